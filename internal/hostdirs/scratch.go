@@ -1,0 +1,115 @@
+package hostdirs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+)
+
+// Scratch is a temporary folder. Its owner holds a lock on it, which the system drops when the owner
+// dies, so a later start can tell an abandoned folder from one in use.
+type Scratch struct {
+	// Path is an empty folder for the owner to use.
+	Path string
+
+	holder string // Path's parent; locked instead of Path, which a box may be given
+	lock   *os.File
+}
+
+var sweepOnce sync.Once
+
+// NewScratch makes a scratch folder called name. The first call in a process also removes the
+// folders that dead processes left. Only folders made here are ever removed.
+func NewScratch(name string) (*Scratch, error) {
+	base, err := Temp()
+	if err != nil {
+		return nil, err
+	}
+	base = filepath.Join(base, "scratch")
+	if err := os.MkdirAll(base, 0o700); err != nil {
+		return nil, err
+	}
+	sweepOnce.Do(func() { sweep(base) })
+
+	// A sweep in another process must not see the folder between its creation and its lock.
+	guard, err := lock(base, syscall.LOCK_SH)
+	if err != nil {
+		return nil, err
+	}
+	defer guard.Close()
+	holder, err := os.MkdirTemp(base, "")
+	if err != nil {
+		return nil, err
+	}
+	s := &Scratch{Path: filepath.Join(holder, name), holder: holder}
+	if s.lock, err = lock(holder, syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, os.Remove(holder))
+	}
+	if err := os.Mkdir(s.Path, 0o700); err != nil {
+		return nil, errors.Join(err, s.Remove())
+	}
+	return s, nil
+}
+
+// Remove deletes the folder and all that it holds.
+func (s *Scratch) Remove() error {
+	defer s.lock.Close()
+	return RemoveAll(s.holder)
+}
+
+func sweep(base string) {
+	guard, err := lock(base, syscall.LOCK_EX)
+	if err != nil {
+		return
+	}
+	names, _ := guard.Readdirnames(0)
+	var abandoned []Scratch
+	for _, name := range names {
+		holder := filepath.Join(base, name)
+		if held, err := lock(holder, syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+			abandoned = append(abandoned, Scratch{holder: holder, lock: held})
+		}
+	}
+	guard.Close()
+	for _, s := range abandoned {
+		_ = s.Remove() // the next start tries again
+	}
+}
+
+func lock(dir string, how int) (*os.File, error) {
+	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+		err = syscall.Flock(int(f.Fd()), how)
+	}
+	if err != nil {
+		f.Close()
+		return nil, &fs.PathError{Op: "lock", Path: dir, Err: err}
+	}
+	return f, nil
+}
+
+// RemoveAll is os.RemoveAll for a tree that a box wrote, whose folders may have lost their permissions.
+func RemoveAll(dir string) error {
+	err := os.RemoveAll(dir)
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	root, openErr := os.OpenRoot(dir)
+	if openErr != nil {
+		return err
+	}
+	defer root.Close()
+	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = root.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

@@ -1,0 +1,34 @@
+// Package testenv finds the real tools that tests run: `make tools` installs them under .tools.
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Root returns the top of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Tool returns the path of a file under .tools, and fails the test if it is missing.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(Root(), ".tools", name)
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("%v; run `make tools` first", err)
+	}
+	return path
+}
+
+// Kern returns the real kern binary. It sits beside Python, where the kern engine looks for it.
+func Kern(t testing.TB) string { return Tool(t, "venv/bin/kern") }
+
+// Python returns an interpreter that has IPython, numpy, pandas and matplotlib.
+func Python(t testing.TB) string { return Tool(t, "venv/bin/python") }
+
+// Node returns the oldest supported Node.
+func Node(t testing.TB) string { return Tool(t, "node-oldest/bin/node") }
