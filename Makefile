@@ -1,0 +1,91 @@
+# Needs Go, python3 and make. Every other tool is pinned, and installed under .tools.
+
+TOOLS := $(CURDIR)/.tools
+VENV := $(TOOLS)/venv/bin
+NODE := $(TOOLS)/node-oldest/bin/node
+SOURCES = find $(1) -name '.?*' -prune -o -name node_modules -prune -o $(2) -print
+
+GO_TEST_FLAGS ?=
+PYTEST_FLAGS ?= -n 2
+FUZZ_TIME ?= 20s
+BENCH_FLAGS ?=
+
+.DEFAULT_GOAL := build
+
+# Go's race detector needs a C compiler.
+ifeq ($(shell command -v $$(go env CC)),)
+test-go: export CC := $(TOOLS)/gcc/bin/gcc
+test-go: export CGO_ENABLED := 1
+test-go: tools-gcc
+endif
+
+.PHONY: build dist tools pins test test-go test-node test-python
+.PHONY: lint lint-go lint-python lint-js format fuzz bench clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/kern-kernel ./cmd/kern-kernel
+
+tools:
+	@python3 scripts/tools.py
+
+tools-%:
+	@python3 scripts/tools.py $*
+
+# Run after editing scripts/requirements.in or package.json.
+pins: tools
+	$(VENV)/uv pip compile -q --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make pins" scripts/requirements.in -o scripts/requirements.txt
+	cp package.json package-lock.json $(TOOLS)/npm
+	cd $(TOOLS)/npm && PATH="$(dir $(NODE)):$$PATH" npm install --package-lock-only \
+		--omit-lockfile-registry-resolved --no-audit --no-fund
+	cp $(TOOLS)/npm/package-lock.json .
+
+test: test-go test-node test-python
+
+test-go: tools
+	go test -race $(GO_TEST_FLAGS) ./...
+
+test-node: tools
+	$(NODE) --test --test-reporter=spec $$($(call SOURCES,.,-name '*.test.*js'))
+
+test-python: tools
+	$(VENV)/python -m pytest $(PYTEST_FLAGS)
+
+lint: lint-go lint-python lint-js
+
+lint-go: tools
+	@unformatted=$$(gofmt -l $$($(call SOURCES,.,-name '*.go'))) && test -z "$$unformatted" || \
+		{ echo "run 'make format' for: $$unformatted"; exit 1; }
+	$(TOOLS)/golangci-lint/bin/golangci-lint run
+
+lint-python: tools
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+
+lint-js: tools
+	$(NODE) node_modules/eslint/bin/eslint.js --max-warnings 0
+	for config in $$($(call SOURCES,.,-name tsconfig.json)); do \
+		$(NODE) node_modules/typescript/bin/tsc -p $$config || exit; \
+	done
+
+format: tools
+	gofmt -w $$($(call SOURCES,.,-name '*.go'))
+	$(VENV)/ruff check --fix-only
+	$(VENV)/ruff format
+
+# Runs every fuzz target in turn, each for FUZZ_TIME.
+fuzz: tools
+	@for package in $$(go list ./...); do \
+		targets=$$(go test -list '^Fuzz' $$package) || exit; \
+		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) $$package || exit; \
+		done; \
+	done
+
+bench: build tools tools-xeus
+	go run ./bench $(BENCH_FLAGS)
+
+clean:
+	rm -rf bin dist

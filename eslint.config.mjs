@@ -1,0 +1,17 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: [".tools/", "bin/", "dist/", "**/testdata/"] },
+  js.configs.recommended,
+  {
+    rules: {
+      eqeqeq: ["error", "smart"],
+      "no-var": "error",
+      "prefer-const": "error",
+      "no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
+    },
+  },
+  { ignores: ["web/ui/**"], languageOptions: { globals: globals.node } },
+  { files: ["web/ui/**"], languageOptions: { globals: globals.browser } },
+];

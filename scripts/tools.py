@@ -1,0 +1,180 @@
+"""Install the pinned tools that tests and linters need into .tools, inside the checkout.
+
+Usage: python3 scripts/tools.py [NAME...]
+
+With no name, it installs all that `make test` and `make lint` use. A tool whose pins have not
+changed is left alone.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+import hashlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = (ROOT / ".tools").resolve()
+INSTALLERS = TOOLS / "installers"
+REQUIREMENTS = ROOT / "scripts" / "requirements.txt"
+NPM_FILES = [ROOT / "package.json", ROOT / "package-lock.json"]
+
+# Python 3.9 gets the last py-rattler that runs on it.
+INSTALLER_PINS = ["py-rattler<=0.30.0", "uv==0.13.15"]
+
+CONDA_PINS = {
+    "python-oldest": ["python=3.9.23"],
+    "python-newest": ["python=3.15.1", "numpy=2.5.4"],
+    "node-oldest": ["nodejs=20.20.2"],
+    "node-newest": ["nodejs=26.10.0"],
+    "golangci-lint": ["golangci-lint=2.12.2"],
+    # For a machine whose python3 cannot install requirements.txt.
+    "python-base": ["python=3.11.17"],
+    # For a machine with no C compiler, which Go's race detector needs.
+    "gcc": ["gcc=14"],
+    # A peer in the benchmarks.
+    "xeus": ["python=3.11.17", "xeus-python=0.18.3"],
+}
+DEFAULT = ["venv", "npm", "python-oldest", "python-newest", "node-newest", "golangci-lint"]
+
+# The Python versions for which every pin in requirements.txt has a wheel.
+VENV_PYTHONS = [(3, 11), (3, 12), (3, 13), (3, 14)]
+
+
+class InstallError(Exception):
+    """A tool could not be installed; the message says why."""
+
+
+def run(*argv: str | Path, env: dict[str, str] | None = None, cwd: Path | None = None) -> None:
+    """Run a command, and show its output only if it fails."""
+    done = subprocess.run(
+        argv, env={**os.environ, **(env or {})}, cwd=cwd, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise InstallError(f"{' '.join(map(str, argv))} failed:\n{done.stdout}{done.stderr}")
+
+
+def once(name: str, pins: Sequence[str], install: Callable[[], None]) -> None:
+    """Call install unless .tools/NAME was made from these pins, in this place."""
+    stamp = TOOLS / "stamps" / name
+    stamp.parent.mkdir(parents=True, exist_ok=True)
+    wanted = hashlib.sha256(repr([str(TOOLS), *pins]).encode()).hexdigest()
+    with stamp.open("a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        if file.read() == wanted and (TOOLS / name).exists():
+            return
+        file.truncate(0)
+        print(f"installing .tools/{name}", flush=True)
+        start = time.monotonic()
+        install()
+        file.write(wanted)
+        print(f"installed .tools/{name} in {time.monotonic() - start:.0f} s", flush=True)
+
+
+def need_installers() -> None:
+    """Make uv and py-rattler available."""
+
+    def install() -> None:
+        python = Path(sys.executable)
+        if importlib.util.find_spec("pip") is None:
+            if importlib.util.find_spec("ensurepip") is None:
+                raise InstallError(f"{python} has no pip: install python3-pip or python3-venv")
+            run(python, "-m", "venv", TOOLS / "pip")
+            python = TOOLS / "pip" / "bin" / "python"
+        run(python, "-m", "pip", "install", "--upgrade", "--target", INSTALLERS, *INSTALLER_PINS)
+
+    once("installers", INSTALLER_PINS, install)
+
+
+def need_conda(name: str) -> None:
+    """Make a conda-forge environment, in a process of its own so that several can overlap."""
+
+    def install() -> None:
+        need_installers()
+        run(sys.executable, __file__, "--conda", name, env={"PYTHONPATH": str(INSTALLERS)})
+
+    once(name, CONDA_PINS[name], install)
+
+
+async def create_conda(name: str) -> None:
+    rattler = importlib.import_module("rattler")
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], CONDA_PINS[name], virtual_packages=machine)
+    await rattler.install(records, TOOLS / name, show_progress=False)
+    python = TOOLS / name / "bin" / "python"
+    if python.exists():
+        # A box cannot write bytecode. A few of the standard library's test files never compile.
+        compileall = [str(python), "-m", "compileall", "-qq", str(TOOLS / name / "lib")]
+        await (await asyncio.create_subprocess_exec(*compileall)).wait()
+
+
+def need_venv() -> None:
+    def install() -> None:
+        need_installers()
+        python = TOOLS / "venv" / "bin" / "python"
+        if not python.exists():
+            base = Path(sys.executable)
+            if sys.version_info[:2] not in VENV_PYTHONS:
+                need_conda("python-base")
+                base = TOOLS / "python-base" / "bin" / "python"
+            run(base, "-m", "venv", "--clear", "--without-pip", TOOLS / "venv")
+        uv = INSTALLERS / "bin" / "uv"
+        run(uv, "pip", "install", "--python", python, "--compile-bytecode", "-r", REQUIREMENTS)
+
+    once("venv", [REQUIREMENTS.read_text()], install)
+
+
+def need_npm() -> None:
+    """Install package.json under .tools, where `go ./...` does not look, and link to it."""
+    home = TOOLS / "npm"
+
+    def install() -> None:
+        home.mkdir(exist_ok=True)
+        for file in NPM_FILES:
+            shutil.copy(file, home)
+        node = TOOLS / "node-oldest" / "bin"
+        path = {"PATH": f"{node}{os.pathsep}{os.environ['PATH']}"}
+        run(node / "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", env=path, cwd=home)
+
+    need_conda("node-oldest")
+    once("npm", [file.read_text() for file in NPM_FILES], install)
+    link = ROOT / "node_modules"
+    if not os.path.lexists(link):
+        link.symlink_to(".tools/npm/node_modules")
+
+
+def need(name: str) -> None:
+    if name == "venv":
+        need_venv()
+    elif name == "npm":
+        need_npm()
+    elif name in CONDA_PINS:
+        need_conda(name)
+    else:
+        raise InstallError(
+            f"no tool is called {name}; there are venv, npm, {', '.join(CONDA_PINS)}"
+        )
+
+
+def main(args: list[str]) -> None:
+    if args[:1] == ["--conda"]:
+        asyncio.run(create_conda(args[1]))
+        os._exit(0)  # py-rattler's threads can crash an interpreter that is shutting down
+    try:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(need, args or DEFAULT))
+    except InstallError as error:
+        sys.exit(f"tools: {error}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

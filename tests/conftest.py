@@ -1,0 +1,105 @@
+"""Fixtures for the end-to-end tests: the real binary, users with private folders, and a browser."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import ENGINES, ROOT, User, program
+
+
+@pytest.fixture(scope="session")
+def binary(tmp_path_factory, worker_id):
+    """kern-kernel, built once per run, in a folder that every user can read."""
+    shared = tmp_path_factory.getbasetemp()
+    if worker_id != "master":
+        shared = shared.parent
+    built = shared / "kern-kernel"
+    with open(shared / "build.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not built.exists():
+            build = ["go", "build", "-trimpath", "-o", built, "./cmd/kern-kernel"]
+            subprocess.run(build, cwd=ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
+    with tempfile.TemporaryDirectory(prefix="kk-bin-") as folder:
+        copy = Path(shutil.copy(built, folder)).resolve()
+        for path in (copy, copy.parent):
+            path.chmod(0o755)
+        yield copy
+
+
+@pytest.fixture(scope="session", params=ENGINES)
+def engine(request):
+    """Runs the test once for each value of --engine."""
+    return request.param
+
+
+@pytest.fixture
+def user(binary):
+    """Whoever runs the tests, with a new home."""
+    with User(binary) as user:
+        yield user
+
+
+@pytest.fixture(scope="module")
+def module_user(binary):
+    """As `user`, for a kernel or a server that a module's tests share."""
+    with User(binary) as user:
+        yield user
+
+
+@pytest.fixture
+def ordinary_user(binary):
+    """A user who is not root."""
+    with User(binary, ordinary=True) as user:
+        yield user
+
+
+@pytest.fixture(params=["self", "ordinary"])
+def each_user(request, binary):
+    """Runs the test as whoever runs the tests (root, in CI), and as a user who is not root."""
+    with User(binary, ordinary=request.param == "ordinary") as user:
+        yield user
+
+
+@pytest.fixture
+def install_kernel(user, monkeypatch):
+    """`user.install`, with this process in that user's place so that jupyter_client finds it."""
+    for name, value in user.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(user.work)
+    return user.install
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium that reaches loopback only.
+
+    Playwright holds the thread's event loop while this lives, which is why it ends with the module.
+    """
+    from playwright.sync_api import sync_playwright
+
+    flags = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-gpu",
+        "--disable-quic",
+        "--disable-sync",
+        "--no-first-run",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+    ]
+    chromium = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab with no cookies or storage."""
+    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+        context.set_default_timeout(60_000)
+        yield context.new_page()

@@ -1,0 +1,39 @@
+"""What the end-to-end tests share. The fixtures are in tests/conftest.py."""
+
+from .paths import (
+    ENGINES,
+    EXAMPLES,
+    KERN,
+    NODE,
+    NODE_NEWEST,
+    PYTHON,
+    PYTHON_NEWEST,
+    PYTHON_OLDEST,
+    ROOT,
+    TOOLS,
+    VENV_BIN,
+    program,
+)
+from .processes import assert_gone, descendants, free_port, stop, wait_for
+from .user import User
+
+__all__ = [
+    "ENGINES",
+    "EXAMPLES",
+    "KERN",
+    "NODE",
+    "NODE_NEWEST",
+    "PYTHON",
+    "PYTHON_NEWEST",
+    "PYTHON_OLDEST",
+    "ROOT",
+    "TOOLS",
+    "VENV_BIN",
+    "User",
+    "assert_gone",
+    "descendants",
+    "free_port",
+    "program",
+    "stop",
+    "wait_for",
+]

@@ -1,0 +1,73 @@
+"""Waiting for processes, and checking that the ones a test started have ended."""
+
+import contextlib
+import socket
+import subprocess
+import time
+
+import psutil
+
+
+def wait_for(condition, what="the condition", timeout=60):
+    """Return the first true value of condition()."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def descendants(pid):
+    """Return every process below pid, boxes included. Take it while they run, for assert_gone."""
+    try:
+        return psutil.Process(pid).children(recursive=True)
+    except psutil.NoSuchProcess:
+        return []
+
+
+def _running(processes):
+    left = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                left.append(process)
+    return left
+
+
+def _kill(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def assert_gone(processes, timeout=20):
+    """Fail unless all these processes end. Any that stay are killed."""
+    assert processes, "no process to check"
+    try:
+        wait_for(lambda: not _running(processes), timeout=timeout)
+    except AssertionError:
+        left = _running(processes)
+        message = f"still running: {left}"
+        _kill(left)
+        raise AssertionError(message) from None
+
+
+def stop(process, timeout=20):
+    """End a Popen and all that it started: ask, wait, then kill."""
+    if process.poll() is not None:
+        return
+    below = descendants(process.pid)
+    process.terminate()
+    try:
+        process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+    _kill(below)
+
+
+def free_port():
+    """Return a loopback port that was free a moment ago."""
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
