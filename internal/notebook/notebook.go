@@ -1,0 +1,167 @@
+// Package notebook reads Jupyter notebooks and percent-format scripts, and writes notebooks as
+// Jupyter does. What it does not understand, it keeps.
+package notebook
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kern-kernel/kern-kernel/internal/pyjson"
+)
+
+// Object is a JSON object, with values as pyjson holds them.
+type Object = pyjson.Object
+
+// The cell types.
+const (
+	Code     = "code"
+	Markdown = "markdown"
+	Raw      = "raw"
+)
+
+// The output types.
+const (
+	Stream        = "stream"
+	DisplayData   = "display_data"
+	ExecuteResult = "execute_result"
+	Error         = "error"
+)
+
+// The languages that Language tells by their other names too.
+const (
+	Python     = "python"
+	JavaScript = "javascript"
+)
+
+// currentMinor is the newest nbformat 4 that this package knows, and the first with cell ids.
+const currentMinor = 5
+
+// Notebook is a notebook in nbformat 4.
+type Notebook struct {
+	Cells    []*Cell
+	Metadata Object
+
+	minor int
+	extra Object // top-level fields that the format does not define
+}
+
+// Cell is one cell. Text that the file holds as a list of lines is one string here, in outputs and
+// attachments too.
+type Cell struct {
+	Type     string
+	ID       string // empty before nbformat 4.5
+	Source   string
+	Metadata Object
+	Count    any // the execution count of a code cell: nil or a pyjson.Number
+	Outputs  []Object
+
+	extra Object // attachments, and fields that the format does not define
+}
+
+// NewCell returns a cell with the given tags and no id.
+func NewCell(cellType, source string, tags ...any) *Cell {
+	cell := &Cell{Type: cellType, Source: source, Metadata: Object{}}
+	if len(tags) > 0 {
+		cell.Metadata["tags"] = tags
+	}
+	return cell
+}
+
+// HasTag reports whether the cell has the tag.
+func (c *Cell) HasTag(tag string) bool {
+	tags, _ := c.Metadata["tags"].([]any)
+	return slices.Contains(tags, any(tag))
+}
+
+// Attachment returns the MIME bundle attached to the cell under name, or nil.
+func (c *Cell) Attachment(name string) Object {
+	return Child(Child(c.extra, "attachments"), name)
+}
+
+// Insert puts cell at index, with an id if the notebook's format has ids.
+func (nb *Notebook) Insert(index int, cell *Cell) {
+	nb.Cells = slices.Insert(nb.Cells, index, cell)
+	nb.assignIDs()
+}
+
+// assignIDs gives a new id to each cell whose own is missing, malformed or taken, and returns how
+// many there were. Ids derive from the source, so reading a file twice gives the same ones.
+func (nb *Notebook) assignIDs() int {
+	if nb.minor < currentMinor {
+		return 0
+	}
+	taken := make(map[string]bool, len(nb.Cells))
+	var needy []*Cell
+	for _, cell := range nb.Cells {
+		if !validID(cell.ID) || taken[cell.ID] {
+			needy = append(needy, cell)
+		}
+		taken[cell.ID] = true
+	}
+	tries := map[string]int{}
+	for _, cell := range needy {
+		for cell.ID = ""; cell.ID == "" || taken[cell.ID]; tries[cell.Source]++ {
+			sum := sha256.Sum256(fmt.Append(nil, tries[cell.Source], cell.Source))
+			cell.ID = hex.EncodeToString(sum[:4])
+		}
+		taken[cell.ID] = true
+	}
+	return len(needy)
+}
+
+func validID(id string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+	return id != "" && len(id) <= 64 && strings.Trim(id, allowed) == ""
+}
+
+// Language returns the notebook's language in lower case, or "" if the notebook does not say.
+func (nb *Notebook) Language() string {
+	spec := Child(nb.Metadata, "kernelspec")
+	for _, name := range []string{Text(spec, "language"), Text(Child(nb.Metadata, "language_info"), "name"), Text(nb.Metadata, "language")} {
+		if name = strings.ToLower(strings.TrimSpace(name)); name != "" {
+			if known := languageOf(name); known != "" {
+				return known
+			}
+			return name
+		}
+	}
+	name := strings.ToLower(Text(spec, "name"))
+	switch {
+	case name == "ir":
+		return "r"
+	case strings.HasPrefix(name, "julia-"):
+		return "julia"
+	}
+	return languageOf(name)
+}
+
+// languageOf tells Python and JavaScript by the name of a language or of a kernel.
+func languageOf(name string) string {
+	switch {
+	case strings.Contains(name, "python"), name == "py":
+		return Python
+	case strings.Contains(name, "javascript"), slices.Contains([]string{"js", "jslab", "node", "nodejs", "node.js", "kern-node"}, name):
+		return JavaScript
+	}
+	return ""
+}
+
+// Child returns the object under key, or nil if there is none.
+func Child(o Object, key string) Object {
+	child, _ := o[key].(Object)
+	return child
+}
+
+// Text returns the string under key, or "" if there is none.
+func Text(o Object, key string) string {
+	text, _ := o[key].(string)
+	return text
+}
+
+// IsJSONType reports whether a bundle holds any JSON value under mime, rather than text.
+func IsJSONType(mime string) bool {
+	return mime == "application/json" || strings.HasPrefix(mime, "application/") && strings.HasSuffix(mime, "+json")
+}
