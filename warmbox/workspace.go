@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -149,6 +150,8 @@ func (w *Workspace) Remove(name string) error {
 const draftPrefix = ".kern-kernel-draft-"
 
 func draftName() string { return draftPrefix + rand.Text() }
+
+func isDraftName(element string) bool { return strings.HasPrefix(element, draftPrefix) }
 
 // openRegular looks before it opens, since opening a device can have effects, and again afterwards,
 // since a box may have swapped the file. O_NONBLOCK keeps a swapped-in FIFO from blocking the open.

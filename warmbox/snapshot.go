@@ -1,0 +1,188 @@
+package warmbox
+
+import (
+	"archive/tar"
+	"bufio"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Snapshot and Restore share these limits, so that whatever one writes the other accepts.
+const (
+	maxSnapshotBytes     = 8 << 30
+	maxSnapshotEntries   = 500_000
+	maxSnapshotNameBytes = 128 << 20
+)
+
+// bindingRecord is the first member of a snapshot by kern's own bindings: a note, not a user's file.
+const bindingRecord = ".kern-snapshot.json"
+
+var errTooManyEntries = fmt.Errorf("over the limit of %d files and folders", maxSnapshotEntries)
+
+// snapshotTally counts a snapshot's entries against the limits.
+type snapshotTally struct {
+	entries          int
+	bytes, nameBytes int64
+}
+
+func (t *snapshotTally) add(name string, size int64) error {
+	t.entries++
+	t.nameBytes += int64(len(name))
+	switch {
+	case size > maxSnapshotBytes-t.bytes:
+		return fmt.Errorf("%q takes the content over the limit of %d GiB", name, maxSnapshotBytes>>30)
+	case t.entries > maxSnapshotEntries:
+		return errTooManyEntries
+	case t.nameBytes > maxSnapshotNameBytes:
+		return fmt.Errorf("the names are over the limit of %d MiB", maxSnapshotNameBytes>>20)
+	case len(name) > maxPathBytes:
+		return fmt.Errorf("%.60q... is over the limit of %d bytes for a path", name, maxPathBytes)
+	case strings.Count(name, "/") >= maxTreeDepth:
+		return fmt.Errorf("%.60q...: %w", name, errTreeTooDeep)
+	}
+	t.bytes += size
+	return nil
+}
+
+// Snapshot writes the workspace's regular files and folders to dst as a .tar.gz, .deps included,
+// but not the paths in exclude. It returns what else it left out because Restore would not write it:
+// links, special files and .git.
+//
+// A workspace over 8 GiB or 500,000 entries is refused before anything is written. The snapshot is
+// not atomic: take it while no cell is writing.
+func (w *Workspace) Snapshot(dst io.Writer, exclude ...string) (leftOut []string, err error) {
+	entries, leftOut, err := w.snapshotEntries(exclude)
+	if err == nil {
+		err = w.writeArchive(dst, entries)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("snapshot: %w", err)
+	}
+	return leftOut, nil
+}
+
+type snapshotEntry struct {
+	name string
+	info fs.FileInfo
+}
+
+func (w *Workspace) snapshotEntries(exclude []string) (entries []snapshotEntry, leftOut []string, err error) {
+	err = walkTree(w.root, ".", maxListEntries,
+		func(name string, info fs.FileInfo) bool {
+			switch base := path.Base(name); {
+			case isDraftName(base) || slices.Contains(exclude, name):
+			case isGitName(base) || !info.IsDir() && !info.Mode().IsRegular():
+				leftOut = append(leftOut, name)
+			default:
+				entries = append(entries, snapshotEntry{name, info})
+				return true
+			}
+			return false
+		},
+		func(folder string, err error) error {
+			switch {
+			case errors.Is(err, errTreeTooLarge) || len(entries) > maxSnapshotEntries:
+				return errTooManyEntries
+			case errors.Is(err, fs.ErrNotExist):
+				return nil // removed since it was listed
+			}
+			return pathError("read", folder, err)
+		})
+	if err != nil {
+		return nil, nil, err
+	}
+	slices.Sort(leftOut)
+	// A folder's content follows it directly, which is the order that Restore is fastest in.
+	slices.SortFunc(entries, func(a, b snapshotEntry) int { return compareByElement(a.name, b.name) })
+	var tally snapshotTally
+	for _, e := range entries {
+		if err := tally.add(e.name, e.header().Size); err != nil {
+			return nil, nil, err
+		}
+	}
+	return entries, leftOut, nil
+}
+
+func compareByElement(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/':
+			return -1
+		case b[i] == '/':
+			return 1
+		default:
+			return int(a[i]) - int(b[i])
+		}
+	}
+	return len(a) - len(b)
+}
+
+// header names no owner. Times are cut to seconds, not rounded, since Python's bytecode files record
+// their source's time that way.
+func (e snapshotEntry) header() *tar.Header {
+	h := &tar.Header{Name: e.name, Mode: int64(e.info.Mode().Perm()), ModTime: e.info.ModTime().Truncate(time.Second)}
+	if e.name == bindingRecord {
+		h.Name = "./" + e.name // a user's file, which no reader may take for the record
+	}
+	if e.info.IsDir() {
+		h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"
+	} else {
+		h.Typeflag, h.Size = tar.TypeReg, e.info.Size()
+	}
+	return h
+}
+
+func (w *Workspace) writeArchive(dst io.Writer, entries []snapshotEntry) error {
+	buffered := bufio.NewWriterSize(dst, 256<<10)
+	compressed, err := gzip.NewWriterLevel(buffered, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	archive := tar.NewWriter(compressed)
+	buffer := make([]byte, 128<<10)
+	var tally snapshotTally // again, as files may have grown
+	for _, e := range entries {
+		if err := w.archiveEntry(archive, e, &tally, buffer); err != nil {
+			return err
+		}
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	if err := compressed.Close(); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+func (w *Workspace) archiveEntry(archive *tar.Writer, e snapshotEntry, tally *snapshotTally, buffer []byte) error {
+	if e.info.IsDir() {
+		return archive.WriteHeader(e.header())
+	}
+	f, info, err := openRegular(w.root, e.name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // removed since it was listed
+	} else if err != nil {
+		return pathError("read", e.name, err)
+	}
+	defer f.Close()
+	if err := tally.add(e.name, info.Size()); err != nil {
+		return err
+	}
+	if err := archive.WriteHeader(snapshotEntry{e.name, info}.header()); err != nil {
+		return err
+	}
+	n, err := io.CopyBuffer(archive, io.LimitReader(f, info.Size()), buffer)
+	if err == nil && n < info.Size() {
+		err = fmt.Errorf("%q shrank while it was read; try again when no cell is writing", e.name)
+	}
+	return err
+}
