@@ -7,6 +7,8 @@ SOURCES = find $(1) -name '.?*' -prune -o -name node_modules -prune -o $(2) -pri
 
 GO_TEST_FLAGS ?=
 PYTEST_FLAGS ?= -n 2
+# The seed of the property tests; 0 draws a new one.
+RAPID_SEED ?= 1
 FUZZ_TIME ?= 20s
 BENCH_FLAGS ?=
 
@@ -24,6 +26,16 @@ endif
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/kern-kernel ./cmd/kern-kernel
+
+# A binary and a wheel for each processor. The wheel's binary is the same file.
+dist: tools-venv
+	rm -rf dist
+	for arch in amd64 arm64; do \
+		GOARCH=$$arch $(VENV)/hatchling build --target wheel && \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags='-s -w' \
+			-o dist/kern-kernel-linux-$$arch ./cmd/kern-kernel || exit; \
+	done
+	cd dist && sha256sum kern* > SHA256SUMS
 
 tools:
 	@python3 scripts/tools.py
@@ -43,7 +55,7 @@ pins: tools
 test: test-go test-node test-python
 
 test-go: tools
-	go test -race $(GO_TEST_FLAGS) ./...
+	RAPID_SEED=$(RAPID_SEED) go test -race $(GO_TEST_FLAGS) ./...
 
 test-node: tools
 	$(NODE) --test --test-reporter=spec $$($(call SOURCES,.,-name '*.test.*js'))
