@@ -1,0 +1,92 @@
+"""Strict JSON through the C accelerator alone: the `json` package would import `re`."""
+
+from __future__ import annotations
+
+from _json import encode_basestring, make_encoder, make_scanner
+
+from _kern_shim.guard import BUILTINS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+__builtins__ = BUILTINS
+
+
+class _ScannerOptions:
+    strict = True
+    object_hook = object_pairs_hook = array_hook = None
+    parse_float = parse_constant = float
+    parse_int = int
+
+
+_scan: Any = make_scanner(_ScannerOptions)  # type: ignore[arg-type]
+_make_encoder: Any = make_encoder
+
+
+def decode(data: bytes) -> Any:
+    """Parse JSON from the host. Nothing, or null, gives an empty object."""
+    return (_scan(data.decode("utf-8", "replace").lstrip(), 0)[0] or {}) if data else {}
+
+
+def encode(value: object) -> bytes:
+    """Return UTF-8 JSON. NaN and the infinities become null, and lone surrogates U+FFFD."""
+    try:
+        text = _to_text(value)
+    except (ValueError, TypeError):
+        text = _to_text(_cleaned(value))
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
+def _to_text(value: object) -> str:
+    return "".join(_make_encoder({}, _convert, encode_basestring, None, ":", ",", False, False, False)(value, 0))
+
+
+def _convert(value: Any) -> object:
+    """Turn what Jupyter's own encoder accepts beyond JSON into JSON's types."""
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        from binascii import b2a_base64
+
+        return b2a_base64(value, newline=False).decode()
+    for method in ("isoformat", "tolist", "__index__", "__float__"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    if hasattr(value, "keys"):
+        return dict(value)
+    if hasattr(value, "__iter__"):
+        return list(value)
+    raise TypeError(f"an object of type {type(value).__name__} cannot be sent as JSON")
+
+
+def _cleaned(value: Any) -> object:
+    if isinstance(value, float):
+        return value if abs(value) < float("inf") else None
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, dict):
+        return {key if isinstance(key, (str, int)) else str(key): _cleaned(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_cleaned(item) for item in value]
+    return _cleaned(_convert(value))
+
+
+def encode_bundle(bundle: dict[str, Any]) -> bytes:
+    """Encode a MIME bundle, in which only JSON types may hold anything but text."""
+    for value in bundle.values():
+        if not isinstance(value, str):
+            return encode({mime: _bundle_value(str(mime), item) for mime, item in bundle.items() if item is not None})
+    return encode(bundle)
+
+
+def _bundle_value(mime: str, value: Any) -> object:
+    if isinstance(value, str) or mime == "application/json" or mime.endswith("+json"):
+        return value
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        is_text = mime.startswith("text/") or mime.endswith(("+xml", "/javascript"))
+        return bytes(value).decode("utf-8", "replace") if is_text else value
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        return "".join(value)
+    return encode(value).decode() if isinstance(value, (dict, list)) else str(value)

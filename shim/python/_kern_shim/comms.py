@@ -1,0 +1,53 @@
+"""Connects the `comm` package, on which widgets stand, to the host."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+from _kern_shim.codec import decode
+from _kern_shim.guard import BUILTINS
+
+if TYPE_CHECKING:
+    from _kern_shim.output import Output
+
+__builtins__ = BUILTINS
+
+
+def install(package: Any, output: Output) -> None:
+    class Comm(package.base_comm.BaseComm):  # type: ignore[misc]
+        """A comm whose other end is in the front end."""
+
+        @property
+        def kernel(self) -> Any:
+            """Widgets send nothing while this is None."""
+            ipython = sys.modules.get("IPython")
+            return getattr(ipython and ipython.get_ipython(), "kernel", output)
+
+        def publish_msg(
+            self, msg_type: str, data: Any = None, metadata: Any = None, buffers: Any = None, **keys: Any
+        ) -> None:
+            output.comm(msg_type, {**keys, "comm_id": self.comm_id, "data": data}, metadata, buffers)
+
+    package.create_comm = Comm
+
+
+def deliver(output: Output, fields: dict[str, Any], parts: list[bytes]) -> None:
+    """Hand a comm frame to its target, as the Jupyter message that it was."""
+    kind = f"comm_{fields.get('kind')}"
+    content = {"comm_id": fields.get("comm_id", ""), "data": decode(parts[1])}
+    if kind == "comm_open":
+        content["target_name"] = fields.get("target_name", "")
+    package = sys.modules.get("comm")
+    if package is None or not hasattr(package, "get_comm_manager"):
+        if kind == "comm_open":
+            output.comm("comm_close", {"comm_id": content["comm_id"]}, None, None)
+        return
+    message = output.parent()
+    message.update(msg_type=kind, content=content, metadata=decode(parts[2]), buffers=list(map(memoryview, parts[4:])))
+    manager = package.get_comm_manager()
+    if kind == "comm_open" and content["target_name"] not in manager.targets:
+        # Front ends probe for targets. The manager would log each miss into the notebook.
+        output.comm("comm_close", {"comm_id": content["comm_id"]}, None, None)
+    elif kind == "comm_open" or content["comm_id"] in manager.comms:
+        getattr(manager, kind)(None, None, message)

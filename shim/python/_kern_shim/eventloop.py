@@ -1,0 +1,220 @@
+"""The one asyncio loop of a kernel. It runs while a cell awaits, and between cells.
+
+It stands still during an ordinary cell, so `asyncio.run` and `run_until_complete` work there as in
+a script. Such a cell still finds the loop when it asks for the running one, as in other notebooks.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import select
+import selectors
+import sys
+from _thread import get_ident
+from asyncio import events
+
+from _kern_shim import wire
+from _kern_shim.guard import BUILTINS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Coroutine
+    from typing import Any
+
+    from _kern_shim.session import Session
+
+__builtins__ = BUILTINS
+
+_running_loop = events._get_running_loop
+_set_event_loop = events.set_event_loop
+
+
+class EventLoop:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._loop: Any = None
+        self._cell: asyncio.Task[Any] | None = None
+        self._background: set[asyncio.Task[Any]] = set()
+        self._idle = False
+        self.cancelled = False  # an interrupt has cancelled the cell's task
+        self._open()
+        self._offer_to_cells()
+
+    def _open(self) -> None:
+        self._loop = asyncio.SelectorEventLoop()
+        self._watch()
+
+    def _watch(self) -> None:
+        self._readable = select.poll()
+        self._readable.register(wire.CONTROL, select.POLLIN)
+        self._readable.register(self._loop._selector.fileno(), select.POLLIN)
+        self._is_default = False
+        if self._on_main_thread():
+            self._make_default()
+
+    def _make_default(self) -> None:
+        _set_event_loop(self._loop)
+        self._is_default = True
+
+    def _on_main_thread(self) -> bool:
+        return get_ident() == self._session.main_thread and self._session.wire.attached
+
+    def get(self) -> Any:
+        """Return the loop, which is a new one if a cell has closed the last."""
+        if self._loop._closed:
+            self._open()
+        return self._loop
+
+    def _offer_to_cells(self) -> None:
+        get_running, get_default = events.get_running_loop, events.get_event_loop
+
+        def get_running_loop() -> Any:
+            """Return the running event loop. In a cell, that is the kernel's unless another runs."""
+            return _running_loop() or (self.get() if self._on_main_thread() else get_running())
+
+        def get_event_loop() -> Any:
+            """Return the running event loop, or else the one set for this thread."""
+            if self._on_main_thread() and _running_loop() is None and self._is_default:
+                return self.get()
+            return get_default()
+
+        def set_event_loop(loop: Any) -> None:
+            """Set the event loop of this thread. In a cell, None brings back the kernel's."""
+            if self._on_main_thread():
+                loop = loop or self.get()
+                self._is_default = loop is self._loop
+            _set_event_loop(loop)
+
+        for function in (get_running_loop, get_event_loop, set_event_loop):
+            setattr(asyncio, function.__name__, function)
+            setattr(events, function.__name__, function)
+
+    def run_while_idle(self) -> None:
+        """Run tasks and callbacks until the host has sent something."""
+        loop, connection = self.get(), self._session.wire
+        if not self._is_default:
+            self._make_default()
+        if connection.requests:
+            return
+        # With nothing to do, one poll stands in for the loop: its selector is itself a descriptor.
+        if not loop._ready and not loop._scheduled:
+            ready = self._readable.poll()
+            if len(ready) == 1 and ready[0][0] == wire.CONTROL:
+                return
+        loop.add_reader(wire.CONTROL, loop.stop)
+        try:
+            self._idle = True
+            loop.run_forever()
+        except (KeyboardInterrupt, SystemExit):
+            return  # a task ended so, and has the exception
+        finally:
+            self._idle = False
+            loop.remove_reader(wire.CONTROL)
+
+    def is_holding_up_a_request(self) -> bool:
+        """Tell whether a task that does not yield keeps the host's next request from being read."""
+        if not self._idle or asyncio.current_task(self._loop) is None:
+            return False
+        return any(fd == wire.CONTROL for fd, _ in self._readable.poll(0))
+
+    def run(self, cell: Coroutine[Any, Any, Any]) -> Any:
+        """Run a cell that awaits, and serve comms meanwhile."""
+        if _running_loop() is not None or not self._on_main_thread():
+            return asyncio.get_event_loop().run_until_complete(cell)
+        loop = self.get()
+        contexts: list[contextvars.Context] = []
+
+        async def outcome() -> tuple[Any, BaseException | None]:
+            try:
+                return await cell, None
+            except BaseException as error:
+                return None, error
+            finally:
+                contexts.append(contextvars.copy_context())
+
+        self._background = asyncio.all_tasks(loop)
+        self.cancelled = False
+        task = self._cell = loop.create_task(outcome())
+        task.add_done_callback(lambda _: loop.stop())
+        loop.add_reader(wire.CONTROL, self._serve)
+        self.wake()
+        try:
+            self._run_until_done(task)
+        finally:
+            self._cell, self._background = None, set()
+            loop.remove_reader(wire.CONTROL)
+        if not contexts:
+            cell.close()
+            raise KeyboardInterrupt
+        for variable, value in contexts[0].items():
+            variable.set(value)
+        result, error = task.result()
+        if error is not None:
+            raise self.as_interrupt(error)
+        return result
+
+    def _run_until_done(self, task: asyncio.Task[Any]) -> None:
+        while not task.done():
+            try:
+                self._loop.run_forever()
+            except KeyboardInterrupt:
+                if not task.done():
+                    self.cancelled = True
+                    task.cancel()
+            except SystemExit:
+                continue  # a task ended so, and whoever awaits it gets the exception
+
+    def as_interrupt(self, error: BaseException) -> BaseException:
+        """Show the cancellation that an interrupt caused as what it was."""
+        if self.cancelled and isinstance(error, asyncio.CancelledError):
+            return KeyboardInterrupt().with_traceback(error.__traceback__)
+        return error
+
+    def cancel_cell(self) -> bool:
+        """Interrupt a cell that is waiting. False means that code is running, and should be raised in."""
+        if self._cell is None or self._cell.done() or _running_loop() is not self._loop:
+            return False
+        running = asyncio.current_task(self._loop)
+        if running is not None and (self.cancelled or running not in self._background):
+            return False
+        if running is None and not _in_loop_machinery():
+            return False
+        self.cancelled = True
+        self._loop.call_soon_threadsafe(self._cell.cancel)
+        return True
+
+    def wake(self) -> None:
+        """Have the loop look at requests that were read while it was not watching."""
+        if self._cell is not None and self._session.wire.requests:
+            self._loop.call_soon_threadsafe(self._serve)
+
+    def _serve(self) -> None:
+        if self._cell is not None:
+            self._session.wire.poll()
+            self._session.serve_comms()
+
+    def renew_after_fork(self) -> None:
+        """Give the loop its own selector and wake-up pipe: a fork shares them with the original."""
+        loop = self.get()
+        shared, loop._selector = loop._selector, selectors.DefaultSelector()
+        for key in shared.get_map().values():
+            try:
+                loop._selector.register(key.fileobj, key.events, key.data)
+            except (OSError, ValueError):
+                continue  # a pipe to a process that is gone
+        shared.close()
+        loop._close_self_pipe()
+        loop._make_self_pipe()
+        if loop._signal_handlers:
+            import signal
+
+            signal.set_wakeup_fd(loop._csock.fileno())
+        self._watch()
+
+
+def _in_loop_machinery() -> bool:
+    """Tell whether the signal handler that is running has interrupted the loop itself, not a callback."""
+    frame = sys._getframe(3)
+    module = str(frame.f_globals.get("__name__"))
+    return module.partition(".")[0] in ("asyncio", "selectors", "_kern_shim", "nest_asyncio", "nest_asyncio2")

@@ -1,0 +1,99 @@
+"""Keeps the shim working whatever a cell does to builtins, `sys.path` or `sys.modules`.
+
+Each module of the shim sets `__builtins__ = BUILTINS`. Its functions then see the builtins of a
+fresh interpreter, and their `import` statements find the standard library, not a workspace file.
+"""
+
+from __future__ import annotations
+
+import builtins
+import os
+import sys
+from posix import listdir
+from sys import getrecursionlimit, setrecursionlimit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+BUILTINS: dict[str, Any] = dict(vars(builtins))
+__builtins__ = BUILTINS
+
+FOLDER = __file__.rpartition("/")[0] + "/"
+STDLIB = os.__file__.rpartition("/")[0]
+
+_STDLIB_PATH = [STDLIB] + [entry for entry in sys.path if entry.endswith("/lib-dynload")]
+_STDLIB_PREFIXES = tuple(entry + "/" for entry in _STDLIB_PATH)
+_ORIGINAL_BUILTINS = {name: value for name, value in BUILTINS.items() if name[0] != "_" or name == "__import__"}
+for _replaced_on_purpose in ("input", "print", "exit", "quit", "help"):
+    _ORIGINAL_BUILTINS.pop(_replaced_on_purpose, None)
+_RECURSION_LIMIT = getrecursionlimit()
+_ABSENT: Any = object()
+_import = builtins.__import__
+_imported: dict[tuple[str, tuple[str, ...]], Any] = {}
+_boot_modules: dict[str, Any] = {}
+_stdlib_names: set[str] = set()
+
+
+def seal() -> None:
+    """Guard the shim's imports from now on. Call it before the first cell."""
+    _boot_modules.update((name, module) for name, module in sys.modules.items() if name.startswith("_kern_shim"))
+    _boot_modules.update(sys=sys, os=os, builtins=builtins)
+    BUILTINS["__import__"] = _guarded_import
+
+
+def _guarded_import(
+    name: str, scope: Any = None, _locals: Any = None, fromlist: Iterable[str] | None = None, level: int = 0
+) -> Any:
+    key = (name, tuple(fromlist or ()))
+    if key not in _imported:
+        with Pristine():
+            _imported[key] = _import(name, scope, None, key[1], level)
+    return _imported[key]
+
+
+def _impostors() -> list[str]:
+    """List the entries of `sys.modules` that have a standard module's name but are something else."""
+    if not _stdlib_names:
+        _stdlib_names.update(entry.partition(".")[0] for entry in listdir(STDLIB))
+        _stdlib_names.difference_update(("sitecustomize", "distutils", "test"))
+    found = []
+    for name in _stdlib_names.intersection(sys.modules):
+        module = sys.modules.get(name)
+        origin = getattr(getattr(module, "__spec__", None), "origin", None)
+        if not (isinstance(origin, str) and (origin in ("frozen", "built-in") or origin.startswith(_STDLIB_PREFIXES))):
+            found.append(name)
+    return found
+
+
+class Pristine:
+    """A context in which standard library code runs as it would in a fresh interpreter.
+
+    It changes only what a cell has disturbed, so other threads normally see nothing of it.
+    """
+
+    def __enter__(self) -> None:
+        self._limit = getrecursionlimit()
+        if self._limit < _RECURSION_LIMIT:
+            setrecursionlimit(_RECURSION_LIMIT)
+        self._undo: list[tuple[dict[str, Any], str, Any]] = []
+        for table, originals in ((vars(builtins), _ORIGINAL_BUILTINS), (sys.modules, _boot_modules)):
+            for name, value in originals.items():
+                if table.get(name) is not value and (name != "__import__" or not callable(table.get(name))):
+                    self._undo.append((table, name, table.get(name, _ABSENT)))
+                    table[name] = value
+        self._undo += [(sys.modules, name, sys.modules.pop(name)) for name in _impostors()]
+        path = getattr(sys, "path", None)
+        if not isinstance(path, list) or STDLIB not in path[:2] or not (path[0] == STDLIB or path[0].endswith(".zip")):
+            self._undo.append((vars(sys), "path", path))
+            sys.path = _STDLIB_PATH + (path if isinstance(path, list) else [])
+
+    def __exit__(self, *_: object) -> None:
+        for table, name, value in reversed(self._undo):
+            if value is _ABSENT:
+                table.pop(name, None)
+            else:
+                table[name] = value
+        if self._limit < _RECURSION_LIMIT:
+            setrecursionlimit(self._limit)

@@ -1,0 +1,1 @@
+"""The shell that is IPython's own `InteractiveShell`, without ipykernel."""

@@ -1,0 +1,168 @@
+"""All that a cell shows: text on the pipes, frames on the socket, and the order between them."""
+
+from __future__ import annotations
+
+import sys
+from _io import FileIO, TextIOWrapper
+
+from _kern_shim import wire
+from _kern_shim.codec import decode, encode, encode_bundle
+from _kern_shim.guard import BUILTINS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+__builtins__ = BUILTINS
+
+
+class Output:
+    """Owns `sys.stdout` and `sys.stderr`, and sends the frames that carry output.
+
+    Both streams are the interpreter's own C classes, unbuffered. The one that is not in use has a
+    `write` attribute planted on its file, which sends a fence and takes itself away, so a run of
+    writes to one stream executes no Python.
+    """
+
+    def __init__(self, connection: wire.Wire) -> None:
+        self._wire = connection
+        self.owner = 0  # the request that output belongs to
+        self._origin = b""
+        self._held: tuple[int, tuple[bytes, ...]] | None = None
+        self._files: list[dict[str, Any]] = []
+        self._traps: list[Callable[[bytes], int]] = []
+        self.stdout, self.stderr = self._open(0, "<stdout>"), self._open(1, "<stderr>")
+        self._current = 0
+        self._turn(0)
+        vars(sys).update(stdout=self.stdout, __stdout__=self.stdout, stderr=self.stderr, __stderr__=self.stderr)
+
+    def _open(self, index: int, name: str) -> TextIOWrapper:
+        file = FileIO(index + 1, "w", closefd=False)
+        write = file.write
+
+        def trap(data: bytes) -> int:
+            if data:
+                if self._held:
+                    self.release()
+                elif self._current != index:
+                    self._wire.send_fenced(wire.FENCE, self.owner, (b"{}",))
+                self._turn(index)
+            return write(data)
+
+        # A cell that closes the stream, or drops a wrapper of its own, must not silence later cells.
+        vars(file).update(name=name, close=file.flush, raw=file)
+        self._files.append(vars(file))
+        self._traps.append(trap)
+        stream = TextIOWrapper(file, "utf-8", "backslashreplace", "\n", write_through=True)
+        vars(stream).update(mode="w", detach=lambda: file)
+        return stream
+
+    def _turn(self, index: int) -> None:
+        self._current = index
+        self._files[index].pop("write", None)
+        self._files[1 - index]["write"] = self._traps[1 - index]
+
+    def begin(self, request: int, origin: bytes) -> None:
+        """Give what follows to an `execute`, as the host already has."""
+        self.owner, self._origin = request, origin
+
+    def hand_over(self, request: int, origin: bytes) -> tuple[int, bytes]:
+        """Give what follows to another request, and return the one that had it."""
+        previous = self.owner, self._origin
+        self._send(wire.FENCE, request, (b"{}",))
+        self.begin(request, origin)
+        return previous
+
+    def parent(self) -> dict[str, Any]:
+        """Return the Jupyter message behind the current request, less its content."""
+        origin = decode(self._origin)
+        header = origin.get("header") or {}
+        return {
+            "header": header,
+            "msg_id": header.get("msg_id", ""),
+            "msg_type": header.get("msg_type", ""),
+            "parent_header": {},
+            "metadata": origin.get("metadata") or {},
+            "content": {},
+            "buffers": [],
+        }
+
+    def _send(self, kind: int, request: int, parts: tuple[bytes, ...]) -> None:
+        if self._held:
+            self.release()
+        self._wire.send_fenced(kind, request, parts)
+
+    def _emit(self, kind: int, parts: tuple[bytes, ...], final: bool) -> None:
+        """Send a frame. A `final` one waits to share a write with `done`, unless output comes first."""
+        if self._held:
+            self.release()
+        if final and len(parts[0]) + len(parts[-1]) < wire.MAX_FRAME // 2:
+            self._held = kind, parts
+            self._files[self._current]["write"] = self._traps[self._current]
+        else:
+            self._wire.send_fenced(kind, self.owner, parts)
+
+    def release(self) -> None:
+        with self._wire.send_lock:
+            held, self._held = self._held, None
+            if held:
+                self._wire.send_fenced(held[0], self.owner, held[1])
+
+    def done(self, request: int, fields: dict[str, Any] | None) -> list[bytes]:
+        """Pack the end of a request, with the frame that waits for it."""
+        pieces = wire.pack(wire.DONE, request, (encode(fields) if fields else b"{}",))
+        held, self._held = self._held, None
+        if held:
+            self._files[self._current].pop("write", None)
+            pieces = wire.pack(held[0], self.owner, held[1]) + pieces
+        return [pieces[0] + pieces[1]] if len(pieces) == 2 and held else pieces
+
+    def flush_replacements(self) -> None:
+        """Flush streams that a cell has put in the place of ours."""
+        for name in ("stdout", "stderr"):
+            stream: Any = getattr(sys, name, None)
+            if stream is not self.stdout and stream is not self.stderr:
+                try:
+                    stream.flush()
+                except Exception:
+                    continue
+
+    def result(self, bundle: dict[str, Any], metadata: dict[str, Any] | None, final: bool) -> None:
+        fields = encode({"metadata": metadata}) if metadata else b"{}"
+        self._emit(wire.RESULT, (fields, encode_bundle(bundle)), final)
+
+    def display(
+        self,
+        bundle: dict[str, Any],
+        metadata: dict[str, Any] | None = None,
+        display_id: object = None,
+        update: bool = False,
+    ) -> None:
+        if not self._wire.attached:
+            if "text/plain" in bundle and not update:
+                self.stdout.write(f"{bundle['text/plain']}\n")
+            return
+        if not isinstance(metadata or {}, dict):
+            raise TypeError(f"metadata must be a dict, not {type(metadata).__name__}")
+        fields = {"metadata": metadata or {}, "display_id": str(display_id or ""), "update": bool(update)}
+        self._send(wire.DISPLAY, self.owner, (encode(fields), encode_bundle(bundle)))
+
+    def clear(self, wait: bool = False) -> None:
+        self._send(wire.CLEAR, self.owner, (encode({"wait": bool(wait)}),))
+
+    def error(self, error: dict[str, Any], final: bool = False) -> None:
+        if self._wire.attached:
+            self._emit(wire.ERROR, (encode(error),), final)
+        else:
+            self.stderr.write("\n".join(error["traceback"]) + "\n")
+
+    def comm(self, kind: str, content: dict[str, Any], metadata: object, buffers: Iterable[Any] | None) -> None:
+        """Send `comm_open`, `comm_msg` or `comm_close`, given the content of its Jupyter message."""
+        fields = {key: str(content.get(key) or "") for key in ("comm_id", "target_name", "target_module")}
+        fields["kind"] = kind.removeprefix("comm_")
+        objects = (fields, content.get("data") or {}, metadata or {})
+        if not all(isinstance(item, dict) for item in objects):
+            raise TypeError("the data and metadata of a comm message must be dicts")
+        parts = (*map(encode, objects), *(memoryview(buffer).tobytes() for buffer in buffers or ()))
+        self._send(wire.COMM_OUT, self.owner, parts)

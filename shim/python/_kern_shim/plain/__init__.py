@@ -1,0 +1,1 @@
+"""The shell that needs only the standard library, and starts fastest."""

@@ -1,0 +1,205 @@
+"""The few shell escapes and magics that people and agents type without thinking of IPython."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import shlex
+import sys
+import time
+import tokenize
+from typing import Any
+
+from _kern_shim import packages
+from _kern_shim.guard import BUILTINS
+from _kern_shim.plain.shell import PlainShell, UsageError
+
+__builtins__ = BUILTINS
+
+HANDLE = "__kern_magics__"
+
+_TARGETS = r"(?P<indent>[ \t]*)(?P<targets>\w[\w., ]*=\s*)?"
+_LINE = re.compile(_TARGETS + r"(?:(?P<shell>!)|%(?=[A-Za-z]))(?P<rest>.*)", re.DOTALL)
+_CELL = re.compile(r"(?P<blank>\s*)%%(?P<name>\w+)[ \t]*(?P<line>.*)\n?")
+_HELP = re.compile(r"\s*(\?\??[\w.]+|[\w.]+\?\??)\s*")
+_VARIABLE = re.compile(r"\$\$|\{\{|\}\}|\{([^{}]+)\}|\$([A-Za-z_]\w*)")
+_SUPPORTED = "!cmd, %%bash, %%sh, %time, %%time, %cd, %pwd, %env, %pip and %matplotlib inline"
+
+
+def translate(source: str) -> str:
+    """Replace each magic with a call on the same line. Python comes back unchanged."""
+    if cell := _CELL.match(source):
+        padding = "\n" * cell["blank"].count("\n")
+        arguments = cell["name"], cell["line"].strip(), source[cell.end() :], len(padding) + 1
+        return f"{padding}{HANDLE}.cell{arguments!r}"
+    if _HELP.fullmatch(source):
+        return f"{HANDLE}.help({source.strip()!r})"
+    done: list[str] = []
+    lines = source.split("\n")
+    while len(done) < len(lines):
+        line, span = lines[len(done)], 1
+        if _LINE.match(line) and _starts_a_statement("\n".join([*done, ""])):
+            while line.endswith("\\") and len(done) + span < len(lines):
+                line, span = line[:-1] + " " + lines[len(done) + span], span + 1
+            line = _LINE.sub(_as_call, line, count=1)
+        done += [line] + [""] * (span - 1)
+    return "\n".join(done)
+
+
+def _as_call(magic: re.Match[str]) -> str:
+    method = "line" if not magic["shell"] else "capture" if magic["targets"] else "system"
+    return f"{magic['indent']}{magic['targets'] or ''}{HANDLE}.{method}({magic['rest'].strip()!r})"
+
+
+def _starts_a_statement(before: str) -> bool:
+    """Tell whether what follows `before` is outside every string and bracket."""
+    try:
+        for _ in tokenize.generate_tokens(io.StringIO(before).readline):
+            pass
+    except (tokenize.TokenError, SyntaxError, ValueError, SystemError):
+        return False
+    return True
+
+
+class Magics:
+    """What translated cells call."""
+
+    def __init__(self, shell: PlainShell) -> None:
+        self._shell = shell
+        self._settings = shell.session.settings
+
+    def system(self, command: str) -> None:
+        self._shell.namespace["_exit_code"] = self._run(self._expand(command, sys._getframe(1).f_locals))[0]
+
+    def capture(self, command: str) -> list[str]:
+        status, text = self._run(self._expand(command, sys._getframe(1).f_locals), capture=True)
+        self._shell.namespace["_exit_code"] = status
+        return text.splitlines()
+
+    def help(self, line: str) -> None:
+        name = line.strip("?")
+        found = self._shell.inspect(name, len(name), line.count("?") - 1)
+        print(found["data"]["text/plain"] if found else f"Object `{name}` not found.")
+
+    def line(self, text: str) -> object:
+        name, argument = [*text.split(None, 1), ""][:2]
+        scope = sys._getframe(1).f_locals
+        if name == "time":
+            return self._time(argument, scope)
+        argument = self._expand(argument, scope)
+        if name == "cd":
+            os.chdir(os.path.expanduser(" ".join(shlex.split(argument)) or "~"))
+            print(os.getcwd())
+        elif name == "pwd":
+            return os.getcwd()
+        elif name == "env":
+            return _env(argument)
+        elif name == "pip":
+            self._pip(argument)
+        elif name != "matplotlib" or argument not in ("", "inline"):
+            raise _unknown(f"%{text}" if name == "matplotlib" else f"%{name}")
+        elif "matplotlib" in sys.modules:
+            sys.modules["matplotlib"].use("module://_kern_shim.plain.figures")
+        return None
+
+    def cell(self, name: str, line: str, body: str, lines_before: int) -> object:
+        if name == "time":
+            return self._time("\n" * lines_before + body, self._shell.namespace)
+        if name not in ("bash", "sh"):
+            raise _unknown(f"%%{name}")
+        import subprocess
+
+        # As an argument, a script could be no longer than 128 KiB.
+        status = subprocess.run([name, *shlex.split(line)], input=(body + "\n").encode(), check=False).returncode
+        if status:
+            raise subprocess.CalledProcessError(status, f"%%{name}")
+        return None
+
+    def _time(self, source: str, scope: dict[str, Any]) -> object:
+        filename = self._shell.remember(source, "timed")
+        wall, before = time.perf_counter(), os.times()
+        try:
+            return self._shell.run(source, filename, scope)
+        finally:
+            wall, after = time.perf_counter() - wall, os.times()
+            user, system = after.user - before.user, after.system - before.system
+            print(f"CPU times: user {_span(user)}, sys: {_span(system)}, total: {_span(user + system)}")
+            print(f"Wall time: {_span(wall)}")
+
+    def _pip(self, arguments: str) -> None:
+        command = f"{shlex.quote(sys.executable)} -m pip {arguments}"
+        try:
+            checked = packages.check(command, self._settings)
+        except packages.OfflineError as error:
+            raise UsageError(str(error)) from None
+        if checked is not None:
+            self._shell.namespace["_exit_code"] = _run_in_shell(checked, capture=False)[0]
+            packages.refresh(command, self._shell.session)
+
+    def _run(self, command: str, capture: bool = False) -> tuple[int, str]:
+        try:
+            checked = packages.check(command, self._settings)
+        except packages.OfflineError as error:
+            print(error, file=sys.stderr)
+            return 1, ""
+        outcome = (0, "") if checked is None else _run_in_shell(checked, capture)
+        packages.refresh(command, self._shell.session)
+        return outcome
+
+    def _expand(self, text: str, scope: dict[str, Any]) -> str:
+        """Fill in `{expression}` and `$name`. As in IPython, if one fails, all are left to the shell."""
+
+        def fill(field: re.Match[str]) -> str:
+            expression = field[1] or field[2]
+            return str(eval(expression, self._shell.namespace, scope)) if expression else field[0][0]
+
+        try:
+            return _VARIABLE.sub(fill, text)
+        except Exception:
+            return text
+
+
+def _run_in_shell(command: str, capture: bool) -> tuple[int, str]:
+    import shutil
+    import subprocess
+
+    # A redirected sys.stdout gets the text too, as it does in IPython.
+    piped = capture or sys.stdout is not sys.__stdout__
+    child = subprocess.run(
+        [shutil.which("bash") or "/bin/sh", "-c", command],
+        stdout=subprocess.PIPE if piped else None,
+        stderr=subprocess.STDOUT if piped else None,
+        check=False,
+    )
+    text = (child.stdout or b"").decode(errors="replace")
+    if not capture:
+        sys.stdout.write(text)
+    return child.returncode, text
+
+
+def _env(argument: str) -> object:
+    if not argument:
+        return dict(os.environ)
+    name, *value = re.split(r"\s*=\s*|\s+", argument, maxsplit=1)
+    if value:
+        os.environ[name] = value[0]
+        print(f"env: {name}={value[0]}")
+        return None
+    if name not in os.environ:
+        raise UsageError(f"Environment does not have key: {name}")
+    return os.environ[name]
+
+
+def _span(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("μs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}" if seconds < 999 * size else f"{seconds / size:.0f} {unit}"
+    return f"{seconds * 1e9:.0f} ns"
+
+
+def _unknown(magic: str) -> UsageError:
+    return UsageError(
+        f"{magic} needs IPython: start with --shell ipython, on a Python that has IPython. "
+        f"The plain shell knows {_SUPPORTED}."
+    )

@@ -1,0 +1,210 @@
+"""Compiles and runs cells in `__main__`."""
+
+from __future__ import annotations
+
+import __future__
+
+import builtins
+import sys
+from _ast import Expr, Expression, PyCF_ALLOW_TOP_LEVEL_AWAIT, PyCF_ONLY_AST
+
+from _kern_shim.finish import exit_status
+from _kern_shim.guard import BUILTINS
+from _kern_shim.plain.rich import Display
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any, NoReturn
+
+    from _kern_shim.history import Entry
+    from _kern_shim.session import Fields, Session
+
+__builtins__ = BUILTINS
+
+_CO_COROUTINE = 0x80
+_FUTURE_FLAGS = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
+
+
+class UsageError(Exception):
+    """A magic was used wrongly. Its message says all, so it is shown without a traceback."""
+
+
+class _Exit:
+    """`exit` and `quit`, which end the cell. Those of `site` would also close stdin."""
+
+    def __init__(self) -> None:
+        self.request: SystemExit | None = None
+
+    def __repr__(self) -> str:
+        return "Use exit() to end the cell, or to leave a console"
+
+    def __call__(self, code: Any = None) -> NoReturn:
+        self.request = SystemExit(code)
+        raise self.request
+
+
+class PlainShell:
+    name = "plain"
+    version = ""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.display = Display(session)
+        main = sys.modules["__main__"] = type(sys)("__main__")
+        self.namespace = vars(main)
+        self.namespace["__builtins__"] = builtins
+        self.flags = PyCF_ALLOW_TOP_LEVEL_AWAIT
+        self._sources: dict[str, str] = {}
+        self._history: list[Entry] = []
+        self._last_result: object = None
+        self._exit = _Exit()
+        vars(builtins).update(display=self.display.display, exit=self._exit, quit=self._exit)
+        session.hooks.after("linecache", self._serve_sources)
+
+    def _serve_sources(self, linecache: Any) -> None:
+        updatecache = linecache.updatecache
+
+        def update_from_cells(filename: str, module_globals: Any = None) -> Any:
+            source = self._sources.get(filename)
+            if source is None:
+                return updatecache(filename, module_globals)
+            lines = [line + "\n" for line in source.replace("\r\n", "\n").removesuffix("\n").split("\n")]
+            linecache.cache[filename] = (len(source), None, lines, filename)
+            return lines
+
+        linecache.updatecache = update_from_cells
+
+    def cell_sources(self) -> list[tuple[str, str]]:
+        return list(self._sources.items())
+
+    def remember(self, source: str, label: object) -> str:
+        """Keep source for tracebacks and `inspect`, and return the file name to compile it under."""
+        name = f"<cell {label}>"
+        if self._sources.setdefault(name, source) != source:
+            name = f"<cell {label}.{len(self._sources)}>"
+            self._sources[name] = source
+        return name
+
+    def execute(self, code: str, fields: Fields) -> Fields:
+        session, count = self.session, fields.get("count", 0)
+        done: Fields = {}
+        text = None
+        try:
+            try:
+                session.allow_interrupts()
+                value = self.run(code, self.remember(code, count))
+                if value is not None and not fields.get("silent"):
+                    text = self.display.result(value)
+                    self._keep_result(value)
+            finally:
+                session.interruptible = False
+        except BaseException as error:
+            done = self._exited(error, fields) if isinstance(error, SystemExit) else self.report(error)
+        if fields.get("store_history") and not fields.get("silent"):
+            self._history.append((count, code, text if text is None or len(text) < 1000 else text[:1000]))
+        if self.display.draws_figures or fields.get("user_expressions"):
+            try:
+                session.interruptible = True
+                self.display.flush_figures()
+                if fields.get("user_expressions") and "error" not in done:
+                    expressions = fields["user_expressions"].items()
+                    done["user_expressions"] = {name: self._evaluate(source) for name, source in expressions}
+            finally:
+                session.interruptible = False
+        return done
+
+    def _keep_result(self, value: object) -> None:
+        # gettext keeps its own `_` in the same place.
+        if vars(builtins).get("_", self._last_result) is self._last_result:
+            vars(builtins)["_"] = self._last_result = value
+
+    def run(self, source: str, filename: str, scope: dict[str, Any] | None = None) -> object:
+        """Run statements, and return the value of the last if it is an expression with no `;` after it."""
+        __cell_boundary__ = value = None  # the name tells a debugger where cells end
+        self.namespace.setdefault("__builtins__", builtins)
+        statements, expression = self._compile(source, filename)
+        for code in (statements, expression):
+            if code is not None:
+                value = eval(code, self.namespace, scope)
+                if code.co_flags & _CO_COROUTINE:
+                    value = self.session.event_loop().run(value)
+        return value
+
+    def _compile(self, source: str, filename: str) -> tuple[CodeType | None, CodeType | None]:
+        tree: Any = None
+        try:
+            tree = compile(source, filename, "exec", self.flags | PyCF_ONLY_AST, True)
+        except SyntaxError:
+            from _kern_shim.plain import magics
+
+            python = magics.translate(source)
+            if python == source:
+                raise
+            vars(builtins)[magics.HANDLE] = magics.Magics(self)
+            source = python
+        if tree is None:
+            tree = compile(source, filename, "exec", self.flags | PyCF_ONLY_AST, True)
+        body, last, statements, expression = tree.body, None, None, None
+        if body and type(body[-1]) is Expr and not (";" in source and _ends_with_semicolon(source, body[-1])):
+            last = Expression(body.pop().value)
+        if body:
+            statements = compile(tree, filename, "exec", self.flags, True)
+            self.flags |= statements.co_flags & _FUTURE_FLAGS
+        if last is not None:
+            expression = compile(last, filename, "eval", self.flags, True)
+        return statements, expression
+
+    def _exited(self, request: SystemExit, fields: Fields) -> Fields:
+        status, by_name = exit_status(request), request is self._exit.request
+        self._exit.request = None
+        if fields.get("last") or not self.session.wire.attached:
+            if not isinstance(request.code, (int, type(None))):
+                self.session.output.stderr.write(f"{request.code}\n")
+            return {"exit_code": status}
+        if by_name and status == 0:
+            return {"payload": [{"source": "ask_exit", "keepkernel": False}]}
+        return {**self.report(request), "exit_code": status}
+
+    def report(self, error: BaseException) -> Fields:
+        from _kern_shim.plain.errors import describe
+
+        described = describe(error, self._sources)
+        vars(sys).update(last_type=type(error), last_value=error, last_exc=error, last_traceback=error.__traceback__)
+        self.session.output.error(described, final=True)
+        return {"error": described, "exit_code": 1}
+
+    def _evaluate(self, source: str) -> Fields:
+        from _kern_shim.codec import decode, encode_bundle
+        from _kern_shim.plain.errors import describe
+
+        try:
+            bundle, metadata = self.display.format(eval(compile(source, "<expression>", "eval", 0, True), self.namespace))
+            return {"status": "ok", "data": decode(encode_bundle(bundle)), "metadata": metadata}
+        except Exception as error:
+            return {"status": "error", **describe(error, self._sources)}
+
+    def complete(self, code: str, cursor: int) -> Fields:
+        from _kern_shim.plain import assist
+
+        return assist.complete(self.namespace, code, cursor)
+
+    def inspect(self, code: str, cursor: int, detail: int) -> Fields:
+        from _kern_shim.plain import assist
+
+        return assist.explain(self.namespace, code, cursor, detail)
+
+    def is_complete(self, code: str) -> Fields:
+        from _kern_shim.plain import assist
+
+        return assist.is_complete(code)
+
+    def history(self, query: Fields) -> Fields:
+        from _kern_shim import history
+
+        return {"history": history.select(self._history, query)}
+
+
+def _ends_with_semicolon(source: str, last: Any) -> bool:
+    line = source.encode().splitlines()[last.end_lineno - 1]
+    return bool(line[last.end_col_offset :].lstrip().startswith(b";"))

@@ -1,0 +1,260 @@
+"""The conversation with the host: takes each request to the shell, and answers it exactly once."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from _signal import SIGINT, default_int_handler, getsignal, signal  # type: ignore[import-not-found,unused-ignore]
+from _thread import get_ident
+from posix import _exit
+
+from _kern_shim import finish, guard, paths, stdlib, wire
+from _kern_shim.codec import decode, encode
+from _kern_shim.hooks import ImportHooks
+from _kern_shim.output import Output
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any, NoReturn, Protocol
+
+    from _kern_shim.eventloop import EventLoop
+
+    Fields = dict[str, Any]
+
+    class Shell(Protocol):
+        """Each method returns the fields of the request's `done`."""
+
+        name: str
+        version: str
+
+        def execute(self, code: str, fields: Fields) -> Fields: ...
+        def complete(self, code: str, cursor: int) -> Fields: ...
+        def inspect(self, code: str, cursor: int, detail: int) -> Fields: ...
+        def is_complete(self, code: str) -> Fields: ...
+        def history(self, query: Fields) -> Fields: ...
+        def report(self, error: BaseException) -> Fields:
+            """Show an exception, and return the fields of a cell that it failed."""
+
+        def cell_sources(self) -> list[tuple[str, str]]:
+            """Return the file name and the source of each cell so far."""
+
+
+__builtins__ = guard.BUILTINS
+
+
+class Session:
+    """One interpreter's life in the box."""
+
+    def __init__(self) -> None:
+        self.wire = wire.Wire()
+        self.output = Output(self.wire)
+        self.hooks = ImportHooks()
+        self.pth_files: set[str] = set()  # those in the folder of installed packages that have been read
+        self.main_thread = get_ident()
+        self.loop: EventLoop | None = None  # made when asyncio is imported
+        self.cell: Fields = {}  # the fields of the open `execute`
+        self.request = 0  # the open request, or 0
+        self.interruptible = False
+        self._missed_interrupt = False
+        self._on_sigint = self._interrupt
+        signal(SIGINT, self._on_sigint)
+        os.register_at_fork(after_in_child=self._forked)
+        os.environ.setdefault("PYTHONUNBUFFERED", "1")
+        sys.path[:] = [entry for entry in sys.path if f"{entry}/_kern_shim/" != guard.FOLDER]
+        sys.argv[:] = [""]
+        self._handlers: dict[int, Callable[[Fields, list[bytes]], Fields | None]] = {
+            wire.EXECUTE: self._execute,
+            wire.COMPLETE: lambda f, _: self._query(self.shell.complete, f.get("code", ""), f.get("cursor_pos", 0)),
+            wire.INSPECT: lambda f, _: self._query(
+                self.shell.inspect, f.get("code", ""), f.get("cursor_pos", 0), f.get("detail_level", 0)
+            ),
+            wire.IS_COMPLETE: lambda f, _: self._query(self.shell.is_complete, f.get("code", "")),
+            wire.HISTORY: lambda f, _: self._query(self.shell.history, f),
+            wire.COMM_IN: self._comm,
+            wire.CHECKPOINT: self._checkpoint,
+            wire.SHUTDOWN: lambda *_: self._shut_down(),
+        }
+        kind, request, parts = self.next_request()
+        if kind != wire.START:
+            _exit(0)
+        self.settings: Fields = decode(parts[0])
+        self.shell = self._boot()
+        hello = {"version": sys.version.split()[0], "shell": self.shell.name, "shell_version": self.shell.version}
+        self.wire.send(wire.pack(wire.HELLO, request, (encode(hello),)))
+
+    def _boot(self) -> Shell:
+        gc.disable()
+        if self.settings.get("deps"):
+            paths.add_deps(self.settings["deps"], self.pth_files)
+        shell = self._start_shell(self.settings.get("shell") or "auto")
+        stdlib.adapt(self)
+        paths.add_working_folder()
+        guard.seal()
+        # What the start made lasts. Collections skip it, which also keeps its pages shared with checkpoints.
+        gc.freeze()
+        gc.enable()
+        return shell
+
+    def _start_shell(self, wanted: str) -> Shell:
+        if wanted != "plain":
+            try:
+                from _kern_shim.ipython.adapter import IPythonShell
+            except Exception as error:
+                if wanted == "ipython":
+                    self.output.stderr.write(
+                        f"--shell ipython needs IPython, which {sys.executable} cannot import ({error}). "
+                        "Install it there, add --setup 'pip install ipython', or use --shell plain.\n"
+                    )
+                    _exit(1)
+            else:
+                return IPythonShell(self)
+        from _kern_shim.plain.shell import PlainShell
+
+        return PlainShell(self)
+
+    def serve(self) -> NoReturn:
+        while True:
+            try:
+                self._serve_requests()
+            except BaseException as error:
+                # A cell's signal handler can raise at any point, also between cells.
+                self.interruptible = False
+                self._recover(error)
+
+    def _serve_requests(self) -> None:
+        while True:
+            kind, self.request, parts = self.next_request()
+            self._answer(self._handlers[kind](decode(parts[0]), parts))
+
+    def _recover(self, error: BaseException) -> None:
+        try:
+            fields = self.shell.report(error)
+        except BaseException:
+            name = type(error).__name__
+            fields = {"error": {"ename": name, "evalue": "", "traceback": [name]}, "exit_code": 1}
+        if self.request:
+            self._answer(fields)
+        else:
+            self.output.release()
+
+    def _answer(self, fields: Fields | None) -> None:
+        if not self.wire.attached:
+            _exit(fields.get("exit_code", 0) if fields else 0)  # a forked child ran to the end of the cell
+        if getsignal(SIGINT) is not self._on_sigint:
+            signal(SIGINT, self._on_sigint)
+        self.cell = {}
+        with self.wire.send_lock:
+            pieces = self.output.done(self.request, fields)
+            self.request = 0
+            self.wire.send(pieces)
+
+    def next_request(self) -> wire.Frame:
+        connection = self.wire
+        while True:
+            if self.loop is not None:
+                self.loop.run_while_idle()
+            with connection.receive_lock:
+                if not connection.requests:
+                    connection.receive(wait=self.loop is None)
+                if connection.requests:
+                    return connection.requests.pop(0)
+
+    def event_loop(self) -> EventLoop:
+        if self.loop is None:
+            from _kern_shim.eventloop import EventLoop
+
+            # Importing asyncio comes back here, through its hook.
+            self.loop = self.loop or EventLoop(self)
+        return self.loop
+
+    def _interrupt(self, _signal: int, _frame: FrameType | None) -> None:
+        if self.interruptible:
+            if self.loop is None or not self.loop.cancel_cell():
+                raise KeyboardInterrupt
+        else:
+            self._missed_interrupt = True
+            if self.loop is not None and self.loop.is_holding_up_a_request():
+                raise KeyboardInterrupt
+
+    def allow_interrupts(self) -> None:
+        """Let SIGINT raise until `interruptible` is cleared, and raise for one that came too early."""
+        self.interruptible = True
+        if self._missed_interrupt:
+            self._missed_interrupt = False
+            self.wire.poll()
+        if self.wire.interrupted == self.request:
+            self.interruptible = False
+            raise KeyboardInterrupt
+
+    def _forked(self) -> None:
+        self.wire.detach()
+        if getsignal(SIGINT) is self._on_sigint and self.interruptible:
+            signal(SIGINT, default_int_handler)
+
+    def _execute(self, fields: Fields, parts: list[bytes]) -> Fields:
+        self.cell = fields
+        output = self.output
+        output.begin(self.request, parts[2] if len(parts) > 2 else b"")
+        done = self.shell.execute(parts[1].decode("utf-8", "replace"), fields)
+        if fields.get("last") and self.wire.attached:
+            try:
+                self.interruptible = True
+                finish.end_script(wait_for_threads=True)
+            finally:
+                self.interruptible = False
+        output.flush_replacements()
+        return done
+
+    def _query(self, method: Callable[..., Fields], *arguments: object) -> Fields | None:
+        """Answer a question about code. It may run a cell's properties, which can fail or hang."""
+        try:
+            try:
+                self.allow_interrupts()
+                return method(*arguments)
+            finally:
+                self.interruptible = False
+        except BaseException:
+            return None
+
+    def _comm(self, fields: Fields, parts: list[bytes]) -> None:
+        from _kern_shim import comms
+
+        self.output.hand_over(self.request, parts[3])
+        try:
+            self.allow_interrupts()
+            comms.deliver(self.output, fields, parts)
+        finally:
+            self.interruptible = False
+
+    def serve_comms(self) -> None:
+        """Serve the comm that the host may send while a cell awaits."""
+        from _kern_shim import comms
+
+        requests = self.wire.requests
+        while requests and requests[0][0] == wire.COMM_IN:
+            _, request, parts = requests.pop(0)
+            cell = self.output.hand_over(request, parts[3])
+            try:
+                comms.deliver(self.output, decode(parts[0]), parts)
+            except Exception as error:
+                self.shell.report(error)
+            finally:
+                self.output.hand_over(*cell)
+                self.wire.send(wire.pack(wire.DONE, request, (b"{}",)))
+        if requests and requests[0][0] == wire.SHUTDOWN:
+            self._shut_down()
+
+    def _checkpoint(self, _fields: Fields, _parts: list[bytes]) -> Fields:
+        from _kern_shim import checkpoint
+
+        return checkpoint.take(self)
+
+    def _shut_down(self) -> NoReturn:
+        try:
+            finish.end_script(wait_for_threads=False)
+            self.output.flush_replacements()
+        finally:
+            _exit(0)

@@ -1,0 +1,90 @@
+"""Fits the standard library to a world of cells, in both shells, module by module as it is imported."""
+
+from __future__ import annotations
+
+import builtins
+
+from _kern_shim.guard import BUILTINS, FOLDER
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+    from _kern_shim.session import Session
+
+__builtins__ = BUILTINS
+
+
+def adapt(session: Session) -> None:
+    def input(prompt: object = "", /) -> str:
+        """Read a line from the front end, which shows `prompt`."""
+        from _kern_shim import prompts
+
+        return prompts.read_line(session, str(prompt))
+
+    def getpass(prompt: str = "Password: ", stream: object = None, *, echo_char: str | None = None) -> str:
+        """Read a line from the front end, which hides what is typed."""
+        from _kern_shim import prompts
+
+        return prompts.ask(session, str(prompt), password=True)
+
+    def adopt_comms(module: Any) -> None:
+        from _kern_shim import comms
+
+        comms.install(module, session.output)
+
+    input.__module__, input.__qualname__ = "builtins", "input"
+    vars(builtins)["input"] = input
+    after = session.hooks.after
+    after("getpass", lambda module: setattr(module, "getpass", getpass))
+    after("asyncio", lambda _: session.event_loop())
+    after("inspect", lambda module: _find_classes_in_cells(module, session))
+    after("multiprocessing.context", _fork_by_default)
+    after("bdb", _never_stop_in_the_shim)
+    after("comm", adopt_comms)
+
+
+def _fork_by_default(context: Any) -> None:
+    """Only a forked worker has what cells defined, and Python 3.14 no longer forks unless asked."""
+    context._default_context._default_context = context._concrete_contexts["fork"]
+
+
+def _never_stop_in_the_shim(bdb: Any) -> None:
+    stop_here = bdb.Bdb.stop_here
+
+    def stop_in_cells(debugger: Any, frame: FrameType) -> Any:
+        caller: FrameType | None = frame
+        while caller is not None and caller.f_globals.get("__name__") != "__main__":
+            if caller.f_code.co_filename.startswith(FOLDER):
+                break
+            caller = caller.f_back
+        if caller is None or not caller.f_code.co_filename.startswith(FOLDER):
+            return stop_here(debugger, frame)
+        if "__cell_boundary__" not in caller.f_code.co_varnames:
+            return False
+        if caller is frame:
+            debugger.set_continue()  # it has stepped off the end of the cell
+            return False
+        return stop_here(debugger, frame)
+
+    bdb.Bdb.stop_here = stop_in_cells
+
+
+def _find_classes_in_cells(inspect: Any, session: Session) -> None:
+    """`inspect` looks for a class in the file of its module, and `__main__` has none."""
+    getfile = inspect.getfile
+
+    def getfile_or_cell(object: Any) -> Any:
+        try:
+            return getfile(object)
+        except (TypeError, OSError):
+            if isinstance(object, type) and object.__module__ == "__main__":
+                from _kern_shim.definitions import cell_of_class
+
+                if name := cell_of_class(object, session.shell.cell_sources()):
+                    return name
+            raise
+
+    getfile_or_cell.__doc__ = getfile.__doc__
+    inspect.getfile = getfile_or_cell

@@ -1,0 +1,44 @@
+"""Takes the shim's own frames out of exceptions."""
+
+from __future__ import annotations
+
+from _kern_shim.guard import BUILTINS, FOLDER
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import TracebackType
+
+__builtins__ = BUILTINS
+
+
+def without_shim(traceback: TracebackType | None) -> TracebackType | None:
+    """Unlink the shim's frames, and with a hooked import the import system's, which Python hides too."""
+    kept: list[TracebackType] = []
+    while traceback is not None:
+        if not traceback.tb_frame.f_code.co_filename.startswith((FOLDER, "<frozen importlib._bootstrap")):
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for entry in reversed(kept):
+        entry.tb_next, traceback = traceback, entry
+    return traceback
+
+
+def hide_shim(error: BaseException) -> None:
+    """Clean `error` and every exception that it is chained to or groups."""
+    pending: list[object] = [error]
+    seen = set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, BaseException) and id(item) not in seen:
+            seen.add(id(item))
+            BaseException.with_traceback(item, without_shim(item.__traceback__))
+            pending += (item.__cause__, item.__context__)
+            if isinstance(item, BUILTINS.get("BaseExceptionGroup", ())):
+                pending += item.exceptions
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "<exception str() failed>"

@@ -1,0 +1,202 @@
+"""Frames to and from the host, as docs/shim-protocol.md lays them out."""
+
+from __future__ import annotations
+
+import sys
+from _socket import AF_UNIX, MSG_CMSG_CLOEXEC, MSG_DONTWAIT, MSG_WAITALL, SOCK_STREAM, socket
+from _thread import RLock, allocate_lock  # type: ignore[attr-defined,unused-ignore]
+from posix import O_RDWR, _exit, close, dup2, set_blocking, write
+from posix import open as open_fd
+
+from _kern_shim.guard import BUILTINS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    Frame = tuple[int, int, list[bytes]]  # type, id, parts
+
+__builtins__ = BUILTINS
+
+START, EXECUTE, INTERRUPT, INPUT_REPLY, COMPLETE, INSPECT = range(1, 7)
+IS_COMPLETE, HISTORY, COMM_IN, CHECKPOINT, RESUME, SHUTDOWN = range(7, 13)
+HELLO, DONE, FENCE, RESULT, DISPLAY, CLEAR, ERROR, INPUT, COMM_OUT, FROZEN = range(32, 42)
+
+MAX_FRAME = (256 << 20) - 16
+MAX_PARTS = 0xFFFF
+
+# Clear of the low numbers that programs redirect, and inside the kernel's first descriptor table.
+CONTROL, STDOUT, STDERR = 61, 62, 63
+
+_MARK = b"\xffkf\xfeenc\xfd"
+_HEADER = 16
+_JOIN_BELOW = 1 << 16
+_ANCILLARY = 32
+_from_bytes = int.from_bytes
+
+
+class FrameTooLargeError(ValueError):
+    """One output is more than a frame can carry."""
+
+
+def pack(kind: int, request: int, parts: Sequence[bytes], fence: int = 0) -> list[bytes]:
+    """Return the pieces of a frame. Large parts are not copied."""
+    count = len(parts)
+    length, head, shift = 4 * count, request << 32 | fence << 64 | kind << 96 | count << 112, 128
+    for part in parts:
+        length += len(part)
+        head |= len(part) << shift
+        shift += 32
+    if length > MAX_FRAME or count > MAX_PARTS:
+        raise FrameTooLargeError(
+            f"an output of {length >> 20} MiB in {count} parts is over the limit of 256 MiB in {MAX_PARTS} parts;"
+            " write it to a file instead"
+        )
+    pieces = [(head | length).to_bytes(shift >> 3, "little"), *parts]
+    return [b"".join(pieces)] if length < _JOIN_BELOW else pieces
+
+
+class Wire:
+    """The control socket. Any thread may send; in a forked child, sending does nothing."""
+
+    def __init__(self) -> None:
+        for source, private in ((0, CONTROL), (1, STDOUT), (2, STDERR)):
+            dup2(source, private, inheritable=False)
+            set_blocking(private, True)
+        null = open_fd("/dev/null", O_RDWR)
+        dup2(null, 0)
+        if null != 3:
+            close(null)
+        close(3)
+        self._socket = socket(AF_UNIX, SOCK_STREAM, 0, CONTROL)
+        self.attached = True
+        self.requests: list[Frame] = []
+        self.input_replies: list[bytes] = []
+        self.interrupted = 0  # the id in the latest interrupt frame
+        self.passed_fd = -1
+        self._reset()
+
+    def _reset(self) -> None:
+        self.send_lock = RLock()
+        self.receive_lock = allocate_lock()
+        self.prompt_lock = RLock()
+        self._fence = 0
+        self._outbox: list[tuple[int, bytes, list[int]]] = []
+        self._draining = False
+
+    def detach(self) -> None:
+        """Give up the socket in a forked child. Its number stays taken, for `attach`."""
+        null = open_fd("/dev/null", O_RDWR)
+        dup2(null, CONTROL, inheritable=False)
+        close(null)
+        self.attached = False
+        self._reset()
+
+    def attach(self, fd: int) -> None:
+        """Speak on the socket `fd` from now on, and take it over."""
+        dup2(fd, CONTROL, inheritable=False)
+        close(fd)
+        set_blocking(CONTROL, True)
+        self.requests.clear()
+        self.attached = True
+
+    def send(self, pieces: list[bytes]) -> None:
+        """Send packed frames that need no fence."""
+        with self.send_lock:
+            self._outbox += [(CONTROL, piece, []) for piece in pieces]
+            self._drain()
+
+    def send_fenced(self, kind: int, request: int, parts: Sequence[bytes]) -> None:
+        """Send a frame that the host delivers after all text so far, and before any that follows."""
+        with self.send_lock:
+            while True:
+                number = self._fence % 0xFFFFFFFF + 1
+                mark = _MARK + number.to_bytes(4, "little")
+                writes: list[tuple[int, bytes, list[int]]] = [(STDOUT, mark, []), (STDERR, mark, [])]
+                writes += [(CONTROL, piece, []) for piece in pack(kind, request, parts, number)]
+                # A signal handler or a finaliser may have taken the number meanwhile.
+                if number == self._fence % 0xFFFFFFFF + 1:
+                    self._fence = number
+                    self._outbox += writes
+                    break
+            self._drain()
+
+    def _drain(self) -> None:
+        """Write out the outbox. What a signal handler raises meanwhile is raised afterwards."""
+        outbox = self._outbox
+        if not self.attached:
+            outbox.clear()
+        if self._draining:
+            return
+        raised = None
+        try:
+            self._draining = True
+            while outbox:
+                try:
+                    fd, data, counts = outbox[0]
+                    rest = memoryview(data)[sum(counts) :] if counts else data
+                    # No bytecode, and so no handler, runs between the write and the note of its count.
+                    counts.extend(map(write, (fd,), (rest,)))
+                    if counts[-1] == len(rest):
+                        del outbox[0]
+                except BlockingIOError:
+                    set_blocking(fd, True)  # a child changed the mode of a pipe that it shares
+                except OSError as error:
+                    if error.errno is not None:
+                        _exit(1)  # the host is gone, or a cell closed the descriptor
+                    raised = error
+                except (RecursionError, MemoryError):
+                    raise  # the next send finishes the frame
+                except BaseException as error:
+                    raised = error
+        finally:
+            self._draining = False
+        if raised is not None:
+            raise raised
+
+    def receive(self, wait: bool = True) -> None:
+        """Read what the host has sent, and file each frame. The caller holds `receive_lock`."""
+        try:
+            data = self._read(_JOIN_BELOW, 0 if wait else MSG_DONTWAIT)
+        except BlockingIOError:
+            return
+        while data:
+            end = _HEADER + _from_bytes(data[:4], "little") if len(data) >= _HEADER else _HEADER
+            if len(data) < end:
+                more = self._read(end - len(data), MSG_WAITALL)
+                data = more and data + more
+                continue
+            head = _from_bytes(data[4:_HEADER], "little")
+            request, kind, at = head & 0xFFFFFFFF, head >> 64 & 0xFFFF, _HEADER + 4 * (head >> 80)
+            parts = []
+            for entry in range(_HEADER, at, 4):
+                start, at = at, at + _from_bytes(data[entry : entry + 4], "little")
+                parts.append(data[start:at])
+            if kind == INTERRUPT:
+                self.interrupted = request
+            elif kind == INPUT_REPLY:
+                self.input_replies.append(parts[0])
+            else:
+                self.requests.append((kind, request, parts))
+            data = data[end:]
+
+    def _read(self, size: int, flags: int) -> bytes:
+        try:
+            data, ancillary, _, _ = self._socket.recvmsg(size, _ANCILLARY, flags | MSG_CMSG_CLOEXEC)
+        except OSError as error:
+            if error.errno is None or isinstance(error, BlockingIOError):
+                raise
+            data, ancillary = b"", []
+        if ancillary:
+            self.passed_fd = _from_bytes(ancillary[-1][2][:4], sys.byteorder)
+        if not data:
+            self.requests.append((SHUTDOWN, 0, [b"{}"]))
+        return data
+
+    def poll(self) -> None:
+        """File what has arrived, unless another thread is reading."""
+        if self.receive_lock.acquire(False):
+            try:
+                self.receive(wait=False)
+            finally:
+                self.receive_lock.release()
