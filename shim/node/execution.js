@@ -1,0 +1,274 @@
+// The life of one cell, from `execute` to `done`.
+"use strict";
+
+const { isPromise } = require("node:util").types;
+const { Script } = require("node:vm");
+const { hold, holdEach, settle } = require("./awaits.js");
+const { Type, encode, toJSON } = require("./frames.js");
+const { Exit } = require("./globals.js");
+const { TimerMark } = require("./timers.js");
+const world = require("./world.js");
+
+/** @typedef {import("./rewrite.js").Plan} Plan */
+
+// A cell without these is a run of expressions that needs no rewriting, and so no parser.
+const NEEDS_PARSER = /\b(?:await|class|const|do|export|for|function|if|import|let|switch|try|var|while|with)\b|[={<]|\+\+|--/;
+const RUN_OPTIONS = { displayErrors: false };
+const UNSETTLED_EXIT_CODE = 13;
+
+const bundles = () => require("./bundle.js");
+
+class Execution {
+  /** Once true, no more of the cell's own statements run. */
+  stopped = false;
+
+  #kernel;
+  #source;
+  #timers = new TimerMark();
+  /** @type {Buffer[]} frames that go out with `done` */
+  #frames = [];
+  /** @type {Record<string, unknown>} */
+  #outcome = {};
+  /** @type {Error | undefined} */
+  #interruption;
+
+  /**
+   * @param {import("./kernel.js").Kernel} kernel
+   * @param {import("./frames.js").Frame} request
+   */
+  constructor(kernel, { id, fields, text }) {
+    this.#kernel = kernel;
+    this.id = id;
+    this.options = fields;
+    this.#source = kernel.history.add(text, fields.count ?? 0, Boolean(fields.store_history && !fields.silent));
+  }
+
+  start() {
+    if (this.#kernel.interruptedID === this.id) return this.interrupt();
+    if (this.options.last) this.#endWithProcess();
+    try {
+      const { code } = this.#source;
+      this.#kernel.modules.prepare(code);
+      const script = this.#compileAsIs(code);
+      if (script) return this.#deliver(script.runInThisContext(RUN_OPTIONS));
+      const plan = require("./rewrite.js").planCell(code, this.#source.name);
+      this.#source.shifts = plan.shifts;
+      this.#importThenRun(plan, 0);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  /** Remembers where the cell was when the interrupt came: that is the caller's stack. */
+  noteInterrupt() {
+    if (!this.#interruption) {
+      this.#interruption = new Error("The cell was interrupted. Its variables are kept.");
+      this.#interruption.name = "KeyboardInterrupt";
+    }
+    return this.#interruption;
+  }
+
+  /** Ends the cell, which is not on the stack now. */
+  interrupt() {
+    if (!this.stopped) this.fail(this.noteInterrupt());
+    else this.#finish();
+  }
+
+  /** @param {unknown} error */
+  fail(error) {
+    if (this.stopped && !this.options.last) return;
+    const kernel = this.#kernel;
+    // The same SIGINT that interrupts a cell makes its execSync fail, and that can come first.
+    kernel.channel.read(false);
+    const interrupted = kernel.interruptedID === this.id;
+    if (interrupted) this.#timers.cancelLater();
+    this.stopped = true;
+    this.#frames = [];
+    if (interrupted || !(error instanceof Exit) || error.code) {
+      // Stands in if describing the error has to be interrupted.
+      this.#outcome = { error: { ename: "KeyboardInterrupt", evalue: "", traceback: [] }, exit_code: 1 };
+      const described = require("./traceback.js").describeError(interrupted ? this.noteInterrupt() : error, kernel.history, true);
+      this.#frames = [encode(Type.error, this.id, [toJSON(described)])];
+      this.#outcome = { error: described, exit_code: error instanceof Exit ? error.code : 1 };
+    }
+    if (this.options.last) kernel.exit(1);
+    setImmediate(() => this.#finish());
+  }
+
+  /**
+   * @param {string} code
+   * @returns {Script | undefined} undefined if the cell has to be parsed
+   */
+  #compileAsIs(code) {
+    if (NEEDS_PARSER.test(code)) return undefined;
+    try {
+      return this.#compile(code, 0);
+    } catch {
+      return undefined;
+    }
+  }
+
+  /**
+   * @param {string} code
+   * @param {number} lineOffset
+   */
+  #compile(code, lineOffset) {
+    const { modules } = this.#kernel;
+    // V8's compilation cache is searched linearly among scripts of equal text, hence the comment.
+    return new Script(`${code}\n//${this.id}`, {
+      filename: this.#source.name,
+      lineOffset,
+      importModuleDynamically: code.includes("import")
+        ? (specifier, _script, attributes) => modules.import(specifier, attributes)
+        : undefined,
+    });
+  }
+
+  /**
+   * @param {Plan} plan
+   * @param {number} index of the next static import
+   */
+  #importThenRun(plan, index) {
+    const wanted = plan.imports[index];
+    if (!wanted) return this.#run(plan);
+    const { bindings, modules } = this.#kernel;
+    this.#timers.yield();
+    settle(
+      modules.import(wanted.specifier, wanted.attributes),
+      (namespace) => {
+        if (this.stopped) return;
+        bindings.bindImports(wanted, namespace);
+        this.#importThenRun(plan, index + 1);
+      },
+      (error) => this.fail(require("./traceback.js").locate(error, this.#source.name, wanted.line, wanted.column)),
+    );
+  }
+
+  /** @param {Plan} plan */
+  #run(plan) {
+    try {
+      const body = this.#compile(plan.body, -1);
+      const hoisted = plan.hoisted ? this.#compile(plan.hoisted, -1) : undefined;
+      this.#kernel.bindings.begin(plan);
+      hoisted?.runInThisContext(RUN_OPTIONS);
+      const value = body.runInThisContext(RUN_OPTIONS);
+      if (!plan.isAsync) return this.#deliver(plan.hasValue ? value : undefined);
+      this.#await(value(this.#guard()), (boxed) => this.#deliver(boxed?.value));
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  /** What a rewritten `await` calls. */
+  #guard() {
+    return {
+      mark: () => void (this.#timers = new TimerMark()),
+      hold: (/** @type {void} */ _marked, /** @type {unknown} */ value) => {
+        this.#timers.yield();
+        return hold(this, value);
+      },
+      each: (/** @type {void} */ _marked, /** @type {AsyncIterable<unknown>} */ items) => {
+        this.#timers.yield();
+        return holdEach(this, items);
+      },
+    };
+  }
+
+  /**
+   * @param {unknown} promise
+   * @param {(value: any) => void} next
+   */
+  #await(promise, next) {
+    this.#timers.yield();
+    settle(
+      promise,
+      (value) => this.stopped || next(value),
+      (error) => this.fail(error),
+    );
+  }
+
+  /** @param {unknown} value the cell's last value */
+  #deliver(value) {
+    if (isPromise(value)) return this.#await(value, (settled) => this.#deliver(settled));
+    if (value === undefined || this.options.silent || bundles().isSilent(value)) return this.#succeed();
+    this.#kernel.bindings.setLastValue(value);
+    const bundle = bundles().represent(value);
+    if (isPromise(bundle)) this.#await(bundle, (settled) => this.#succeed(bundles().complete(settled, value)));
+    else this.#succeed(bundle);
+  }
+
+  /** @param {import("./bundle.js").Bundle} [bundle] */
+  #succeed(bundle) {
+    if (bundle) {
+      this.#frames = [encode(Type.result, this.id, ["{}", bundles().serialize(bundle)])];
+      this.#source.output = String(bundle["text/plain"]).slice(0, 1000);
+    }
+    if (this.options.user_expressions) this.#outcome.user_expressions = this.#evaluate(this.options.user_expressions);
+    this.stopped = true;
+    if (!this.options.last) {
+      // The ticks and microtasks that the cell queued run first, so their output is the cell's.
+      setImmediate(() => this.#finish());
+    } else if (bundle) {
+      this.#kernel.channel.sendFenced(this.#frames.splice(0)[0]);
+    }
+  }
+
+  /** @param {Record<string, string>} expressions */
+  #evaluate(expressions) {
+    const entries = Object.entries(expressions).map(([name, expression]) => {
+      try {
+        const value = new Script(`(${expression}\n)`, { filename: "<expression>" }).runInThisContext(RUN_OPTIONS);
+        return [name, { status: "ok", data: JSON.parse(bundles().serialize(bundles().representNow(value))), metadata: {} }];
+      } catch (error) {
+        return [name, { status: "error", ...require("./traceback.js").describeError(error, this.#kernel.history, true) }];
+      }
+    });
+    return Object.fromEntries(entries);
+  }
+
+  #finish() {
+    const kernel = this.#kernel;
+    if (kernel.running !== this) return;
+    const done = encode(Type.done, this.id, [toJSON(this.#outcome)]);
+    kernel.bindings.end();
+    kernel.channel.critical = true;
+    kernel.running = undefined;
+    kernel.channel.send(...this.#frames, done);
+  }
+
+  /** Makes the cell end as a script does: when the event loop is empty, and after the `exit` listeners. */
+  #endWithProcess() {
+    const kernel = this.#kernel;
+    kernel.channel.unref();
+    process.on("beforeExit", () => {
+      // A cell's own listener may yet settle it.
+      if (this.stopped || process.listenerCount("beforeExit") > 1) return;
+      const error = new world.Error("The cell awaits a promise that nothing is left to settle.");
+      const described = require("./traceback.js").describeError(error, kernel.history, true);
+      this.#frames = [encode(Type.error, this.id, [toJSON(described)])];
+      this.#outcome = { error: described };
+      process.exitCode = UNSETTLED_EXIT_CODE;
+    });
+    const emit = process.emit;
+    /** @type {(event: any, ...args: any[]) => any} */
+    process.emit = (event, ...args) => {
+      if (event !== "exit") return Reflect.apply(emit, process, [event, ...args]);
+      try {
+        Reflect.apply(emit, process, [event, ...args]);
+      } catch (error) {
+        this.fail(error);
+      }
+      return this.#endRun();
+    };
+    /** @type {any} */ (process).reallyExit = () => this.#endRun();
+  }
+
+  #endRun() {
+    this.#outcome.exit_code = Number(process.exitCode ?? 0) & 0xff;
+    this.#finish();
+    this.#kernel.waitForClose();
+    process.kill(process.pid, "SIGKILL");
+  }
+}
+
+module.exports = { Execution };

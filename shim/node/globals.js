@@ -1,0 +1,65 @@
+// What a cell finds in its global scope beyond Node's own.
+"use strict";
+
+const { RUNTIME } = require("./bindings.js");
+const { global } = require("./world.js");
+
+/** What process.exit throws in a warm kernel, where it ends the cell but keeps the variables. */
+class Exit extends Error {
+  /** @param {number} code */
+  constructor(code) {
+    super(`process.exit(${code}) ended the cell. The kernel and its variables are kept.`);
+    this.name = "ProcessExit";
+    Object.defineProperty(this, "code", { enumerable: false, writable: true });
+    this.code = code;
+  }
+}
+
+/**
+ * @param {object} target
+ * @param {string} name
+ * @param {unknown} value
+ */
+function define(target, name, value) {
+  Object.defineProperty(target, name, { value, writable: true, configurable: true });
+}
+
+/** @param {import("./kernel.js").Kernel} kernel */
+function installGlobals(kernel) {
+  const { bindings, modules } = kernel;
+  define(global, "require", modules.require);
+  define(global, "module", modules.module);
+  define(global, "exports", modules.module.exports);
+  define(global, "__dirname", modules.folder);
+  define(global, "__filename", modules.filename);
+  require("./display.js").installDisplay(kernel.channel, define);
+
+  /**
+   * @param {unknown} [message]
+   * @param {string | { password?: boolean, default?: string }} [options] a string is the default answer
+   */
+  function prompt(message = "", options = {}) {
+    const { password = false, default: fallback = "" } = typeof options === "object" ? (options ?? {}) : { default: options };
+    const answer = kernel.ask(String(message), Boolean(password));
+    return answer === "" ? String(fallback) : answer;
+  }
+  define(global, "prompt", prompt);
+
+  /** @type {object | undefined} */
+  let meta;
+  const runtime = {
+    open: (/** @type {number} */ index) => bindings.open(index),
+    seal: (/** @type {number} */ index) => bindings.seal(index),
+    get meta() {
+      return (meta ??= Object.assign(Object.create(null), modules.meta()));
+    },
+  };
+  Object.defineProperty(global, RUNTIME, { value: runtime });
+
+  process.exit = (code) => kernel.exit(code);
+  process.argv.length = 1;
+  // A forked child or a cell's worker needs none of the shim's flags.
+  process.execArgv = [];
+}
+
+module.exports = { Exit, installGlobals };

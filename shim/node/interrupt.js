@@ -1,0 +1,89 @@
+// Stops JavaScript that will not return to the event loop, wherever it was called from.
+//
+// A cell that awaits hears the `interrupt` frame like any other. For a busy one, a worker thread
+// (interrupt-worker.js) hears SIGINT, and has the inspector call `probe` on this thread, on top of
+// the busy code. The probe reads the socket, so a stray signal stops nothing, and gives a verdict.
+"use strict";
+
+const { abandonCallback } = require("./timers.js");
+const { global } = require("./world.js");
+
+const PROBE = "kern-kernel:probe";
+/** The states of the word that both threads share. */
+const State = { asked: 0, settled: 1, askAgain: 2, terminate: 3, terminating: 4 };
+/** How many probes may pass while waiting for a cell's own code, rather than Node's, to be on top. */
+const PATIENCE = 25;
+const HANDSHAKE_MS = 5000;
+
+class Interrupter {
+  #kernel;
+  #started = false;
+  #state = new Int32Array(new SharedArrayBuffer(4));
+  #refusals = 0;
+
+  /** @param {import("./kernel.js").Kernel} kernel */
+  constructor(kernel) {
+    this.#kernel = kernel;
+    process.on("SIGINT", () => {});
+  }
+
+  /** Starts the worker, once. It probes when it is up, so it misses no earlier interrupt. */
+  start() {
+    if (this.#started) return;
+    this.#started = true;
+    Object.defineProperty(global, PROBE, { value: () => this.#probe() });
+    /** @param {Error} error */
+    const warn = (error) => this.#kernel.channel.write(2, `kern-kernel: a busy cell cannot be interrupted: ${error.message}\n`);
+    try {
+      const { Worker } = require("node:worker_threads");
+      const worker = new Worker(`${__dirname}/interrupt-worker.js`, {
+        workerData: { state: this.#state, State, expression: `this[${JSON.stringify(PROBE)}]()` },
+        env: {},
+        stdout: true,
+        stderr: true,
+        resourceLimits: { maxYoungGenerationSizeMb: 1 },
+      });
+      worker.on("message", () => this.#kernel.recover()).on("error", warn);
+    } catch (error) {
+      warn(/** @type {Error} */ (error));
+    }
+  }
+
+  #probe() {
+    const verdict = this.#judge();
+    Atomics.store(this.#state, 0, verdict);
+    Atomics.notify(this.#state, 0);
+    // Holding still until the order is queued makes it land on the code that was judged.
+    // Atomics.wait cannot be used, as the cell below may be inside it.
+    const deadline = Date.now() + HANDSHAKE_MS;
+    while (Atomics.load(this.#state, 0) === State.terminate && Date.now() < deadline);
+  }
+
+  #judge() {
+    const kernel = this.#kernel;
+    if (kernel.channel.critical) return State.askAgain;
+    while (kernel.channel.read(false));
+    if (!kernel.interruptPending) {
+      this.#refusals = 0;
+      return State.settled;
+    }
+    const below = framesBelowProbe();
+    if (!below.length) return State.askAgain;
+    const top = below.find((file) => file !== "");
+    if ((!top || top.startsWith("node:") || top.startsWith(__dirname)) && ++this.#refusals < PATIENCE) return State.askAgain;
+    this.#refusals = 0;
+    kernel.running?.noteInterrupt();
+    abandonCallback();
+    return State.terminate;
+  }
+}
+
+/** @returns {string[]} the files of the frames that the probe broke in on, innermost first */
+function framesBelowProbe() {
+  const { stack = "" } = new Error();
+  const files = stack.split("\n").map((frame) => /([^( ]*):\d+:\d+\)?$/.exec(frame)?.[1] ?? "");
+  // After the probe's own frames comes that of the worker's expression.
+  return files.slice(files.findLastIndex((file) => file === `${__dirname}/interrupt.js`) + 2);
+}
+
+module.exports = { Interrupter };

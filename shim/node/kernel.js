@@ -1,0 +1,197 @@
+// Takes the host's requests, one at a time, and answers each with one `done`.
+"use strict";
+
+const { Bindings } = require("./bindings.js");
+const { Channel } = require("./channel.js");
+const { Execution } = require("./execution.js");
+const { Type, encode, toJSON } = require("./frames.js");
+const { Exit, installGlobals } = require("./globals.js");
+const { History } = require("./history.js");
+const { Interrupter } = require("./interrupt.js");
+const { Modules } = require("./modules.js");
+const { captureStdio } = require("./stdio.js");
+const world = require("./world.js");
+
+/** @typedef {import("./frames.js").Frame} Frame */
+
+const exitProcess = process.exit.bind(process);
+
+class Kernel {
+  bindings = new Bindings();
+  history = new History();
+  modules = new Modules();
+  /** @type {Execution | undefined} the open `execute` */
+  running;
+  /** The latest request that the host asked to interrupt. */
+  interruptedID = 0;
+
+  /** @type {Frame[]} */
+  #queue = [];
+  /** @type {Frame | undefined} the open request, unless it is an `execute` */
+  #answering;
+  /** @type {Frame | undefined} */
+  #inputReply;
+  #closing = false;
+  #interrupter;
+
+  /** @param {number} fd the control socket */
+  constructor(fd) {
+    this.channel = new Channel(
+      fd,
+      (frame) => this.#receive(frame),
+      () => this.advance(),
+    );
+    this.#interrupter = new Interrupter(this);
+  }
+
+  /** Prepares the process for cells. The event loop does the rest. */
+  serve() {
+    captureStdio(this.channel);
+    installGlobals(this);
+    for (const event of ["uncaughtException", "unhandledRejection"]) {
+      process.on(event, (error) => {
+        if (process.listenerCount(event) === 1 || error instanceof Exit) this.#uncaught(event, error);
+      });
+    }
+  }
+
+  /** Whether the host waits for a request that it has asked to interrupt. */
+  get interruptPending() {
+    const id = this.interruptedID;
+    return this.running?.id === id || this.#answering?.id === id || this.#queue.some((frame) => frame.id === id);
+  }
+
+  /** Acts on the frames that have come. Runs from the event loop only. */
+  advance() {
+    if (this.running?.id === this.interruptedID) this.running.interrupt();
+    for (let frame; (frame = this.#queue.shift()); ) this.#dispatch(frame);
+    if (this.#closing) exitProcess(0);
+  }
+
+  /** Carries on after JavaScript was stopped at an arbitrary point. */
+  recover() {
+    this.channel.critical = false;
+    if (this.#answering) this.#done(this.#answering, {});
+    this.advance();
+  }
+
+  /**
+   * Asks the user, and blocks until the answer comes.
+   * @param {string} prompt
+   * @param {boolean} password
+   * @returns {string | null} null at the end of input
+   */
+  ask(prompt, password) {
+    const cell = this.running;
+    if (!cell?.options.allow_stdin) {
+      throw new world.Error("prompt() needs a running cell and a client that takes input. Pass the value in the code.");
+    }
+    this.#inputReply = undefined;
+    this.channel.send(encode(Type.input, cell.id, [toJSON({ prompt, password })]));
+    for (;;) {
+      if (this.interruptedID === cell.id) throw cell.noteInterrupt();
+      if (this.#closing) exitProcess(0);
+      const reply = /** @type {Frame | undefined} */ (this.#inputReply);
+      if (reply) return reply.fields.eof ? null : (reply.fields.value ?? "");
+      this.channel.read(true);
+      // A comm may have come too, and the event loop will not hear of it.
+      if (this.#queue.length) setImmediate(() => this.advance());
+    }
+  }
+
+  /**
+   * Ends the process for good in an ephemeral run, and otherwise only the cell.
+   * @param {number | string | null} [code]
+   * @returns {never}
+   */
+  exit(code) {
+    if (this.running?.options.last) return code === undefined ? exitProcess() : exitProcess(code);
+    if (this.#closing) return exitProcess(0);
+    throw new Exit(Number(code ?? process.exitCode ?? 0) & 0xff);
+  }
+
+  /** Blocks until the host closes the socket or ends the box. */
+  waitForClose() {
+    while (!this.#closing) this.channel.read(true);
+  }
+
+  /** @param {Frame} frame */
+  #receive(frame) {
+    if (frame.type === Type.interrupt) this.interruptedID = frame.id;
+    else if (frame.type === Type.inputReply) this.#inputReply = frame;
+    else if (frame.type === Type.shutdown) this.#closing = true;
+    else this.#queue.push(frame);
+  }
+
+  /** @param {Frame} frame */
+  #dispatch(frame) {
+    if (frame.type === Type.start) {
+      this.modules.useDeps(frame.fields.deps);
+      this.channel.send(encode(Type.hello, frame.id, [toJSON({ version: process.versions.node, shell: "plain" })]));
+    } else if (frame.type === Type.execute) {
+      this.channel.owner = frame.id;
+      if (!frame.fields.last) this.#interrupter.start();
+      this.running = new Execution(this, frame);
+      this.running.start();
+    } else {
+      this.#answering = frame;
+      let fields = {};
+      try {
+        fields = this.#answer(frame);
+      } catch {
+        // A value that resists being looked at has no completions and no description.
+      }
+      this.#done(frame, fields);
+    }
+  }
+
+  /**
+   * @param {Frame} frame
+   * @returns {object} the fields of its `done`
+   */
+  #answer({ id, type, fields }) {
+    const code = fields.code ?? "";
+    switch (type) {
+      case Type.complete:
+        return require("./complete.js").complete(this, code, fields.cursor_pos ?? 0);
+      case Type.inspect:
+        return require("./inspect.js").inspectAt(this, code, fields.cursor_pos ?? 0, fields.detail_level ?? 0);
+      case Type.isComplete:
+        return require("./parse.js").completeness(code);
+      case Type.history:
+        return { history: this.history.query(fields) };
+      case Type.hostComm:
+        // There are no comm targets, and Jupyter asks a kernel to close a comm whose target it lacks.
+        if (fields.kind === "open") {
+          this.channel.sendFenced(encode(Type.comm, id, [toJSON({ kind: "close", comm_id: fields.comm_id }), "{}", "{}"]));
+        }
+    }
+    return {};
+  }
+
+  /**
+   * @param {Frame} request
+   * @param {object} fields
+   */
+  #done(request, fields) {
+    const frame = encode(Type.done, request.id, [toJSON(fields)]);
+    this.channel.critical = true;
+    this.#answering = undefined;
+    this.channel.send(frame);
+  }
+
+  /**
+   * @param {string} event
+   * @param {unknown} error thrown by a callback, or the reason of a rejection that nothing handles
+   */
+  #uncaught(event, error) {
+    const cell = this.running;
+    if (cell && (cell.options.last || error instanceof Exit)) return cell.fail(error);
+    if (error instanceof Exit && !error.code) return;
+    const { traceback } = require("./traceback.js").describeError(error, this.history, false);
+    const label = event === "uncaughtException" ? "Uncaught" : "Uncaught (in promise)";
+    this.channel.write(2, `${label} ${traceback.join("\n")}\n`);
+  }
+}
+
+module.exports = { Kernel };

@@ -1,0 +1,104 @@
+// `require` and `import` for cells: as from a file in the workspace, and then from what --setup installed.
+"use strict";
+
+const { existsSync } = require("node:fs");
+const { pathToFileURL } = require("node:url");
+
+/** @type {any} The loader's underscored members have no types. */
+const Module = require("node:module");
+
+class Modules {
+  folder = process.cwd();
+  filename = `${this.folder}/[cell].js`;
+  module = new Module(".");
+
+  /** The folder that --setup fills, until `import` has been taught about it. */
+  #deps = "";
+  /** @type {((specifier: string, options?: object) => Promise<any>) | undefined} */
+  #import;
+
+  constructor() {
+    this.module.filename = this.filename;
+    this.module.path = this.folder;
+    this.module.paths = Module._nodeModulePaths(this.folder);
+    // A script's `require.main === module` holds in a cell.
+    process.mainModule = this.module;
+    this.require = Module.createRequire(this.filename);
+  }
+
+  /** @param {string} [deps] */
+  useDeps(deps) {
+    if (!deps) return;
+    this.#deps = deps;
+    const { env } = process;
+    const paths = (env.NODE_PATH ?? "").split(":").filter(Boolean);
+    env.NODE_PATH = [...new Set([`${deps}/node_modules`, ...paths])].join(":");
+    Module._initPaths();
+  }
+
+  /**
+   * `import` ignores NODE_PATH, so it needs a hook, which only those with packages pay for.
+   * @param {string} code of the cell that is about to run
+   */
+  prepare(code) {
+    if (!this.#deps || !/import|require/.test(code) || !existsSync(`${this.#deps}/node_modules`)) return;
+    addFallback(pathToFileURL(`${this.#deps}/`).href);
+    this.#deps = "";
+  }
+
+  /**
+   * @param {string} specifier
+   * @param {object} attributes
+   * @returns {Promise<any>} the module's namespace
+   */
+  import(specifier, attributes) {
+    if (!this.#import) {
+      const importer = new Module(this.filename);
+      importer._compile("module.exports = (specifier, options) => import(specifier, options)", this.filename);
+      this.#import = importer.exports;
+    }
+    return /** @type {Function} */ (this.#import)(specifier, { with: attributes, assert: attributes });
+  }
+
+  /** What `import.meta` is in a cell. */
+  meta() {
+    const { filename, folder } = this;
+    return { url: pathToFileURL(filename).href, filename, dirname: folder, main: true };
+  }
+}
+
+/**
+ * Makes `import` look for a package from `fallbackURL` when it is not found from the importer.
+ * @param {string} fallbackURL
+ */
+function addFallback(fallbackURL) {
+  /** @type {(specifier: string, resolveFrom: (parentURL?: string) => unknown) => unknown} */
+  const resolve = (specifier, resolveFrom) => {
+    try {
+      return resolveFrom();
+    } catch (/** @type {any} */ error) {
+      if (error?.code !== "ERR_MODULE_NOT_FOUND" || /^[./#]|^\w+:/.test(specifier)) throw error;
+      try {
+        return resolveFrom(fallbackURL);
+      } catch (/** @type {any} */ second) {
+        throw /^Cannot find package/.test(second?.message) ? error : second;
+      }
+    }
+  };
+  if (Module.registerHooks) {
+    /** @type {(specifier: string, context: any, next: Function) => unknown} */
+    const hook = (specifier, context, next) =>
+      resolve(specifier, (parentURL) => next(specifier, parentURL ? { ...context, parentURL } : context));
+    Module.registerHooks({ resolve: hook });
+    return;
+  }
+  // Older versions have only Module.register, whose thread would cost more than the rest of the start.
+  // @ts-expect-error: Node's internal modules have no types.
+  const loader = require("internal/modules/esm/loader").getOrInitializeCascadedLoader?.() ?? require("internal/process/esm_loader").esmLoader;
+  const original = loader.defaultResolve.bind(loader);
+  /** @type {(specifier: string, importer: string, ...rest: unknown[]) => unknown} */
+  loader.defaultResolve = (specifier, importer, ...rest) =>
+    resolve(specifier, (parentURL) => original(specifier, parentURL ?? importer, ...rest));
+}
+
+module.exports = { Modules };

@@ -1,0 +1,179 @@
+// Reads a cell as JavaScript or, failing that, as TypeScript, with the parser that Node carries.
+"use strict";
+
+const Module = require("node:module");
+// @ts-expect-error: Node's internal modules have no types.
+const acorn = require("internal/deps/acorn/acorn/dist/acorn");
+const world = require("./world.js");
+
+/** @typedef {{ type: string, start: number, end: number, [key: string]: any }} Node an ESTree node */
+/** @typedef {{ code: string, program: Node }} Parsed `code` is the JavaScript that `program` describes. */
+
+const OPTIONS = {
+  ecmaVersion: "latest",
+  allowAwaitOutsideFunction: true,
+  allowImportExportEverywhere: true,
+  allowHashBang: true,
+  preserveParens: true,
+};
+const LOOKS_TYPED =
+  /\b(?:interface|enum|namespace)\s+\w+[^\n]*\{|\btype\s+\w+[^\n]*=|\b(?:import|export)\s+type\b|[\w)?]\s*:\s*(?:string|number|boolean|any|unknown|void|[A-Z]\w*)\b|\b(?:as|satisfies|implements)\s+(?:const|string|number|any|[A-Z]\w*)\b|\w<[\w, [\]]+>\(/;
+
+class CellParser extends acorn.Parser {
+  /** Whether the text holds `f<T>(x)`, which JavaScript reads as two comparisons. */
+  sawTypeArguments = false;
+
+  /** @param {string} code */
+  constructor(code) {
+    super(OPTIONS, code);
+  }
+
+  /**
+   * Top-level names may be declared again.
+   * @param {unknown[]} args
+   */
+  declareName(...args) {
+    if (/** @type {any} */ (this).scopeStack.length > 1) super.declareName(...args);
+  }
+
+  /** @param {unknown[]} args */
+  buildBinary(...args) {
+    const node = super.buildBinary(...args);
+    if (node.operator === ">" && node.left.operator === "<" && node.right.type === "ParenthesizedExpression") {
+      this.sawTypeArguments = true;
+    }
+    return node;
+  }
+
+  /** @returns {Node} */
+  read() {
+    return super.parse();
+  }
+}
+
+/**
+ * @param {string} code
+ * @returns {string | Error | undefined} undefined where Node cannot strip types
+ */
+function stripTypes(code) {
+  const strip = /** @type {any} */ (Module).stripTypeScriptTypes;
+  if (!strip) return undefined;
+  // Node warns that the function is experimental, which is not the user's doing.
+  const { emitWarning } = process;
+  process.emitWarning = () => {};
+  try {
+    return strip(code);
+  } catch (error) {
+    try {
+      // Enums and the like need more than stripping, and lose their line numbers to it.
+      return strip(code, { mode: "transform" });
+    } catch {
+      return /** @type {Error} */ (error);
+    }
+  } finally {
+    process.emitWarning = emitWarning;
+  }
+}
+
+/**
+ * Reads `{ a: 1 }` as an object, as every JavaScript console does.
+ * @param {string} code
+ * @returns {Parsed | undefined}
+ */
+function parseObject(code) {
+  if (!/^\s*\{/.test(code) || !code.trimEnd().endsWith("}")) return undefined;
+  try {
+    const wrapped = `(${code})`;
+    return { code: wrapped, program: new CellParser(wrapped).read() };
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * @param {string} code
+ * @returns {Parsed}
+ * @throws {SyntaxError & { pos: number, raisedAt: number, loc: { line: number, column: number } }}
+ */
+function parseCell(code) {
+  const object = parseObject(code);
+  if (object) return object;
+  const parser = new CellParser(code);
+  /** @type {Parsed | undefined} */
+  let parsed;
+  /** @type {any} */
+  let failure;
+  try {
+    parsed = { code, program: parser.read() };
+    if (!parser.sawTypeArguments) return parsed;
+  } catch (error) {
+    failure = error;
+  }
+  // Loading the type stripper costs much time and memory, and no type can be written without one of these.
+  const mayBeTyped = /[:<!?]|\b(?:abstract|as|declare|enum|implements|interface|namespace|private|protected|public|readonly|satisfies|type)\b/;
+  const stripped = mayBeTyped.test(code) ? stripTypes(code) : code;
+  if (typeof stripped === "string" && stripped !== code) return { code: stripped, program: new CellParser(stripped).read() };
+  if (parsed) return parsed;
+  if (stripped === undefined && LOOKS_TYPED.test(code)) {
+    failure.hint = `If this is TypeScript: Node ${process.versions.node} cannot strip types. Use Node 22.13 or newer (--node PATH), or remove the types.`;
+  } else if (typeof stripped === "object" && LOOKS_TYPED.test(code)) {
+    // The JavaScript parser stopped at the first type, which may be far from the mistake.
+    const line = /^[^\n]*:(\d+)\n/.exec(stripped.stack ?? "")?.[1];
+    if (line && Number(line) !== failure.loc?.line) failure.loc = { line: Number(line), column: 0 };
+    failure.message = stripped.message;
+  }
+  throw failure;
+}
+
+/**
+ * Like parseCell, but throws an error fit for the user.
+ * @param {string} code
+ * @param {string} name the cell's, as stack traces give it
+ */
+function parseOrExplain(code, name) {
+  try {
+    return parseCell(code);
+  } catch (/** @type {any} */ failure) {
+    if (!failure.loc) throw failure;
+    const message = failure.message.replace(/ \(\d+:\d+\)$/, "");
+    const error = new world.SyntaxError(failure.hint ? `${message}. ${failure.hint}` : message);
+    throw require("./traceback.js").locate(error, name, failure.loc.line, failure.loc.column + 1);
+  }
+}
+
+/**
+ * Answers `is_complete`.
+ * @param {string} code
+ * @returns {{ status: "complete" | "incomplete" | "invalid", indent?: string }}
+ */
+function completeness(code) {
+  try {
+    parseCell(code);
+    return { status: "complete" };
+  } catch (/** @type {any} */ failure) {
+    const open = failure.pos >= code.trimEnd().length || /^Unterminated (?:template|comment)/.test(failure.message);
+    const { depth, unterminated } = scan(code);
+    const typedAndOpen = (depth > 0 || unterminated) && LOOKS_TYPED.test(code) && "stripTypeScriptTypes" in Module;
+    if (!open && !typedAndOpen && !(unterminated && code.endsWith("\\"))) return { status: "invalid" };
+    return { status: "incomplete", indent: unterminated ? "" : "  ".repeat(Math.max(depth, 0)) };
+  }
+}
+
+/**
+ * Counts the brackets left open, and says whether the text ends inside a token.
+ * @param {string} code
+ */
+function scan(code) {
+  let depth = 0;
+  try {
+    for (const { type } of acorn.tokenizer(code, OPTIONS)) {
+      if (["(", "[", "{", "${"].includes(type.label)) depth++;
+      else if ([")", "]", "}"].includes(type.label)) depth--;
+    }
+    return { depth, unterminated: false };
+  } catch (/** @type {any} */ failure) {
+    return { depth, unterminated: /^Unterminated/.test(failure.message) };
+  }
+}
+
+module.exports = { completeness, parseOrExplain };

@@ -1,0 +1,13 @@
+// The parts of the cells' realm that the shim needs, taken before any cell can replace them.
+// What the shim throws at a cell is made from these, so that `instanceof` holds there.
+"use strict";
+
+module.exports = {
+  /** @type {Record<string | symbol, any>} */
+  global: globalThis,
+  builtinNames: Object.getOwnPropertyNames(globalThis),
+  Error,
+  RangeError,
+  SyntaxError,
+  TypeError,
+};
