@@ -1,0 +1,59 @@
+package kernelproto
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const goodConnection = `{"transport": "tcp", "ip": "127.0.0.1", "key": "secret", "signature_scheme": "hmac-sha256",
+ "shell_port": 1, "iopub_port": 2, "stdin_port": 3, "control_port": 4, "hb_port": 5, "kernel_name": "other"}`
+
+func TestReadConnectionFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "kernel.json")
+	read := func(text string) (Connection, error) {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return ReadConnectionFile(path)
+	}
+	want := Connection{
+		Transport: "tcp", IP: "127.0.0.1", Key: "secret", SignatureScheme: "hmac-sha256",
+		ShellPort: 1, IOPubPort: 2, StdinPort: 3, ControlPort: 4, HeartbeatPort: 5,
+	}
+	if got, err := read(goodConnection); err != nil || got != want {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	for _, c := range []struct{ old, replacement, problem string }{
+		{goodConnection, "", "not the JSON object"},
+		{goodConnection, "[]", "not the JSON object"},
+		{`"other"`, `"` + strings.Repeat("x", maxConnectionFileBytes) + `"`, "larger than"},
+		{`"tcp"`, `"udp"`, `"transport" is "udp"`},
+		{`"127.0.0.1"`, `""`, `"ip" is empty`},
+		{`"key": "secret",`, ``, `"key" is missing`},
+		{`"secret"`, `null`, `"key" is missing`},
+		{`"hmac-sha256"`, `"rot13"`, `"signature_scheme" is "rot13"`},
+		{`"hb_port": 5,`, ``, `"hb_port" is missing`},
+		{`"hb_port": 5`, `"hb_port": 70000`, `out of range (70000)`},
+		{`"hb_port": 5`, `"hb_port": "5"`, `hb_port`},
+		{`"hb_port": 5`, `"hb_port": 1`, `"hb_port" and "shell_port" are both 1`},
+		{`"kernel_name"`, `"curve_secretkey"`, "CURVE"},
+	} {
+		_, err := read(strings.Replace(goodConnection, c.old, c.replacement, 1))
+		if err == nil || !strings.Contains(err.Error(), c.problem) || !strings.Contains(err.Error(), path) {
+			t.Errorf("wanted %q, got %v", c.problem, err)
+		} else if strings.Contains(err.Error(), `"secret"`) {
+			t.Errorf("the key is in the error: %v", err)
+		}
+	}
+}
+
+func FuzzConnectionFile(f *testing.F) {
+	f.Add([]byte(goodConnection))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if c, err := parseConnection(data); err == nil && c.validate() != nil {
+			t.Fatalf("accepted %+v", c)
+		}
+	})
+}
