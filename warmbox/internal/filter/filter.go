@@ -1,0 +1,145 @@
+// Package filter assembles the seccomp programs of a box.
+package filter
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	allow   = unix.SECCOMP_RET_ALLOW
+	kill    = unix.SECCOMP_RET_KILL_PROCESS
+	missing = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+	refuse  = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
+
+	// Offsets in struct seccomp_data.
+	numberAt, archAt, argumentsAt = 0, 4, 16
+
+	x32Bit     = 0x40000000
+	namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
+		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
+)
+
+// argument names one argument of one call.
+type argument struct{ call, index uint32 }
+
+// Builtin returns the built-in engine's program. A call that is not listed fails with ENOSYS, so a
+// library that probes for it falls back. An attempt to get out kills the process with SIGSYS.
+func Builtin(asRoot bool) []byte {
+	program := slices.Concat(
+		checkArch(),
+		argument{unix.SYS_CLONE, 0}.whenAny(namespaces, kill),
+		// Other families reach rarely used kernel code, and vsock ignores network namespaces.
+		argument{unix.SYS_SOCKET, 0}.unlessOneOf(unix.SECCOMP_RET_ERRNO|uint32(unix.EAFNOSUPPORT),
+			unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
+	)
+	if asRoot {
+		program = append(program, noSetuid()...)
+	}
+	return assemble(append(program, search(spans())...))
+}
+
+// Root returns the program laid over kern's when root starts a box.
+func Root() []byte {
+	return assemble(slices.Concat(checkArch(), noSetuid(), []bpf.Instruction{bpf.RetConstant{Val: allow}}))
+}
+
+// checkArch kills calls of another architecture, whose numbers mean other things. It leaves the
+// call's number loaded, as every later step does.
+func checkArch() []bpf.Instruction {
+	return []bpf.Instruction{
+		load(archAt),
+		bpf.JumpIf{Cond: bpf.JumpNotEqual, Val: auditArch, SkipTrue: 3},
+		load(numberAt),
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: ^uint32(0), SkipTrue: 2}, // a call that a tracer cancelled
+		bpf.JumpIf{Cond: bpf.JumpLessThan, Val: x32Bit, SkipTrue: 1},
+		bpf.RetConstant{Val: kill},
+	}
+}
+
+// noSetuid keeps a box whose files belong to root from leaving a set-user-ID program on the host.
+func noSetuid() []bpf.Instruction {
+	program := []bpf.Instruction{ // openat2 keeps its mode where a filter cannot look
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.SYS_OPENAT2, SkipFalse: 1},
+		bpf.RetConstant{Val: missing},
+	}
+	for _, mode := range append(modeCallsHere(), argument{unix.SYS_OPENAT, 3}, argument{unix.SYS_MKNODAT, 2},
+		argument{unix.SYS_FCHMOD, 1}, argument{unix.SYS_FCHMODAT, 2}, argument{unix.SYS_FCHMODAT2, 2}) {
+		program = append(program, mode.whenAny(unix.S_ISUID, refuse)...)
+	}
+	return program
+}
+
+func (a argument) whenAny(bits, action uint32) []bpf.Instruction {
+	return a.check(action, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: bits, SkipFalse: 1})
+}
+
+func (a argument) unlessOneOf(action uint32, values ...uint32) []bpf.Instruction {
+	var tests []bpf.Instruction
+	for i, value := range values {
+		tests = append(tests, bpf.JumpIf{Cond: bpf.JumpEqual, Val: value, SkipTrue: uint8(len(values) - i)})
+	}
+	return a.check(action, tests...)
+}
+
+// check returns action unless one of tests, which see the argument's low half, jumps over it.
+func (a argument) check(action uint32, tests ...bpf.Instruction) []bpf.Instruction {
+	return slices.Concat(
+		[]bpf.Instruction{
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: a.call, SkipFalse: uint8(len(tests) + 3)},
+			load(argumentsAt + 8*a.index),
+		},
+		tests,
+		[]bpf.Instruction{bpf.RetConstant{Val: action}, load(numberAt)},
+	)
+}
+
+// span gives one action to the calls from first up to the next span.
+type span struct{ first, action uint32 }
+
+func spans() []span {
+	actions := slices.Repeat([]uint32{missing}, 1024)
+	for _, call := range append(allowed(), allowedHere()...) {
+		actions[call] = allow
+	}
+	for _, call := range fatal() {
+		actions[call] = kill
+	}
+	var all []span
+	for call, action := range actions {
+		if call == 0 || action != actions[call-1] {
+			all = append(all, span{uint32(call), action})
+		}
+	}
+	return all
+}
+
+// search is a binary search. The kernel runs a new program once for every call number, so a list
+// of single calls would slow each start.
+func search(all []span) []bpf.Instruction {
+	if len(all) == 1 {
+		return []bpf.Instruction{bpf.RetConstant{Val: all[0].action}}
+	}
+	middle := len(all) / 2
+	below := search(all[:middle])
+	branch := bpf.JumpIf{Cond: bpf.JumpGreaterOrEqual, Val: all[middle].first, SkipTrue: uint8(len(below))}
+	return slices.Concat([]bpf.Instruction{branch}, below, search(all[middle:]))
+}
+
+func load(offset uint32) bpf.Instruction { return bpf.LoadAbsolute{Off: offset, Size: 4} }
+
+func assemble(program []bpf.Instruction) []byte {
+	raw, err := bpf.Assemble(program)
+	if err != nil {
+		panic(err) // the programs are fixed, and tested
+	}
+	var encoded []byte
+	for _, op := range raw {
+		encoded = append(binary.NativeEndian.AppendUint16(encoded, op.Op), op.Jt, op.Jf)
+		encoded = binary.NativeEndian.AppendUint32(encoded, op.K)
+	}
+	return encoded
+}

@@ -1,0 +1,71 @@
+package reaper
+
+import (
+	"errors"
+	"syscall"
+	"unsafe"
+)
+
+// Constants that package syscall lacks.
+const (
+	prSetNoNewPrivs    = 38
+	seccompModeFilter  = 2
+	capabilityVersion3 = 0x20080522
+	instructionSize    = 8
+)
+
+// confine gives up, on this thread, all that the command must not inherit from it.
+func confine(spec *Spec) error {
+	if spec.Build {
+		if err := dropCapabilities(); err != nil {
+			return wrap("drop capabilities", err)
+		}
+	}
+	// A crash must not leave a core file in the workspace.
+	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
+		return wrap("turn core dumps off", err)
+	}
+	// This closes /proc/1/fd, mem and exe to the box.
+	if err := prctl(syscall.PR_SET_DUMPABLE, 0); err != nil {
+		return wrap("hide the reaper", err)
+	}
+	if err := prctl(prSetNoNewPrivs, 1); err != nil {
+		return wrap("set no-new-privileges", err)
+	}
+	if len(spec.Filter) == 0 {
+		return nil
+	}
+	program := syscall.SockFprog{
+		Len:    uint16(len(spec.Filter) / instructionSize),
+		Filter: (*syscall.SockFilter)(unsafe.Pointer(&spec.Filter[0])),
+	}
+	_, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_SECCOMP, seccompModeFilter, uintptr(unsafe.Pointer(&program)))
+	return wrap("install the seccomp filter", failure(errno))
+}
+
+func dropCapabilities() error {
+	for capability := uintptr(0); ; capability++ {
+		err := prctl(syscall.PR_CAPBSET_DROP, capability)
+		if errors.Is(err, syscall.EINVAL) && capability > 0 {
+			break // past the last that this kernel knows
+		}
+		if err != nil {
+			return err
+		}
+	}
+	header, none := [2]uint32{capabilityVersion3}, [6]uint32{}
+	_, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	return failure(errno)
+}
+
+func prctl(option, value uintptr) error {
+	_, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, option, value, 0, 0, 0, 0)
+	return failure(errno)
+}
+
+func failure(errno syscall.Errno) error {
+	if errno == 0 {
+		return nil
+	}
+	return errno
+}

@@ -1,0 +1,327 @@
+// Package reaper is PID 1 of every box. A program that imports it becomes the reaper, before its
+// main function and most package initialisers, when it is started as PID 1 with Env.
+//
+// The reaper starts one command, reaps orphans and reports true wait statuses. Nothing in the box
+// can signal it, read it or reach its socket.
+//
+// Go initialises this package as soon as its imports are ready. Importing os, time, strings or fmt
+// would put most of the program's other initialisers ahead of it, at every start of a box.
+package reaper
+
+import (
+	"errors"
+	"strconv"
+	"syscall"
+	"unsafe"
+)
+
+const (
+	marker     = "_KERN_KERNEL_REAPER"
+	hostSocket = 0
+)
+
+// Env returns the environment that makes a program the reaper. The command does not inherit it.
+func Env() []string { return []string{marker + "=1", "GOMAXPROCS=1"} }
+
+func init() {
+	if _, asked := syscall.Getenv(marker); !asked || syscall.Getpid() != 1 {
+		return
+	}
+	// Initialisers run on the main thread, which privileges and signal masks depend on.
+	if err := start(); err != nil {
+		_, _ = syscall.Write(2, []byte(err.Error()+"\n"))
+		syscall.Exit(1)
+	}
+	go reap()
+	serve()
+	syscall.Exit(0)
+}
+
+func start() error {
+	resetSignals()
+	body, files, err := receive()
+	if err != nil {
+		return wrap("read the command", err)
+	}
+	var spec Spec
+	if decode(body, spec.visit) != nil || len(spec.Argv) == 0 || len(files) <= SpecStderr {
+		return errMalformed
+	}
+	if spec.Build {
+		err = build(&spec)
+	} else {
+		err = furnish("", &spec)
+	}
+	if err != nil {
+		return err
+	}
+	if err := verify(spec.Mounts); err != nil {
+		return err
+	}
+	handles, err := openHandles()
+	if err != nil {
+		return err
+	}
+	if err := confine(&spec); err != nil {
+		return err
+	}
+	pid, err := spawn(&spec, files)
+	if err != nil {
+		return err
+	}
+	err = send(Event{Kind: Started, Pid: pid}, syscall.UnixRights(handles...))
+	CloseAll(append(files, handles...))
+	return err
+}
+
+// resetSignals unblocks every signal and gives it its default action. The kernel drops such a
+// signal when it is aimed at PID 1, and the command starts clean whatever the host ignored.
+func resetSignals() {
+	var zero [4]uint64
+	const setMask, maskSize = 2, 8
+	for signal := uintptr(1); signal <= 64; signal++ {
+		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&zero)), 0, maskSize, 0, 0)
+	}
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGPROCMASK, setMask, uintptr(unsafe.Pointer(&zero)), 0, maskSize, 0, 0)
+}
+
+// verify closes the race in which a running box swaps a folder for a link while this one starts.
+func verify(mounts []Mount) error {
+	for _, m := range mounts {
+		var st syscall.Stat_t
+		if err := syscall.Stat(m.Target, &st); err != nil {
+			return wrap("find the mount "+m.Target, err)
+		}
+		if st.Dev != m.Device || st.Ino != m.Inode {
+			return errors.New(m.Source + " was replaced while the box was starting")
+		}
+	}
+	return nil
+}
+
+func openHandles() ([]int, error) {
+	var handles []int
+	for i, path := range [StartedCount]string{"/proc", TmpDir, HomeDir, ShmDir, "/proc/sysvipc/shm"} {
+		fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		if err == nil {
+			handles = append(handles, fd)
+		} else if i != StartedSysV {
+			return nil, wrap("open "+path, err)
+		}
+	}
+	return handles, nil
+}
+
+func spawn(spec *Spec, files []int) (int, error) {
+	// The host may itself have been given descriptors that stay open across exec.
+	for _, fd := range numbersIn("/proc/self/fd") {
+		syscall.CloseOnExec(fd)
+	}
+	null, err := syscall.Open("/dev/null", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, wrap("open /dev/null", err)
+	}
+	defer syscall.Close(null)
+	table := []uintptr{uintptr(null)}
+	for _, fd := range files {
+		table = append(table, uintptr(fd))
+	}
+	if spec.ControlStdin {
+		table[0] = table[len(table)-1]
+	}
+	for _, entry := range Env() {
+		name, _ := cut(entry, '=')
+		_ = syscall.Unsetenv(name)
+	}
+	for _, entry := range spec.Env {
+		if err := syscall.Setenv(cut(entry, '=')); err != nil {
+			return 0, wrap("set the environment", err)
+		}
+	}
+	if err := syscall.Chdir(spec.Dir); err != nil {
+		return 0, wrap("enter "+spec.Dir, err)
+	}
+	path, found := lookPath(spec.Argv[0])
+	if !found {
+		return 0, errors.New(spec.Argv[0] + " was not found on the box's PATH")
+	}
+	pid, err := syscall.ForkExec(path, spec.Argv, &syscall.ProcAttr{
+		Env: syscall.Environ(), Files: table, Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	return pid, wrap("run "+path+" in the box", err)
+}
+
+func lookPath(name string) (string, bool) {
+	if first, _ := cut(name, '/'); first != name {
+		return name, true
+	}
+	rest, _ := syscall.Getenv("PATH")
+	for dir := ""; rest != ""; {
+		dir, rest = cut(rest, ':')
+		var st syscall.Stat_t
+		path := dir + "/" + name
+		if dir != "" && syscall.Stat(path, &st) == nil && st.Mode&syscall.S_IFMT == syscall.S_IFREG && st.Mode&0o111 != 0 {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// reap returns when the reaper has no child. Every process descends from it, so none can follow.
+func reap() {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil)
+		if err == nil {
+			_ = send(Event{Kind: Exited, Pid: pid, Status: int(status)}, nil)
+		} else if !errors.Is(err, syscall.EINTR) {
+			return
+		}
+	}
+}
+
+// serve returns when the host has gone.
+func serve() {
+	for {
+		var keep []int
+		body, _, err := receive()
+		if err != nil || decode(body, visitPids(&keep)) != nil {
+			return
+		}
+		sweep(keep)
+		_ = send(Event{Kind: Swept}, nil)
+	}
+}
+
+// sweep stops everything at a stroke before it kills, so that no chain of forks outruns the list.
+func sweep(keep []int) {
+	if len(keep) == 0 {
+		_ = syscall.Kill(-1, syscall.SIGKILL)
+		return
+	}
+	kept := map[int]bool{1: true}
+	for _, pid := range keep {
+		kept[pid] = true
+	}
+	_ = syscall.Kill(-1, syscall.SIGSTOP)
+	for _, pid := range numbersIn("/proc") {
+		if !kept[pid] {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+	for _, pid := range keep {
+		_ = syscall.Kill(pid, syscall.SIGCONT)
+	}
+}
+
+func send(e Event, rights []byte) error {
+	for {
+		if err := syscall.Sendmsg(hostSocket, e.encode(), rights, nil, syscall.MSG_NOSIGNAL); !errors.Is(err, syscall.EINTR) {
+			return err
+		}
+	}
+}
+
+func receive() (body []byte, files []int, err error) {
+	fill := func(buffer []byte) error {
+		rights := make([]byte, syscall.CmsgSpace(4*(SpecControl+1)))
+		for len(buffer) > 0 {
+			n, rightsLen, _, _, err := syscall.Recvmsg(hostSocket, buffer, rights, syscall.MSG_CMSG_CLOEXEC)
+			switch {
+			case errors.Is(err, syscall.EINTR):
+				continue
+			case err != nil:
+				return err
+			case n == 0:
+				return syscall.EPIPE
+			}
+			passed, _ := ParseControl(rights[:rightsLen])
+			files, buffer = append(files, passed...), buffer[n:]
+		}
+		return nil
+	}
+	var length [4]byte
+	if err := fill(length[:]); err != nil {
+		return nil, nil, err
+	}
+	body = make([]byte, word(length[:]))
+	err = fill(body)
+	return body, files, err
+}
+
+// ParseControl returns the descriptors in a message's control data, and its sender's pid if given.
+func ParseControl(control []byte) (files []int, sender int) {
+	messages, _ := syscall.ParseSocketControlMessage(control)
+	for i := range messages {
+		if passed, err := syscall.ParseUnixRights(&messages[i]); err == nil {
+			files = append(files, passed...)
+		} else if from, err := syscall.ParseUnixCredentials(&messages[i]); err == nil {
+			sender = int(from.Pid)
+		}
+	}
+	return files, sender
+}
+
+// Numbers lists the entries of an open folder whose names are numbers, from its start.
+func Numbers(dir int) []int { return NumbersFrom(dir, 0) }
+
+// NumbersFrom is Numbers from a position in the folder.
+func NumbersFrom(dir int, position int64) []int {
+	if _, err := syscall.Seek(dir, position, 0); err != nil {
+		return nil
+	}
+	var numbers []int
+	var buffer [4096]byte
+	for {
+		n, err := syscall.ReadDirent(dir, buffer[:])
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if n <= 0 {
+			return numbers
+		}
+		_, _, names := syscall.ParseDirent(buffer[:n], -1, nil)
+		for _, name := range names {
+			if name[0] > '9' {
+				continue
+			}
+			if number, err := strconv.Atoi(name); err == nil {
+				numbers = append(numbers, number)
+			}
+		}
+	}
+}
+
+func numbersIn(path string) []int {
+	dir, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer syscall.Close(dir)
+	return Numbers(dir)
+}
+
+// CloseAll closes descriptors. A negative one stands for none.
+func CloseAll(files []int) {
+	for _, fd := range files {
+		if fd >= 0 {
+			_ = syscall.Close(fd)
+		}
+	}
+}
+
+func cut(s string, separator byte) (before, after string) {
+	for i := range len(s) {
+		if s[i] == separator {
+			return s[:i], s[i+1:]
+		}
+	}
+	return s, ""
+}
+
+func wrap(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New("cannot " + action + ": " + err.Error())
+}

@@ -1,0 +1,283 @@
+package warmbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/filter"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+)
+
+const (
+	// movedDir holds what belongs under /tmp or HOME. kern mounts those two last, which would hide
+	// it, so the reaper links to it from there.
+	movedDir = ownDir + "/moved"
+	// reaperThreads is added to kern's pids cap, so that the whole cap is the command's.
+	reaperThreads = 6
+)
+
+// kernEngine runs the real kern, with the reaper as its command.
+type kernEngine struct {
+	path    string
+	env     []string
+	cgroups bool
+	self    selfMounts
+	tidy    sync.WaitGroup
+	points  func() ([]string, error)
+}
+
+// findKern returns the real path of kern, or "". It passes over any that a box could have written.
+func findKern(writable []string, interpreters []*Interpreter) (string, error) {
+	trusted := func(path string) (string, bool) {
+		resolved, links, err := trace(path)
+		tainted := slices.ContainsFunc(links, func(link reaper.Link) bool { return withinAny(link.Path, writable...) })
+		return resolved, err == nil && !tainted && !withinAny(resolved, writable...)
+	}
+	if given := os.Getenv("KERN_BIN"); given != "" {
+		if !isProgram(given) {
+			return "", fmt.Errorf("KERN_BIN is %s, which is not a program: correct it or unset it", given)
+		}
+		resolved, ok := trusted(given)
+		if !ok {
+			return "", refusef("KERN_BIN is %s, which a cell could replace: keep kern outside the workspace and writable mounts", given)
+		}
+		return resolved, nil
+	}
+	var dirs []string
+	if self, err := os.Executable(); err == nil {
+		dirs = append(dirs, filepath.Dir(self))
+	}
+	for _, interpreter := range interpreters {
+		dirs = append(dirs, interpreter.binDir())
+	}
+	for _, dir := range append(dirs, searchPath()...) {
+		if path := filepath.Join(dir, "kern"); isProgram(path) {
+			if resolved, ok := trusted(path); ok {
+				return resolved, nil
+			}
+		}
+	}
+	return "", nil
+}
+
+// newKern also settles the limits that p leaves to a profile.
+func newKern(path string, p *Policy) (engine, error) {
+	e := &kernEngine{path: path, cgroups: hasCgroups(), points: sync.OnceValues(reaper.MountPoints)}
+	e.env = kernEnv(p, e.cgroups)
+	if len(p.Profiles) > 0 {
+		if err := e.readProfiles(p); err != nil {
+			return nil, err
+		}
+	}
+	p.CPUs = min(p.CPUs, float64(runtime.NumCPU()))
+	e.tidy.Go(clearKernLeftovers)
+	return e, nil
+}
+
+// kernEnv passes on only what kern needs to find its own files, systemd and a registry. Its other
+// variables can weaken a box.
+func kernEnv(p *Policy, cgroups bool) []string {
+	writable := p.writable()
+	path := searchPath()
+	if p.Image == "" {
+		path = []string{"/usr/local/bin", "/usr/bin", "/bin", "/run/current-system/sw/bin"}
+	}
+	path = slices.DeleteFunc(path, func(dir string) bool { return withinAny(dir, writable...) || withinAny(realPath(dir), writable...) })
+	env := []string{"PATH=" + cmp.Or(strings.Join(path, ":"), "/usr/bin:/bin")}
+	names := []string{"HOME", "USER", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR",
+		"DBUS_SESSION_BUS_ADDRESS", "KERN_CONFIG"}
+	if p.Image != "" {
+		names = append(names, "http_proxy", "https_proxy", "no_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
+			"ALL_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE")
+	}
+	for _, name := range names {
+		if value := os.Getenv(name); value != "" {
+			env = append(env, name+"="+value)
+		}
+	}
+	if !cgroups {
+		// kern would ask systemd for a scope at every start, in vain.
+		env = append(env, "KERN_NO_SCOPE=1")
+		if os.Getenv("XDG_RUNTIME_DIR") == "" && makeSpareRuntimeDir() {
+			env = append(env, "XDG_RUNTIME_DIR="+spareRuntimeDir())
+		}
+	}
+	return env
+}
+
+func (e *kernEngine) readProfiles(p *Policy) error {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, e.path, slices.Concat([]string{"box", boxName()}, p.Profiles,
+		[]string{"--rootfs", "/usr", "--show-config", "--", "true"})...)
+	cmd.Env, cmd.Dir = e.env, "/"
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		return refusef("kern refused the profiles %s: %s", strings.Join(p.Profiles, ", "), cmp.Or(strings.TrimSpace(string(output)), err.Error()))
+	}
+	memory, _ := strconv.ParseInt(valueOf(string(output), "memory", ":"), 10, 64)
+	cpus, _ := strconv.ParseFloat(valueOf(string(output), "cpus", ":"), 64)
+	p.Memory, p.CPUs = cmp.Or(p.Memory, memory), cmp.Or(p.CPUs, cpus)
+	return nil
+}
+
+func (*kernEngine) name() Engine { return EngineKern }
+
+func (e *kernEngine) close() error {
+	e.tidy.Wait()
+	return e.self.close()
+}
+
+func boxName() string { return fmt.Sprintf("%s%012x", boxNamePrefix, rand.Uint64()>>16) }
+
+func (e *kernEngine) prepare(p *plan, spec *reaper.Spec) (launch, error) {
+	policy := p.policy
+	if policy.RequireLimits && !e.cgroups {
+		return launch{}, errSoftLimits
+	}
+	how := launch{path: e.path, env: e.env, dir: "/", cgroups: e.cgroups}
+	args := append([]string{e.path, "box", boxName()}, policy.Profiles...)
+	command, err := e.self.addTo(p)
+	if err == nil && startedByRoot() {
+		spec.Filter, err = filter.Root(), p.addDevices()
+	}
+	if err != nil {
+		return how, err
+	}
+	if err := e.splitAtMountPoints(p); err != nil {
+		return how, err
+	}
+	if policy.Image != "" {
+		args = append(args, "--image", policy.Image, "--entrypoint", "", "--user", "0:0")
+	} else {
+		skeleton, err := p.skeleton(relocateLinks(p.links))
+		if err != nil {
+			return how, err
+		}
+		if strings.ContainsAny(skeleton, `:,\`) { // these would split overlayfs's options
+			how.dir, skeleton = filepath.Split(skeleton)
+		}
+		args = append(args, "--rootfs", skeleton)
+	}
+	spec.Mounts, spec.Links = p.wireMounts(), linksToMoved(p)
+	for _, m := range p.mounts {
+		args = append(args, volumeFlag(m.Source, relocate(m.Target), m.ReadOnly)...)
+	}
+	for _, entry := range reaper.Env() {
+		args = append(args, "--env", entry)
+	}
+	how.argv = slices.Concat(args, kernFlags(p), []string{"--"}, command)
+	return how, nil
+}
+
+func kernFlags(p *plan) []string {
+	policy, size := p.policy, strconv.FormatInt(p.privateSize()>>10, 10)+"k"
+	flags := []string{
+		"--quiet", "--rm", "--read-only", "--cap-drop", "ALL", "--hostname", reaper.Hostname,
+		"--tmpfs", reaper.TmpDir + ":" + size, "--tmpfs", reaper.HomeDir + ":" + size, "--shm-size", size,
+		"--memory", strconv.FormatInt(policy.Memory, 10), "--pids-limit", strconv.Itoa(policy.Pids + reaperThreads),
+	}
+	if policy.CPUs > 0 {
+		flags = append(flags, "--cpus", strconv.FormatFloat(policy.CPUs, 'f', -1, 64))
+	}
+	if p.network {
+		flags = append(flags, "--network", "host")
+	} else if len(policy.EgressAllow) > 0 {
+		flags = append(flags, "--egress-allow", strings.Join(policy.EgressAllow, ","))
+	}
+	if policy.RequireLimits {
+		return append(flags, "--require-limits")
+	}
+	return append(flags, "--allow-uncapped")
+}
+
+func volumeFlag(source, target string, readOnly bool) []string {
+	flag, value, suffix := "--volume", source+":"+target, ":ro"
+	if strings.Contains(source+target, ":") {
+		quote := func(field string) string { return `"` + strings.ReplaceAll(field, `"`, `""`) + `"` }
+		flag, value, suffix = "--mount", "type=bind,"+quote("src="+source)+","+quote("dst="+target), ",ro"
+	}
+	if readOnly {
+		value += suffix
+	}
+	return []string{flag, value}
+}
+
+// splitAtMountPoints makes up for kern's binds, which are not recursive: the kernel refuses them
+// for a folder with a mount inside, such as /usr under WSL2. A read-only folder is bound piece by
+// piece instead, without those mounts.
+func (e *kernEngine) splitAtMountPoints(p *plan) error {
+	points, err := e.points()
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(p.mounts); i++ {
+		m := p.mounts[i]
+		inner := slices.IndexFunc(points, func(point string) bool { return point != m.Source && within(point, m.Source) })
+		if inner < 0 {
+			continue
+		}
+		if !m.ReadOnly || withinAny(m.Source, p.policy.writable()...) {
+			return fmt.Errorf("kern cannot mount %s, because another file system is mounted inside it at %s: use --engine builtin",
+				m.Source, points[inner])
+		}
+		p.mounts = slices.Delete(p.mounts, i, i+1)
+		i--
+		for _, entry := range entriesOf(m.Source, 0) {
+			source, target := filepath.Join(m.Source, entry.Name()), filepath.Join(m.Target, entry.Name())
+			if to, err := os.Readlink(source); err == nil {
+				p.links = append(p.links, reaper.Link{Path: target, To: to})
+			} else if err := p.add(Mount{Source: source, Target: target, ReadOnly: true}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func relocate(target string) string {
+	if withinAny(target, reaper.TmpDir, reaper.HomeDir) {
+		return movedDir + target
+	}
+	return target
+}
+
+func relocateLinks(links []reaper.Link) []reaper.Link {
+	moved := slices.Clone(links)
+	for i := range moved {
+		moved[i].Path = relocate(moved[i].Path)
+	}
+	return moved
+}
+
+// linksToMoved returns a link for each entry of /tmp and HOME that leads to something relocated.
+func linksToMoved(p *plan) []reaper.Link {
+	var links []reaper.Link
+	add := func(target string) {
+		for _, dir := range []string{reaper.TmpDir, reaper.HomeDir} {
+			if rest, found := strings.CutPrefix(target, dir+"/"); found {
+				first, _, _ := strings.Cut(rest, "/")
+				if link := (reaper.Link{Path: dir + "/" + first, To: movedDir + dir + "/" + first}); !slices.Contains(links, link) {
+					links = append(links, link)
+				}
+			}
+		}
+	}
+	for _, m := range p.mounts {
+		add(m.Target)
+	}
+	for _, link := range p.links {
+		add(link.Path)
+	}
+	return links
+}

@@ -1,0 +1,269 @@
+package warmbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+)
+
+// Engine names what makes a box.
+type Engine string
+
+// The engines. The empty string means EngineAuto.
+const (
+	EngineAuto    Engine = "auto" // kern where it is found, else the built-in engine
+	EngineKern    Engine = "kern"
+	EngineBuiltin Engine = "builtin"
+)
+
+const (
+	// WorkspacePath is where a box sees its workspace, and where its command starts.
+	WorkspacePath = "/workspace"
+	// DepsDir is the folder in a workspace that holds installed packages.
+	DepsDir = ".deps"
+)
+
+const (
+	defaultMemory = 512 << 20
+	defaultPids   = 256
+	minMemory     = 1 << 20
+	maxPids       = 1 << 21
+	maxMounts     = 256
+	maxEnvEntry   = 128<<10 - 1 // the kernel's limit
+	ownDir        = "/.kern-kernel"
+	getKern       = "install kern with `pip install kern-sandbox`, or set KERN_BIN to its path"
+)
+
+// ErrPolicy matches the errors for a bad or refused setting, as opposed to a box that cannot start.
+var ErrPolicy = errors.New("refused setting")
+
+type policyError string
+
+func (e policyError) Error() string      { return string(e) }
+func (policyError) Is(target error) bool { return target == ErrPolicy }
+
+func refusef(format string, args ...any) error { return policyError(fmt.Sprintf(format, args...)) }
+
+// Policy is what every box of a Launcher may see and use. Only Workspace is required, and each
+// other field relaxes or tunes a safe default.
+type Policy struct {
+	Engine    Engine
+	Image     string // an OCI image to run instead of the host's system folders; needs kern
+	Workspace string // an existing host folder
+	Mounts    []Mount
+	Env       []string // NAME=value
+	Hide      []string // host files and sockets that a box must not read, even inside what it is given
+
+	Network     bool     // share the host's network
+	EgressAllow []string // domains to reach through kern's proxy, in place of Network
+	Profiles    []string // kern's resource profiles, as KIND:NAME
+
+	Memory        int64   // bytes; 0 means a profile's, or else DefaultMemory
+	DefaultMemory int64   // 0 means 512 MiB
+	Pids          int     // processes and threads; 0 means 256
+	CPUs          float64 // 0 means no cap; needs kern
+
+	RequireLimits bool // refuse to start unless cgroups enforce the caps
+	DepsReadOnly  bool // only a set-up command may write DepsDir
+}
+
+// Mount shows the host's file or folder Source at Target in the box.
+type Mount struct {
+	Source, Target string
+	ReadOnly       bool
+}
+
+// ParseMount reads SRC:DST, SRC:DST:ro or SRC:DST:rw. SRC may hold colons: DST starts at the last ":/".
+func ParseMount(s string) (Mount, error) {
+	rest, readOnly := strings.CutSuffix(s, ":ro")
+	if !readOnly {
+		rest = strings.TrimSuffix(s, ":rw")
+	}
+	at := strings.LastIndex(rest, ":/")
+	if at <= 0 || strings.Contains(rest[at+1:], ":") {
+		return Mount{}, refusef("mount %q: write SRC:DST or SRC:DST:ro, where DST is an absolute path in the box", s)
+	}
+	m := Mount{Source: rest[:at], Target: rest[at+1:], ReadOnly: readOnly}
+	if err := checkTarget(m.Target); err != nil {
+		return Mount{}, err
+	}
+	m.Target = filepath.Clean(m.Target)
+	return m, nil
+}
+
+func checkTarget(target string) error {
+	if !filepath.IsAbs(target) || hasControl(target) || slices.Contains(strings.Split(target, "/"), "..") {
+		return refusef("mount target %q must be an absolute path, with no \"..\" or control character", target)
+	}
+	clean := filepath.Clean(target)
+	taken := withinAny(clean, "/proc", "/sys", "/dev", ownDir)
+	for _, dir := range append(systemDirs(), WorkspacePath, "/etc", reaper.TmpDir, reaper.HomeDir) {
+		taken = taken || within(dir, clean)
+	}
+	if taken {
+		return refusef("mount target %s would hide part of the box itself; choose another, such as /data", target)
+	}
+	return nil
+}
+
+func hasControl(s string) bool {
+	return strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r == 0x7f })
+}
+
+// isToken reports whether s starts with a letter or digit, and holds only those and extra.
+// Such a value cannot be taken for a flag, or for two values.
+func isToken(s, extra string) bool {
+	for i, r := range s {
+		plain := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
+		if !plain && (i == 0 || !strings.ContainsRune(extra, r)) {
+			return false
+		}
+	}
+	return s != "" && len(s) <= 512
+}
+
+// settle checks p, and makes its paths real. It copies the lists, which stay the caller's.
+func (p *Policy) settle() error {
+	p.Engine = cmp.Or(p.Engine, EngineAuto)
+	p.Pids = cmp.Or(p.Pids, defaultPids)
+	p.DefaultMemory = cmp.Or(p.DefaultMemory, defaultMemory)
+	p.Mounts, p.Env = slices.Clone(p.Mounts), slices.Clone(p.Env)
+	p.Hide = slices.Clone(p.Hide)
+	for i, path := range p.Hide {
+		p.Hide[i] = realPath(path)
+	}
+	p.Profiles, p.EgressAllow = slices.Clone(p.Profiles), slices.Clone(p.EgressAllow)
+	return cmp.Or(p.checkNames(), p.checkLimits(), checkEnv(p.Env), p.settleWorkspace(), p.settleMounts())
+}
+
+func (p *Policy) checkNames() error {
+	if p.Engine != EngineAuto && p.Engine != EngineKern && p.Engine != EngineBuiltin {
+		return refusef("unknown engine %q: choose auto, kern or builtin", p.Engine)
+	}
+	if p.Image != "" && (!isToken(p.Image, "._-/:@") || strings.Contains(p.Image, "..")) {
+		return refusef("image %q is not a reference such as python:3.12-slim", p.Image)
+	}
+	for _, profile := range p.Profiles {
+		kind, name, _ := strings.Cut(profile, ":")
+		if kind != "vcpu" && kind != "vdisk" && kind != "vgpio" || !isToken(name, "._-") {
+			return refusef("profile %q must be vcpu:NAME, vdisk:NAME or vgpio:NAME", profile)
+		}
+	}
+	for _, domain := range p.EgressAllow {
+		if !isToken(domain, ".-") || strings.Contains(domain, "..") {
+			return refusef("egress entry %q must be one domain such as example.org, with no scheme, port or wildcard", domain)
+		}
+	}
+	if p.Network && len(p.EgressAllow) > 0 {
+		return refusef("--network opens the whole network and --egress-allow a part of it: give one of them")
+	}
+	return nil
+}
+
+func (p *Policy) checkLimits() error {
+	switch {
+	case p.Memory != 0 && p.Memory < minMemory, p.DefaultMemory < minMemory:
+		return refusef("the memory limit must be at least 1m; give a size such as 512m")
+	case p.Pids < 0 || p.Pids > maxPids:
+		return refusef("the pids limit must be from 1 to %d, not %d", maxPids, p.Pids)
+	case p.CPUs != 0 && p.CPUs < 0.01, math.IsNaN(p.CPUs), math.IsInf(p.CPUs, 0):
+		return refusef("the cpus limit must be a number of cores from 0.01, not %v", p.CPUs)
+	}
+	return nil
+}
+
+// checkEnv never quotes a value, which may be a secret.
+func checkEnv(env []string) error {
+	for i, entry := range env {
+		name, _, found := strings.Cut(entry, "=")
+		switch {
+		case !found || name == "" || name[0] >= '0' && name[0] <= '9' || !isToken("x"+name, "_"):
+			return refusef("environment entry %d must be NAME=value, with a name of letters, digits and underscores", i+1)
+		case strings.ContainsRune(entry, 0):
+			return refusef("environment variable %s holds a NUL byte", name)
+		case len(entry) > maxEnvEntry:
+			return refusef("environment variable %s is over 128 KiB; put the value in a file", name)
+		}
+	}
+	return nil
+}
+
+func (p *Policy) settleWorkspace() error {
+	if p.Workspace == "" {
+		return refusef("a box needs a workspace folder")
+	}
+	dir, _, err := resolveSource(p.Workspace)
+	if err != nil {
+		return fmt.Errorf("workspace: %w", err)
+	}
+	if !isDir(dir) {
+		return refusef("workspace %s is not a folder", p.Workspace)
+	}
+	p.Workspace = dir
+	return nil
+}
+
+func (p *Policy) settleMounts() error {
+	if len(p.Mounts) > maxMounts {
+		return refusef("%d mounts are more than the limit of %d; mount a folder that holds them", len(p.Mounts), maxMounts)
+	}
+	var passed []reaper.Link
+	for i, m := range p.Mounts {
+		if err := checkTarget(m.Target); err != nil {
+			return err
+		}
+		source, links, err := resolveSource(m.Source)
+		if err != nil {
+			return fmt.Errorf("mount: %w", err)
+		}
+		target := filepath.Clean(m.Target)
+		if slices.ContainsFunc(p.Mounts[:i], func(other Mount) bool { return other.Target == target }) {
+			return refusef("two mounts have the target %s", target)
+		}
+		p.Mounts[i] = Mount{Source: source, Target: target, ReadOnly: m.ReadOnly}
+		for _, link := range links {
+			passed = append(passed, reaper.Link{Path: link.Path, To: source})
+		}
+	}
+	writable := p.writable()
+	for _, link := range passed {
+		for _, dir := range writable {
+			if within(link.Path, dir) && !within(link.To, dir) {
+				return refusef("mount: %s is a link that a cell could have made; if you mean %s, give that path", link.Path, link.To)
+			}
+		}
+	}
+	return nil
+}
+
+// writable returns the host paths that a box can change.
+func (p *Policy) writable() []string {
+	paths := []string{p.Workspace}
+	for _, m := range p.Mounts {
+		if !m.ReadOnly {
+			paths = append(paths, m.Source)
+		}
+	}
+	return paths
+}
+
+// needsKern names the first setting that the built-in engine lacks, if any.
+func (p *Policy) needsKern() string {
+	switch {
+	case p.Image != "":
+		return "--image"
+	case len(p.Profiles) > 0:
+		return "--profile"
+	case len(p.EgressAllow) > 0:
+		return "--egress-allow"
+	case p.CPUs > 0:
+		return "--cpus"
+	}
+	return ""
+}

@@ -1,0 +1,142 @@
+package warmbox
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Cause says why the sandbox ended a process. It comes from the wait status and the host's own
+// records, never from what a process wrote or the code it exited with.
+type Cause int
+
+// The causes.
+const (
+	CauseNone    Cause = iota // it exited or crashed by itself
+	CauseMemory               // the box went over its memory cap
+	CausePids                 // the box went over its cap on processes and threads
+	CauseSeccomp              // it made a forbidden system call
+	CauseKilled               // SIGKILL from anyone, or the box ended
+)
+
+// Exit is how a process ended.
+type Exit struct {
+	Code       int            // the exit status, or 128 plus Signal
+	Signal     syscall.Signal // 0 if it exited by itself
+	Cause      Cause
+	PeakMemory int64 // the most that the box was seen to hold
+	Processes  int   // processes and threads when the watchdog acted
+}
+
+// Process is a box's main process, or a frozen one.
+type Process struct {
+	box  *Box
+	pid  int // as the box sees it
+	done chan struct{}
+
+	// Guarded by box.mu.
+	frozen bool
+	breach Exit // what the watchdog found, if it killed the process
+	exit   Exit
+
+	mu     sync.Mutex
+	handle int // its folder in the box's /proc, which a reused pid cannot take over; -1 once released
+}
+
+// signalGroup is PIDFD_SIGNAL_PROCESS_GROUP, from Linux 6.9.
+const signalGroup = 4
+
+func (b *Box) newProcess(pid int) *Process {
+	return &Process{box: b, pid: pid, done: make(chan struct{}), handle: b.procs.open(pid, "")}
+}
+
+func (p *Process) signal(signal syscall.Signal, flags int) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.handle < 0 {
+		return os.ErrProcessDone
+	}
+	err := unix.PidfdSendSignal(p.handle, signal, nil, flags)
+	if errors.Is(err, unix.ESRCH) {
+		return os.ErrProcessDone
+	}
+	return err
+}
+
+func (p *Process) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.handle >= 0 {
+		_ = unix.Close(p.handle)
+	}
+	p.handle = -1
+}
+
+// Interrupt sends SIGINT to the process group that p leads, and has sent it when it returns.
+// The error is os.ErrProcessDone if p has ended.
+func (p *Process) Interrupt() error {
+	if p.signal(unix.SIGINT, signalGroup) == nil {
+		return nil
+	}
+	return p.interruptEach()
+}
+
+func (p *Process) interruptEach() error {
+	members := p.box.procs.list()
+	if err := p.signal(unix.SIGINT, 0); err != nil {
+		return err
+	}
+	for _, s := range members {
+		if s.group == p.pid && s.pid != p.pid {
+			p.box.procs.signal(s.pid, unix.SIGINT)
+		}
+	}
+	return nil
+}
+
+// Kill sends SIGKILL to p alone, and does not wait. An adopted process needs nothing more.
+func (p *Process) Kill() {
+	p.box.mu.Lock()
+	p.frozen = false
+	p.box.mu.Unlock()
+	_ = p.signal(unix.SIGKILL, 0) // it may have ended
+}
+
+// Done is closed when p has ended, also when the whole box has.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Exit returns how p ended. It is valid once Done is closed.
+func (p *Process) Exit() Exit {
+	p.box.mu.Lock()
+	defer p.box.mu.Unlock()
+	return p.exit
+}
+
+// finish is called with box.mu held. starved reports whether a cgroup has killed for memory.
+func (p *Process) finish(status unix.WaitStatus, starved func() bool) {
+	p.exit = exitOf(status)
+	p.exit.PeakMemory = p.box.watchdog.peak.Load()
+	if p.breach.Cause != CauseNone {
+		p.exit.Cause, p.exit.Processes = p.breach.Cause, p.breach.Processes
+	} else if p.exit.Cause == CauseKilled && starved() {
+		p.exit.Cause, p.exit.PeakMemory = CauseMemory, max(p.exit.PeakMemory, p.box.limits.Memory)
+	}
+	p.release()
+	close(p.done)
+}
+
+func exitOf(status unix.WaitStatus) Exit {
+	if !status.Signaled() {
+		return Exit{Code: status.ExitStatus()}
+	}
+	exit := Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
+	if exit.Signal == unix.SIGKILL {
+		exit.Cause = CauseKilled
+	} else if exit.Signal == unix.SIGSYS {
+		exit.Cause = CauseSeccomp
+	}
+	return exit
+}

@@ -1,0 +1,268 @@
+package warmbox
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+)
+
+// procfs reads a box through its own /proc, which lists only its processes, and its private folders.
+type procfs struct {
+	mu      sync.Mutex
+	handles []int // as the reaper sent them; nil once closed
+	buffer  []byte
+}
+
+// status is part of /proc/PID/status. Sizes are in bytes.
+type status struct {
+	pid, leader, parent, group, threads int
+	zombie                              bool
+	private, shared                     int64 // anonymous and swapped; mapped shared memory
+}
+
+func (s status) ended() bool { return s.zombie && s.threads <= 1 }
+
+func (f *procfs) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	reaper.CloseAll(f.handles)
+	f.handles = nil
+}
+
+// open opens a file of a process, or its folder if name is empty. It returns -1 if it cannot.
+func (f *procfs) open(pid int, name string) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.handles == nil {
+		return -1
+	}
+	fd, err := unix.Openat(f.handles[reaper.StartedProc], strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1
+	}
+	return fd
+}
+
+// fields calls each with every line of a process's file, split at the colon.
+func (f *procfs) fields(pid int, name string, each func(key, value []byte)) bool {
+	fd := f.open(pid, name)
+	if fd < 0 {
+		return false
+	}
+	defer unix.Close(fd)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	text := f.readAll(fd)
+	for line := range bytes.Lines(text) {
+		key, value, _ := bytes.Cut(line, []byte(":"))
+		each(key, value)
+	}
+	return len(text) > 0
+}
+
+// readAll is called with mu held, and its result lasts until mu is released.
+func (f *procfs) readAll(fd int) []byte {
+	for size := 0; ; {
+		if size == len(f.buffer) {
+			f.buffer = append(f.buffer, make([]byte, max(size, 4096))...)
+		}
+		n, err := unix.Pread(fd, f.buffer[size:], int64(size))
+		if n > 0 {
+			size += n
+		} else if !errors.Is(err, unix.EINTR) {
+			return f.buffer[:size]
+		}
+	}
+}
+
+// leadingNumber reads the first number in a value such as "\t  1024 kB".
+func leadingNumber(value []byte) (n int64) {
+	for _, c := range bytes.TrimLeft(value, " \t") {
+		if c < '0' || c > '9' {
+			break
+		}
+		n = n*10 + int64(c-'0')
+	}
+	return n
+}
+
+func (s *status) set(key, value []byte) {
+	switch string(key) {
+	case "State":
+		s.zombie = bytes.ContainsAny(value, "ZX")
+	case "Tgid":
+		s.leader = int(leadingNumber(value))
+	case "PPid":
+		s.parent = int(leadingNumber(value))
+	case "NSpgid":
+		s.group = int(leadingNumber(value))
+	case "Threads":
+		s.threads = int(leadingNumber(value))
+	case "RssAnon", "VmSwap", "VmPTE":
+		s.private += leadingNumber(value) << 10
+	case "RssShmem":
+		s.shared = leadingNumber(value) << 10
+	}
+}
+
+func (f *procfs) status(pid int) (status, bool) {
+	s := status{pid: pid}
+	found := f.fields(pid, "status", s.set)
+	if s.zombie && s.threads > 1 { // only its first thread has exited
+		var live status
+		f.fields(f.liveThread(s), "status", live.set)
+		s.private, s.shared = live.private, live.shared
+	}
+	return s, found
+}
+
+// liveThread returns an id under which /proc shows the memory and descriptors of s.
+func (f *procfs) liveThread(s status) int {
+	if s.zombie {
+		if threads := f.numbers(s.pid, "task"); len(threads) > 0 {
+			return threads[len(threads)-1]
+		}
+	}
+	return s.pid
+}
+
+func (f *procfs) numbers(pid int, name string) []int {
+	dir := f.open(pid, name)
+	if dir < 0 {
+		return nil
+	}
+	defer unix.Close(dir)
+	return reaper.Numbers(dir)
+}
+
+// list returns every process but the reaper.
+func (f *procfs) list() []status {
+	var pids []int
+	f.mu.Lock()
+	if f.handles != nil {
+		pids = reaper.NumbersFrom(f.handles[reaper.StartedProc], firstProcessEntry)
+	}
+	f.mu.Unlock()
+	var all []status
+	for _, pid := range pids {
+		if pid == 1 {
+			continue
+		}
+		if s, found := f.status(pid); found {
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// firstProcessEntry is the position in /proc where its fixed entries end and processes begin.
+const firstProcessEntry = 256
+
+func (f *procfs) signal(pid int, signal unix.Signal) {
+	if handle := f.open(pid, ""); handle >= 0 {
+		_ = unix.PidfdSendSignal(handle, signal, nil, 0) // it may have ended
+		_ = unix.Close(handle)
+	}
+}
+
+func countThreads(all []status) (n int) {
+	for _, s := range all {
+		n += max(1, s.threads)
+	}
+	return n
+}
+
+// sharedMemory is what a box holds apart from its processes' own pages.
+type sharedMemory struct {
+	files    int64 // in /tmp and HOME
+	segments int64 // in /dev/shm, memfd files and System V segments, all made to be mapped
+}
+
+// with adds the shared memory that processes have mapped. Most of that is the segments seen again,
+// so only the larger of the two counts.
+func (m sharedMemory) with(mapped int64) int64 { return m.files + max(m.segments, mapped) }
+
+func (f *procfs) measureShared(all []status) sharedMemory {
+	m := sharedMemory{segments: f.memfds(all)}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.handles == nil {
+		return sharedMemory{}
+	}
+	used := func(handle int) int64 {
+		const inodeSize = 1024 // about what the kernel spends on an empty file
+		var fs unix.Statfs_t
+		_ = unix.Fstatfs(f.handles[handle], &fs)
+		return int64(fs.Blocks-fs.Bfree)*fs.Bsize + int64(fs.Files-fs.Ffree)*inodeSize
+	}
+	m.files = used(reaper.StartedTmp) + used(reaper.StartedHome)
+	m.segments += used(reaper.StartedShm)
+	if len(f.handles) > reaper.StartedSysV {
+		const rssColumn = 14
+		for line := range bytes.Lines(f.readAll(f.handles[reaper.StartedSysV])) {
+			if columns := bytes.Fields(line); len(columns) > rssColumn {
+				m.segments += leadingNumber(columns[rssColumn])
+			}
+		}
+	}
+	return m
+}
+
+// memfds adds up the anonymous files that processes hold open, each once.
+func (f *procfs) memfds(all []status) (total int64) {
+	const prefix = "/memfd:"
+	seen := map[uint64]bool{}
+	for _, s := range all {
+		dir := f.open(f.liveThread(s), "fd")
+		if dir < 0 {
+			continue
+		}
+		for _, fd := range reaper.Numbers(dir) {
+			var target [len(prefix)]byte
+			var st unix.Stat_t
+			name := strconv.Itoa(fd)
+			if _, err := unix.Readlinkat(dir, name, target[:]); err == nil && strings.HasPrefix(string(target[:]), prefix) &&
+				unix.Fstatat(dir, name, &st, 0) == nil && !seen[st.Ino] {
+				seen[st.Ino] = true
+				total += st.Blocks * 512
+			}
+		}
+		_ = unix.Close(dir)
+	}
+	return total
+}
+
+// boundMemory is never less than exactMemory, and costs nothing more to find.
+func boundMemory(all []status, shared sharedMemory) int64 {
+	var private, mapped int64
+	for _, s := range all {
+		private, mapped = private+s.private, mapped+s.shared
+	}
+	return private + shared.with(mapped)
+}
+
+// exactMemory counts once the pages that forked processes share. It walks their page tables, which
+// takes milliseconds for each gigabyte.
+func (f *procfs) exactMemory(all []status, shared sharedMemory) int64 {
+	if len(all) <= 1 {
+		return boundMemory(all, shared)
+	}
+	var private, mapped int64
+	for _, s := range all {
+		f.fields(f.liveThread(s), "smaps_rollup", func(key, value []byte) {
+			switch string(key) {
+			case "Pss_Anon", "SwapPss":
+				private += leadingNumber(value) << 10
+			case "Pss_Shmem":
+				mapped += leadingNumber(value) << 10
+			}
+		})
+	}
+	return private + shared.with(mapped)
+}

@@ -1,0 +1,260 @@
+package warmbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// pythonProbe runs isolated and without site, so it imports only from the standard library.
+const pythonProbe = `import sys, os
+print(".".join(map(str, sys.version_info[:3])), sys.base_prefix, os.path.dirname(os.__file__), sep="\n")
+print(open("/proc/self/maps").read())`
+
+// FindPython finds Python at path, or on PATH if path is empty, with its environment, user site
+// and editable installs. It never runs or imports what is in workspace, which may be empty.
+// Once a program has been probed, finding it again starts no process.
+func FindPython(ctx context.Context, path, workspace string) (*Interpreter, error) {
+	f := newFinder(language{
+		title: "Python", flag: "--python", commands: []string{"python3", "python"},
+		realNames: []string{"python", "pypy", "platform-python"},
+		whereArgs: []string{"-I", "-S", "-c", "import sys; print(sys.executable)"},
+	}, workspace)
+	program, err := f.locate(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	base, venv := program, prefixOf(f.Path)
+	config := readSmall(filepath.Join(venv, "pyvenv.cfg"))
+	if config != "" {
+		if base, err = f.addVenv(venv, config, program); err != nil {
+			return nil, err
+		}
+	}
+	prefix, stdlib, err := f.addInstallation(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	name := filepath.Base(stdlib)
+	var sites []string
+	if config != "" {
+		sites = append(sites, filepath.Join(venv, "lib", name, "site-packages"))
+	}
+	if config == "" || strings.EqualFold(valueOf(config, "include-system-site-packages", "="), "true") {
+		sites = append(sites, f.addUserSite(name)...)
+		sites = append(sites, filepath.Join(stdlib, "site-packages"), filepath.Join(prefix, "lib/python3/dist-packages"),
+			filepath.Join(prefix, "local/lib", name, "dist-packages"), filepath.Join(prefix, "local/lib", name, "site-packages"))
+	}
+	for _, site := range sites {
+		for _, path := range editablePaths(site) {
+			f.show(path)
+		}
+	}
+	return f.result(program)
+}
+
+// addVenv returns the real interpreter that the environment was made from.
+func (f *finder) addVenv(venv, config, program string) (string, error) {
+	if resolved, links, err := trace(venv); err == nil {
+		// The user named it, so a link from the workspace to an environment elsewhere is followed.
+		f.links = append(f.links, links...)
+		f.showPrefix(resolved, resolved+"/bin", resolved+"/lib", resolved+"/lib64", resolved+"/pyvenv.cfg")
+		if f.tainted(resolved, links) && !within(resolved, f.workspace) {
+			f.Path = filepath.Join(resolved, "bin", filepath.Base(f.Path))
+		}
+	}
+	f.env = append(f.env, "VIRTUAL_ENV="+prefixOf(f.Path))
+	home := valueOf(config, "home", "=")
+	if _, links, err := trace(home); err == nil {
+		f.links = append(f.links, links...)
+	}
+	if !within(program, realPath(venv)) {
+		return program, nil
+	}
+	// The environment holds a copy of its interpreter.
+	var names []string
+	for _, lib := range pathsIn(filepath.Join(venv, "lib"), "python3*") {
+		names = append(names, filepath.Base(lib))
+	}
+	for _, name := range append(names, "python3", "python") {
+		if base, links, err := trace(filepath.Join(home, name)); err == nil && filepath.IsAbs(home) && f.isReal(base) {
+			f.links = append(f.links, links...)
+			return base, nil
+		}
+	}
+	return "", fmt.Errorf("the environment %s was made from a Python in %s, which is gone; make it again", venv, home)
+}
+
+// addInstallation adds the prefix of a real interpreter, and sets Version.
+func (f *finder) addInstallation(ctx context.Context, program string) (prefix, stdlib string, err error) {
+	var libDirs []string
+	if within(program, f.workspace) {
+		prefix = prefixOf(program)
+		for _, dir := range pathsIn(filepath.Join(prefix, "lib"), "python3*") {
+			if isFile(filepath.Join(dir, "os.py")) && realPath(dir) == dir {
+				stdlib = dir
+			}
+		}
+		if stdlib == "" {
+			return "", "", f.notIt(program, "it is in the workspace, with no standard library beside it")
+		}
+		name := filepath.Base(stdlib)
+		f.Version = cmp.Or(defined(readSmall(filepath.Join(prefix, "include", name, "patchlevel.h")), "PY_VERSION"),
+			strings.TrimPrefix(name, "python"))
+	} else {
+		answer, err := f.probe(ctx, program, "-I", "-S", "-c", pythonProbe)
+		if err != nil {
+			return "", "", err
+		}
+		lines := strings.SplitN(answer, "\n", 4)
+		if len(lines) < 4 || !filepath.IsAbs(lines[1]) || !filepath.IsAbs(lines[2]) {
+			return "", "", f.notIt(program, "it did not say where it is installed")
+		}
+		f.Version, prefix, stdlib = lines[0], lines[1], lines[2]
+		_, libDirs = loadedLibraries(lines[3])
+	}
+	if compareVersions(f.Version, "3.9") < 0 {
+		return "", "", fmt.Errorf("%s is Python %s, and 3.9 or later is needed; give another with --python", f.Path, f.Version)
+	}
+	f.showPrefix(prefix, program, stdlib, filepath.Join(prefix, "lib"))
+	for _, dir := range libDirs {
+		f.show(dir)
+	}
+	if isDir(filepath.Join(prefix, "conda-meta")) {
+		f.env = append(f.env, "CONDA_PREFIX="+prefix)
+	}
+	return prefix, stdlib, nil
+}
+
+// addUserSite adds what `pip install --user` filled, if there is such a folder.
+func (f *finder) addUserSite(name string) []string {
+	base := cmp.Or(os.Getenv("PYTHONUSERBASE"), under(os.Getenv("HOME"), ".local"))
+	site := filepath.Join(base, "lib", name, "site-packages")
+	if !filepath.IsAbs(base) || os.Getenv("PYTHONNOUSERSITE") != "" || !isDir(site) {
+		return nil
+	}
+	f.showPrefix(site)
+	f.env = append(f.env, "PYTHONUSERBASE="+base)
+	return []string{site}
+}
+
+// editablePaths returns the paths that the .pth files and setuptools' finders in site lead to.
+func editablePaths(site string) []string {
+	var paths []string
+	for _, entry := range entriesOf(site, 0) {
+		switch name := entry.Name(); {
+		case strings.HasSuffix(name, ".pth"):
+			paths = append(paths, pthPaths(site, readSmall(filepath.Join(site, name)))...)
+		case strings.HasSuffix(name, ".py") && (strings.HasPrefix(name, "__editable__") || strings.HasPrefix(name, "_editable_impl_")):
+			for _, path := range quotedPaths(readSmall(filepath.Join(site, name))) {
+				paths = append(paths, path, path+".py") // a lone module is named without its suffix
+			}
+		}
+	}
+	slices.Sort(paths)
+	return paths[:min(len(paths), 2*maxMounts)]
+}
+
+func pthPaths(site, text string) []string {
+	var paths []string
+	for line := range strings.Lines(text) {
+		switch line = strings.TrimRight(line, " \t\r\n"); {
+		case line == "" || line[0] == '#' || strings.HasPrefix(line, "import ") || strings.HasPrefix(line, "import\t"):
+		case filepath.IsAbs(line):
+			paths = append(paths, line)
+		default:
+			paths = append(paths, filepath.Join(site, line))
+		}
+	}
+	return paths
+}
+
+// quotedPaths returns the absolute paths among the strings on the lines of a finder that map
+// modules to files.
+func quotedPaths(source string) []string {
+	var paths []string
+	for line := range strings.Lines(source) {
+		if !strings.HasPrefix(line, "MAPPING") && !strings.HasPrefix(line, "NAMESPACES") && !strings.Contains(line, ".map_module(") {
+			continue
+		}
+		for at := strings.IndexAny(line, `'"`); at >= 0; at = strings.IndexAny(line, `'"`) {
+			quote := line[at]
+			var text []byte
+			for line = line[at+1:]; line != "" && line[0] != quote; line = line[1:] {
+				if line[0] == '\\' && len(line) > 1 {
+					line = line[1:]
+				}
+				text = append(text, line[0])
+			}
+			if line = line[min(1, len(line)):]; filepath.IsAbs(string(text)) {
+				paths = append(paths, string(text))
+			}
+		}
+	}
+	return paths
+}
+
+func compareVersions(a, b string) int {
+	numbers := func(version string) (all []int64) {
+		for part := range strings.SplitSeq(version, ".") {
+			all = append(all, leadingNumber([]byte(part)))
+		}
+		return all
+	}
+	return slices.Compare(numbers(a), numbers(b))
+}
+
+func isPyenvShim(path string) bool {
+	return filepath.Base(filepath.Dir(path)) == "shims" && strings.Contains(readStart(path, 1024), "PYENV_ROOT")
+}
+
+// pyenvChoice returns the program that a shim would run, or "" for the system's. Running the shim
+// takes longer than starting a box, and would obey a version file that a cell may have written.
+func pyenvChoice(shim string) (string, error) {
+	root, command := prefixOf(shim), filepath.Base(shim)
+	names := strings.FieldsFunc(os.Getenv("PYENV_VERSION"), func(r rune) bool { return r == ':' })
+	for dir, last := realPath(cmp.Or(os.Getenv("PYENV_DIR"), ".")), ""; len(names) == 0 && dir != last; dir, last = filepath.Dir(dir), dir {
+		names = versionNames(filepath.Join(dir, ".python-version"))
+	}
+	if len(names) == 0 {
+		names = versionNames(filepath.Join(root, "version"))
+	}
+	for _, name := range names {
+		if name == "system" {
+			return "", nil
+		}
+		if !isToken(name, "._-+/") || strings.Contains(name, "..") {
+			continue
+		}
+		dir := filepath.Join(root, "versions", strings.TrimPrefix(name, "python-"))
+		if !isDir(dir) { // "3.12" stands for the latest 3.12.x
+			released := slices.DeleteFunc(pathsIn(filepath.Dir(dir), filepath.Base(dir)+".*"), func(path string) bool {
+				_, err := strconv.Atoi(filepath.Ext(path)[1:])
+				return err != nil
+			})
+			if len(released) == 0 {
+				continue
+			}
+			dir = slices.MaxFunc(released, compareVersions)
+		}
+		if path := filepath.Join(dir, "bin", command); isProgram(path) {
+			return path, nil
+		}
+	}
+	return "", nil
+}
+
+func versionNames(file string) []string {
+	var names []string
+	for line := range strings.Lines(readStart(file, 4096)) {
+		if words := strings.Fields(line); len(words) > 0 && words[0][0] != '#' {
+			names = append(names, words[0])
+		}
+	}
+	return names
+}

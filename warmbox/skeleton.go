@@ -1,0 +1,262 @@
+package warmbox
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+)
+
+// cacheLife is how long a cached skeleton or probe stays after it was made, once nothing holds it.
+const cacheLife = 7 * 24 * time.Hour
+
+// A skeleton is a root folder with mount points, links and a synthetic /etc. It is cached under a
+// name that changes with all that it was made from. Copies in it cost a start nothing, where each
+// mount would.
+type skeletons struct {
+	mu   sync.Mutex
+	etc  []string            // the host's entries to copy
+	from string              // what they were when the first box started
+	held map[string]*os.File // by path; a shared lock keeps other processes from pruning it
+}
+
+// hostEtc lists the entries of the host's /etc that programs need and that hold no secret.
+func hostEtc() []string {
+	paths := []string{"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/fonts/conf.d",
+		"/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust/extracted"}
+	for _, entry := range entriesOf("/etc", 0) {
+		switch name := entry.Name(); name {
+		case "alternatives", "ca-certificates", "crypto-policies", "debian_version", "fonts", "ld.so.cache", "localtime",
+			"matplotlibrc", "mime.types", "os-release", "protocols", "services", "terminfo", "timezone":
+			paths = append(paths, "/etc/"+name)
+		default:
+			for _, prefix := range []string{"python3", "ld-musl-", "java-", "ImageMagick-"} {
+				if strings.HasPrefix(name, prefix) {
+					paths = append(paths, "/etc/"+name)
+				}
+			}
+		}
+	}
+	return paths
+}
+
+func syntheticEtc() [][2]string {
+	return [][2]string{
+		{"passwd", "root:x:0:0:root:" + reaper.HomeDir + ":/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"},
+		{"group", "root:x:0:\nnogroup:x:65534:\n"},
+		{"hosts", "127.0.0.1\tlocalhost\n::1\tip6-localhost ip6-loopback\n127.0.0.1\t" + reaper.Hostname + "\n"},
+		{"hostname", reaper.Hostname + "\n"},
+		{"nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
+	}
+}
+
+// stamp describes files so that the text changes when one of them does.
+func stamp(paths ...string) string {
+	var text []byte
+	for _, path := range paths {
+		var st unix.Stat_t
+		_ = unix.Stat(path, &st) // a missing file has zeros
+		text = append(text, path...)
+		for _, n := range []int64{int64(st.Ino), st.Size, st.Mtim.Nano(), st.Ctim.Nano()} {
+			text = strconv.AppendInt(append(text, 0), n, 36)
+		}
+	}
+	return string(text)
+}
+
+// cachePath returns where the cache keeps the thing of this kind that key describes.
+func cachePath(kind, key string) (string, error) {
+	dir, err := hostdirs.Cache()
+	if err != nil {
+		return "", err
+	}
+	hash := fnv.New128a()
+	_, _ = hash.Write([]byte(key))
+	return filepath.Join(realPath(dir), kind, fmt.Sprintf("%x", hash.Sum(nil))), nil
+}
+
+// get returns a skeleton that has links, and a place for each of mounts that lies in /etc.
+func (s *skeletons) get(mounts []mount, links []reaper.Link) (string, error) {
+	var points []mount
+	key := fmt.Sprint(links)
+	for _, m := range mounts {
+		if within(m.Target, "/etc") {
+			points = append(points, m)
+			key += fmt.Sprint(m.Target, m.isDir)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held == nil {
+		s.etc, s.held = hostEtc(), map[string]*os.File{}
+		s.from = fmt.Sprint(skeletonDirs(), syntheticEtc()) + stamp(s.etc...)
+	}
+	dir, err := cachePath("roots", s.from+key)
+	if err != nil {
+		return "", err
+	}
+	// The user may clear the cache at any time.
+	if _, err := os.Lstat(filepath.Join(dir, "etc", "passwd")); err != nil {
+		if err := s.build(dir, points, links); err != nil {
+			return "", fmt.Errorf("cannot prepare the box's root in %s: %w", dir, err)
+		}
+	}
+	if s.held[dir] == nil {
+		if s.held[dir], err = os.Open(dir); err != nil {
+			return "", err
+		}
+		_ = unix.Flock(int(s.held[dir].Fd()), unix.LOCK_SH) // some file systems have no locks
+	}
+	return dir, nil
+}
+
+func (s *skeletons) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, lock := range s.held {
+		lock.Close()
+	}
+	s.held = nil
+}
+
+func skeletonDirs() []string {
+	return []string{"/etc", "/usr", "/proc", "/dev", "/sys/devices", "/sys/fs/cgroup", "/var/cache/fontconfig",
+		reaper.TmpDir, reaper.HomeDir, WorkspacePath, ownDir}
+}
+
+func (s *skeletons) build(dir string, points []mount, links []reaper.Link) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	prune(filepath.Dir(dir))
+	draft, err := os.MkdirTemp(filepath.Dir(dir), "draft")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+	for _, name := range skeletonDirs() {
+		err = errors.Join(err, os.MkdirAll(draft+name, 0o755))
+	}
+	// Mount points go first, so that no copied link stands where one must be.
+	for _, m := range points {
+		if m.isDir {
+			err = errors.Join(err, os.MkdirAll(draft+m.Target, 0o755))
+		} else {
+			err = errors.Join(err, writeNew(draft+m.Target, ""))
+		}
+	}
+	for _, file := range syntheticEtc() {
+		err = errors.Join(err, os.WriteFile(filepath.Join(draft, "etc", file[0]), []byte(file[1]), 0o644))
+	}
+	err = errors.Join(err, writeNew(draft+reaperPath, ""), linkNew("/proc/self/mounts", draft+"/etc/mtab"))
+	for _, path := range s.etc {
+		err = errors.Join(err, copyPublic(path, draft+path, true))
+	}
+	for _, link := range links {
+		err = errors.Join(err, linkNew(link.To, draft+link.Path))
+	}
+	if err != nil {
+		return err
+	}
+	if isDir(dir) && !isFile(filepath.Join(dir, "etc", "passwd")) {
+		_ = os.RemoveAll(dir) // half cleared
+	}
+	if err := os.Rename(draft, dir); err != nil && !isDir(dir) { // another process may have won
+		return err
+	}
+	return nil
+}
+
+// copyPublic copies what every user may read. A link stays a link, unless it is one of the listed
+// entries and leads where a box cannot follow.
+func copyPublic(from, to string, listed bool) error {
+	if target, err := os.Readlink(from); err == nil {
+		if resolved := realPath(from); !listed {
+			return linkNew(target, to)
+		} else if withinAny(resolved, systemDirs()...) {
+			return linkNew(resolved, to)
+		}
+	}
+	info, err := os.Stat(from)
+	switch {
+	case err != nil || info.Mode()&0o004 == 0:
+		return nil //nolint:nilerr // what cannot be read is left out
+	case info.Mode().IsRegular():
+		return writeNew(to, readSmall(from))
+	}
+	for _, entry := range entriesOf(from, 0) {
+		err = errors.Join(err, copyPublic(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), false))
+	}
+	return err
+}
+
+func writeNew(path, data string) error {
+	return makeNew(path, func() error {
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if err != nil {
+			return err
+		}
+		_, err = f.WriteString(data)
+		return errors.Join(err, f.Close())
+	})
+}
+
+func linkNew(target, path string) error {
+	return makeNew(path, func() error { return os.Symlink(target, path) })
+}
+
+// makeNew runs create, with the parent folders that it needs. What is already at path stays.
+func makeNew(path string, create func() error) error {
+	err := create()
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(filepath.Dir(path), 0o755); err == nil {
+			err = create()
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+// prune removes the old entries of a cache folder that no process holds.
+func prune(dir string) {
+	for _, entry := range entriesOf(dir, 0) {
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < cacheLife {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if f, err := os.Open(path); err == nil {
+			if unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+				_ = os.RemoveAll(path)
+			}
+			f.Close()
+		}
+	}
+}
+
+// writeCache stores a file in one step. A cache that cannot be written only costs time.
+func writeCache(path, data string) {
+	dir := filepath.Dir(path)
+	_ = os.MkdirAll(dir, 0o700)
+	prune(dir)
+	f, err := os.CreateTemp(dir, "draft")
+	if err != nil {
+		return
+	}
+	_, err = f.WriteString(data)
+	if errors.Join(err, f.Close()) != nil || os.Rename(f.Name(), path) != nil {
+		_ = os.Remove(f.Name())
+	}
+}
