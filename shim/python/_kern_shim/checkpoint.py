@@ -5,7 +5,19 @@ from __future__ import annotations
 import _warnings
 import sys
 from _signal import SIG_DFL, SIGCHLD, getsignal, raise_signal, signal  # type: ignore[import-not-found,unused-ignore]
-from posix import P_ALL, WEXITED, WNOHANG, WNOWAIT, _exit, close, fork, getpid, setpgid, waitid, waitpid
+from posix import (
+    P_ALL,
+    WEXITED,
+    WNOHANG,
+    WNOWAIT,
+    _exit,
+    close,
+    fork,
+    getpid,
+    setpgid,
+    waitid,
+    waitpid,
+)
 
 from _kern_shim import wire
 from _kern_shim.codec import encode
@@ -56,8 +68,8 @@ def take(session: Session) -> Fields:
     if generator:
         generator.setstate(state)  # Python reseeds it after a fork
     descriptors.restore()
-    if session.loop is not None:
-        session.loop.renew_after_fork()
+    for repair in session.after_resume:
+        repair()
     _forget_workers(threads)
     return {}
 
@@ -122,7 +134,10 @@ def _forget_workers(threads: list[Any]) -> None:
     """Make pools start new workers, rather than wait for ever for those that the copy lacks."""
     modules: dict[str, Any] = sys.modules
     for thread in threads:
-        if getattr(getattr(thread, "_target", None), "__module__", "") == "concurrent.futures.thread":
+        if (
+            getattr(getattr(thread, "_target", None), "__module__", "")
+            == "concurrent.futures.thread"
+        ):
             pool = thread._args[0]()
             modules["concurrent.futures.thread"]._threads_queues.pop(thread, None)
             if pool is not None and pool._threads:
@@ -131,7 +146,10 @@ def _forget_workers(threads: list[Any]) -> None:
                 pool._work_queue = type(pool._work_queue)()
     if "multiprocessing.process" in modules:
         modules["multiprocessing.process"]._children.clear()
-    for name in ("multiprocessing.resource_tracker", "joblib.externals.loky.backend.resource_tracker"):
+    for name in (
+        "multiprocessing.resource_tracker",
+        "joblib.externals.loky.backend.resource_tracker",
+    ):
         if name in modules:
             vars(modules[name]._resource_tracker).update(_fd=None, _pid=None)
     if "multiprocessing.forkserver" in modules:

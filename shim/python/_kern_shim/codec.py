@@ -42,7 +42,11 @@ def encode(value: object) -> bytes:
 
 
 def _to_text(value: object) -> str:
-    return "".join(_make_encoder({}, _convert, encode_basestring, None, ":", ",", False, False, False)(value, 0))
+    return "".join(
+        _make_encoder({}, _convert, encode_basestring, None, ":", ",", False, False, False)(
+            value, 0
+        )
+    )
 
 
 def _convert(value: Any) -> object:
@@ -67,7 +71,10 @@ def _cleaned(value: Any) -> object:
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, dict):
-        return {key if isinstance(key, (str, int)) else str(key): _cleaned(item) for key, item in value.items()}
+        return {
+            key if isinstance(key, (str, int)) else str(key): _cleaned(item)
+            for key, item in value.items()
+        }
     if isinstance(value, (list, tuple)):
         return [_cleaned(item) for item in value]
     return _cleaned(_convert(value))
@@ -77,7 +84,13 @@ def encode_bundle(bundle: dict[str, Any]) -> bytes:
     """Encode a MIME bundle, in which only JSON types may hold anything but text."""
     for value in bundle.values():
         if not isinstance(value, str):
-            return encode({mime: _bundle_value(str(mime), item) for mime, item in bundle.items() if item is not None})
+            return encode(
+                {
+                    mime: _bundle_value(str(mime), item)
+                    for mime, item in bundle.items()
+                    if item is not None
+                }
+            )
     return encode(bundle)
 
 

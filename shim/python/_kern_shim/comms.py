@@ -25,9 +25,16 @@ def install(package: Any, output: Output) -> None:
             return getattr(ipython and ipython.get_ipython(), "kernel", output)
 
         def publish_msg(
-            self, msg_type: str, data: Any = None, metadata: Any = None, buffers: Any = None, **keys: Any
+            self,
+            msg_type: str,
+            data: Any = None,
+            metadata: Any = None,
+            buffers: Any = None,
+            **keys: Any,
         ) -> None:
-            output.comm(msg_type, {**keys, "comm_id": self.comm_id, "data": data}, metadata, buffers)
+            output.comm(
+                msg_type, {**keys, "comm_id": self.comm_id, "data": data}, metadata, buffers
+            )
 
     package.create_comm = Comm
 
@@ -44,7 +51,12 @@ def deliver(output: Output, fields: dict[str, Any], parts: list[bytes]) -> None:
             output.comm("comm_close", {"comm_id": content["comm_id"]}, None, None)
         return
     message = output.parent()
-    message.update(msg_type=kind, content=content, metadata=decode(parts[2]), buffers=list(map(memoryview, parts[4:])))
+    message.update(
+        msg_type=kind,
+        content=content,
+        metadata=decode(parts[2]),
+        buffers=list(map(memoryview, parts[4:])),
+    )
     manager = package.get_comm_manager()
     if kind == "comm_open" and content["target_name"] not in manager.targets:
         # Front ends probe for targets. The manager would log each miss into the notebook.

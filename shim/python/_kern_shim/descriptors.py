@@ -9,7 +9,18 @@ from __future__ import annotations
 import _socket
 from _stat import S_ISFIFO, S_ISREG, S_ISSOCK
 from fcntl import F_GETFL, fcntl
-from posix import O_ACCMODE, O_RDONLY, O_RDWR, close, dup2, fstat, get_blocking, get_inheritable, listdir, lseek
+from posix import (
+    O_ACCMODE,
+    O_RDONLY,
+    O_RDWR,
+    close,
+    dup2,
+    fstat,
+    get_blocking,
+    get_inheritable,
+    listdir,
+    lseek,
+)
 from posix import open as open_fd
 
 from _kern_shim import wire
@@ -60,7 +71,10 @@ class Descriptors:
         finally:
             _socket.setdefaulttimeout(timeout)
         try:
-            is_tcp = socket.family in (_socket.AF_INET, _socket.AF_INET6) and socket.type == _socket.SOCK_STREAM
+            is_tcp = (
+                socket.family in (_socket.AF_INET, _socket.AF_INET6)
+                and socket.type == _socket.SOCK_STREAM
+            )
             if is_tcp and socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_ACCEPTCONN):
                 self._listeners.append((fd, socket.family, socket.getsockname(), get_blocking(fd)))
                 _replace(fd, open_fd("/dev/null", O_RDWR))

@@ -40,6 +40,7 @@ class EventLoop:
         self.cancelled = False  # an interrupt has cancelled the cell's task
         self._open()
         self._offer_to_cells()
+        session.after_resume.append(self._renew)
 
     def _open(self) -> None:
         self._loop = asyncio.SelectorEventLoop()
@@ -194,7 +195,7 @@ class EventLoop:
             self._session.wire.poll()
             self._session.serve_comms()
 
-    def renew_after_fork(self) -> None:
+    def _renew(self) -> None:
         """Give the loop its own selector and wake-up pipe: a fork shares them with the original."""
         loop = self.get()
         shared, loop._selector = loop._selector, selectors.DefaultSelector()
@@ -217,4 +218,10 @@ def _in_loop_machinery() -> bool:
     """Tell whether the signal handler that is running has interrupted the loop itself, not a callback."""
     frame = sys._getframe(3)
     module = str(frame.f_globals.get("__name__"))
-    return module.partition(".")[0] in ("asyncio", "selectors", "_kern_shim", "nest_asyncio", "nest_asyncio2")
+    return module.partition(".")[0] in (
+        "asyncio",
+        "selectors",
+        "_kern_shim",
+        "nest_asyncio",
+        "nest_asyncio2",
+    )

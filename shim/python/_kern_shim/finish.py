@@ -12,7 +12,9 @@ from _kern_shim.guard import BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, NoReturn
+
+    from _kern_shim.session import Fields, Session
 
 __builtins__ = BUILTINS
 
@@ -20,9 +22,44 @@ __builtins__ = BUILTINS
 _OWN_DESCRIPTORS = 7
 
 
-def exit_status(request: SystemExit) -> int:
-    """Return the status with which a script would end."""
-    code = request.code
+class Exit:
+    """`exit` and `quit`. They end the cell, not the kernel, and unlike those of `site` leave stdin open."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._raised: SystemExit | None = None
+        self._keep_kernel = False
+
+    def __repr__(self) -> str:
+        return "Use exit() to end the cell, or to leave a console"
+
+    def __call__(self, code: Any = None, keep_kernel: bool = False) -> NoReturn:
+        self._raised, self._keep_kernel = SystemExit(code), keep_kernel
+        raise self._raised
+
+    def _ends_a_process(self) -> bool:
+        return bool(self._session.cell.get("last")) or not self._session.wire.attached
+
+    def is_quiet(self, error: BaseException | None) -> bool:
+        """Tell whether `error` ends its cell with no traceback."""
+        if not isinstance(error, SystemExit):
+            return False
+        return self._ends_a_process() or (error is self._raised and exit_status(error) == 0)
+
+    def outcome(self, error: Any) -> Fields | None:
+        """Return the fields of a cell that ended quietly, or None if it failed."""
+        if not self.is_quiet(error):
+            return None
+        if not self._ends_a_process():
+            return {"payload": [{"source": "ask_exit", "keepkernel": self._keep_kernel}]}
+        if not isinstance(error.code, (int, type(None))):
+            self._session.output.stderr.write(f"{error.code}\n")
+        return {"exit_code": exit_status(error)}
+
+
+def exit_status(error: BaseException) -> int:
+    """Return the status with which `error` would end a script."""
+    code = error.code if isinstance(error, SystemExit) else 1
     return 0 if code is None else code & 0xFF if isinstance(code, int) else 1
 
 
@@ -32,7 +69,9 @@ def end_script(wait_for_threads: bool) -> None:
         threading._shutdown()
     _run_exitfuncs()
     namespace = getattr(sys.modules.get("__main__"), "__dict__", {})
-    for name in [name for name, value in namespace.items() if hasattr(type(value), "__del__")][::-1]:
+    for name in [name for name, value in namespace.items() if hasattr(type(value), "__del__")][
+        ::-1
+    ]:
         namespace.pop(name, None)
     try:
         any_open = len(listdir("/proc/self/fd")) != _OWN_DESCRIPTORS
@@ -45,9 +84,13 @@ def end_script(wait_for_threads: bool) -> None:
 def _close_files() -> None:
     """Get what files have buffered to the disk, from the outermost layer inwards."""
     archive = getattr(sys.modules.get("zipfile"), "ZipFile", _IOBase)
-    files: list[Any] = [item for item in get_objects() if issubclass(type(item), (_IOBase, archive))]
+    files: list[Any] = [
+        item for item in get_objects() if issubclass(type(item), (_IOBase, archive))
+    ]
     # The layers written in Python, such as gzip's, write their trailers only when they are closed.
-    wrappers = [file for file in files if type(file).__module__ in ("gzip", "bz2", "lzma", "zipfile")]
+    wrappers = [
+        file for file in files if type(file).__module__ in ("gzip", "bz2", "lzma", "zipfile")
+    ]
     wrappers.sort(key=lambda file: not isinstance(file, _IOBase))
     _call_each("flush", [file for file in files if isinstance(file, TextIOWrapper)])
     _call_each("close", wrappers)

@@ -25,7 +25,9 @@ STDLIB = os.__file__.rpartition("/")[0]
 
 _STDLIB_PATH = [STDLIB] + [entry for entry in sys.path if entry.endswith("/lib-dynload")]
 _STDLIB_PREFIXES = tuple(entry + "/" for entry in _STDLIB_PATH)
-_ORIGINAL_BUILTINS = {name: value for name, value in BUILTINS.items() if name[0] != "_" or name == "__import__"}
+_ORIGINAL_BUILTINS = {
+    name: value for name, value in BUILTINS.items() if name[0] != "_" or name == "__import__"
+}
 for _replaced_on_purpose in ("input", "print", "exit", "quit", "help"):
     _ORIGINAL_BUILTINS.pop(_replaced_on_purpose, None)
 _RECURSION_LIMIT = getrecursionlimit()
@@ -38,13 +40,19 @@ _stdlib_names: set[str] = set()
 
 def seal() -> None:
     """Guard the shim's imports from now on. Call it before the first cell."""
-    _boot_modules.update((name, module) for name, module in sys.modules.items() if name.startswith("_kern_shim"))
+    _boot_modules.update(
+        (name, module) for name, module in sys.modules.items() if name.startswith("_kern_shim")
+    )
     _boot_modules.update(sys=sys, os=os, builtins=builtins)
     BUILTINS["__import__"] = _guarded_import
 
 
 def _guarded_import(
-    name: str, scope: Any = None, _locals: Any = None, fromlist: Iterable[str] | None = None, level: int = 0
+    name: str,
+    scope: Any = None,
+    _locals: Any = None,
+    fromlist: Iterable[str] | None = None,
+    level: int = 0,
 ) -> Any:
     key = (name, tuple(fromlist or ()))
     if key not in _imported:
@@ -62,7 +70,10 @@ def _impostors() -> list[str]:
     for name in _stdlib_names.intersection(sys.modules):
         module = sys.modules.get(name)
         origin = getattr(getattr(module, "__spec__", None), "origin", None)
-        if not (isinstance(origin, str) and (origin in ("frozen", "built-in") or origin.startswith(_STDLIB_PREFIXES))):
+        if not (
+            isinstance(origin, str)
+            and (origin in ("frozen", "built-in") or origin.startswith(_STDLIB_PREFIXES))
+        ):
             found.append(name)
     return found
 
@@ -78,14 +89,23 @@ class Pristine:
         if self._limit < _RECURSION_LIMIT:
             setrecursionlimit(_RECURSION_LIMIT)
         self._undo: list[tuple[dict[str, Any], str, Any]] = []
-        for table, originals in ((vars(builtins), _ORIGINAL_BUILTINS), (sys.modules, _boot_modules)):
+        for table, originals in (
+            (vars(builtins), _ORIGINAL_BUILTINS),
+            (sys.modules, _boot_modules),
+        ):
             for name, value in originals.items():
-                if table.get(name) is not value and (name != "__import__" or not callable(table.get(name))):
+                if table.get(name) is not value and (
+                    name != "__import__" or not callable(table.get(name))
+                ):
                     self._undo.append((table, name, table.get(name, _ABSENT)))
                     table[name] = value
         self._undo += [(sys.modules, name, sys.modules.pop(name)) for name in _impostors()]
         path = getattr(sys, "path", None)
-        if not isinstance(path, list) or STDLIB not in path[:2] or not (path[0] == STDLIB or path[0].endswith(".zip")):
+        if (
+            not isinstance(path, list)
+            or STDLIB not in path[:2]
+            or not (path[0] == STDLIB or path[0].endswith(".zip"))
+        ):
             self._undo.append((vars(sys), "path", path))
             sys.path = _STDLIB_PATH + (path if isinstance(path, list) else [])
 

@@ -19,9 +19,15 @@ def select(entries: list[Entry], query: dict[str, Any]) -> list[tuple[int, int, 
     if kind == "range":
         start, stop = query.get("start") or 0, query.get("stop")
         end = entries[-1][0] + 1 if entries else 0
-        start, stop = start + end if start < 0 else start, end if not stop else stop + end if stop < 0 else stop
+        start, stop = (
+            start + end if start < 0 else start,
+            end if not stop else stop + end if stop < 0 else stop,
+        )
         this_session = (query.get("session") or 0) in (0, SESSION)
-        entries, limit = [entry for entry in entries if this_session and start <= entry[0] < stop], None
+        entries, limit = (
+            [entry for entry in entries if this_session and start <= entry[0] < stop],
+            None,
+        )
     elif kind == "search":
         entries = [entry for entry in entries if fnmatchcase(entry[1], query.get("pattern") or "*")]
         if query.get("unique"):
@@ -30,4 +36,7 @@ def select(entries: list[Entry], query: dict[str, Any]) -> list[tuple[int, int, 
         return []
     if limit is not None:
         entries = entries[max(0, len(entries) - limit) :]
-    return [(SESSION, count, (source, result) if query.get("output") else source) for count, source, result in entries]
+    return [
+        (SESSION, count, (source, result) if query.get("output") else source)
+        for count, source, result in entries
+    ]

@@ -35,7 +35,9 @@ class ImportHooks:
         self._finding.add(name)
         try:
             for finder in sys.meta_path:
-                spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                spec = (
+                    finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                )
                 if spec is not None:
                     if hasattr(spec.loader, "exec_module"):
                         spec.loader = _HookedLoader(spec.loader, self._hooks[name])

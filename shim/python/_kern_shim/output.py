@@ -28,14 +28,15 @@ class Output:
     def __init__(self, connection: wire.Wire) -> None:
         self._wire = connection
         self.owner = 0  # the request that output belongs to
-        self._origin = b""
+        self.origin = b""
         self._held: tuple[int, tuple[bytes, ...]] | None = None
         self._files: list[dict[str, Any]] = []
         self._traps: list[Callable[[bytes], int]] = []
         self.stdout, self.stderr = self._open(0, "<stdout>"), self._open(1, "<stderr>")
         self._current = 0
-        self._turn(0)
-        vars(sys).update(stdout=self.stdout, __stdout__=self.stdout, stderr=self.stderr, __stderr__=self.stderr)
+        vars(sys).update(
+            stdout=self.stdout, __stdout__=self.stdout, stderr=self.stderr, __stderr__=self.stderr
+        )
 
     def _open(self, index: int, name: str) -> TextIOWrapper:
         file = FileIO(index + 1, "w", closefd=False)
@@ -58,6 +59,10 @@ class Output:
         vars(stream).update(mode="w", detach=lambda: file)
         return stream
 
+    def start_fencing(self) -> None:
+        """Keep the two streams in order from now on. No frame may come before `hello`."""
+        self._turn(0)
+
     def _turn(self, index: int) -> None:
         self._current = index
         self._files[index].pop("write", None)
@@ -65,18 +70,18 @@ class Output:
 
     def begin(self, request: int, origin: bytes) -> None:
         """Give what follows to an `execute`, as the host already has."""
-        self.owner, self._origin = request, origin
+        self.owner, self.origin = request, origin
 
     def hand_over(self, request: int, origin: bytes) -> tuple[int, bytes]:
         """Give what follows to another request, and return the one that had it."""
-        previous = self.owner, self._origin
+        previous = self.owner, self.origin
         self._send(wire.FENCE, request, (b"{}",))
         self.begin(request, origin)
         return previous
 
     def parent(self) -> dict[str, Any]:
         """Return the Jupyter message behind the current request, less its content."""
-        origin = decode(self._origin)
+        origin = decode(self.origin)
         header = origin.get("header") or {}
         return {
             "header": header,
@@ -86,7 +91,16 @@ class Output:
             "metadata": origin.get("metadata") or {},
             "content": {},
             "buffers": [],
+            "request": self.owner,
         }
+
+    def return_to(self, parent: dict[str, Any]) -> None:
+        """Give what follows to an earlier request, from what `parent` returned then."""
+        request = parent.get("request")
+        if isinstance(request, int) and request != self.owner:
+            self.hand_over(
+                request, encode({key: parent.get(key) for key in ("header", "metadata")})
+            )
 
     def _send(self, kind: int, request: int, parts: tuple[bytes, ...]) -> None:
         if self._held:
@@ -145,7 +159,11 @@ class Output:
             return
         if not isinstance(metadata or {}, dict):
             raise TypeError(f"metadata must be a dict, not {type(metadata).__name__}")
-        fields = {"metadata": metadata or {}, "display_id": str(display_id or ""), "update": bool(update)}
+        fields = {
+            "metadata": metadata or {},
+            "display_id": str(display_id or ""),
+            "update": bool(update),
+        }
         self._send(wire.DISPLAY, self.owner, (encode(fields), encode_bundle(bundle)))
 
     def clear(self, wait: bool = False) -> None:
@@ -157,9 +175,13 @@ class Output:
         else:
             self.stderr.write("\n".join(error["traceback"]) + "\n")
 
-    def comm(self, kind: str, content: dict[str, Any], metadata: object, buffers: Iterable[Any] | None) -> None:
+    def comm(
+        self, kind: str, content: dict[str, Any], metadata: object, buffers: Iterable[Any] | None
+    ) -> None:
         """Send `comm_open`, `comm_msg` or `comm_close`, given the content of its Jupyter message."""
-        fields = {key: str(content.get(key) or "") for key in ("comm_id", "target_name", "target_module")}
+        fields = {
+            key: str(content.get(key) or "") for key in ("comm_id", "target_name", "target_module")
+        }
         fields["kind"] = kind.removeprefix("comm_")
         objects = (fields, content.get("data") or {}, metadata or {})
         if not all(isinstance(item, dict) for item in objects):

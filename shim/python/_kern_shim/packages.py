@@ -6,6 +6,7 @@ import importlib
 import os
 import re
 import shlex
+import sys
 from typing import TYPE_CHECKING, Any
 
 from _kern_shim import paths
@@ -16,13 +17,28 @@ if TYPE_CHECKING:
 
 __builtins__ = BUILTINS
 
-_INSTALL = re.compile(r"\s*(?:\S*python[\d.]*'?\s+-m\s+|uv\s+)?pip[\d.]*\s+(?:-\S+\s+)*install\s(.*)", re.DOTALL)
+_INSTALL = re.compile(
+    r"\s*(?:\S*python[\d.]*'?\s+-m\s+|uv\s+)?pip[\d.]*\s+(?:-\S+\s+)*install\s(.*)", re.DOTALL
+)
 _LOCAL_SOURCES = ("--no-index", "-f", "--find-links", "-e", "--editable", "-h", "--help")
-_TAKE_A_VALUE = ("-i", "--index-url", "--extra-index-url", "-c", "--constraint", "-t", "--target", "--progress-bar")
+_TAKE_A_VALUE = (
+    "-i",
+    "--index-url",
+    "--extra-index-url",
+    "-c",
+    "--constraint",
+    "-t",
+    "--target",
+    "--progress-bar",
+)
 
 
 class OfflineError(Exception):
     """The command needs a package index."""
+
+
+def pip_command(arguments: str) -> str:
+    return f"{shlex.quote(sys.executable)} -m pip {arguments}"
 
 
 def check(command: str, settings: dict[str, Any]) -> str | None:
@@ -35,11 +51,17 @@ def check(command: str, settings: dict[str, Any]) -> str | None:
         lexer = shlex.shlex(install[1], posix=True, punctuation_chars=";&|")
         lexer.whitespace_split = True
         words = [word for word in lexer if not re.match(r"\d?>|/dev/null", word)]
-        plain = next((words[:index] for index, word in enumerate(words) if word[:1] in ";&|"), words)
+        plain = next(
+            (words[:index] for index, word in enumerate(words) if word[:1] in ";&|"), words
+        )
         wanted = _requirements(plain)
     except (ValueError, OSError):
         return offline
-    if not wanted or any(word.partition("=")[0] in _LOCAL_SOURCES for word in words) or any(map(_is_local, wanted)):
+    if (
+        not wanted
+        or any(word.partition("=")[0] in _LOCAL_SOURCES for word in words)
+        or any(map(_is_local, wanted))
+    ):
         return offline
     if missing := [requirement for requirement in wanted if not _is_installed(requirement)]:
         raise OfflineError(
@@ -75,8 +97,14 @@ def _requirements(words: list[str]) -> list[str]:
 
 
 def _is_local(requirement: str) -> bool:
-    looks_like_a_path = "/" in requirement or requirement.startswith(".") or requirement.endswith((".whl", ".gz", ".zip"))
-    return requirement.startswith("file:") or (looks_like_a_path and os.path.exists(requirement.partition("[")[0]))
+    looks_like_a_path = (
+        "/" in requirement
+        or requirement.startswith(".")
+        or requirement.endswith((".whl", ".gz", ".zip"))
+    )
+    return requirement.startswith("file:") or (
+        looks_like_a_path and os.path.exists(requirement.partition("[")[0])
+    )
 
 
 def _is_installed(requirement: str) -> bool:
@@ -93,7 +121,11 @@ def _is_installed(requirement: str) -> bool:
         return True
     for home in ("packaging", "pip._vendor.packaging"):
         try:
-            return bool(importlib.import_module(f"{home}.specifiers").SpecifierSet(parts[2]).contains(version, True))
+            return bool(
+                importlib.import_module(f"{home}.specifiers")
+                .SpecifierSet(parts[2])
+                .contains(version, True)
+            )
         except (ImportError, ValueError):
             continue
     return parts[2].strip() == f"=={version}"

@@ -13,7 +13,11 @@ __builtins__ = BUILTINS
 
 def _after_stdlib() -> int:
     """Return the place for the user's folders: before the interpreter's packages, as IPython has it."""
-    ends = [index for index, entry in enumerate(sys.path) if entry == STDLIB or entry.endswith("/lib-dynload")]
+    ends = [
+        index
+        for index, entry in enumerate(sys.path)
+        if entry == STDLIB or entry.endswith("/lib-dynload")
+    ]
     return ends[-1] + 1 if ends else 0
 
 
@@ -30,7 +34,9 @@ def add_deps(deps: str, seen: set[str]) -> None:
     _prepend("PATH", deps + "/bin")
     # Python remembers for good that a folder was missing, unless the folder already has a finder.
     machinery = sys.modules["_frozen_importlib_external"]
-    sys.path_importer_cache[deps] = machinery.FileFinder(deps, *machinery._get_supported_file_loaders())
+    sys.path_importer_cache[deps] = machinery.FileFinder(
+        deps, *machinery._get_supported_file_loaders()
+    )
     read_pth_files(deps, seen)
 
 

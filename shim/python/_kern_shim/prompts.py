@@ -42,11 +42,18 @@ def ask(session: Session, prompt: str, password: bool) -> str:
         connection.poll()
         connection.input_replies.clear()
         session.output.flush_replacements()
+        session.output.release()
         with connection.send_lock:
             if session.request == request:
-                connection.send(wire.pack(wire.INPUT, request, (encode({"prompt": prompt, "password": password}),)))
+                connection.send(
+                    wire.pack(
+                        wire.INPUT, request, (encode({"prompt": prompt, "password": password}),)
+                    )
+                )
         while not connection.input_replies:
-            if session.request != request or any(frame[0] == wire.SHUTDOWN for frame in connection.requests):
+            if session.request != request or any(
+                frame[0] == wire.SHUTDOWN for frame in connection.requests
+            ):
                 raise EOFError("the cell ended before the front end answered")
             if readable.poll(timeout) and session.request == request:
                 connection.poll()

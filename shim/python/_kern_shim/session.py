@@ -52,7 +52,11 @@ class Session:
         self.wire = wire.Wire()
         self.output = Output(self.wire)
         self.hooks = ImportHooks()
-        self.pth_files: set[str] = set()  # those in the folder of installed packages that have been read
+        self.pth_files: set[str] = (
+            set()
+        )  # those in the folder of installed packages that have been read
+        self.exit = finish.Exit(self)
+        self.after_resume: list[Callable[[], object]] = []
         self.main_thread = get_ident()
         self.loop: EventLoop | None = None  # made when asyncio is imported
         self.cell: Fields = {}  # the fields of the open `execute`
@@ -67,30 +71,42 @@ class Session:
         sys.argv[:] = [""]
         self._handlers: dict[int, Callable[[Fields, list[bytes]], Fields | None]] = {
             wire.EXECUTE: self._execute,
-            wire.COMPLETE: lambda f, _: self._query(self.shell.complete, f.get("code", ""), f.get("cursor_pos", 0)),
+            wire.COMPLETE: lambda f, _: self._query(
+                self.shell.complete, f.get("code", ""), f.get("cursor_pos", 0)
+            ),
             wire.INSPECT: lambda f, _: self._query(
-                self.shell.inspect, f.get("code", ""), f.get("cursor_pos", 0), f.get("detail_level", 0)
+                self.shell.inspect,
+                f.get("code", ""),
+                f.get("cursor_pos", 0),
+                f.get("detail_level", 0),
             ),
             wire.IS_COMPLETE: lambda f, _: self._query(self.shell.is_complete, f.get("code", "")),
             wire.HISTORY: lambda f, _: self._query(self.shell.history, f),
             wire.COMM_IN: self._comm,
             wire.CHECKPOINT: self._checkpoint,
-            wire.SHUTDOWN: lambda *_: self._shut_down(),
+            wire.SHUTDOWN: lambda *_: self.shut_down(),
         }
         kind, request, parts = self.next_request()
         if kind != wire.START:
             _exit(0)
         self.settings: Fields = decode(parts[0])
         self.shell = self._boot()
-        hello = {"version": sys.version.split()[0], "shell": self.shell.name, "shell_version": self.shell.version}
+        hello = {
+            "version": sys.version.split()[0],
+            "shell": self.shell.name,
+            "shell_version": self.shell.version,
+        }
         self.wire.send(wire.pack(wire.HELLO, request, (encode(hello),)))
+        self.output.start_fencing()
 
     def _boot(self) -> Shell:
         gc.disable()
         if self.settings.get("deps"):
             paths.add_deps(self.settings["deps"], self.pth_files)
-        shell = self._start_shell(self.settings.get("shell") or "auto")
+        if not self.settings.get("network"):
+            os.environ.setdefault("PIP_RETRIES", "0")
         stdlib.adapt(self)
+        shell = self._start_shell(self.settings.get("shell") or "auto")
         paths.add_working_folder()
         guard.seal()
         # What the start made lasts. Collections skip it, which also keeps its pages shared with checkpoints.
@@ -142,7 +158,9 @@ class Session:
 
     def _answer(self, fields: Fields | None) -> None:
         if not self.wire.attached:
-            _exit(fields.get("exit_code", 0) if fields else 0)  # a forked child ran to the end of the cell
+            _exit(
+                fields.get("exit_code", 0) if fields else 0
+            )  # a forked child ran to the end of the cell
         if getsignal(SIGINT) is not self._on_sigint:
             signal(SIGINT, self._on_sigint)
         self.cell = {}
@@ -245,14 +263,14 @@ class Session:
                 self.output.hand_over(*cell)
                 self.wire.send(wire.pack(wire.DONE, request, (b"{}",)))
         if requests and requests[0][0] == wire.SHUTDOWN:
-            self._shut_down()
+            self.shut_down()
 
     def _checkpoint(self, _fields: Fields, _parts: list[bytes]) -> Fields:
         from _kern_shim import checkpoint
 
         return checkpoint.take(self)
 
-    def _shut_down(self) -> NoReturn:
+    def shut_down(self) -> NoReturn:
         try:
             finish.end_script(wait_for_threads=False)
             self.output.flush_replacements()

@@ -23,7 +23,9 @@ def adapt(session: Session) -> None:
 
         return prompts.read_line(session, str(prompt))
 
-    def getpass(prompt: str = "Password: ", stream: object = None, *, echo_char: str | None = None) -> str:
+    def getpass(
+        prompt: str = "Password: ", stream: object = None, *, echo_char: str | None = None
+    ) -> str:
         """Read a line from the front end, which hides what is typed."""
         from _kern_shim import prompts
 

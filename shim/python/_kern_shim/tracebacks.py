@@ -15,7 +15,9 @@ def without_shim(traceback: TracebackType | None) -> TracebackType | None:
     """Unlink the shim's frames, and with a hooked import the import system's, which Python hides too."""
     kept: list[TracebackType] = []
     while traceback is not None:
-        if not traceback.tb_frame.f_code.co_filename.startswith((FOLDER, "<frozen importlib._bootstrap")):
+        if not traceback.tb_frame.f_code.co_filename.startswith(
+            (FOLDER, "<frozen importlib._bootstrap")
+        ):
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):

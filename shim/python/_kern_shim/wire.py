@@ -112,7 +112,10 @@ class Wire:
             while True:
                 number = self._fence % 0xFFFFFFFF + 1
                 mark = _MARK + number.to_bytes(4, "little")
-                writes: list[tuple[int, bytes, list[int]]] = [(STDOUT, mark, []), (STDERR, mark, [])]
+                writes: list[tuple[int, bytes, list[int]]] = [
+                    (STDOUT, mark, []),
+                    (STDERR, mark, []),
+                ]
                 writes += [(CONTROL, piece, []) for piece in pack(kind, request, parts, number)]
                 # A signal handler or a finaliser may have taken the number meanwhile.
                 if number == self._fence % 0xFFFFFFFF + 1:

@@ -35,7 +35,11 @@ def _resolve(namespace: dict[str, Any], chain: str) -> Any:
             if step["attribute"]:
                 value = getattr(value, step["attribute"])
             else:
-                key = int(step["number"]) if step["number"] else step["single"] or step["double"] or ""
+                key = (
+                    int(step["number"])
+                    if step["number"]
+                    else step["single"] or step["double"] or ""
+                )
                 if isinstance(value, dict) and key not in value:
                     return _MISSING  # a defaultdict would grow
                 value = value[key]
@@ -50,21 +54,32 @@ def complete(namespace: dict[str, Any], code: str, cursor: int) -> dict[str, Any
     matches = {name for name in names if isinstance(name, str) and name.startswith(prefix)}
     if not prefix:
         matches = {name for name in matches if not name.startswith(("_", "."))}
-    return {"matches": sorted(matches), "cursor_start": cursor - len(prefix), "cursor_end": cursor, "metadata": {}}
+    return {
+        "matches": sorted(matches),
+        "cursor_start": cursor - len(prefix),
+        "cursor_end": cursor,
+        "metadata": {},
+    }
 
 
 def _candidates(namespace: dict[str, Any], line: str) -> tuple[str, list[Any]]:
     """Return the text that is being completed, and all that could stand in its place."""
     if found := re.match(r"\s*from\s+([\w.]+)\s+import\s+\(?(?:[\w ]+,\s*)*(\w*)$", line):
-        return found[2], _modules(found[1]) + (dir(sys.modules[found[1]]) if found[1] in sys.modules else [])
+        return found[2], _modules(found[1]) + (
+            dir(sys.modules[found[1]]) if found[1] in sys.modules else []
+        )
     if found := re.match(r"\s*(?:from\s+|import\s+(?:[\w. ]+,\s*)*)(?:([\w.]+)\.)?(\w*)$", line):
         return found[2], _modules(found[1])
     if found := re.search(rf"""({_CHAIN})\[['"]([^'"]*)$""", line):
         container = _resolve(namespace, found[1])
-        keys = getattr(container, "_ipython_key_completions_", None) or getattr(container, "keys", list)
+        keys = getattr(container, "_ipython_key_completions_", None) or getattr(
+            container, "keys", list
+        )
         return found[2], list(keys())
     outside_strings = re.sub(r"""'[^']*'|"[^"]*\"""", "", line)
-    if (found := re.search(r"""(?<![fF])['"]([^'"]*/)?([^'"/]*)$""", line)) and re.search("['\"]", outside_strings):
+    if (found := re.search(r"""(?<![fF])['"]([^'"]*/)?([^'"/]*)$""", line)) and re.search(
+        "['\"]", outside_strings
+    ):
         return found[2], _files(found[1] or ".")
     if found := re.search(rf"({_CHAIN})\.(\w*)$", line):
         value = _resolve(namespace, found[1])
@@ -72,13 +87,20 @@ def _candidates(namespace: dict[str, Any], line: str) -> tuple[str, list[Any]]:
     prefix = re.split(r"\W", line)[-1]
     if line.removesuffix(prefix).endswith("."):
         return prefix, dir(str) if line.removesuffix(prefix).endswith(("'.", '".')) else []
-    return prefix, [*namespace, *vars(builtins), *keyword.kwlist, *_parameters(_resolve(namespace, _callee(line)))]
+    return prefix, [
+        *namespace,
+        *vars(builtins),
+        *keyword.kwlist,
+        *_parameters(_resolve(namespace, _callee(line))),
+    ]
 
 
 def _modules(package: str | None) -> list[str]:
     if not package:
         return [*sys.builtin_module_names, *(module.name for module in pkgutil.iter_modules())]
-    loaded = [name.rpartition(".")[2] for name in list(sys.modules) if name.rpartition(".")[0] == package]
+    loaded = [
+        name.rpartition(".")[2] for name in list(sys.modules) if name.rpartition(".")[0] == package
+    ]
     folders = getattr(sys.modules.get(package), "__path__", None)
     folders = folders or [os.path.join(entry, *package.split(".")) for entry in sys.path]
     return loaded + [module.name for module in pkgutil.iter_modules(folders)]
@@ -138,7 +160,11 @@ def _describe(name: str, value: Any, detail: int) -> str:
         "Source": source,
         "Docstring": "" if source else attempt(inspect.getdoc),
     }
-    return "\n".join(f"{label}:" + ("\n" if "\n" in text else " ") + text for label, text in facts.items() if text)
+    return "\n".join(
+        f"{label}:" + ("\n" if "\n" in text else " ") + text
+        for label, text in facts.items()
+        if text
+    )
 
 
 def is_complete(code: str) -> dict[str, Any]:
@@ -155,7 +181,10 @@ def is_complete(code: str) -> dict[str, Any]:
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
         return {"status": "invalid"}
     if compiled is None:
-        return {"status": "incomplete", "indent": indent + "    " * last.partition("#")[0].rstrip().endswith(":")}
+        return {
+            "status": "incomplete",
+            "indent": indent + "    " * last.partition("#")[0].rstrip().endswith(":"),
+        }
     # A block goes on until a blank line, as at Python's own prompt.
     if indent and last.strip() and _ends_inside_a_block(code):
         return {"status": "incomplete", "indent": indent}
@@ -163,5 +192,7 @@ def is_complete(code: str) -> dict[str, Any]:
 
 
 def _ends_inside_a_block(code: str) -> bool:
-    tree: Any = compile(magics.translate(code), "<cell>", "exec", PyCF_ALLOW_TOP_LEVEL_AWAIT | PyCF_ONLY_AST, True)
+    tree: Any = compile(
+        magics.translate(code), "<cell>", "exec", PyCF_ALLOW_TOP_LEVEL_AWAIT | PyCF_ONLY_AST, True
+    )
     return bool(tree.body) and (hasattr(tree.body[-1], "body") or hasattr(tree.body[-1], "cases"))

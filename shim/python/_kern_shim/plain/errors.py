@@ -22,10 +22,17 @@ def describe(error: BaseException, sources: dict[str, str]) -> dict[str, Any]:
     if not isinstance(error, UsageError):
         try:
             hide_shim(error)
-            if isinstance(error, SyntaxError) and error.text is None and error.filename in sources and error.lineno:
+            if (
+                isinstance(error, SyntaxError)
+                and error.text is None
+                and error.filename in sources
+                and error.lineno
+            ):
                 error.text = sources[error.filename].split("\n")[error.lineno - 1]
             with Pristine():
-                lines = "".join(traceback.format_exception(type(error), error, error.__traceback__)).split("\n")[:-1]
+                lines = "".join(
+                    traceback.format_exception(type(error), error, error.__traceback__)
+                ).split("\n")[:-1]
         except Exception:
             lines.insert(0, "(the traceback could not be formatted)")
     return {"ename": name, "evalue": message, "traceback": lines}

@@ -56,7 +56,9 @@ class Figures:
             figure = manager.canvas.figure
             if isinstance(manager.canvas, FigureCanvas):
                 try:
-                    if (figure.stale or figure not in self._shown) and len(figure.get_children()) > 1:
+                    if (figure.stale or figure not in self._shown) and len(
+                        figure.get_children()
+                    ) > 1:
                         self._display(figure)
                 finally:
                     Gcf.destroy(manager)

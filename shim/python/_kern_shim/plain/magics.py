@@ -6,12 +6,14 @@ import io
 import os
 import re
 import shlex
+import subprocess
 import sys
 import time
 import tokenize
+from collections.abc import Callable
 from typing import Any
 
-from _kern_shim import packages
+from _kern_shim import commands, packages
 from _kern_shim.guard import BUILTINS
 from _kern_shim.plain.shell import PlainShell, UsageError
 
@@ -67,15 +69,14 @@ class Magics:
 
     def __init__(self, shell: PlainShell) -> None:
         self._shell = shell
-        self._settings = shell.session.settings
 
     def system(self, command: str) -> None:
-        self._shell.namespace["_exit_code"] = self._run(self._expand(command, sys._getframe(1).f_locals))[0]
+        self._run(self._expand(command, sys._getframe(1).f_locals))
 
     def capture(self, command: str) -> list[str]:
-        status, text = self._run(self._expand(command, sys._getframe(1).f_locals), capture=True)
-        self._shell.namespace["_exit_code"] = status
-        return text.splitlines()
+        chunks: list[str] = []
+        self._run(self._expand(command, sys._getframe(1).f_locals), chunks.append)
+        return "".join(chunks).splitlines()
 
     def help(self, line: str) -> None:
         name = line.strip("?")
@@ -108,10 +109,10 @@ class Magics:
             return self._time("\n" * lines_before + body, self._shell.namespace)
         if name not in ("bash", "sh"):
             raise _unknown(f"%%{name}")
-        import subprocess
-
         # As an argument, a script could be no longer than 128 KiB.
-        status = subprocess.run([name, *shlex.split(line)], input=(body + "\n").encode(), check=False).returncode
+        status = subprocess.run(
+            [name, *shlex.split(line)], input=(body + "\n").encode(), check=False
+        ).returncode
         if status:
             raise subprocess.CalledProcessError(status, f"%%{name}")
         return None
@@ -124,58 +125,38 @@ class Magics:
         finally:
             wall, after = time.perf_counter() - wall, os.times()
             user, system = after.user - before.user, after.system - before.system
-            print(f"CPU times: user {_span(user)}, sys: {_span(system)}, total: {_span(user + system)}")
+            print(
+                f"CPU times: user {_span(user)}, sys: {_span(system)}, total: {_span(user + system)}"
+            )
             print(f"Wall time: {_span(wall)}")
 
     def _pip(self, arguments: str) -> None:
-        command = f"{shlex.quote(sys.executable)} -m pip {arguments}"
         try:
-            checked = packages.check(command, self._settings)
+            commands.run(packages.pip_command(arguments), self._shell.session)
         except packages.OfflineError as error:
             raise UsageError(str(error)) from None
-        if checked is not None:
-            self._shell.namespace["_exit_code"] = _run_in_shell(checked, capture=False)[0]
-            packages.refresh(command, self._shell.session)
 
-    def _run(self, command: str, capture: bool = False) -> tuple[int, str]:
+    def _run(self, command: str, write: Callable[[str], object] | None = None) -> None:
         try:
-            checked = packages.check(command, self._settings)
+            status = commands.run(command, self._shell.session, write=write)
         except packages.OfflineError as error:
             print(error, file=sys.stderr)
-            return 1, ""
-        outcome = (0, "") if checked is None else _run_in_shell(checked, capture)
-        packages.refresh(command, self._shell.session)
-        return outcome
+            status = 1
+        self._shell.namespace["_exit_code"] = status
 
     def _expand(self, text: str, scope: dict[str, Any]) -> str:
         """Fill in `{expression}` and `$name`. As in IPython, if one fails, all are left to the shell."""
 
         def fill(field: re.Match[str]) -> str:
             expression = field[1] or field[2]
-            return str(eval(expression, self._shell.namespace, scope)) if expression else field[0][0]
+            return (
+                str(eval(expression, self._shell.namespace, scope)) if expression else field[0][0]
+            )
 
         try:
             return _VARIABLE.sub(fill, text)
         except Exception:
             return text
-
-
-def _run_in_shell(command: str, capture: bool) -> tuple[int, str]:
-    import shutil
-    import subprocess
-
-    # A redirected sys.stdout gets the text too, as it does in IPython.
-    piped = capture or sys.stdout is not sys.__stdout__
-    child = subprocess.run(
-        [shutil.which("bash") or "/bin/sh", "-c", command],
-        stdout=subprocess.PIPE if piped else None,
-        stderr=subprocess.STDOUT if piped else None,
-        check=False,
-    )
-    text = (child.stdout or b"").decode(errors="replace")
-    if not capture:
-        sys.stdout.write(text)
-    return child.returncode, text
 
 
 def _env(argument: str) -> object:
@@ -194,7 +175,11 @@ def _env(argument: str) -> object:
 def _span(seconds: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("μs", 1e-6)):
         if seconds >= size:
-            return f"{seconds / size:.3g} {unit}" if seconds < 999 * size else f"{seconds / size:.0f} {unit}"
+            return (
+                f"{seconds / size:.3g} {unit}"
+                if seconds < 999 * size
+                else f"{seconds / size:.0f} {unit}"
+            )
     return f"{seconds * 1e9:.0f} ns"
 
 

@@ -71,7 +71,9 @@ class Display:
     def _stand_in_for_ipython(self, functions: Any) -> None:
         """With no IPython shell, `IPython.display` would only print."""
 
-        def publish_display_data(data: Table, metadata: Table | None = None, **options: Any) -> None:
+        def publish_display_data(
+            data: Table, metadata: Table | None = None, **options: Any
+        ) -> None:
             self.display(data, metadata=metadata, raw=True, **options)
 
         functions.display, functions.clear_output = self.display, self._output.clear
@@ -81,7 +83,10 @@ class Display:
         """With no IPython shell, plotly would look for a browser."""
         if not os.environ.get("PLOTLY_RENDERER"):
             module.renderers.default = "plotly_mimetype"
-            module.ipython_display, module.nbformat = self, type("nbformat", (), {"__version__": "5.0.0"})
+            module.ipython_display, module.nbformat = (
+                self,
+                type("nbformat", (), {"__version__": "5.0.0"}),
+            )
 
     def flush_figures(self) -> None:
         if self.draws_figures:
@@ -113,27 +118,40 @@ class Display:
         With `raw`, each value is a MIME bundle already. With a `display_id` (True makes one up), the
         result is a handle whose `update` replaces what was shown. `clear` first clears the cell's output.
         """
-        name = os.urandom(16).hex() if display_id is True else display_id or (transient or {}).get("display_id")
+        name = (
+            os.urandom(16).hex()
+            if display_id is True
+            else display_id or (transient or {}).get("display_id")
+        )
         if update and not name:
             raise TypeError("display_id required for update_display")
         if clear:
             self._output.clear(wait=True)
         for value in values:
             if raw and not isinstance(value, dict):
-                raise TypeError(f"with raw=True, a value must be a dict of MIME types, not {type(value).__name__}")
+                raise TypeError(
+                    f"with raw=True, a value must be a dict of MIME types, not {type(value).__name__}"
+                )
             if raw or not self._shows_itself(value):
                 bundle, own = (value, {}) if raw else self.format(value, include, exclude)
                 self._output.display(bundle, {**own, **(metadata or {})}, name, update)
         return DisplayHandle(self, str(name)) if display_id else None
 
     def _shows_itself(self, value: Any) -> bool:
-        if _has_protocols(value) and _method(value, "_ipython_display_") and not _method(value, "_repr_mimebundle_"):
+        if (
+            _has_protocols(value)
+            and _method(value, "_ipython_display_")
+            and not _method(value, "_repr_mimebundle_")
+        ):
             value._ipython_display_()
             return True
         return False
 
     def format(
-        self, value: Any, include: Collection[str] | None = None, exclude: Collection[str] | None = None
+        self,
+        value: Any,
+        include: Collection[str] | None = None,
+        exclude: Collection[str] | None = None,
     ) -> tuple[Table, Table]:
         """Return the MIME bundle of a value, and its metadata."""
         bundle: Table = {}
@@ -146,7 +164,9 @@ class Display:
             for mime, name in _METHODS.items():
                 if mime not in bundle:
                     data, extra = self._call(value, name)
-                    if isinstance(data, (dict, list) if mime == "application/json" else (str, bytes)):
+                    if isinstance(
+                        data, (dict, list) if mime == "application/json" else (str, bytes)
+                    ):
                         bundle[mime] = data
                         if extra:
                             metadata[mime] = extra
@@ -159,7 +179,11 @@ class Display:
         if "text/plain" not in bundle:
             bundle["text/plain"] = repr(value)
         if include or exclude:
-            bundle = {k: v for k, v in bundle.items() if k in (include or bundle) and k not in (exclude or ())}
+            bundle = {
+                k: v
+                for k, v in bundle.items()
+                if k in (include or bundle) and k not in (exclude or ())
+            }
         return bundle, metadata
 
     def _call(self, value: object, name: str, **arguments: object) -> tuple[Any, Table | None]:
@@ -172,7 +196,9 @@ class Display:
         except Exception as error:
             from _kern_shim.tracebacks import message_of
 
-            self._output.stderr.write(f"{type(value).__name__}.{name} raised {type(error).__name__}: {message_of(error)}\n")
+            self._output.stderr.write(
+                f"{type(value).__name__}.{name} raised {type(error).__name__}: {message_of(error)}\n"
+            )
             return None, None
         if isinstance(data, tuple) and len(data) == 2:
             return data[0], data[1] if isinstance(data[1], dict) else None

@@ -1,7 +1,6 @@
 """Compiles and runs cells in `__main__`."""
 
 from __future__ import annotations
-
 import __future__
 
 import builtins
@@ -15,7 +14,7 @@ from _kern_shim.plain.rich import Display
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
-    from typing import Any, NoReturn
+    from typing import Any
 
     from _kern_shim.history import Entry
     from _kern_shim.session import Fields, Session
@@ -28,20 +27,6 @@ _FUTURE_FLAGS = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL
 
 class UsageError(Exception):
     """A magic was used wrongly. Its message says all, so it is shown without a traceback."""
-
-
-class _Exit:
-    """`exit` and `quit`, which end the cell. Those of `site` would also close stdin."""
-
-    def __init__(self) -> None:
-        self.request: SystemExit | None = None
-
-    def __repr__(self) -> str:
-        return "Use exit() to end the cell, or to leave a console"
-
-    def __call__(self, code: Any = None) -> NoReturn:
-        self.request = SystemExit(code)
-        raise self.request
 
 
 class PlainShell:
@@ -58,8 +43,7 @@ class PlainShell:
         self._sources: dict[str, str] = {}
         self._history: list[Entry] = []
         self._last_result: object = None
-        self._exit = _Exit()
-        vars(builtins).update(display=self.display.display, exit=self._exit, quit=self._exit)
+        vars(builtins).update(display=self.display.display, exit=session.exit, quit=session.exit)
         session.hooks.after("linecache", self._serve_sources)
 
     def _serve_sources(self, linecache: Any) -> None:
@@ -69,7 +53,9 @@ class PlainShell:
             source = self._sources.get(filename)
             if source is None:
                 return updatecache(filename, module_globals)
-            lines = [line + "\n" for line in source.replace("\r\n", "\n").removesuffix("\n").split("\n")]
+            lines = [
+                line + "\n" for line in source.replace("\r\n", "\n").removesuffix("\n").split("\n")
+            ]
             linecache.cache[filename] = (len(source), None, lines, filename)
             return lines
 
@@ -100,16 +86,23 @@ class PlainShell:
             finally:
                 session.interruptible = False
         except BaseException as error:
-            done = self._exited(error, fields) if isinstance(error, SystemExit) else self.report(error)
+            done = session.exit.outcome(error) or {
+                **self.report(error),
+                "exit_code": exit_status(error),
+            }
         if fields.get("store_history") and not fields.get("silent"):
-            self._history.append((count, code, text if text is None or len(text) < 1000 else text[:1000]))
+            self._history.append(
+                (count, code, text if text is None or len(text) < 1000 else text[:1000])
+            )
         if self.display.draws_figures or fields.get("user_expressions"):
             try:
                 session.interruptible = True
                 self.display.flush_figures()
                 if fields.get("user_expressions") and "error" not in done:
                     expressions = fields["user_expressions"].items()
-                    done["user_expressions"] = {name: self._evaluate(source) for name, source in expressions}
+                    done["user_expressions"] = {
+                        name: self._evaluate(source) for name, source in expressions
+                    }
             finally:
                 session.interruptible = False
         return done
@@ -146,7 +139,11 @@ class PlainShell:
         if tree is None:
             tree = compile(source, filename, "exec", self.flags | PyCF_ONLY_AST, True)
         body, last, statements, expression = tree.body, None, None, None
-        if body and type(body[-1]) is Expr and not (";" in source and _ends_with_semicolon(source, body[-1])):
+        if (
+            body
+            and type(body[-1]) is Expr
+            and not (";" in source and _ends_with_semicolon(source, body[-1]))
+        ):
             last = Expression(body.pop().value)
         if body:
             statements = compile(tree, filename, "exec", self.flags, True)
@@ -155,22 +152,16 @@ class PlainShell:
             expression = compile(last, filename, "eval", self.flags, True)
         return statements, expression
 
-    def _exited(self, request: SystemExit, fields: Fields) -> Fields:
-        status, by_name = exit_status(request), request is self._exit.request
-        self._exit.request = None
-        if fields.get("last") or not self.session.wire.attached:
-            if not isinstance(request.code, (int, type(None))):
-                self.session.output.stderr.write(f"{request.code}\n")
-            return {"exit_code": status}
-        if by_name and status == 0:
-            return {"payload": [{"source": "ask_exit", "keepkernel": False}]}
-        return {**self.report(request), "exit_code": status}
-
     def report(self, error: BaseException) -> Fields:
         from _kern_shim.plain.errors import describe
 
         described = describe(error, self._sources)
-        vars(sys).update(last_type=type(error), last_value=error, last_exc=error, last_traceback=error.__traceback__)
+        vars(sys).update(
+            last_type=type(error),
+            last_value=error,
+            last_exc=error,
+            last_traceback=error.__traceback__,
+        )
         self.session.output.error(described, final=True)
         return {"error": described, "exit_code": 1}
 
@@ -179,7 +170,9 @@ class PlainShell:
         from _kern_shim.plain.errors import describe
 
         try:
-            bundle, metadata = self.display.format(eval(compile(source, "<expression>", "eval", 0, True), self.namespace))
+            bundle, metadata = self.display.format(
+                eval(compile(source, "<expression>", "eval", 0, True), self.namespace)
+            )
             return {"status": "ok", "data": decode(encode_bundle(bundle)), "metadata": metadata}
         except Exception as error:
             return {"status": "error", **describe(error, self._sources)}

@@ -62,13 +62,17 @@ def strict_json(data):
 def pack(kind, request, fields, *parts):
     parts = [json.dumps(fields).encode(), *parts]
     body = struct.pack(f"<{len(parts)}I", *map(len, parts)) + b"".join(parts)
-    return struct.pack("<IIIHH", len(body), request, 0, TO_SHIM.split().index(kind) + 1, len(parts)) + body
+    return (
+        struct.pack("<IIIHH", len(body), request, 0, TO_SHIM.split().index(kind) + 1, len(parts))
+        + body
+    )
 
 
 class Host:
     def __init__(self, python, folder, shell="plain", network=False):
         self.socket, theirs = socket.socketpair()
         environment = {"PATH": os.environ["PATH"], "HOME": str(folder / ".home"), "LANG": "C.UTF-8"}
+        (folder / ".home").mkdir(exist_ok=True)
         with theirs:
             self.process = subprocess.Popen(
                 ["sh", "-c", 'exec "$@" 3<&0', "sh", str(python), "-u", "-c", BOOT],
@@ -83,7 +87,9 @@ class Host:
         self.request = self.fence = 0
         self.text = {self.process.stdout: b"", self.process.stderr: b""}
         self.sockets = [self.socket]
-        self.socket.sendall(pack("start", 0, {"shell": shell, "network": network, "deps": str(folder / ".deps")}))
+        self.socket.sendall(
+            pack("start", 0, {"shell": shell, "network": network, "deps": str(folder / ".deps")})
+        )
         self.hello = self.receive().fields
 
     def close(self):
@@ -130,7 +136,12 @@ class Host:
         self.socket.sendall(pack(kind, self.request, fields, *parts))
 
     def start(self, code, **fields):
-        self.send("execute", {"count": self.request + 1, "store_history": True, **fields}, code.encode(), b"")
+        self.send(
+            "execute",
+            {"count": self.request + 1, "store_history": True, **fields},
+            code.encode(),
+            b"",
+        )
 
     def finish(self):
         answer = Answer([self.receive()])

@@ -1,0 +1,84 @@
+"""What libraries look at before they choose rich output, and why each answer is as it is.
+
+| Probe                                     | Who                     | Answer                       |
+|-------------------------------------------|-------------------------|------------------------------|
+| the shell's class is ZMQInteractiveShell  | rich, plotly, many more | the name of our class        |
+| that class is from `ipykernel.`           | plotly                  | its `__module__`             |
+| the shell is an instance of ipykernel's   | hand-written checks     | ours stands in that module   |
+| the shell has a `kernel`                  | pandas, ipywidgets      | kernel.py                    |
+| `kernel.get_parent`, `kernel.session`     | ipywidgets, panel       | kernel.py                    |
+| `kernel.do_complete`, `kernel.do_inspect` | VS Code                 | kernel.py                    |
+| "IPKernelApp" is in the shell's config    | tqdm, sympy             | a section of that name       |
+| "ipykernel.zmqshell" is in `sys.modules`  | tqdm                    | a placeholder                |
+| "ipykernel" is there, in version 6.18+    | ipywidgets, many more   | a placeholder                |
+| `ipykernel.comm.Comm` can send            | bokeh, older widgets    | it is given our way to send  |
+
+Where ipykernel is installed, a placeholder turns into the real module when more is asked of it.
+"""
+
+from __future__ import annotations
+
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import module_from_spec
+from typing import TYPE_CHECKING, Any
+
+from _kern_shim.guard import BUILTINS
+
+if TYPE_CHECKING:
+    from _kern_shim.session import Session
+
+__builtins__ = BUILTINS
+
+# The ipykernel whose behaviour the shell follows, for a Python that has none.
+_VERSION = {"version_info": (7, 0, 0), "__version__": "7.0.0"}
+
+
+def answer(shell: Any, session: Session) -> None:
+    type(shell).__module__ = "ipykernel.zmqshell"
+    shell.config.IPKernelApp.name = "kern-kernel"
+    if "ipykernel" not in sys.modules:
+        package = _placeholder("ipykernel", None, {})
+        package.zmqshell = _placeholder(
+            "ipykernel.zmqshell", package.__path__, {"ZMQInteractiveShell": type(shell)}
+        )
+    session.hooks.after("ipykernel.comm.comm", _lend_our_comms)
+    session.hooks.after("comm", lambda package: _keep_our_comms(package, session))
+
+
+def _placeholder(name: str, path: list[str] | None, ours: dict[str, Any]) -> Any:
+    real = PathFinder.find_spec(name, path)
+    loader = real and real.loader
+    module = sys.modules[name] = module_from_spec(
+        real if real and loader else ModuleSpec(name, None, is_package=True)
+    )
+    namespace = vars(module)
+
+    def load_on_demand(attribute: str) -> Any:
+        if attribute in _VERSION and name == "ipykernel":
+            if loader is None:
+                return _VERSION[attribute]
+            from ipykernel import _version
+
+            return getattr(_version, attribute)
+        if loader is not None and not attribute.startswith("_"):
+            del namespace["__getattr__"]
+            loader.exec_module(module)
+            namespace.update(ours)
+            return getattr(module, attribute)
+        raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+
+    namespace.update(ours, __getattr__=load_on_demand)
+    return module
+
+
+def _lend_our_comms(module: Any) -> None:
+    import comm
+
+    module.BaseComm.publish_msg = comm.create_comm.publish_msg  # type: ignore[attr-defined,unused-ignore]
+
+
+def _keep_our_comms(package: Any, session: Session) -> None:
+    """Importing ipykernel's kernel class points the `comm` package at a kernel that is not running."""
+    ours = {"create_comm": package.create_comm, "get_comm_manager": package.get_comm_manager}
+    session.hooks.after("ipykernel.ipkernel", lambda _: vars(package).update(ours))

@@ -1,0 +1,103 @@
+"""Where IPython sends a cell's value and its displays."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from IPython.core import displayhook, displaypub
+
+from _kern_shim.guard import BUILTINS
+
+__builtins__ = BUILTINS
+
+Table = dict[str, Any]
+
+
+class ResultPublisher(displayhook.DisplayHook):
+    shell: Any
+    formatting = False
+
+    def quiet(self) -> bool:
+        """Look for the `;` in the running cell. IPython looks in the last one that it recorded."""
+        cell = self.shell.cells[-1] if self.shell.cells else ""
+        if ";" not in cell:
+            return False
+        if not hasattr(self, "semicolon_at_end_of_expression"):
+            return bool(super().quiet())
+        return bool(
+            self.semicolon_at_end_of_expression(
+                self.shell.input_transformer_manager.transform_cell(cell)
+            )
+        )
+
+    def compute_format_data(self, result: object) -> Any:
+        self.formatting = True
+        try:
+            return super().compute_format_data(result)
+        finally:
+            self.formatting = False
+
+    def write_output_prompt(self) -> None:
+        """The front end draws the prompt."""
+
+    def write_format_data(self, format_dict: Table, md_dict: Table | None = None) -> None:
+        final = len(self.shell.cells) == 1 and self.shell.ast_node_interactivity == "last_expr"
+        self.shell.session.output.result(format_dict, md_dict, final)
+
+    def finish_displayhook(self) -> None:
+        self._is_active = False
+
+
+class _Hooks(threading.local):
+    def __init__(self) -> None:
+        self.functions: list[Callable[[Table], Table | None]] = []
+
+
+class DisplayPublisher(displaypub.DisplayPublisher):
+    shell: Any
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._hooks = _Hooks()
+
+    def publish(
+        self,
+        data: Table,
+        metadata: Table | None = None,
+        source: object = None,
+        *,
+        transient: Table | None = None,
+        update: bool = False,
+        **_: object,
+    ) -> None:
+        self._validate_data(data, metadata)
+        content = {"data": data, "metadata": metadata or {}, "transient": transient or {}}
+        self._send("update_display_data" if update else "display_data", content)
+
+    def clear_output(self, wait: bool = False) -> None:
+        self._send("clear_output", {"wait": wait})
+
+    def _send(self, kind: str, content: Table) -> None:
+        session = self.shell.kernel.session
+        self.shell.session.output.flush_replacements()
+        if not self._hooks.functions:
+            session.send(None, kind, content)
+            return
+        message = session.msg(kind, content)
+        for hook in self._hooks.functions:
+            if (message := hook(message)) is None:
+                return
+        session.send(None, message)
+
+    def register_hook(self, hook: Callable[[Table], Table | None]) -> None:
+        """Pass this thread's messages through `hook`, which keeps one by returning None."""
+        self._hooks.functions.append(hook)
+
+    def unregister_hook(self, hook: Callable[[Table], Table | None]) -> bool:
+        with contextlib.suppress(ValueError):
+            self._hooks.functions.remove(hook)
+            return True
+        return False
