@@ -1,0 +1,61 @@
+"""What people expect of a Python kernel. case_checks.py describes the format of the cases.
+
+A case's tags say what it needs:
+  core     only the standard library; it holds in both shells
+  plain    the plain shell
+  ipython  IPython
+  libs     IPython and third-party libraries
+  beyond   nothing more: it marks what users want although ipykernel 7.4 does not do it
+
+Each case runs in every set-up that suits it, on one engine, and once more under --rollback.
+CONFORMANCE_FULL=1 runs every set-up on both engines, with and without --rollback.
+"""
+
+import itertools
+import os
+import zlib
+from pathlib import Path
+
+import pytest
+from case_checks import load_cases
+
+from support import ENGINES, PYTHON, PYTHON_NEWEST, PYTHON_OLDEST
+
+pytestmark = pytest.mark.xdist_group("python-cases")
+
+# The oldest and the newest Python have no IPython, so `auto` must find its way to `plain`.
+SETUPS = {
+    "ipython": ({"core", "ipython", "libs"}, ("--python", str(PYTHON), "--shell", "ipython")),
+    "oldest": ({"core", "plain"}, ("--python", str(PYTHON_OLDEST))),
+    "newest": ({"core", "plain"}, ("--python", str(PYTHON_NEWEST), "--shell", "plain")),
+}
+
+
+def variants(case):
+    setups = [name for name, (tags, _) in SETUPS.items() if tags & set(case["tags"])]
+    setups = [name for name in setups if name != "oldest" or "since" not in case]
+    assert setups, f"{case['name']} has no tag that a set-up runs"
+    if os.environ.get("CONFORMANCE_FULL"):
+        return list(itertools.product(setups, ENGINES, (False, True)))
+    turn = zlib.crc32(case["name"].encode())
+    runs = [(setup, False) for setup in setups] + [(setups[turn // 2 % len(setups)], True)]
+    return [
+        (setup, ENGINES[(turn + index) % len(ENGINES)], rollback)
+        for index, (setup, rollback) in enumerate(runs)
+    ]
+
+
+RUNS = [
+    pytest.param(
+        case,
+        (*SETUPS[setup][1], "--engine", engine, *["--rollback"] * rollback),
+        id="-".join([case["name"], setup, engine, *["rollback"] * rollback]),
+    )
+    for case in load_cases(Path(__file__).parent / "cases/python")
+    for setup, engine, rollback in variants(case)
+]
+
+
+@pytest.mark.parametrize(("case", "flags"), RUNS)
+def test_case(case, flags, conform):
+    conform(case, flags)
