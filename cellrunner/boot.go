@@ -1,0 +1,193 @@
+package cellrunner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/shimlink"
+	"github.com/kern-kernel/kern-kernel/internal/units"
+)
+
+const (
+	// launchTimeout covers pulling an image.
+	launchTimeout = 15 * time.Minute
+	helloTimeout  = 2 * time.Minute
+	// refillDelay keeps the start of a new spare from competing with a short cell.
+	refillDelay = 5 * time.Millisecond
+)
+
+// errInterrupted ends the wait of a cell that was interrupted before it began.
+var errInterrupted = errors.New("interrupted")
+
+// boot is a session that is starting, or has started or failed to.
+type boot struct {
+	cancel  context.CancelFunc
+	done    chan struct{}
+	session *session // valid after done
+	err     error
+}
+
+// take returns a box that no cell has used: a spare if there is one, or else a new one.
+func (sb *Sandbox) take(language Language) *boot {
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	if language == sb.cfg.Language && sb.cfg.Prewarm > 0 {
+		time.AfterFunc(refillDelay, sb.refill)
+		if sb.spares = slices.DeleteFunc(sb.spares, (*boot).spent); len(sb.spares) > 0 {
+			spare := sb.spares[0]
+			sb.spares = slices.Delete(sb.spares, 0, 1)
+			return spare
+		}
+	}
+	return sb.bootLocked(language)
+}
+
+func (sb *Sandbox) refill() {
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	for !sb.closed && len(sb.spares) < sb.cfg.Prewarm {
+		sb.spares = append(sb.spares, sb.bootLocked(sb.cfg.Language))
+	}
+}
+
+func (sb *Sandbox) bootLocked(language Language) *boot {
+	ctx, cancel := context.WithCancel(sb.ctx)
+	b := &boot{cancel: cancel, done: make(chan struct{})}
+	if sb.closed {
+		b.err = ErrClosed
+		close(b.done)
+		return b
+	}
+	sb.work.Go(func() {
+		defer cancel()
+		if b.session, b.err = sb.start(ctx, language); b.err != nil && ctx.Err() != nil {
+			b.err = ErrClosed
+		} else if b.err != nil {
+			b.err = startupError(b.err)
+		}
+		close(b.done)
+	})
+	return b
+}
+
+// spent reports whether the boot failed, or its session is over.
+func (b *boot) spent() bool { return isClosed(b.done) && (b.err != nil || b.session.over()) }
+
+// live returns the session if it has started.
+func (b *boot) live() *session {
+	if b != nil && isClosed(b.done) {
+		return b.session
+	}
+	return nil
+}
+
+// discard ends the box, started or not, and waits until it is gone.
+func (b *boot) discard() {
+	b.cancel()
+	if <-b.done; b.session != nil {
+		b.session.stop(endedByHost, "")
+		if <-b.session.ended; b.session.boxHeld.Swap(false) {
+			releaseBox(b.session.box)
+		}
+	}
+}
+
+// wait returns the session, and shows c the set-up's progress until then.
+func (sb *Sandbox) wait(ctx context.Context, b *boot, c *call) (*session, error) {
+	if err := sb.setup.follow(ctx, c); err != nil {
+		return nil, err
+	}
+	if err := c.waitFor(ctx, b.done); err != nil {
+		return nil, err
+	}
+	return b.session, b.err
+}
+
+// waitFor waits for something that has to come before the cell can begin.
+func (c *call) waitFor(ctx context.Context, event <-chan struct{}) error {
+	if isClosed(event) {
+		return nil
+	}
+	select {
+	case <-event:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-c.interrupt:
+	case <-c.abort:
+	}
+	return errInterrupted
+}
+
+// notStarted puts into the result why a cell could not begin, and returns err if it has no place there.
+func (c *call) notStarted(err error) error {
+	var fault *Fault
+	switch {
+	case errors.As(err, &fault):
+		c.fault(fault)
+	case errors.Is(err, errInterrupted):
+		c.fail("KeyboardInterrupt", "", 1)
+	default:
+		return err
+	}
+	return nil
+}
+
+// start makes a box, and waits for its shim's greeting.
+func (sb *Sandbox) start(ctx context.Context, language Language) (*session, error) {
+	quiet := newCall(Cell{}, newOutbox(0), 0)
+	if err := sb.setup.follow(ctx, quiet); err != nil {
+		return nil, err
+	}
+	command, err := sb.command(language)
+	if err != nil {
+		return nil, err
+	}
+	launchCtx, cancel := context.WithTimeout(ctx, launchTimeout)
+	box, err := sb.launcher.Start(launchCtx, command)
+	cancel()
+	if err != nil {
+		return nil, err
+	}
+	limits := box.Limits()
+	sb.limits.Store(&limits)
+	s, err := sb.startSession(box, box.Control, language, nil)
+	if err != nil || language == Bash {
+		return s, err
+	}
+
+	defer context.AfterFunc(ctx, func() { s.stop(endedByHost, "") })()
+	r := newRequest(shimlink.Start, quiet)
+	s.send(r, -1, marshal(struct {
+		Shell     Shell  `json:"shell"`
+		Network   bool   `json:"network"`
+		Deps      string `json:"deps"`
+		Memory    int64  `json:"memory"`
+		MaxOutput int64  `json:"max_output"`
+	}{sb.cfg.Shell, sb.cfg.Network || len(sb.cfg.EgressAllow) > 0, depsPath, limits.Memory, sb.cfg.MaxOutput}))
+	if done, _ := s.await(context.WithoutCancel(ctx), r, helloTimeout, TimeoutTeardown); done && decodeFields(r.reply, &s.hello) == nil {
+		return s, nil
+	}
+	s.stop(endedByProtocol, "sent a malformed greeting")
+	<-s.ended
+	return nil, s.startFailure(command.Argv[0])
+}
+
+// startFailure explains a session that ended before its greeting.
+func (s *session) startFailure(program string) error {
+	l := s.explain(helloTimeout)
+	message := strings.TrimSpace(l.what + " " + l.advice)
+	if l.fault == FaultTimeout {
+		message = fmt.Sprintf("It did not answer within %s.", units.FormatDuration(helloTimeout))
+	}
+	if said := strings.TrimSpace(strings.ToValidUTF8(string(s.diagnostics), "")); said != "" {
+		message += " It said:\n" + said
+	} else if l.fault == "" {
+		message += " Check it with `kern-kernel doctor`, or choose another with --" + string(s.language) + "."
+	}
+	return fmt.Errorf("%s did not start in the box. %s", program, message)
+}

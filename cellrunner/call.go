@@ -1,0 +1,242 @@
+package cellrunner
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// call is one Run, query or comm message, as its caller sees it: it bounds the output, streams it,
+// and collects the Result.
+type call struct {
+	cell      Cell
+	out       *outbox
+	maxOutput int64
+	late      func(Event) // takes the events that come after finish; may be nil
+	started   time.Time
+
+	interrupt chan struct{} // holds a request to interrupt
+	abort     chan struct{} // holds a request to end the interpreter
+
+	mu             sync.Mutex
+	result         Result
+	stdout, stderr strings.Builder
+	budgets        [3]budget
+	displays       map[string]shownDisplay
+	clearPending   bool
+	holdErrors     bool // an interrupt of ours is under way, so its traceback is not the cell's error
+	finished       bool
+}
+
+// budget counts one kind of output against the limit.
+type budget struct {
+	used     int64
+	reported bool
+}
+
+const (
+	stdoutBudget = iota
+	stderrBudget
+	richBudget
+)
+
+type shownDisplay struct {
+	index int // in Result.Results, or -1
+	size  int64
+}
+
+func newCall(cell Cell, out *outbox, maxOutput int64) *call {
+	return &call{
+		cell: cell, out: out, maxOutput: maxOutput, started: time.Now(),
+		interrupt: make(chan struct{}, 1), abort: make(chan struct{}, 1),
+	}
+}
+
+// signal leaves a request in a channel that holds one.
+func signal(requests chan struct{}) {
+	select {
+	case requests <- struct{}{}:
+	default:
+	}
+}
+
+// emit takes an event from the box, within the limits.
+func (c *call) emit(event Event) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch event.Kind {
+	case EventStdout:
+		c.addText(event, stdoutBudget, &c.stdout)
+	case EventStderr:
+		c.addText(event, stderrBudget, &c.stderr)
+	case EventResult, EventDisplay, EventUpdate:
+		c.addDisplay(event)
+	case EventClear:
+		if c.clearPending = event.Wait; !event.Wait {
+			c.clearDisplays()
+		}
+		c.send(event)
+	case EventError:
+		if !c.holdErrors && c.spend(richBudget, event.size()) {
+			c.send(event)
+		}
+	default:
+		c.send(event)
+	}
+}
+
+// announce passes on an event of the host's own, which no limit drops and the Result does not hold.
+func (c *call) announce(event Event) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.send(event)
+}
+
+func (c *call) send(event Event) {
+	event.Origin = c.cell.Origin
+	switch {
+	case !c.finished && c.cell.OnEvent != nil:
+		c.out.push(c.cell.OnEvent, event)
+	case c.finished && c.late != nil:
+		c.out.push(c.late, event)
+	}
+}
+
+func (c *call) collecting() bool { return !c.finished && !c.cell.StreamOnly }
+
+func (c *call) addText(event Event, kind int, collected *strings.Builder) {
+	b := &c.budgets[kind]
+	room, whole := int(c.maxOutput-b.used), len(event.Text)
+	if whole > room {
+		for room > 0 && !utf8.RuneStart(event.Text[room]) {
+			room--
+		}
+		event.Text = event.Text[:room]
+	}
+	if b.used = min(c.maxOutput, b.used+int64(whole)); event.Text != "" {
+		if c.collecting() {
+			collected.Grow(len(event.Text)) // doubles, which copies less than append does
+			collected.WriteString(event.Text)
+		}
+		c.send(event)
+	}
+	if len(event.Text) < whole {
+		c.truncate(kind)
+	}
+}
+
+// addDisplay charges only for what would still be on show, so an animation is never cut off.
+func (c *call) addDisplay(event Event) {
+	if c.clearPending && event.Kind != EventUpdate {
+		c.clearDisplays()
+	}
+	shown, size := shownDisplay{index: -1}, event.size()
+	if earlier, ok := c.displays[event.DisplayID]; ok && event.Kind == EventUpdate {
+		shown = earlier
+	}
+	if !c.spend(richBudget, size-shown.size) {
+		return
+	}
+	if c.collecting() {
+		if event.Kind != EventUpdate {
+			shown.index = len(c.result.Results)
+			c.result.Results = append(c.result.Results, event.Data)
+		} else if shown.index >= 0 {
+			c.result.Results[shown.index] = event.Data
+		}
+	}
+	if event.DisplayID != "" {
+		if c.displays == nil {
+			c.displays = map[string]shownDisplay{}
+		}
+		c.displays[event.DisplayID] = shownDisplay{shown.index, size}
+	}
+	c.send(event)
+}
+
+func (c *call) clearDisplays() {
+	c.clearPending, c.displays, c.result.Results, c.budgets[richBudget] = false, nil, nil, budget{}
+}
+
+func (c *call) spend(kind int, size int64) bool {
+	if c.budgets[kind].used+size > c.maxOutput {
+		c.truncate(kind)
+		return false
+	}
+	c.budgets[kind].used += size
+	return true
+}
+
+// dropDisplay reports a display that was too large to read.
+func (c *call) dropDisplay() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.truncate(richBudget)
+}
+
+func (c *call) truncate(kind int) {
+	c.result.Truncated = true
+	if b := &c.budgets[kind]; !b.reported {
+		b.reported = true
+		c.send(Event{Kind: EventStderr, Text: fmt.Sprintf(
+			"\n[kern-kernel: this cell's %s passed the limit of %s, so the rest is dropped. Raise it with --max-output.]\n",
+			[...]string{"stdout", "stderr", "rich output"}[kind], units.FormatSize(c.maxOutput))})
+	}
+}
+
+// update changes the result, or holdErrors.
+func (c *call) update(change func(*Result)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.result)
+}
+
+// fail ends the cell with an error of the host's own.
+func (c *call) fail(name, message string, exitCode int) {
+	failure := newCellError(name, message)
+	c.update(func(r *Result) { r.Error, r.ExitCode = failure, exitCode })
+	c.announce(Event{Kind: EventError, Error: failure})
+}
+
+// fault ends the cell with a fault. where is a traceback to show above it, if there is one.
+func (c *call) fault(fault *Fault, where ...string) {
+	var failure *CellError
+	c.update(func(r *Result) {
+		r.Fault, r.Error, r.ExitCode = fault, nil, fault.ExitCode()
+		failure = r.Failure()
+	})
+	failure.Traceback = append(where, failure.Traceback...)
+	c.announce(Event{Kind: EventError, Error: failure})
+}
+
+func (c *call) failed() (failed bool) {
+	c.update(func(r *Result) { failed = r.Fault != nil || r.Error != nil || r.ExitCode != 0 })
+	return failed
+}
+
+// finish returns the Result once every event so far has been delivered.
+func (c *call) finish(files []warmbox.FileChange) *Result {
+	c.mu.Lock()
+	r := c.result
+	r.Stdout, r.Stderr, r.Files = c.stdout.String(), c.stderr.String(), files
+	// The call is kept for its late output, so it lets go of all that it held.
+	c.finished, c.result, c.stdout, c.stderr = true, Result{}, strings.Builder{}, strings.Builder{}
+	c.cell = Cell{Origin: c.cell.Origin}
+	c.mu.Unlock()
+
+	r.Success = r.ExitCode == 0 && r.Fault == nil
+	r.DurationMS = float64(time.Since(c.started).Microseconds()) / 1000
+	if r.Results == nil {
+		r.Results = []Bundle{}
+	}
+	if r.Files == nil {
+		r.Files = []warmbox.FileChange{}
+	}
+	c.out.flush()
+	return &r
+}

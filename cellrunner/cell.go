@@ -1,0 +1,91 @@
+package cellrunner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/kern-kernel/kern-kernel/internal/units"
+)
+
+// maxCode is far above any source that people write, and keeps a request within one frame.
+const maxCode = 128 << 20
+
+// Cell is one piece of code to run. Only Code, or Argv, is needed.
+type Cell struct {
+	// Code is the source. It may begin or end with directives, such as "%%kern timeout=5s".
+	Code string
+	// Argv is a program and its arguments, to run in a fresh box instead of Code.
+	Argv []string
+	// Language defaults to the kernel's or the sandbox's. A kernel runs any other in a fresh box.
+	Language Language
+	// Timeout replaces Config.Timeout. It may not be above Config.MaxTimeout.
+	Timeout time.Duration
+	// Ephemeral makes a kernel run this cell in a fresh box, and leave its own state untouched.
+	Ephemeral bool
+
+	// OnEvent is given the output as it happens: one call at a time, in order, and all before Run
+	// returns. A slow function stalls neither the box nor its deadline. It must not call the methods
+	// of the Kernel that wait for a cell.
+	OnEvent func(Event)
+	// OnStart is called once the box has been sent the code, so a later SendComm cannot overtake it.
+	// It is not called for a cell that never reaches a box.
+	OnStart func()
+	// StreamOnly leaves stdout, stderr and rich output out of the Result, since OnEvent has seen them.
+	StreamOnly bool
+	// Input answers a prompt. Any error reads as the end of input. Its context ends when the answer is
+	// no longer wanted. If Input is nil, asking for input is an error in the cell.
+	Input func(context.Context, Prompt) (string, error)
+
+	// Count is the execution count that the cell is shown with. If it is zero, the kernel counts.
+	Count int
+	// Silent runs the cell without showing its value, and implies NoHistory.
+	Silent bool
+	// NoHistory keeps the cell out of the shell's history and count.
+	NoHistory bool
+	// UserExpressions are evaluated after the cell, for Result.UserExpressions.
+	UserExpressions map[string]string
+	// Origin is the JSON object {"header": ..., "metadata": ...} of the Jupyter request behind the
+	// cell, if any. Libraries in the box can read it, and it comes back on each Event.
+	Origin []byte
+}
+
+// Prompt is a cell's request for a line of input.
+type Prompt struct {
+	Text string
+	// Password asks that the answer not be shown.
+	Password bool
+}
+
+// complete fills in the defaults and checks the cell.
+func (c Cell) complete(language Language, cfg *Config) (Cell, error) {
+	c.Language = cmp.Or(c.Language, language)
+	c.Timeout = cmp.Or(c.Timeout, cfg.Timeout)
+	c.NoHistory = c.NoHistory || c.Silent
+	hasNUL := func(text string) bool { return strings.ContainsRune(text, 0) }
+	switch {
+	case c.Code != "" && len(c.Argv) > 0:
+		return c, invalidf("a cell has both code and an argv; give one of them")
+	case len(c.Code) > maxCode:
+		return c, invalidf("the code is larger than %s; put the data in a workspace file", units.FormatSize(maxCode))
+	case slices.ContainsFunc(c.Argv, hasNUL) || c.Language == Bash && hasNUL(c.Code):
+		return c, invalidf("the command holds a NUL byte; remove it")
+	case c.Language != Bash && !utf8.ValidString(c.Code):
+		return c, invalidf("the code is not valid UTF-8; save it in that encoding")
+	}
+	return c, cmp.Or(c.Language.check(), checkTimeout(c.Timeout, cfg))
+}
+
+func checkTimeout(timeout time.Duration, cfg *Config) error {
+	switch {
+	case timeout < 0:
+		return invalidf("the timeout is %s; it must be above zero", units.FormatDuration(timeout))
+	case timeout > cfg.MaxTimeout:
+		return invalidf("a timeout of %s is above the most that a cell may ask for, %s; ask for less, or raise --max-timeout",
+			units.FormatDuration(timeout), units.FormatDuration(cfg.MaxTimeout))
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+package cellrunner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// Language is what a cell is written in.
+type Language string
+
+// The languages. Bash has no warm kernel: each of its cells runs in a fresh box.
+const (
+	Python Language = "python"
+	Node   Language = "node"
+	Bash   Language = "bash"
+)
+
+// Shell is the Python shell that runs cells.
+type Shell string
+
+// The shells.
+const (
+	// ShellPlain needs only the standard library, and starts fastest.
+	ShellPlain Shell = "plain"
+	// ShellIPython is IPython's InteractiveShell, with magics and widgets.
+	ShellIPython Shell = "ipython"
+	// ShellAuto is ShellIPython where the box can import it, and otherwise ShellPlain.
+	ShellAuto Shell = "auto"
+)
+
+// OnTimeout is what happens to a warm cell at its deadline.
+type OnTimeout string
+
+// The choices at a deadline.
+const (
+	// TimeoutTeardown ends the box and all its processes.
+	TimeoutTeardown OnTimeout = "teardown"
+	// TimeoutInterrupt interrupts the cell, and tears down only if that is ignored for two seconds.
+	TimeoutInterrupt OnTimeout = "interrupt"
+)
+
+// AfterFault is what the next cell meets once a kernel has lost its interpreter.
+type AfterFault string
+
+// The choices after a fault or a crash. The last two hold until the kernel is restarted.
+const (
+	// FaultRestart runs the next cell in a new interpreter.
+	FaultRestart AfterFault = "restart"
+	// FaultRefuse fails later cells without running them.
+	FaultRefuse AfterFault = "refuse"
+	// FaultEphemeral runs each later cell in a fresh box.
+	FaultEphemeral AfterFault = "ephemeral"
+)
+
+// Config describes a sandbox. Every field may be left zero.
+type Config struct {
+	// Language is that of cells and kernels that name none. Default: Python.
+	Language Language
+	// Engine makes the boxes. Default: kern if it is found, otherwise the built-in one.
+	Engine warmbox.Engine
+	// Python and Node are the interpreters. Default: from PATH, which is the image's if there is one.
+	Python, Node string
+	// Image is an OCI image to run in, instead of the host's interpreters. It needs kern.
+	Image string
+	// Shell is the Python shell. Default: ShellPlain.
+	Shell Shell
+	// Workspace is the host folder that boxes see as /workspace; it is created if it is missing.
+	// Default: a temporary folder, which Close removes.
+	Workspace string
+
+	// Timeout is how long a cell may run. Waiting for input does not count. Default: 30 seconds.
+	Timeout time.Duration
+	// MaxTimeout is the most that one cell may ask for instead. Default: Timeout.
+	MaxTimeout time.Duration
+	// Memory is each box's limit in bytes. Default: a profile's, or else DefaultMemory.
+	Memory int64
+	// DefaultMemory applies where neither Memory nor a profile sets a limit. Default: 512 MiB.
+	DefaultMemory int64
+	// Pids limits each box's processes and threads. Default: 256.
+	Pids int
+	// CPUs limits each box's CPU time, in cores. It needs kern. Default: no limit.
+	CPUs float64
+	// MaxOutput limits each of a cell's stdout, stderr and rich output, in bytes. The rest is dropped
+	// and reported. Default: 64 MiB.
+	MaxOutput int64
+	// RequireLimits refuses to start a box unless cgroups enforce Memory and Pids.
+	RequireLimits bool
+
+	// OnTimeout is what happens at a warm cell's deadline. Default: TimeoutTeardown.
+	OnTimeout OnTimeout
+	// AfterFault is what follows the loss of a kernel's interpreter. Default: FaultRefuse.
+	AfterFault AfterFault
+	// Ephemeral makes kernels run every cell in a fresh box.
+	Ephemeral bool
+	// Rollback makes Python kernels take a checkpoint before each cell, and return to it if the cell
+	// times out, runs out of memory or crashes.
+	Rollback bool
+	// Prewarm is how many started, unused boxes wait for the next ephemeral run or restart.
+	Prewarm int
+	// SkipFiles leaves Result.Files empty, which saves two walks of the workspace for each cell.
+	SkipFiles bool
+
+	// Setup is a shell command that runs once, in its own box, with the network on. pip and npm
+	// install into the workspace's .deps folder. It is skipped when nothing has changed.
+	Setup string
+	// DepsReadOnly keeps cells from changing .deps.
+	DepsReadOnly bool
+	// Network gives boxes the host's network, its loopback included.
+	Network bool
+	// EgressAllow lets boxes reach these domains only. It needs kern.
+	EgressAllow []string
+	// Mounts are further host paths that boxes see.
+	Mounts []warmbox.Mount
+	// Hide names host files and sockets that boxes must not reach, even inside the workspace or a mount.
+	Hide []string
+	// Env holds K=V variables for cells.
+	Env []string
+	// Profiles are kern's resource profiles, as KIND:NAME.
+	Profiles []string
+}
+
+const maxPrewarm = 256
+
+var (
+	// ErrInvalid matches, with errors.Is, every error that a bad setting or request causes.
+	ErrInvalid = errors.New("invalid setting or request")
+	// ErrClosed is returned by a sandbox or kernel that was closed.
+	ErrClosed = errors.New("the sandbox or kernel is closed")
+)
+
+// invalidError matches ErrInvalid without adding to its message.
+type invalidError struct{ error }
+
+func (invalidError) Is(target error) bool { return target == ErrInvalid }
+func (e invalidError) Unwrap() error      { return e.error }
+
+func invalidf(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
+
+// complete fills in the defaults and checks the settings that warmbox does not.
+func (c Config) complete() (Config, error) {
+	c.Language = cmp.Or(c.Language, Python)
+	c.Shell = cmp.Or(c.Shell, ShellPlain)
+	c.OnTimeout = cmp.Or(c.OnTimeout, TimeoutTeardown)
+	c.AfterFault = cmp.Or(c.AfterFault, FaultRefuse)
+	c.Timeout = cmp.Or(c.Timeout, min(30*time.Second, cmp.Or(c.MaxTimeout, 30*time.Second)))
+	c.MaxTimeout = cmp.Or(c.MaxTimeout, c.Timeout)
+	c.MaxOutput = cmp.Or(c.MaxOutput, 64<<20)
+	if err := cmp.Or(
+		c.Language.check(),
+		oneOf("--shell", c.Shell, ShellAuto, ShellIPython, ShellPlain),
+		oneOf("--on-timeout", c.OnTimeout, TimeoutTeardown, TimeoutInterrupt),
+		oneOf("--after-fault", c.AfterFault, FaultRestart, FaultRefuse, FaultEphemeral),
+	); err != nil {
+		return c, err
+	}
+	switch {
+	case c.Timeout < 0:
+		return c, invalidf("--timeout is %s; it must be above zero", units.FormatDuration(c.Timeout))
+	case c.MaxTimeout < c.Timeout:
+		return c, invalidf("--max-timeout (%s) is below --timeout (%s); raise the first or lower the second",
+			units.FormatDuration(c.MaxTimeout), units.FormatDuration(c.Timeout))
+	case c.MaxOutput < 0:
+		return c, invalidf("--max-output is %d; it must be above zero", c.MaxOutput)
+	case c.Prewarm < 0 || c.Prewarm > maxPrewarm:
+		return c, invalidf("--prewarm is %d; it must be from 0 to %d", c.Prewarm, maxPrewarm)
+	case strings.ContainsRune(c.Setup, 0):
+		return c, invalidf("--setup holds a NUL byte; remove it")
+	case c.Rollback:
+		if err := canCheckpoint(c.Language, c.Ephemeral); err != nil {
+			return c, invalidf("--rollback cannot be used: %w", err)
+		}
+	}
+	return c, nil
+}
+
+func (l Language) check() error { return oneOf("the language", l, Python, Node, Bash) }
+
+func oneOf[T ~string](what string, value T, allowed ...T) error {
+	if slices.Contains(allowed, value) {
+		return nil
+	}
+	names := make([]string, len(allowed))
+	for i, name := range allowed {
+		names[i] = string(name)
+	}
+	last := len(names) - 1
+	return invalidf("%s is %q; use %s or %s", what, string(value), strings.Join(names[:last], ", "), names[last])
+}
+
+func (c Config) policy() warmbox.Policy {
+	return warmbox.Policy{
+		Engine: c.Engine, Image: c.Image, Workspace: c.Workspace, Mounts: c.Mounts, Hide: c.Hide, Env: c.Env,
+		Network: c.Network, EgressAllow: c.EgressAllow, Profiles: c.Profiles,
+		Memory: c.Memory, DefaultMemory: c.DefaultMemory, Pids: c.Pids, CPUs: c.CPUs,
+		RequireLimits: c.RequireLimits, DepsReadOnly: c.DepsReadOnly,
+	}
+}

@@ -1,0 +1,124 @@
+package cellrunner
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// The values of Status.State.
+const (
+	StateStarting = "starting"
+	StateIdle     = "idle"
+	StateBusy     = "busy"
+	// StateStopped is a kernel that has lost its interpreter, could not start one, or is closed.
+	StateStopped = "stopped"
+)
+
+// Status describes a kernel at one moment.
+type Status struct {
+	State    string   `json:"state"`
+	Language Language `json:"language"`
+	// Interpreter is the program that runs cells.
+	Interpreter string `json:"interpreter"`
+	// Version is the interpreter's. With an image it is empty until a box has started.
+	Version string `json:"version"`
+	// Shell is empty for Node and Bash. ShellAuto stands until a box has started and chosen.
+	Shell        Shell          `json:"shell"`
+	ShellVersion string         `json:"shell_version"`
+	Engine       warmbox.Engine `json:"engine"`
+	Image        string         `json:"image"`
+	// Workspace is the folder's path on the host.
+	Workspace   string   `json:"workspace"`
+	Network     bool     `json:"network"`
+	EgressAllow []string `json:"egress_allow"`
+	Ephemeral   bool     `json:"ephemeral"`
+	Rollback    bool     `json:"rollback"`
+	TimeoutS    float64  `json:"timeout_s"`
+	MaxOutput   int64    `json:"max_output"`
+	// Limits says how each limit is enforced only once a box has started.
+	Limits warmbox.Limits `json:"limits"`
+	// Usage is zero while there is no box.
+	Usage       warmbox.Usage `json:"usage"`
+	Checkpoints []string      `json:"checkpoints"`
+}
+
+// Status never waits for the box or for a cell.
+func (k *Kernel) Status() Status {
+	cfg := &k.sb.cfg
+	k.mu.Lock()
+	b, busy, greeting, names := k.boot, k.current != nil || k.beside != nil, k.hello, k.checkpointNames()
+	ephemeral := k.ephemeral || k.lost != nil && cfg.AfterFault == FaultEphemeral
+	k.mu.Unlock()
+
+	status := Status{
+		State: StateIdle, Language: k.language, Engine: k.sb.launcher.Engine(), Image: cfg.Image, Workspace: cfg.Workspace,
+		Network: cfg.Network, EgressAllow: append([]string{}, cfg.EgressAllow...), Ephemeral: ephemeral, Rollback: cfg.Rollback,
+		TimeoutS: cfg.Timeout.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: names,
+		Limits: warmbox.Limits{Memory: k.sb.memory(), Pids: cmp.Or(cfg.Pids, 256), CPUs: cfg.CPUs},
+	}
+	if limits := k.sb.limits.Load(); limits != nil {
+		status.Limits = *limits
+	}
+	if s := b.live(); s != nil && !s.over() {
+		greeting, status.Usage = s.hello, s.box.Usage()
+	}
+	switch {
+	case isClosed(k.closing) || !ephemeral && (b == nil || b.spent()):
+		status.State = StateStopped
+	case !ephemeral && b.live() == nil:
+		status.State = StateStarting
+	case busy:
+		status.State = StateBusy
+	}
+	status.Interpreter, status.Version = k.sb.describe(k.language)
+	status.Version = cmp.Or(greeting.Version, status.Version)
+	if k.language == Python {
+		status.Shell, status.ShellVersion = cmp.Or(greeting.Shell, cfg.Shell), greeting.ShellVersion
+	}
+	return status
+}
+
+// String returns the lines that "%kern status" prints.
+func (s Status) String() string {
+	var lines []string
+	add := func(label string, values ...string) {
+		lines = append(lines, fmt.Sprintf("%-12s %s", label, strings.Join(strings.Fields(strings.Join(values, " ")), " ")))
+	}
+	enforced := func(by string) string {
+		return map[string]string{
+			"cgroup":   "(enforced by a cgroup)",
+			"watchdog": "(enforced by the watchdog, which samples, so a burst can overshoot)",
+		}[by]
+	}
+	choose := func(on bool, yes, no string) string {
+		if on {
+			return yes
+		}
+		return no
+	}
+	running := s.Usage.Processes > 0
+
+	add("kernel", choose(s.Ephemeral, "ephemeral: a fresh box for each cell", choose(s.State == StateStopped, "stopped", "warm")))
+	add("engine", string(s.Engine), choose(s.Image != "", "with image "+s.Image, ""))
+	add("language", string(s.Language), s.Version, s.Interpreter)
+	if s.Shell != "" {
+		add("shell", string(s.Shell), choose(s.Shell == ShellIPython, s.ShellVersion, ""))
+	}
+	lines = append(lines, fmt.Sprintf("%-12s %s, seen as %s", "workspace", s.Workspace, warmbox.WorkspacePath))
+	add("network", choose(s.Network, "on", choose(len(s.EgressAllow) > 0, "only "+strings.Join(s.EgressAllow, ", "), "off")))
+	add("memory", choose(running, units.FormatSize(s.Usage.Memory)+" in use of", "limit"), units.FormatSize(s.Limits.Memory), enforced(s.Limits.MemoryBy))
+	add("pids", choose(running, fmt.Sprint(s.Usage.Processes, " in use of"), "limit"), fmt.Sprint(s.Limits.Pids), enforced(s.Limits.PidsBy))
+	add("cpus", choose(s.Limits.CPUs > 0, fmt.Sprint(s.Limits.CPUs, " ", cmp.Or(enforced(s.Limits.CPUsBy), "(not enforced: that takes a cgroup)")), "no limit"))
+	add("timeout", units.FormatDuration(time.Duration(s.TimeoutS*float64(time.Second)).Round(time.Microsecond)), "for each cell (enforced by the host)")
+	add("output", units.FormatSize(s.MaxOutput), "for each stream and cell (enforced by the host)")
+	if s.Language == Python && !s.Ephemeral {
+		add("rollback", choose(s.Rollback, "on: a checkpoint before every cell", "off"))
+		add("checkpoints", cmp.Or(strings.Join(s.Checkpoints, ", "), "none"))
+	}
+	return strings.Join(lines, "\n")
+}

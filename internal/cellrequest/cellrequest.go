@@ -1,0 +1,115 @@
+// Package cellrequest reads the JSON object that asks for a cell, on a line of `repl --json` or in the
+// body of an HTTP request.
+package cellrequest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+)
+
+const (
+	example = `{"code": "1 + 1"}`
+	// maxSeconds keeps a timeout within a time.Duration. The sandbox's own limit is far lower.
+	maxSeconds = 1e9
+)
+
+// Request asks for code to be run, or for a checkpoint or a rollback.
+type Request struct {
+	// ID is the request's "id" as it was written, or nil.
+	ID json.RawMessage
+
+	cell cellrunner.Cell
+}
+
+// Cell returns what to run. A checkpoint or a rollback is its directive.
+func (r Request) Cell() cellrunner.Cell { return r.cell }
+
+// requestError matches cellrunner.ErrInvalid.
+type requestError struct{ error }
+
+func (requestError) Is(target error) bool { return target == cellrunner.ErrInvalid }
+
+// Parse reads one request. Its errors match cellrunner.ErrInvalid, and come with the ID if that could be read.
+func Parse(data []byte) (Request, error) {
+	r, err := parse(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if err != nil {
+		return r, requestError{err}
+	}
+	return r, nil
+}
+
+func parse(data []byte) (Request, error) {
+	if !utf8.Valid(data) {
+		return Request{}, errors.New("the request is not valid UTF-8; send it in that encoding")
+	}
+	var fields map[string]json.RawMessage
+	var syntax *json.SyntaxError
+	if err := json.Unmarshal(data, &fields); errors.As(err, &syntax) {
+		return Request{}, fmt.Errorf("the request is not valid JSON (%w, at byte %d); send one object, such as %s", err, syntax.Offset, example)
+	} else if err != nil || fields == nil {
+		return Request{}, errors.New("the request is not a JSON object; send one such as " + example)
+	}
+
+	r := Request{ID: fields["id"]}
+	var code, checkpoint, rollback *string
+	var seconds *float64
+	known := map[string]struct {
+		into any
+		want string
+	}{
+		"id":         {new(json.RawMessage), ""},
+		"code":       {&code, "a string"},
+		"timeout_s":  {&seconds, "a number of seconds"},
+		"ephemeral":  {&r.cell.Ephemeral, "true or false"},
+		"language":   {&r.cell.Language, `"python", "node" or "bash"`},
+		"checkpoint": {&checkpoint, "a name, as a string"},
+		"rollback":   {&rollback, "a name, as a string"},
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		field, ok := known[name]
+		if !ok { // ignoring a misspelt "timeout" or "ephemeral" would run the cell in a way that was not asked for
+			return r, fmt.Errorf("the request has an unknown field %.40q; the fields are %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+		}
+		if json.Unmarshal(fields[name], field.into) != nil {
+			return r, fmt.Errorf("%q is %.40s; it must be %s", name, fields[name], field.want)
+		}
+	}
+	if seconds != nil {
+		if *seconds <= 0 {
+			return r, fmt.Errorf(`"timeout_s" is %v; it must be above zero`, *seconds)
+		}
+		r.cell.Timeout = max(1, time.Duration(min(*seconds, maxSeconds)*float64(time.Second)))
+	}
+
+	var err error
+	switch {
+	case code != nil && checkpoint == nil && rollback == nil:
+		r.cell.Code = *code
+	case code == nil && checkpoint != nil && rollback == nil:
+		r.cell.Code, err = directive("checkpoint", *checkpoint)
+	case code == nil && checkpoint == nil && rollback != nil:
+		r.cell.Code, err = directive("rollback", *rollback)
+	case code == nil && checkpoint == nil:
+		err = errors.New(`the request has no "code"; send one such as ` + example)
+	default:
+		err = errors.New(`the request has more than one of "code", "checkpoint" and "rollback"; send each by itself`)
+	}
+	return r, err
+}
+
+func directive(verb, name string) (string, error) {
+	if name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
+		return "", fmt.Errorf("%q is %.80q; it must be a name with no spaces", verb, name)
+	}
+	return "%kern " + verb + " " + name, nil
+}

@@ -1,0 +1,59 @@
+package hostdirs
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestSweepRemovesOnlyAbandonedScratch(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	users := t.TempDir()
+	kept := filepath.Join(users, "notes.txt")
+	live, err := NewScratch("workspace")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer live.Remove()
+	dead, err := NewScratch("workspace")
+	if err != nil {
+		t.Fatal(err)
+	}
+	base := filepath.Dir(dead.holder)
+	for _, err := range []error{
+		os.WriteFile(kept, nil, 0o600),
+		os.Symlink(users, filepath.Join(dead.Path, "link")),
+		os.Symlink(users, filepath.Join(base, "link")),
+		os.MkdirAll(filepath.Join(dead.Path, "locked", "inner"), 0o700),
+		os.Chmod(filepath.Join(dead.Path, "locked"), 0),
+		dead.lock.Close(), // as the system does when the owner dies
+	} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	sweep(base)
+	for path, want := range map[string]bool{live.Path: true, kept: true, dead.holder: false} {
+		if _, err := os.Stat(path); (err == nil) != want {
+			t.Errorf("%s: %v, but it should exist: %v", path, err, want)
+		}
+	}
+}
+
+func TestAPlantedTempFolderIsRefused(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	dir, err := Temp()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Remove(dir); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink(t.TempDir(), dir); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := NewScratch("workspace"); err == nil {
+		t.Fatal("a link was taken for the user's own folder")
+	}
+}

@@ -1,0 +1,139 @@
+// Package installenv collects the user's index, proxy and certificate settings for pip, uv and npm,
+// so that a set-up box installs from where the user's own shell would. Nothing else of the host's
+// environment is passed on.
+package installenv
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Settings are for one box.
+type Settings struct {
+	// Env holds K=V variables.
+	Env []string
+	// Files maps a path in the box to the host file or folder to mount there, read-only.
+	Files map[string]string
+}
+
+// Each list is of names, separated by spaces.
+const (
+	// pathVariables may name local files.
+	pathVariables = "PIP_CERT PIP_CLIENT_CERT PIP_FIND_LINKS PIP_CONSTRAINT PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_FIND_LINKS " +
+		"SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS " +
+		"NPM_CONFIG_CAFILE NPM_CONFIG_USERCONFIG"
+	plainVariables = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY " +
+		"PIP_NO_INDEX PIP_TRUSTED_HOST PIP_PROXY PIP_TIMEOUT PIP_DEFAULT_TIMEOUT PIP_RETRIES PIP_ONLY_BINARY " +
+		"UV_INDEX UV_INDEX_URL UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_NATIVE_TLS UV_INSECURE_HOST " +
+		"NPM_CONFIG_REGISTRY NPM_CONFIG_PROXY NPM_CONFIG_HTTPS_PROXY NPM_CONFIG_NOPROXY NPM_CONFIG_STRICT_SSL"
+)
+
+func listed(list, name string) bool {
+	return slices.Contains(strings.Fields(list), strings.ToUpper(name))
+}
+
+// Read returns the settings in this process's environment and in pip's and npm's files. The files that
+// they name are placed under dir in the box.
+func Read(dir string) Settings {
+	home, _ := os.UserHomeDir() // without one, the user's files are simply not found
+	values := map[string]string{}
+	for _, file := range pipFiles(home) {
+		for key, value := range readINI(file, "global", "install") {
+			values["PIP_"+strings.ToUpper(strings.ReplaceAll(key, "-", "_"))] = value
+		}
+	}
+	npmrc := cmp.Or(os.Getenv("NPM_CONFIG_USERCONFIG"), os.Getenv("npm_config_userconfig"), filepath.Join(home, ".npmrc"))
+	if _, err := os.Stat(npmrc); err == nil {
+		values["NPM_CONFIG_USERCONFIG"] = npmrc
+		values["NPM_CONFIG_CAFILE"] = readINI(npmrc, "")["cafile"]
+	}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, "npm_config_") {
+			name = strings.ToUpper(name)
+		}
+		values[name] = value
+	}
+
+	s := Settings{Files: map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		switch value := values[name]; {
+		case value == "":
+		case listed(pathVariables, name):
+			s.Env = append(s.Env, name+"="+s.carry(value, home, dir))
+		case listed(plainVariables, name):
+			s.Env = append(s.Env, name+"="+value)
+		}
+	}
+	return s
+}
+
+// carry mounts the local paths in a value, which is one path or a list, and returns it as the box needs it.
+func (s Settings) carry(value, home, dir string) string {
+	items := []string{value}
+	if _, err := os.Stat(value); err != nil {
+		items = strings.Fields(value)
+	}
+	for i, item := range items {
+		source, isURL := strings.CutPrefix(item, "file://")
+		if rest, ok := strings.CutPrefix(source, "~/"); ok {
+			source = filepath.Join(home, rest)
+		}
+		if _, err := os.Stat(source); err != nil || !filepath.IsAbs(source) {
+			continue
+		}
+		target := path.Join(dir, strconv.Itoa(len(s.Files)), filepath.Base(source))
+		if s.Files[target], items[i] = source, target; isURL {
+			items[i] = "file://" + target
+		}
+	}
+	return strings.Join(items, " ")
+}
+
+// pipFiles returns pip's configuration files, the one that wins last. An environment's own file is
+// seen in the box, where pip reads it.
+func pipFiles(home string) []string {
+	chosen := os.Getenv("PIP_CONFIG_FILE")
+	if chosen == os.DevNull {
+		return nil
+	}
+	files := []string{"/etc/xdg/pip/pip.conf", "/etc/pip.conf"}
+	if _, err := os.Stat(chosen); err == nil {
+		return append(files, chosen)
+	}
+	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+	return append(files, filepath.Join(home, ".pip", "pip.conf"), filepath.Join(config, "pip", "pip.conf"))
+}
+
+// readINI returns the keys of some sections; a later section wins. An indented line continues a value.
+func readINI(file string, sections ...string) map[string]string {
+	data, _ := os.ReadFile(file) // a missing file has no keys
+	all := map[string]map[string]string{"": {}}
+	section, key := "", ""
+	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
+		text := strings.TrimSpace(line)
+		at := strings.IndexAny(text, "=:")
+		switch {
+		case text == "" || text[0] == '#' || text[0] == ';':
+		case key != "" && (line[0] == ' ' || line[0] == '\t'):
+			all[section][key] = strings.TrimSpace(all[section][key] + " " + text)
+		case text[0] == '[':
+			section, key = strings.Trim(text, "[]"), ""
+			all[section] = map[string]string{}
+		case at > 0:
+			key = strings.TrimSpace(text[:at])
+			all[section][key] = strings.TrimSpace(text[at+1:])
+		}
+	}
+	values := map[string]string{}
+	for _, name := range sections {
+		maps.Copy(values, all[name])
+	}
+	return values
+}
