@@ -1,0 +1,230 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// boxDefaults are the settings that differ between people at a notebook and scripts.
+type boxDefaults struct {
+	shell     cellrunner.Shell
+	timeout   time.Duration
+	memory    int64
+	pids      int
+	workspace string // in words
+}
+
+var (
+	notebookDefaults = boxDefaults{cellrunner.ShellAuto, 10 * time.Minute, 4 << 30, 512, "the notebook's folder"}
+	scriptDefaults   = boxDefaults{cellrunner.ShellPlain, 30 * time.Second, 512 << 20, 256, "a temporary one"}
+)
+
+// kernelMaxTimeout is generous because, in a notebook, the person who types a cell also chose the flags.
+const kernelMaxTimeout = 24 * time.Hour
+
+// boxFlags are the flags that describe a sandbox. Each also has a KERN_KERNEL_* variable.
+type boxFlags struct {
+	cmd         *cobra.Command
+	set         *pflag.FlagSet
+	cfg         cellrunner.Config
+	mounts      []string
+	readEnvOnce func() error
+}
+
+func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
+	f := &boxFlags{cmd: cmd, set: pflag.NewFlagSet("box", pflag.ContinueOnError), cfg: cellrunner.Config{
+		Language: cellrunner.Python, Engine: warmbox.EngineAuto, Shell: defaults.shell,
+		Timeout: defaults.timeout, DefaultMemory: defaults.memory, Pids: defaults.pids, MaxOutput: 64 << 20,
+		OnTimeout: cellrunner.TimeoutTeardown, AfterFault: cellrunner.FaultRestart,
+	}}
+	f.readEnvOnce = sync.OnceValue(f.readEnv)
+	maxTimeout := "--timeout"
+	switch cmd.Name() {
+	case "kernel", "install":
+		maxTimeout = units.FormatDuration(kernelMaxTimeout)
+	case "serve":
+		defaults.workspace = "a temporary one for each kernel"
+	}
+
+	c, set := &f.cfg, f.set
+	set.SortFlags, cmd.Flags().SortFlags = false, false
+	choice := func(v pflag.Value, name, usage string) {
+		set.Var(v, name, usage)
+		cmd.Flags().AddFlag(set.Lookup(name))
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(strings.Split(v.Type(), "|"), cobra.ShellCompDirectiveNoFileComp))
+	}
+	choice(choiceValue(&c.Language, "python", "node", "bash"), "language", "the cells' language; bash runs each cell in a fresh box")
+	choice(choiceValue(&c.Engine, "auto", "kern", "builtin"), "engine", "what makes the box; auto takes kern if it is found")
+	choice(choiceValue(&c.Shell, "auto", "ipython", "plain"), "shell", "the Python shell; auto takes ipython if it is installed")
+	choice(choiceValue(&c.OnTimeout, "teardown", "interrupt"), "on-timeout", "what happens to a cell at its deadline")
+	choice(choiceValue(&c.AfterFault, "restart", "refuse", "ephemeral"), "after-fault", "what the next cell meets once variables are lost")
+	set.Var(textValue(&c.Python, "PATH"), "python", "the Python to run (default: from PATH)")
+	set.Var(textValue(&c.Node, "PATH"), "node", "the Node to run (default: from PATH)")
+	set.Var(textValue(&c.Image, "REF"), "image", "run in this OCI image instead of your own interpreter (needs kern)")
+	set.Var(textValue(&c.Workspace, "DIR"), "workspace", "the folder that cells can write (default: "+defaults.workspace+")")
+	set.Var(durationValue(&c.Timeout), "timeout", "how long a cell may run, not counting waits for input")
+	set.Var(durationValue(&c.MaxTimeout), "max-timeout", "the most that one cell may ask for (default: "+maxTimeout+")")
+	set.Var(sizeValue(&c.Memory), "memory", "the box's memory (default: a profile's, or "+units.FormatSize(defaults.memory)+")")
+	set.Var(countValue(&c.Pids, 1), "pids", "the box's processes and threads")
+	set.Var(coresValue(&c.CPUs), "cpus", "the box's CPU time (needs kern; default: no limit)")
+	set.Var(sizeValue(&c.MaxOutput), "max-output", "output for each stream and cell; the rest is dropped")
+	set.BoolVar(&c.RequireLimits, "require-limits", false, "refuse to start unless cgroups enforce --memory and --pids")
+	set.BoolVar(&c.Ephemeral, "ephemeral", false, "run every cell in a fresh box: files last, variables do not")
+	set.BoolVar(&c.Rollback, "rollback", false, "return to just before a Python cell that times out or crashes")
+	set.Var(countValue(&c.Prewarm, 0), "prewarm", "keep N started boxes for the next ephemeral run or restart")
+	set.Var(textValue(&c.Setup, "CMD"), "setup", "install packages into .deps first, with the network on")
+	set.BoolVar(&c.DepsReadOnly, "deps-readonly", false, "keep cells from changing .deps")
+	set.BoolVar(&c.Network, "network", false, "give cells this machine's network, loopback included")
+	set.Var(&listValue{&c.EgressAllow, "DOMAIN,...", true}, "egress-allow", "let cells reach only these domains (needs kern)")
+	set.Var(&listValue{&f.mounts, "SRC:DST[:ro]", false}, "mount", "show a host path in the box; repeatable")
+	set.Var(&listValue{&c.Env, "K=V", false}, "env", "set a variable in the box, or pass yours on with a bare K; repeatable")
+	set.Var(&listValue{&c.Profiles, "KIND:NAME", true}, "profile", "apply a kern resource profile; repeatable")
+	cmd.Flags().AddFlagSet(set)
+	_ = cmd.MarkFlagDirname("workspace") // the flag exists
+	return f
+}
+
+func variableOf(flag string) string {
+	return "KERN_KERNEL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// readEnv gives each flag that the command line left out the value of its variable. A list has an item a line.
+func (f *boxFlags) readEnv() (err error) {
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		text := os.Getenv(variableOf(flag.Name))
+		if flag.Changed || text == "" || err != nil {
+			return
+		}
+		items := []string{text}
+		if _, isList := flag.Value.(*listValue); isList {
+			items = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
+		} else if flag.Value.Type() == "bool" {
+			items[0] = cmp.Or(map[string]string{"yes": "1", "on": "1", "no": "0", "off": "0"}[strings.ToLower(text)], text)
+		}
+		for _, item := range items {
+			if setErr := flag.Value.Set(item); setErr != nil {
+				if flag.Value.Type() == "bool" {
+					setErr = fmt.Errorf("%q is neither on nor off; use 1 or 0", item)
+				}
+				err = usagef("%s cannot be used: %w", variableOf(flag.Name), setErr)
+			}
+		}
+		flag.Changed = true
+	})
+	return err
+}
+
+// given reports whether a flag or its variable was set.
+func (f *boxFlags) given(name string) bool {
+	return f.set.Changed(name) || os.Getenv(variableOf(name)) != ""
+}
+
+// config returns the settings. cellrunner.Open checks how they fit together.
+func (f *boxFlags) config() (cellrunner.Config, error) {
+	if err := f.readEnvOnce(); err != nil {
+		return cellrunner.Config{}, err
+	}
+	cfg := f.cfg
+	cfg.Python, cfg.Node, cfg.Workspace = expandHome(cfg.Python), expandHome(cfg.Node), expandHome(cfg.Workspace)
+	for _, text := range f.mounts {
+		mount, err := warmbox.ParseMount(expandHome(text))
+		if err != nil {
+			return cfg, usagef("%w", err)
+		}
+		cfg.Mounts = append(cfg.Mounts, mount)
+	}
+	cfg.Env = slices.Clone(cfg.Env)
+	for i, entry := range cfg.Env {
+		if !strings.Contains(entry, "=") {
+			value, ok := os.LookupEnv(entry)
+			if !ok {
+				return cfg, usagef("--env %.80q names no variable of yours; set it, or write --env K=V", entry)
+			}
+			cfg.Env[i] = entry + "=" + value
+		}
+	}
+	if !f.given("timeout") && cfg.MaxTimeout != 0 {
+		cfg.Timeout = min(cfg.Timeout, cfg.MaxTimeout)
+	}
+	if f.cmd.Name() == "kernel" {
+		cfg.MaxTimeout = cmp.Or(cfg.MaxTimeout, max(kernelMaxTimeout, cfg.Timeout))
+		if cfg.Image == "" {
+			cfg.Python, cfg.Node = cmp.Or(cfg.Python, ownInterpreter("python3")), cmp.Or(cfg.Node, ownInterpreter("node"))
+		}
+	}
+	return cfg, nil
+}
+
+// args returns the flags that were given, for a command line that runs later and in another folder.
+func (f *boxFlags) args() []string {
+	var args []string
+	_ = f.readEnvOnce() // config reports a bad variable
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		name, text := "--"+flag.Name, flag.Value.String()
+		list, isList := flag.Value.(*listValue)
+		isInterpreter := flag.Name == "python" || flag.Name == "node"
+		switch {
+		case !flag.Changed:
+		case isList:
+			for _, item := range *list.items {
+				if source, rest, ok := strings.Cut(item, ":"); ok && flag.Name == "mount" {
+					item = absolute(source) + ":" + rest
+				}
+				args = append(args, name, item)
+			}
+		case flag.Value.Type() == "bool" && text == "true":
+			args = append(args, name)
+		case flag.Value.Type() == "bool":
+			args = append(args, name+"="+text)
+		case flag.Name == "workspace" || isInterpreter && f.cfg.Image == "" && strings.Contains(text, "/"):
+			args = append(args, name, absolute(text))
+		default:
+			args = append(args, name, text)
+		}
+	})
+	return args
+}
+
+// expandHome does what a shell does not for --flag=~/path, a variable, or a kernelspec.
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	return path
+}
+
+func absolute(path string) string {
+	if abs, err := filepath.Abs(expandHome(path)); err == nil {
+		return abs
+	}
+	return path
+}
+
+// ownInterpreter returns an interpreter of the environment that the wheel put this binary in, or "".
+// Its kernels then run that environment's code, whether or not it is activated.
+func ownInterpreter(name string) string {
+	self, err := os.Executable()
+	if err != nil {
+		return ""
+	}
+	bin := filepath.Dir(self)
+	for _, needed := range []string{name, "../share/jupyter/kernels/kern-python"} {
+		if _, err := os.Stat(filepath.Join(bin, needed)); err != nil {
+			return ""
+		}
+	}
+	return filepath.Join(bin, name)
+}

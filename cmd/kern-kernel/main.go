@@ -1,0 +1,6 @@
+// Command kern-kernel runs notebook and agent code in a rootless sandbox.
+package main
+
+import "os"
+
+func main() { os.Exit(execute(hideEnvValues(os.Args[1:]))) }
