@@ -30,10 +30,10 @@ const (
 	Error         = "error"
 )
 
-// The languages that Language tells by their other names too.
+// The MIME types of a widget's view in an output, and of all widgets' state in the metadata.
 const (
-	Python     = "python"
-	JavaScript = "javascript"
+	WidgetViewType  = "application/vnd.jupyter.widget-view+json"
+	WidgetStateType = "application/vnd.jupyter.widget-state+json"
 )
 
 // currentMinor is the newest nbformat 4 that this package knows, and the first with cell ids.
@@ -46,39 +46,6 @@ type Notebook struct {
 
 	minor int
 	extra Object // top-level fields that the format does not define
-}
-
-// Cell is one cell. Text that the file holds as a list of lines is one string here, in outputs and
-// attachments too.
-type Cell struct {
-	Type     string
-	ID       string // empty before nbformat 4.5
-	Source   string
-	Metadata Object
-	Count    any // the execution count of a code cell: nil or a pyjson.Number
-	Outputs  []Object
-
-	extra Object // attachments, and fields that the format does not define
-}
-
-// NewCell returns a cell with the given tags and no id.
-func NewCell(cellType, source string, tags ...any) *Cell {
-	cell := &Cell{Type: cellType, Source: source, Metadata: Object{}}
-	if len(tags) > 0 {
-		cell.Metadata["tags"] = tags
-	}
-	return cell
-}
-
-// HasTag reports whether the cell has the tag.
-func (c *Cell) HasTag(tag string) bool {
-	tags, _ := c.Metadata["tags"].([]any)
-	return slices.Contains(tags, any(tag))
-}
-
-// Attachment returns the MIME bundle attached to the cell under name, or nil.
-func (c *Cell) Attachment(name string) Object {
-	return Child(Child(c.extra, "attachments"), name)
 }
 
 // Insert puts cell at index, with an id if the notebook's format has ids.
@@ -115,38 +82,6 @@ func (nb *Notebook) assignIDs() int {
 func validID(id string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 	return id != "" && len(id) <= 64 && strings.Trim(id, allowed) == ""
-}
-
-// Language returns the notebook's language in lower case, or "" if the notebook does not say.
-func (nb *Notebook) Language() string {
-	spec := Child(nb.Metadata, "kernelspec")
-	for _, name := range []string{Text(spec, "language"), Text(Child(nb.Metadata, "language_info"), "name"), Text(nb.Metadata, "language")} {
-		if name = strings.ToLower(strings.TrimSpace(name)); name != "" {
-			if known := languageOf(name); known != "" {
-				return known
-			}
-			return name
-		}
-	}
-	name := strings.ToLower(Text(spec, "name"))
-	switch {
-	case name == "ir":
-		return "r"
-	case strings.HasPrefix(name, "julia-"):
-		return "julia"
-	}
-	return languageOf(name)
-}
-
-// languageOf tells Python and JavaScript by the name of a language or of a kernel.
-func languageOf(name string) string {
-	switch {
-	case strings.Contains(name, "python"), name == "py":
-		return Python
-	case strings.Contains(name, "javascript"), slices.Contains([]string{"js", "jslab", "node", "nodejs", "node.js", "kern-node"}, name):
-		return JavaScript
-	}
-	return ""
 }
 
 // Child returns the object under key, or nil if there is none.

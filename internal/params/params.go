@@ -85,9 +85,9 @@ func (s *Set) warnf(format string, args ...any) { s.Warn(fmt.Sprintf(format, arg
 
 // put refuses a name that is not a variable's, since names are written into code unquoted.
 func (s *Set) put(name string, value any) error {
-	reserved, extra := pythonKeywords, "_"
+	extra := "_"
 	if s.Language == notebook.JavaScript {
-		reserved, extra = javaScriptKeywords, "_$"
+		extra = "_$"
 	}
 	valid := name != ""
 	for i, r := range name {
@@ -96,20 +96,12 @@ func (s *Set) put(name string, value any) error {
 	if !valid {
 		return fmt.Errorf("%.60q cannot be a variable's name; use letters, digits and underscores, and no digit first", name)
 	}
-	if strings.Contains(reserved, " "+name+" ") {
+	if notebook.IsKeyword(s.Language, name) {
 		return fmt.Errorf("%q cannot be a variable's name, since it is a keyword in %s", name, s.Language)
 	}
 	s.values.set(name, value)
 	return nil
 }
-
-const (
-	pythonKeywords = " False None True and as assert async await break class continue def del elif else except finally for" +
-		" from global if import in is lambda nonlocal not or pass raise return try while with yield "
-	javaScriptKeywords = " await break case catch class const continue debugger default delete do else enum export extends" +
-		" false finally for function if import in instanceof let new null return super switch this throw true try typeof" +
-		" var void while with "
-)
 
 // Inject adds the cell that assigns the parameters, in place of one from an earlier run if there is
 // one. With no parameters it does nothing.

@@ -1,0 +1,73 @@
+// Package markdown renders the Markdown of notebooks: CommonMark with tables, strikethrough, bare
+// links and HTML, and with TeX formulas kept as they were typed.
+package markdown
+
+import (
+	"bytes"
+	"html"
+	"regexp"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	goldhtml "github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+// maxSize is the size above which Markdown is shown as plain text, since some inputs take the
+// parser quadratic time. Pictures embedded as data do not count.
+const maxSize = 128 << 10
+
+// Converter is safe for concurrent use.
+type Converter struct {
+	goldmark goldmark.Markdown
+	embedded *regexp.Regexp
+}
+
+// New returns a Converter.
+func New() *Converter {
+	return &Converter{
+		goldmark: goldmark.New(
+			goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.Linkify),
+			goldmark.WithParserOptions(parser.WithInlineParsers(util.Prioritized(mathParser{}, 50))),
+			goldmark.WithRendererOptions(goldhtml.WithUnsafe()),
+		),
+		embedded: regexp.MustCompile(`;base64,[A-Za-z0-9+/]+`),
+	}
+}
+
+// UnsafeHTML returns source as HTML. Any HTML in source passes through, so the result must be
+// sanitised before a browser shows it.
+func (c *Converter) UnsafeHTML(source string) string {
+	var out bytes.Buffer
+	tooLong := len(source) > maxSize && len(c.embedded.ReplaceAllString(source, "")) > maxSize
+	if tooLong || c.goldmark.Convert([]byte(source), &out) != nil {
+		return "<pre>" + html.EscapeString(source) + "</pre>"
+	}
+	return out.String()
+}
+
+// mathParser shows TeX between dollar signs as code, so that Markdown leaves its _, * and \ alone.
+type mathParser struct{}
+
+func (mathParser) Trigger() []byte { return []byte{'$'} }
+
+func (mathParser) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.Node {
+	line, segment := block.PeekLine()
+	fence := "$"
+	if bytes.HasPrefix(line, []byte("$$")) {
+		fence = "$$"
+	}
+	formula, _, closed := bytes.Cut(line[len(fence):], []byte(fence))
+	// Prices, as in "$5 and $6", have a space just inside a dollar sign.
+	if !closed || len(formula) == 0 || fence == "$" && len(bytes.TrimSpace(formula)) != len(formula) {
+		return nil
+	}
+	block.Advance(len(formula) + 2*len(fence))
+	start := segment.Start + len(fence)
+	code := ast.NewCodeSpan()
+	code.AppendChild(code, ast.NewRawTextSegment(text.NewSegment(start, start+len(formula))))
+	return code
+}

@@ -1,0 +1,107 @@
+package report
+
+import (
+	"mime"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/microcosm-cc/bluemonday"
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+
+	"github.com/kern-kernel/kern-kernel/internal/markdown"
+	"github.com/kern-kernel/kern-kernel/internal/notebook"
+)
+
+// markup turns untrusted Markdown and HTML into HTML that is safe inside the page.
+type markup struct {
+	converter *markdown.Converter
+	policy    *bluemonday.Policy
+	readFile  func(name string) ([]byte, error)
+}
+
+func newMarkup(readFile func(string) ([]byte, error)) *markup {
+	policy := bluemonday.UGCPolicy()
+	policy.AllowDataURIImages()
+	policy.AllowURLSchemes("attachment")
+	policy.AllowElements("kbd", "center", "font")
+	policy.AllowAttrs("color").OnElements("font")
+	policy.AllowAttrs("align").Matching(bluemonday.CellAlign).OnElements("p", "div", "h1", "h2", "h3")
+	policy.AllowAttrs("name").OnElements("a")
+	policy.AllowStyles("color", "background-color", "font-weight", "font-style", "font-size", "text-align",
+		"text-decoration", "vertical-align", "white-space", "border", "padding", "width").Globally()
+	return &markup{converter: markdown.New(), policy: policy, readFile: readFile}
+}
+
+func (m *markup) markdown(source string, cell *notebook.Cell) string {
+	return m.html(m.converter.UnsafeHTML(source), cell)
+}
+
+// html returns source sanitised, or "" if nothing of it is left to see. Parsing the result again
+// closes its elements, so that it cannot swallow or leave the part of the page that it is put in.
+// Pictures that source names are embedded only if it is the text of a Markdown cell.
+func (m *markup) html(source string, cell *notebook.Cell) string {
+	if source == "" {
+		return ""
+	}
+	holder := &html.Node{Type: html.ElementNode, Data: "div", DataAtom: atom.Div}
+	nodes, err := html.ParseFragment(strings.NewReader(m.policy.Sanitize(source)), holder)
+	if err != nil {
+		return ""
+	}
+	for _, node := range nodes {
+		holder.AppendChild(node)
+	}
+	visible := false
+	for _, node := range slices.Collect(holder.Descendants()) {
+		if node.DataAtom == atom.Img {
+			m.embed(node, cell)
+		}
+		visible = visible || node.DataAtom == atom.Img || node.DataAtom == atom.Hr || node.Type == html.TextNode && strings.TrimSpace(node.Data) != ""
+	}
+	var out strings.Builder
+	if !visible || html.Render(&out, holder) != nil {
+		return ""
+	}
+	return out.String()
+}
+
+// embed makes img hold its picture, or else replaces it with the picture's name.
+func (m *markup) embed(img *html.Node, cell *notebook.Cell) {
+	source := ""
+	for i, attr := range img.Attr {
+		if attr.Key != "src" {
+			continue
+		}
+		source = attr.Val
+		if img.Attr[i].Val = m.load(source, cell); img.Attr[i].Val != "" {
+			return
+		}
+	}
+	img.Type, img.DataAtom, img.Attr, img.Data = html.TextNode, 0, nil, "[picture: "+source+"]"
+}
+
+func (m *markup) load(source string, cell *notebook.Cell) (uri string) {
+	if strings.HasPrefix(source, "data:") {
+		return source
+	}
+	name, err := url.PathUnescape(source)
+	if err != nil || cell == nil {
+		return ""
+	}
+	if name, ok := strings.CutPrefix(name, "attachment:"); ok {
+		_, uri = pictureURI(cell.Attachment(name))
+		return uri
+	}
+	kind := mime.TypeByExtension(path.Ext(name))
+	if m.readFile == nil || strings.Contains(name, "//") || !strings.HasPrefix(kind, "image/") {
+		return ""
+	}
+	data, err := m.readFile(name)
+	if err != nil {
+		return ""
+	}
+	return dataURI(kind, data)
+}
