@@ -41,19 +41,25 @@ type Members []Member
 
 // Parse reads one JSON value. Its errors give the line and column.
 func Parse(text string) (any, error) {
-	return (&parser{text: text}).document()
+	return ParseShallow(text, MaxDepth)
+}
+
+// ParseShallow is Parse with a lower limit on nesting.
+func ParseShallow(text string, maxDepth int) (any, error) {
+	return (&parser{text: text, maxDepth: maxDepth}).document()
 }
 
 // ParseOrdered is Parse with Members in place of each Object.
 func ParseOrdered(text string) (any, error) {
-	return (&parser{text: text, ordered: true}).document()
+	return (&parser{text: text, maxDepth: MaxDepth, ordered: true}).document()
 }
 
 type parser struct {
-	text    string
-	pos     int
-	values  int
-	ordered bool
+	text     string
+	pos      int
+	values   int
+	maxDepth int
+	ordered  bool
 }
 
 func (p *parser) document() (any, error) {
@@ -103,8 +109,8 @@ func (p *parser) value(depth int) (any, error) {
 		return nil, p.errorf("more than %d values, which is the limit", MaxValues)
 	}
 	c := p.peek()
-	if (c == '{' || c == '[') && depth == MaxDepth {
-		return nil, p.errorf("nested more than %d deep, which is the limit", MaxDepth)
+	if (c == '{' || c == '[') && depth == p.maxDepth {
+		return nil, p.errorf("nested more than %d deep, which is the limit", p.maxDepth)
 	}
 	switch {
 	case c == '{':
