@@ -60,9 +60,10 @@ func (mathParser) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.Nod
 	if bytes.HasPrefix(line, []byte("$$")) {
 		fence = "$$"
 	}
-	formula, _, closed := bytes.Cut(line[len(fence):], []byte(fence))
-	// Prices, as in "$5 and $6", have a space just inside a dollar sign.
-	if !closed || len(formula) == 0 || fence == "$" && len(bytes.TrimSpace(formula)) != len(formula) {
+	formula, after, closed := bytes.Cut(line[len(fence):], []byte(fence))
+	// Prices, as in "$5 and $6", have a space just inside a dollar sign or a digit after the second.
+	isPrice := len(bytes.TrimSpace(formula)) != len(formula) || bytes.IndexAny(after[:min(1, len(after))], "0123456789") == 0
+	if !closed || len(formula) == 0 || fence == "$" && isPrice {
 		return nil
 	}
 	block.Advance(len(formula) + 2*len(fence))

@@ -34,7 +34,7 @@ func cutMarker(line string) (options string, ok bool) {
 // markedCell reads a marker's options: a title, a cell type in brackets, and metadata as key=value
 // pairs or as a JSON object. Each is optional.
 func (r *reader) markedCell(options string) (*Cell, error) {
-	const maxOptions = 64 << 10
+	const maxOptions = 4 << 10
 	if len(options) > maxOptions {
 		return nil, r.errorf("the cell marker is longer than %d KiB, which is the limit", maxOptions>>10)
 	}

@@ -19,7 +19,7 @@ const (
 	MaxFileSize = 8 << 20
 
 	// maxExpanded bounds the size of the values once YAML's aliases are written out.
-	maxExpanded = 64 << 20
+	maxExpanded = 16 << 20
 	valueCost   = 16
 	// maxDepth stays below the nesting at which Python's own parser gives up.
 	maxDepth = 90
