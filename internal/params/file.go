@@ -23,6 +23,8 @@ const (
 	valueCost   = 16
 	// maxDepth stays below the nesting at which Python's own parser gives up.
 	maxDepth = 90
+
+	noBreakSpace = "\u00a0"
 )
 
 // AddFile reads the content of a JSON or YAML file that maps names to values. Warnings start with
@@ -47,6 +49,9 @@ func (s *Set) AddFile(name string, data []byte) error {
 	if !ok && value != nil {
 		return errors.New(`it must map names to values, as in "alpha: 0.5" (with the space) or {"alpha": 0.5}`)
 	}
+	if len(members) == 0 {
+		f.warnf("it has no parameters")
+	}
 	for _, m := range members {
 		if err := s.put(m.Name, m.Value); err != nil {
 			return err
@@ -70,9 +75,9 @@ func (f *fileReader) warnf(format string, args ...any) {
 }
 
 // parse reads JSON as JSON. A .json file is never read as YAML, which would take a slip such as a
-// comment or a missing comma for part of a value.
+// missing comma for part of a value.
 func (f *fileReader) parse(text string) (any, error) {
-	value, err := pyjson.ParseOrdered(text)
+	value, err := pyjson.ParseSettings(text)
 	if err == nil {
 		return f.fromJSON(value, 0)
 	}
@@ -103,6 +108,8 @@ func explainBadYAML(text string, err error) error {
 	hint := ""
 	if strings.Contains(text, "\n\t") {
 		hint = " (YAML is indented with spaces, not tabs)"
+	} else if i := strings.Index(text, noBreakSpace); i >= 0 {
+		hint = fmt.Sprintf(" (line %d has a no-break space, which YAML does not take for a space)", textfile.Line(text, i))
 	}
 	return fmt.Errorf("it is not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), hint)
 }
@@ -228,6 +235,8 @@ func (f *fileReader) yamlScalar(node *yaml.Node) (any, error) {
 	switch {
 	case isNumber(value) && hasLeadingZero(text), text == "NO":
 		f.warnf("line %d: YAML reads %s as %s; put it in quotes to pass it as text", node.Line, text, f.set.literal(value))
+	case strings.Contains(text, ":"+noBreakSpace), strings.Contains(text, "-"+noBreakSpace), strings.Trim(text, noBreakSpace) != text:
+		f.warnf("line %d: %.40q is text, because YAML does not take a no-break space for a space", node.Line, text)
 	case text == "None":
 		f.warnf("line %d: None is text in YAML; write null for no value", node.Line)
 	case strings.HasPrefix(text, "“"), strings.HasPrefix(text, "‘"):

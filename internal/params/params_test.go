@@ -63,8 +63,10 @@ func TestFiles(t *testing.T) {
 		{"p.json", "\ufeff{\r\n\t\"b\": 1e-3, \"a\": [null, {\"z\": \"\\ud83d\\ude00\\/\", \"y\": 10000000000000000000001}]}",
 			`b = 0.001; a = [None, {"z": "\U0001f600/", "y": 10000000000000000000001}]`, ""},
 		{"p.json", `{"a": 1, "a": 2}`, "a = 2", `"a" is given twice`},
-		{"p.json", "", "", ""},
-		{"p.yaml", "# nothing\n---\n", "", ""},
+		{"p.json", "// note\n{\"a\": [\"//\",], /* b */}", `a = ["//"]`, ""},
+		{"p.json", "", "", "no parameters"},
+		{"p.yaml", "# nothing\n---\n", "", "no parameters"},
+		{"p.yaml", "a:\n  b:\u00a01", `a = "b:\xa01"`, "no-break space"},
 		{"p.yaml", "a: yes\rb: 'yes'\rc: ~\rd: 2024-01-02\re: 12:30\rf: 1e-3\rg: 0x1F\rh: !!str 5\ri: 1.2.3\rj: 089",
 			`a = True; b = "yes"; c = None; d = "2024-01-02"; e = "12:30"; f = 0.001; g = 31; h = "5"; i = "1.2.3"; j = "089"`, ""},
 		{"p.yaml", "a: |\n  1\nb: {on: 1, 2: []}", `a = "1\n"; b = {"on": 1, "2": []}`, ""},
@@ -86,9 +88,10 @@ func TestFileRefusals(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
 	}
 	for _, c := range []struct{ name, text, want string }{
-		{"p.json", `{"a": 1 // one` + "\n}", "not valid JSON: line 1, column 9"},
+		{"p.json", `{"a": 1 "b": 2}`, "not valid JSON: line 1, column 9"},
 		{"p.json", `[1]`, "must map names to values"},
 		{"p.yaml", "a=1\nb=2", "must map names to values"},
+		{"p.yaml", "a:\u00a01\nb: 2", "line 1 has a no-break space"},
 		{"p.yaml", "a:\n\tb: 1", "not tabs"},
 		{"p.yaml", "a: 1\n---\na: 2", "second YAML document"},
 		{"p.yaml", "a: 1\n<<<<<<< HEAD\nb: 1\n=======\nb: 2\n>>>>>>> x", "line 2 has a Git merge conflict"},

@@ -49,9 +49,10 @@ func ParseShallow(text string, maxDepth int) (any, error) {
 	return (&parser{text: text, maxDepth: maxDepth}).document()
 }
 
-// ParseOrdered is Parse with Members in place of each Object.
-func ParseOrdered(text string) (any, error) {
-	return (&parser{text: text, maxDepth: MaxDepth, ordered: true}).document()
+// ParseSettings is Parse for files that people type: it allows comments and trailing commas, and
+// gives Members in place of each Object.
+func ParseSettings(text string) (any, error) {
+	return (&parser{text: text, maxDepth: MaxDepth, settings: true}).document()
 }
 
 type parser struct {
@@ -59,7 +60,7 @@ type parser struct {
 	pos      int
 	values   int
 	maxDepth int
-	ordered  bool
+	settings bool
 }
 
 func (p *parser) document() (any, error) {
@@ -76,11 +77,26 @@ func (p *parser) document() (any, error) {
 // peek skips white space and returns the next byte, or 0 at the end.
 func (p *parser) peek() byte {
 	for ; p.pos < len(p.text); p.pos++ {
-		if c := p.text[p.pos]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+		if c := p.text[p.pos]; c != ' ' && c != '\n' && c != '\r' && c != '\t' && (!p.settings || !p.skipComment()) {
 			return c
 		}
 	}
 	return 0
+}
+
+// skipComment moves to the last byte of the comment at hand, if there is one.
+func (p *parser) skipComment() bool {
+	rest := p.text[p.pos:]
+	switch {
+	case strings.HasPrefix(rest, "//"):
+		line, _, _ := strings.Cut(rest, "\n")
+		p.pos += len(line) - 1
+	case strings.HasPrefix(rest, "/*") && strings.Contains(rest[2:], "*/"):
+		p.pos += strings.Index(rest[2:], "*/") + 3
+	default:
+		return false
+	}
+	return true
 }
 
 func (p *parser) errorf(format string, args ...any) error {
@@ -157,7 +173,7 @@ func (p *parser) items(end byte, item func() error) error {
 			return p.expected("',' or '" + string(end) + "'")
 		}
 		comma := p.pos - 1
-		if p.peek() == end {
+		if more = p.peek() != end; !more && !p.settings {
 			p.pos = comma
 			return p.errorf("JSON allows no comma before '%c'; remove it", end)
 		}
@@ -183,7 +199,7 @@ func (p *parser) object(depth int) (any, error) {
 		members = append(members, Member{name, v})
 		return err
 	})
-	if err != nil || p.ordered {
+	if err != nil || p.settings {
 		return members, err
 	}
 	object := make(Object, len(members))

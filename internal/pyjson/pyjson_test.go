@@ -71,6 +71,9 @@ func FuzzParse(f *testing.F) {
 	f.Add(`{"a": [1.5e3, null, "\ud83d\ude00\ud800\n"], "b": NaN}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		value, err := Parse(text)
+		if _, lenientErr := ParseSettings(text); err == nil && lenientErr != nil {
+			t.Fatalf("refused as settings: %v", lenientErr)
+		}
 		if err != nil {
 			if json.Valid([]byte(text)) && !strings.Contains(err.Error(), "limit") {
 				t.Fatalf("refused valid JSON: %v", err)

@@ -32,6 +32,9 @@ func checkText(text string) error {
 	if strings.HasPrefix(head, "version https://git-lfs.github.com/spec/") {
 		return errors.New("it is a Git LFS pointer, not the file itself; run `git lfs pull`")
 	}
+	if strings.HasPrefix(head, "```") {
+		return errors.New("it is wrapped in a Markdown code fence; remove the lines that start with ```")
+	}
 	for _, start := range [...]string{"<!doctype html", "<html", "<head", "<body", "<!--", "<?xml"} {
 		if strings.HasPrefix(head, start) {
 			return errors.New("it is a saved HTML page; download the raw file instead (on GitHub, the Raw button)")

@@ -37,6 +37,7 @@ func TestDecodeNamesWhatItRefuses(t *testing.T) {
 	for data, want := range map[string]string{
 		"version https://git-lfs.github.com/spec/v1\noid sha256:00\n": "git lfs pull",
 		"\n\n<!DOCTYPE html>\n<html>":                                 "HTML page",
+		"```json\n{}\n```":                                            "code fence",
 		"\x1f\x8b\x08":                                                "gzip",
 		"PK\x03\x04":                                                  "ZIP",
 		"abc\nd\x00e":                                                 "line 2 has a zero byte",
