@@ -92,7 +92,8 @@ fuzz: tools
 		targets=$$(go test -list '^Fuzz' $$package) || exit; \
 		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
 			echo "$$package $$target"; \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) $$package || exit; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) \
+				-fuzzminimizetime 50x $$package || exit; \
 		done; \
 	done
 

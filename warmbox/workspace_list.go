@@ -67,7 +67,7 @@ func (w *Workspace) List(dir string) ([]FileInfo, error) {
 
 func isUnlisted(name string) bool {
 	base := path.Base(name)
-	return name == wsDepsDir || isGitName(base) || isDraftName(base)
+	return name == DepsDir || isGitName(base) || isDraftName(base)
 }
 
 // walkTree reads at most budget entries below top, the shallowest first, and follows no link. It

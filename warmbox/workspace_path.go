@@ -16,9 +16,6 @@ import (
 var ErrUnsafePath = errors.New("unsafe path")
 
 const (
-	wsBoxPath = "/workspace"
-	wsDepsDir = ".deps"
-
 	maxPathBytes = 4096 // PATH_MAX
 	maxLinkHops  = 40   // as Linux allows
 )
@@ -35,8 +32,8 @@ func splitName(name string) ([]string, error) {
 	}
 	if path.IsAbs(name) {
 		var inside bool
-		if name, inside = cutFolder(name, wsBoxPath); !inside {
-			return nil, fmt.Errorf("%w: give a path relative to the workspace, or under %s", ErrUnsafePath, wsBoxPath)
+		if name, inside = cutFolder(name, WorkspacePath); !inside {
+			return nil, fmt.Errorf("%w: give a path relative to the workspace, or under %s", ErrUnsafePath, WorkspacePath)
 		}
 	}
 	elements := pathElements(name)
@@ -84,7 +81,7 @@ func (w *Workspace) resolve(name string, followLast bool) (string, error) {
 		}
 		if path.IsAbs(target) {
 			var inside bool
-			if target, inside = cutFolder(target, wsBoxPath); !inside {
+			if target, inside = cutFolder(target, WorkspacePath); !inside {
 				return "", errLinkLeaves
 			}
 			done = "."
