@@ -1,0 +1,157 @@
+package kernel
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/kernelproto"
+)
+
+func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
+	ask := struct {
+		Code            *string           `json:"code"`
+		Silent          bool              `json:"silent"`
+		StoreHistory    bool              `json:"store_history"`
+		UserExpressions map[string]string `json:"user_expressions"`
+		AllowStdin      bool              `json:"allow_stdin"`
+		StopOnError     bool              `json:"stop_on_error"`
+	}{StoreHistory: true, StopOnError: true}
+	if err := decode("content", r.msg.Content, &ask); err != nil {
+		return nil, err
+	}
+	if ask.Code == nil {
+		return nil, fmt.Errorf(`%w: the content has no "code"`, errBadRequest)
+	}
+	cell := cellrunner.Cell{
+		Code: *ask.Code, Silent: ask.Silent, NoHistory: !ask.StoreHistory,
+		UserExpressions: ask.UserExpressions, StreamOnly: true,
+	}
+	if ask.AllowStdin {
+		cell.Input = func(ctx context.Context, p cellrunner.Prompt) (string, error) { return k.prompt(ctx, r, p) }
+	}
+
+	k.announce(r, &cell)
+	var result *cellrunner.Result
+	err := applyMetadata(&cell, r.msg.Metadata)
+	if err == nil {
+		result, err = k.run(ctx, r, cell)
+	}
+	if ask.StopOnError && !ask.Silent && (result == nil || !result.Success) {
+		k.queue.abortCells()
+	}
+	if result == nil {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return nil, err
+	}
+
+	if asksToExit(result.Payload) {
+		k.shutDownAfter(r, true)
+	}
+	content := newObject(0).number("execution_count", int(k.count.Load()))
+	if failure := result.Failure(); failure != nil {
+		content = content.text("status", "error").failure(failure)
+	} else {
+		content = content.text("status", "ok")
+	}
+	return content.raw("payload", result.Payload, "[]").raw("user_expressions", result.UserExpressions, "{}"), nil
+}
+
+// asksToExit reports whether a cell called exit(). As with ipykernel, that ends the kernel: a console
+// leaves with it, and a notebook gets a new one.
+func asksToExit(payloads []byte) bool {
+	type payload struct {
+		Source     string `json:"source"`
+		KeepKernel bool   `json:"keepkernel"`
+	}
+	var all []payload
+	return decode("payload", payloads, &all) == nil && slices.Contains(all, payload{Source: "ask_exit"})
+}
+
+// announce numbers cell, and publishes its busy and its input.
+func (k *Kernel) announce(r *request, cell *cellrunner.Cell) {
+	k.queue.setStage(announced)
+	blank := strings.TrimSpace(cell.Code) == "" && len(cell.Argv) == 0
+	cell.NoHistory = cell.NoHistory || cell.Silent || blank
+	cell.Count = int(k.count.Load()) + 1
+	if !cell.NoHistory {
+		k.count.Add(1)
+	}
+	if cell.Silent {
+		k.begin(r)
+		return
+	}
+	k.lastCell.Store(r.msg)
+	input := newObject(len(cell.Code)).text("code", cell.Code).number("execution_count", int(k.count.Load()))
+	k.begin(r, k.opts.Session.New(kernelproto.ExecuteInput, r.msg.Header, []byte(input.end())))
+	if k.notice != "" && !cell.NoHistory {
+		k.out.write(stderr, r.msg.Header, strings.TrimSuffix(k.notice, "\n")+"\n")
+		k.notice = ""
+	}
+}
+
+// run runs a cell that has been announced, and publishes its events.
+func (k *Kernel) run(ctx context.Context, r *request, cell cellrunner.Cell) (*cellrunner.Result, error) {
+	r.setOrigin()
+	cell.Origin = r.origin
+	alsoTell := cell.OnEvent
+	cell.OnEvent = func(e cellrunner.Event) {
+		k.publishEvent(r, e)
+		if alsoTell != nil {
+			alsoTell(e)
+		}
+	}
+	cell.OnStart = func() {
+		if k.queue.setStage(inBox) {
+			k.runner.Interrupt()
+		}
+	}
+	return k.runner.Run(ctx, cell)
+}
+
+// applyMetadata reads a request's {"kern": {"ephemeral": true, "timeout_s": 90}} into cell.
+func applyMetadata(cell *cellrunner.Cell, metadata []byte) error {
+	var all struct {
+		Kern jsontext.Value `json:"kern"`
+	}
+	if err := decode("metadata", metadata, &all); err != nil || all.Kern == nil {
+		return err
+	}
+	var settings map[string]any
+	if err := decode(`metadata's "kern"`, all.Kern, &settings); err != nil {
+		return fmt.Errorf(`%w, such as {"ephemeral": true, "timeout_s": 90}`, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		var problem string
+		switch value := settings[name]; {
+		case name != "ephemeral" && name != "timeout_s":
+			problem = `is not a setting; there are "ephemeral" and "timeout_s"`
+		case value == nil:
+		case name == "ephemeral":
+			var ok bool
+			if cell.Ephemeral, ok = value.(bool); !ok {
+				problem = "must be true or false"
+			}
+		default:
+			seconds, _ := value.(float64)
+			if seconds <= 0 {
+				problem = "must be a number of seconds above 0"
+			}
+			// Whether it is too long is for the runner to say; this only keeps it within a Duration.
+			const century = 100 * 365 * 24 * 3600
+			cell.Timeout = max(1, time.Duration(min(seconds, century)*float64(time.Second)))
+		}
+		if problem != "" {
+			return fmt.Errorf(`%w: %q in the metadata's "kern" %s`, errBadRequest, brief(name), problem)
+		}
+	}
+	return nil
+}

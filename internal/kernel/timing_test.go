@@ -1,0 +1,79 @@
+package kernel
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/kernelproto"
+)
+
+// These tests are about time, so they run on synctest's clock, where no box can.
+
+type statusRecorder chan string
+
+func (r statusRecorder) Send(_ kernelproto.Channel, m *kernelproto.Message) error {
+	var reply struct{ Status string }
+	err := json.Unmarshal(m.Content, &reply)
+	r <- reply.Status
+	return err
+}
+
+func TestAFailureThatOutrunsRunAllStillAbortsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := NewUnavailable(&cellrunner.Fault{}, Options{Publish: func([]*kernelproto.Message) {}, Logger: slog.New(slog.DiscardHandler)})
+		defer k.Close()
+		client, statuses := kernelproto.NewSession(), make(statusRecorder, 5)
+		for _, gap := range []time.Duration{burstGap / 2, burstGap / 2, burstGap / 2, 2 * burstGap, 0} {
+			k.Handle(kernelproto.Shell, client.New(kernelproto.ExecuteRequest, nil, []byte(`{"code":"1"}`)), statuses)
+			time.Sleep(gap)
+		}
+		if got := fmt.Sprint([]string{<-statuses, <-statuses, <-statuses, <-statuses, <-statuses}); got != "[error aborted aborted aborted error]" {
+			t.Fatal(got)
+		}
+	})
+}
+
+func TestTextStaysUnderJupyterServersMessageRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		var times []time.Time
+		var streams []string
+		size := 0
+		out := newOutput(kernelproto.NewSession(), func(batch []*kernelproto.Message) {
+			mu.Lock()
+			defer mu.Unlock()
+			for _, m := range batch {
+				var content struct{ Name, Text string }
+				if err := json.Unmarshal(m.Content, &content); err != nil {
+					t.Error(err)
+				}
+				times, streams, size = append(times, time.Now()), append(streams, content.Name), size+len(content.Text)
+			}
+		})
+		const turns = 50_000
+		for range turns {
+			out.write(stdout, nil, "o")
+			out.write(stderr, nil, "e")
+			time.Sleep(200 * time.Microsecond)
+		}
+		time.Sleep(2 * holdTime)
+
+		mu.Lock()
+		defer mu.Unlock()
+		if size != 2*turns || strings.Join(streams[:1000], "") != strings.Repeat(stdout+stderr, 500) {
+			t.Fatalf("%d bytes arrived, starting with %v", size, streams[:10])
+		}
+		for i := range times[3000:] {
+			if span := times[i+3000].Sub(times[i]); span <= 3*time.Second {
+				t.Fatalf("3,000 messages took %v", span)
+			}
+		}
+	})
+}
