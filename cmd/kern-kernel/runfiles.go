@@ -1,0 +1,158 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/notebook"
+	"github.com/kern-kernel/kern-kernel/internal/outfile"
+	"github.com/kern-kernel/kern-kernel/internal/params"
+	"github.com/kern-kernel/kern-kernel/internal/report"
+	"github.com/kern-kernel/kern-kernel/internal/runner"
+	"github.com/kern-kernel/kern-kernel/internal/textfile"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// load reads the notebook, sets the language of cfg from it, and injects the parameters.
+func (r *runCommand) load(cfg *cellrunner.Config) (*notebook.Notebook, error) {
+	var nb *notebook.Notebook
+	err := withContent(r.input, notebook.MaxSize, func(data []byte) (err error) {
+		var notes []string
+		nb, notes, err = notebook.Parse(r.input, data)
+		for _, note := range notes {
+			r.console.Warn(r.input + ": " + note)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !r.box.given("language") {
+		switch language := nb.Language(); language {
+		case "", notebook.Python:
+		case notebook.JavaScript:
+			cfg.Language = cellrunner.Node
+		case string(cellrunner.Bash):
+			cfg.Language = cellrunner.Bash
+		default:
+			return nil, fmt.Errorf("cannot run %s: its language is %.40q, and only Python, JavaScript and bash can run; if that is wrong, give --language", r.input, language)
+		}
+	}
+	return nb, r.inject(nb, cfg.Language)
+}
+
+func withContent(path string, limit int64, use func([]byte) error) error {
+	var data []byte
+	var err error
+	if path == "-" {
+		path = "standard input"
+		data, err = textfile.ReadAll(os.Stdin, limit)
+	} else {
+		data, err = textfile.Read(expandHome(path), limit)
+	}
+	if err == nil {
+		err = use(data)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return nil
+}
+
+// inject applies the files, then -p, then -r, which is papermill's order.
+func (r *runCommand) inject(nb *notebook.Notebook, language cellrunner.Language) error {
+	set := params.Set{Language: notebook.Python, Warn: r.console.Warn}
+	switch {
+	case language == cellrunner.Node:
+		set.Language = notebook.JavaScript
+	case language == cellrunner.Bash && len(r.files)+len(r.values)+len(r.raw) > 0:
+		return errors.New("bash cells share no variables, so they take no parameters; use --env NAME=VALUE")
+	}
+	files, pairs := slices.Clone(r.files), []string{}
+	for _, value := range r.values {
+		if !strings.Contains(value, "=") && slices.Contains([]string{".json", ".yaml", ".yml"}, extension(value)) {
+			files = append(files, value)
+		} else {
+			pairs = append(pairs, value)
+		}
+	}
+	for _, path := range files {
+		if err := withContent(path, params.MaxFileSize, func(data []byte) error { return set.AddFile(path, data) }); err != nil {
+			return err
+		}
+	}
+	for _, pair := range pairs {
+		if err := set.Add(pair); err != nil {
+			return fmt.Errorf("-p: %w", err)
+		}
+	}
+	for _, pair := range r.raw {
+		if err := set.AddRaw(pair); err != nil {
+			return fmt.Errorf("-r: %w", err)
+		}
+	}
+	set.Inject(nb)
+	return nil
+}
+
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+func isStdout(path string) bool { return path == "-" || path == "/dev/stdout" }
+
+func (r *runCommand) savesToStdout() bool { return slices.ContainsFunc(r.outputs, isStdout) }
+
+// targets checks each -o, and returns how to save to it.
+func (r *runCommand) targets(cfg cellrunner.Config) (targets []runner.Target, err error) {
+	writable := []string{cfg.Workspace}
+	for _, mount := range cfg.Mounts {
+		if !mount.ReadOnly {
+			writable = append(writable, mount.Source)
+		}
+	}
+	for _, path := range r.outputs {
+		target := runner.Target{Name: path, Render: func(nb *notebook.Notebook, _ runner.Outcome) []byte { return nb.Marshal() }}
+		switch ext := extension(path); {
+		case path == os.DevNull:
+			continue
+		case isStdout(path):
+			target.FinalOnly = true
+			target.Write = func(content []byte, _ bool) error {
+				_, err := os.Stdout.Write(content)
+				return err
+			}
+			targets = append(targets, target)
+			continue
+		case ext == ".html", ext == ".htm":
+			target.Render = r.renderReport(cfg.Workspace)
+		case ext != ".ipynb" && ext != ".json" && ext != "":
+			return nil, fmt.Errorf("cannot write %s: the output is a notebook (.ipynb) or a report (.html)", path)
+		}
+		file, err := outfile.Prepare(expandHome(path), writable)
+		if err != nil {
+			return nil, fmt.Errorf("cannot write %s: %w", path, err)
+		}
+		target.Write = file.Save
+		targets = append(targets, target)
+	}
+	return targets, nil
+}
+
+func (r *runCommand) renderReport(workspace string) func(*notebook.Notebook, runner.Outcome) []byte {
+	return func(nb *notebook.Notebook, outcome runner.Outcome) []byte {
+		o := report.Options{
+			Name:   filepath.Base(r.input),
+			Status: outcome.Started.Format("2006-01-02 15:04 MST") + " · " + outcome.String(),
+			Failed: outcome.Failed != nil || outcome.Interrupted || outcome.Ended.IsZero(),
+		}
+		if files, err := warmbox.OpenWorkspace(workspace); err == nil { // otherwise pictures are only named
+			defer files.Close()
+			o.ReadFile = files.ReadFile
+		}
+		return report.Render(nb, o)
+	}
+}
