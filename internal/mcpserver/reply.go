@@ -1,0 +1,155 @@
+package mcpserver
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/termout"
+)
+
+// What one reply may hold. Sizes are in bytes.
+const (
+	maxSection = 12_000 // each of stdout, stderr, the results and the traceback
+	maxNote    = 2_000
+	maxFiles   = 20
+	maxImages  = 8
+	maxImage   = 3_750_000 // 5 MB in base64, above which models refuse an image
+	maxSaved   = 8         // images that go to files instead
+)
+
+// reply is a result on its way to being what a model reads.
+type reply struct {
+	spills   *spills
+	sections []string
+	notes    []string
+	images   []mcp.Content
+	skipped  int // images that did not fit
+}
+
+// newReply gives the images and then one text. The structured content is the usual result, cut in
+// the same way, since some clients show a model that instead of the text.
+func newReply(whole *cellrunner.Result, spills *spills, notes []string) *mcp.CallToolResult {
+	spills.prune()
+	r := &reply{spills: spills, notes: notes}
+	result := *whole
+	result.Stdout = r.addSection("", "stdout.txt", whole.Stdout)
+	result.Stderr = r.addSection("[stderr]\n", "stderr.txt", whole.Stderr)
+	result.Results = r.addResults(whole.Results)
+	if e := whole.Error; e != nil {
+		text := strings.Join(e.Traceback, "\n")
+		if !strings.Contains(text, e.Name) {
+			text += "\n" + e.Error()
+		}
+		result.Error = &cellrunner.CellError{
+			Name: shorten(e.Name, maxNote), Value: shorten(e.Value, maxNote),
+			Traceback: []string{r.addSection("", "traceback.txt", strings.TrimLeft(text, "\n"))},
+		}
+	}
+	result.Files = whole.Files[:min(len(whole.Files), maxFiles)]
+	r.noteOutcome(whole)
+	return &mcp.CallToolResult{
+		Content:           append(r.images, &mcp.TextContent{Text: r.text()}),
+		StructuredContent: result,
+		IsError:           !whole.Success,
+	}
+}
+
+// addSection returns the text as it is shown: if it is long, its head and tail.
+func (r *reply) addSection(heading, file, whole string) string {
+	text := readable(whole)
+	if len(text) > maxSection {
+		head, tail := headAndTail(text, maxSection)
+		left := text[len(head) : len(text)-len(tail)]
+		text = fmt.Sprintf("%s\n[%d bytes (%d lines) left out; %s]\n%s",
+			strings.TrimSuffix(head, "\n"), len(left), strings.Count(left, "\n"), r.spills.save(file, []byte(whole)), tail)
+	}
+	if strings.TrimSpace(text) != "" {
+		r.sections = append(r.sections, heading+strings.TrimRight(text, "\n"))
+	}
+	return text
+}
+
+// addResults returns the bundles with their text form only, and as one if they had to be cut.
+func (r *reply) addResults(bundles []cellrunner.Bundle) []cellrunner.Bundle {
+	texts := make([]string, len(bundles))
+	for i, bundle := range bundles {
+		r.addImage(bundle)
+		texts[i] = termout.Text(bundle)
+	}
+	whole := strings.Join(texts, "\n")
+	if shown := r.addSection("", "results.txt", whole); shown != whole {
+		texts = []string{shown}
+	}
+	shown := make([]cellrunner.Bundle, len(texts))
+	for i, text := range texts {
+		quoted, _ := json.Marshal(text) // a string always marshals
+		shown[i] = cellrunner.Bundle{"text/plain": quoted}
+	}
+	return shown
+}
+
+// addImage goes by the bytes and not the label, since a model's service refuses a whole conversation
+// for one false image.
+func (r *reply) addImage(bundle cellrunner.Bundle) {
+	for _, label := range imageTypes() {
+		data, err := bundle.Bytes(label)
+		mime := imageType(data)
+		if err != nil || mime == "" {
+			continue
+		}
+		if len(data) <= maxImage && len(r.images) < maxImages {
+			r.images = append(r.images, &mcp.ImageContent{MIMEType: mime, Data: data})
+		} else if r.skipped++; r.skipped <= maxSaved {
+			r.note("an image is not shown, as a reply holds %d of up to %d bytes; %s",
+				maxImages, maxImage, r.spills.save("image."+strings.TrimPrefix(mime, "image/"), data))
+		}
+		return
+	}
+}
+
+func (r *reply) note(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf(format, args...))
+}
+
+func (r *reply) noteOutcome(result *cellrunner.Result) {
+	if r.skipped > maxSaved {
+		r.note("%d more images were dropped", r.skipped-maxSaved)
+	}
+	if result.Truncated {
+		r.note("the output passed --max-output, and the rest was dropped")
+	}
+	var changes []string
+	for i, file := range result.Files {
+		if i == maxFiles {
+			changes = append(changes, fmt.Sprintf("and %d more", len(result.Files)-i))
+			break
+		}
+		changes = append(changes, fmt.Sprintf("%s %s", file.Change, showPath(file.Path)))
+	}
+	if changes != nil {
+		r.note("files: %s", strings.Join(changes, ", "))
+	}
+	if result.Fault != nil {
+		r.note("exit %d, sandbox fault: %s: %s", result.ExitCode, result.Fault.Type, result.Fault.Message)
+	} else if !result.Success {
+		r.note("exit %d", result.ExitCode)
+	}
+	if result.StateLost {
+		r.note("all variables, imports and checkpoints are gone: define again what you need. Files in the workspace are kept")
+	}
+}
+
+func (r *reply) text() string {
+	parts := r.sections
+	if len(parts) == 0 {
+		parts = []string{"(no output)"}
+	}
+	for _, note := range r.notes {
+		parts = append(parts, "["+shorten(note, maxNote)+"]")
+	}
+	return strings.Join(parts, "\n")
+}
