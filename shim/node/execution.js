@@ -70,8 +70,10 @@ class Execution {
 
   /** Ends the cell, which is not on the stack now. */
   interrupt() {
-    if (!this.stopped) this.fail(this.noteInterrupt());
-    else this.#finish();
+    if (!this.stopped) return this.fail(this.noteInterrupt());
+    // Its statements had all run, but a callback that they queued had to be stopped.
+    if (this.#interruption && !this.#outcome.error) this.#report(this.#interruption, 1);
+    this.#finish();
   }
 
   /** @param {unknown} error */
@@ -84,15 +86,26 @@ class Execution {
     if (interrupted) this.#timers.cancelLater();
     this.stopped = true;
     this.#frames = [];
-    if (interrupted || !(error instanceof Exit) || error.code) {
-      // Stands in if describing the error has to be interrupted.
-      this.#outcome = { error: { ename: "KeyboardInterrupt", evalue: "", traceback: [] }, exit_code: 1 };
-      const described = require("./traceback.js").describeError(interrupted ? this.noteInterrupt() : error, kernel.history, true);
-      this.#frames = [encode(Type.error, this.id, [toJSON(described)])];
-      this.#outcome = { error: described, exit_code: error instanceof Exit ? error.code : 1 };
-    }
+    const exitCode = interrupted ? 1 : (Exit.codeOf(error) ?? 1);
+    if (exitCode) this.#report(interrupted ? this.noteInterrupt() : error, exitCode);
     if (this.options.last) kernel.exit(1);
-    setImmediate(() => this.#finish());
+    setImmediate(() => {
+      this.#finish();
+      // The read above may have taken other frames.
+      kernel.advance();
+    });
+  }
+
+  /**
+   * @param {unknown} error
+   * @param {number} exitCode
+   */
+  #report(error, exitCode) {
+    // Stands in if describing the error, which may run its getters, has to be interrupted.
+    this.#outcome = { error: { ename: "KeyboardInterrupt", evalue: "", traceback: [] }, exit_code: 1 };
+    const described = require("./traceback.js").describeError(error, this.#kernel.history, true);
+    this.#frames = [encode(Type.error, this.id, [toJSON(described)])];
+    this.#outcome = { error: described, exit_code: exitCode };
   }
 
   /**
@@ -240,27 +253,25 @@ class Execution {
   #endWithProcess() {
     const kernel = this.#kernel;
     kernel.channel.unref();
-    process.on("beforeExit", () => {
-      // A cell's own listener may yet settle it.
-      if (this.stopped || process.listenerCount("beforeExit") > 1) return;
-      const error = new world.Error("The cell awaits a promise that nothing is left to settle.");
-      const described = require("./traceback.js").describeError(error, kernel.history, true);
-      this.#frames = [encode(Type.error, this.id, [toJSON(described)])];
-      this.#outcome = { error: described };
-      process.exitCode = UNSETTLED_EXIT_CODE;
-    });
     const emit = process.emit;
     /** @type {(event: any, ...args: any[]) => any} */
     process.emit = (event, ...args) => {
       if (event !== "exit") return Reflect.apply(emit, process, [event, ...args]);
+      if (!this.stopped && !kernel.exiting) this.#failUnsettled();
       try {
-        Reflect.apply(emit, process, [event, ...args]);
+        Reflect.apply(emit, process, [event, process.exitCode ?? 0]);
       } catch (error) {
         this.fail(error);
       }
       return this.#endRun();
     };
     /** @type {any} */ (process).reallyExit = () => this.#endRun();
+  }
+
+  #failUnsettled() {
+    const error = new world.Error("The cell awaits a promise that nothing is left to settle.");
+    this.#report(error, UNSETTLED_EXIT_CODE);
+    process.exitCode = UNSETTLED_EXIT_CODE;
   }
 
   #endRun() {

@@ -6,12 +6,22 @@ const { global } = require("./world.js");
 
 /** What process.exit throws in a warm kernel, where it ends the cell but keeps the variables. */
 class Exit extends Error {
+  #code;
+
   /** @param {number} code */
   constructor(code) {
     super(`process.exit(${code}) ended the cell. The kernel and its variables are kept.`);
     this.name = "ProcessExit";
-    Object.defineProperty(this, "code", { enumerable: false, writable: true });
-    this.code = code;
+    this.#code = code;
+  }
+
+  /**
+   * Unlike `instanceof`, this runs no trap of a thrown proxy.
+   * @param {unknown} thrown
+   * @returns {number | undefined} undefined unless it is an Exit
+   */
+  static codeOf(thrown) {
+    return typeof thrown === "object" && thrown && #code in thrown ? thrown.#code : undefined;
   }
 }
 

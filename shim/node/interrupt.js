@@ -9,6 +9,8 @@ const { abandonCallback } = require("./timers.js");
 const { global } = require("./world.js");
 
 const PROBE = "kern-kernel:probe";
+const PROBE_FILE = `${__dirname}/probe`;
+const DELIVERERS = ["node:internal/stream_base_commons", `${__dirname}/channel.js`];
 /** The states of the word that both threads share. */
 const State = { asked: 0, settled: 1, askAgain: 2, terminate: 3, terminating: 4 };
 /** How many probes may pass while waiting for a cell's own code, rather than Node's, to be on top. */
@@ -25,6 +27,8 @@ class Interrupter {
   constructor(kernel) {
     this.#kernel = kernel;
     process.on("SIGINT", () => {});
+    // The probe's own frames must leave room for the cell's.
+    Error.stackTraceLimit = 20;
   }
 
   /** Starts the worker, once. It probes when it is up, so it misses no earlier interrupt. */
@@ -37,7 +41,7 @@ class Interrupter {
     try {
       const { Worker } = require("node:worker_threads");
       const worker = new Worker(`${__dirname}/interrupt-worker.js`, {
-        workerData: { state: this.#state, State, expression: `this[${JSON.stringify(PROBE)}]()` },
+        workerData: { state: this.#state, State, expression: `this["${PROBE}"]() //# sourceURL=${PROBE_FILE}` },
         env: {},
         stdout: true,
         stderr: true,
@@ -61,13 +65,15 @@ class Interrupter {
 
   #judge() {
     const kernel = this.#kernel;
-    if (kernel.channel.critical) return State.askAgain;
+    const below = framesBelowProbe();
+    // Bytes that the event loop has read must reach the decoder before any that the probe reads.
+    const isDelivering = below.length > 0 && below.every((file) => DELIVERERS.includes(file));
+    if (kernel.channel.critical || isDelivering) return State.askAgain;
     while (kernel.channel.read(false));
     if (!kernel.interruptPending) {
       this.#refusals = 0;
       return State.settled;
     }
-    const below = framesBelowProbe();
     if (!below.length) return State.askAgain;
     const top = below.find((file) => file !== "");
     if ((!top || top.startsWith("node:") || top.startsWith(__dirname)) && ++this.#refusals < PATIENCE) return State.askAgain;
@@ -80,10 +86,13 @@ class Interrupter {
 
 /** @returns {string[]} the files of the frames that the probe broke in on, innermost first */
 function framesBelowProbe() {
-  const { stack = "" } = new Error();
-  const files = stack.split("\n").map((frame) => /([^( ]*):\d+:\d+\)?$/.exec(frame)?.[1] ?? "");
-  // After the probe's own frames comes that of the worker's expression.
-  return files.slice(files.findLastIndex((file) => file === `${__dirname}/interrupt.js`) + 2);
+  // This is the shim's own Error, so no cell sees the change.
+  const { prepareStackTrace } = Error;
+  Error.prepareStackTrace = (_error, sites) => sites;
+  const sites = /** @type {NodeJS.CallSite[]} */ (/** @type {unknown} */ (new Error().stack));
+  Error.prepareStackTrace = prepareStackTrace;
+  const files = Array.from(sites, (site) => site.getScriptNameOrSourceURL() ?? "");
+  return files.slice(files.indexOf(PROBE_FILE) + 1);
 }
 
 module.exports = { Interrupter };

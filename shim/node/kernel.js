@@ -24,6 +24,8 @@ class Kernel {
   running;
   /** The latest request that the host asked to interrupt. */
   interruptedID = 0;
+  /** Whether a cell has asked the process to end. */
+  exiting = false;
 
   /** @type {Frame[]} */
   #queue = [];
@@ -50,7 +52,7 @@ class Kernel {
     installGlobals(this);
     for (const event of ["uncaughtException", "unhandledRejection"]) {
       process.on(event, (error) => {
-        if (process.listenerCount(event) === 1 || error instanceof Exit) this.#uncaught(event, error);
+        if (process.listenerCount(event) === 1 || Exit.codeOf(error) !== undefined) this.#uncaught(event, error);
       });
     }
   }
@@ -105,9 +107,9 @@ class Kernel {
    * @returns {never}
    */
   exit(code) {
-    if (this.running?.options.last) return code === undefined ? exitProcess() : exitProcess(code);
-    if (this.#closing) return exitProcess(0);
-    throw new Exit(Number(code ?? process.exitCode ?? 0) & 0xff);
+    if (!this.running?.options.last && !this.#closing) throw new Exit(Number(code ?? 0) & 0xff);
+    this.exiting = true;
+    return code === undefined ? exitProcess() : exitProcess(code);
   }
 
   /** Blocks until the host closes the socket or ends the box. */
@@ -186,8 +188,9 @@ class Kernel {
    */
   #uncaught(event, error) {
     const cell = this.running;
-    if (cell && (cell.options.last || error instanceof Exit)) return cell.fail(error);
-    if (error instanceof Exit && !error.code) return;
+    const exitCode = Exit.codeOf(error);
+    if (cell && (cell.options.last || (exitCode !== undefined && !cell.stopped))) return cell.fail(error);
+    if (exitCode === 0) return;
     const { traceback } = require("./traceback.js").describeError(error, this.history, false);
     const label = event === "uncaughtException" ? "Uncaught" : "Uncaught (in promise)";
     this.channel.write(2, `${label} ${traceback.join("\n")}\n`);

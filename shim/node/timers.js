@@ -21,27 +21,23 @@ function pendingTimers() {
  */
 class TimerMark {
   #id = hooks.newAsyncId();
-  #yielded = false;
+  /** @type {any[] | undefined} one-shot timers that were pending at the mark */
+  #older;
 
   /** Notes that the event loop may run before the cell goes on. */
   yield() {
-    if (this.#yielded) return;
-    this.#yielded = true;
-    this.#older = timers.timerListQueue.peek() ? pendingTimers().filter((timer) => !this.#isLater(timer) && !timer._repeat) : [];
+    this.#older ??= timers.timerListQueue.peek() ? pendingTimers().filter((timer) => !this.#isLater(timer) && !timer._repeat) : [];
   }
-
-  /** @type {any[]} one-shot timers that were pending at the mark */
-  #older = [];
 
   /** Cancels the timers set since the mark, unless they may continue a chain that an older timer began. */
   cancelLater() {
-    if (this.#older.some((timer) => timer._destroyed)) return;
+    if (this.#older?.some((timer) => timer._destroyed)) return;
     for (const timer of pendingTimers()) if (this.#isLater(timer)) clearTimeout(timer);
   }
 
   /** @param {any} timer */
   #isLater(timer) {
-    return timer[hooks.symbols.async_id_symbol] > this.#id;
+    return timer[timers.async_id_symbol] > this.#id;
   }
 }
 
@@ -59,6 +55,8 @@ function abandonCallback() {
       next._idleNext = next._idlePrev = null;
       timers.immediateQueue.append(next);
     }
+    // Coming back counts it off a second time, which one that never runs makes up for.
+    timers.immediateQueue.remove(setImmediate(() => {}).unref());
     Object.assign(resource, { _idleNext: null, _destroyed: false, _onImmediate() {} });
   }
   hooks.clearAsyncIdStack();
