@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 __builtins__ = BUILTINS
 
 
+_LONG = 1 << 12
+_NEED_ESCAPE = b'\\"' + bytes(range(32))  # the backslash first, as the other escapes hold one
+_NEED_NO_ESCAPE = bytes(range(256)).translate(None, _NEED_ESCAPE)
+
+
 class _ScannerOptions:
     strict = True
     object_hook = object_pairs_hook = array_hook = None
@@ -35,6 +40,10 @@ def encode(value: object) -> bytes:
         text = _to_text(value)
     except (ValueError, TypeError):
         text = _to_text(_cleaned(value))
+    return _utf8(text)
+
+
+def _utf8(text: str) -> bytes:
     try:
         return text.encode()
     except UnicodeEncodeError:
@@ -52,9 +61,7 @@ def _to_text(value: object) -> str:
 def _convert(value: Any) -> object:
     """Turn what Jupyter's own encoder accepts beyond JSON into JSON's types."""
     if isinstance(value, (bytes, bytearray, memoryview)):
-        from binascii import b2a_base64
-
-        return b2a_base64(value, newline=False).decode()
+        return _base64(value).decode()
     for method in ("isoformat", "tolist", "__index__", "__float__"):
         if hasattr(value, method):
             return getattr(value, method)()
@@ -82,16 +89,38 @@ def _cleaned(value: Any) -> object:
 
 def encode_bundle(bundle: dict[str, Any]) -> bytes:
     """Encode a MIME bundle, in which only JSON types may hold anything but text."""
-    for value in bundle.values():
-        if not isinstance(value, str):
-            return encode(
-                {
-                    mime: _bundle_value(str(mime), item)
-                    for mime, item in bundle.items()
-                    if item is not None
-                }
-            )
-    return encode(bundle)
+    pieces: list[bytes] = []
+    for key, item in bundle.items():
+        if item is not None:
+            value = item if type(item) is str else _bundle_value(str(key), item)
+            pieces += (b"," if pieces else b"{", _string(str(key)), b":")
+            if isinstance(value, str):
+                pieces += (_string(value),) if len(value) < _LONG else _long_string(value)
+            elif isinstance(value, bytes):
+                pieces += (b'"', _base64(value), b'"')
+            else:
+                pieces.append(encode(value))
+    return b"".join((*pieces, b"}")) if pieces else b"{}"
+
+
+def _string(text: str) -> bytes:
+    return _utf8(encode_basestring(text))
+
+
+def _long_string(text: str) -> tuple[bytes, ...]:
+    """Escape with a few passes over bytes, several times faster than the encoder's loop."""
+    data = _utf8(text)
+    special = data.translate(None, _NEED_NO_ESCAPE)
+    for byte in _NEED_ESCAPE:
+        if byte in special:
+            data = data.replace(bytes((byte,)), _string(chr(byte))[1:-1])
+    return b'"', data, b'"'
+
+
+def _base64(data: bytes | bytearray | memoryview) -> bytes:
+    from binascii import b2a_base64
+
+    return b2a_base64(data, newline=False)
 
 
 def _bundle_value(mime: str, value: Any) -> object:

@@ -55,7 +55,7 @@ def deliver(output: Output, fields: dict[str, Any], parts: list[bytes]) -> None:
         msg_type=kind,
         content=content,
         metadata=decode(parts[2]),
-        buffers=list(map(memoryview, parts[4:])),
+        buffers=[memoryview(part) for part in parts[4:]],
     )
     manager = package.get_comm_manager()
     if kind == "comm_open" and content["target_name"] not in manager.targets:

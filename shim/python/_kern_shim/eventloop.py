@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 __builtins__ = BUILTINS
 
-_running_loop = events._get_running_loop
+_running_loop: Any = events._get_running_loop
 _set_event_loop = events.set_event_loop
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-BUILTINS: dict[str, Any] = dict(vars(builtins))
+BUILTINS: Any = dict(vars(builtins))
 __builtins__ = BUILTINS
 
 FOLDER = __file__.rpartition("/")[0] + "/"

@@ -35,7 +35,7 @@ class ImportHooks:
         self._finding.add(name)
         try:
             for finder in sys.meta_path:
-                spec = (
+                spec: Any = (
                     finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
                 )
                 if spec is not None:

@@ -3,70 +3,38 @@
 from __future__ import annotations
 
 import sys
-from _io import FileIO, TextIOWrapper
 
 from _kern_shim import wire
 from _kern_shim.codec import decode, encode, encode_bundle
 from _kern_shim.guard import BUILTINS
+from _kern_shim.streams import Streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Iterable
     from typing import Any
 
 __builtins__ = BUILTINS
 
 
+# Stands for "no stream" while a frame is held, so that any write comes to `_turn` first.
+_NEITHER = 0
+
+
 class Output:
-    """Owns `sys.stdout` and `sys.stderr`, and sends the frames that carry output.
-
-    Both streams are the interpreter's own C classes, unbuffered. The one that is not in use has a
-    `write` attribute planted on its file, which sends a fence and takes itself away, so a run of
-    writes to one stream executes no Python.
-    """
-
     def __init__(self, connection: wire.Wire) -> None:
         self._wire = connection
-        self.owner = 0  # the request that output belongs to
+        self.owner = 0  # the request that output belongs to; none before the first
         self.origin = b""
         self._held: tuple[int, tuple[bytes, ...]] | None = None
-        self._files: list[dict[str, Any]] = []
-        self._traps: list[Callable[[bytes], int]] = []
-        self.stdout, self.stderr = self._open(0, "<stdout>"), self._open(1, "<stderr>")
-        self._current = 0
-        vars(sys).update(
-            stdout=self.stdout, __stdout__=self.stdout, stderr=self.stderr, __stderr__=self.stderr
-        )
+        self._streams = Streams(self._turn)
+        self.stdout, self.stderr = self._streams.stdout, self._streams.stderr
 
-    def _open(self, index: int, name: str) -> TextIOWrapper:
-        file = FileIO(index + 1, "w", closefd=False)
-        write = file.write
-
-        def trap(data: bytes) -> int:
-            if data:
-                if self._held:
-                    self.release()
-                elif self._current != index:
-                    self._wire.send_fenced(wire.FENCE, self.owner, (b"{}",))
-                self._turn(index)
-            return write(data)
-
-        # A cell that closes the stream, or drops a wrapper of its own, must not silence later cells.
-        vars(file).update(name=name, close=file.flush, raw=file)
-        self._files.append(vars(file))
-        self._traps.append(trap)
-        stream = TextIOWrapper(file, "utf-8", "backslashreplace", "\n", write_through=True)
-        vars(stream).update(mode="w", detach=lambda: file)
-        return stream
-
-    def start_fencing(self) -> None:
-        """Keep the two streams in order from now on. No frame may come before `hello`."""
-        self._turn(0)
-
-    def _turn(self, index: int) -> None:
-        self._current = index
-        self._files[index].pop("write", None)
-        self._files[1 - index]["write"] = self._traps[1 - index]
+    def _turn(self) -> None:
+        if self._held:
+            self.release()
+        elif self.owner and self._streams.current != _NEITHER:
+            self._wire.send_fenced(wire.FENCE, self.owner, (b"{}",))
 
     def begin(self, request: int, origin: bytes) -> None:
         """Give what follows to an `execute`, as the host already has."""
@@ -113,7 +81,7 @@ class Output:
             self.release()
         if final and len(parts[0]) + len(parts[-1]) < wire.MAX_FRAME // 2:
             self._held = kind, parts
-            self._files[self._current]["write"] = self._traps[self._current]
+            self._streams.current = _NEITHER
         else:
             self._wire.send_fenced(kind, self.owner, parts)
 
@@ -128,7 +96,6 @@ class Output:
         pieces = wire.pack(wire.DONE, request, (encode(fields) if fields else b"{}",))
         held, self._held = self._held, None
         if held:
-            self._files[self._current].pop("write", None)
             pieces = wire.pack(held[0], self.owner, held[1]) + pieces
         return [pieces[0] + pieces[1]] if len(pieces) == 2 and held else pieces
 

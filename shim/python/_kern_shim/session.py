@@ -97,7 +97,6 @@ class Session:
             "shell_version": self.shell.version,
         }
         self.wire.send(wire.pack(wire.HELLO, request, (encode(hello),)))
-        self.output.start_fencing()
 
     def _boot(self) -> Shell:
         gc.disable()

@@ -43,7 +43,7 @@ def adapt(session: Session) -> None:
     after("asyncio", lambda _: session.event_loop())
     after("inspect", lambda module: _find_classes_in_cells(module, session))
     after("multiprocessing.context", _fork_by_default)
-    after("bdb", _never_stop_in_the_shim)
+    after("bdb", lambda module: _never_stop_in_the_shim(module, session))
     after("comm", adopt_comms)
 
 
@@ -52,25 +52,28 @@ def _fork_by_default(context: Any) -> None:
     context._default_context._default_context = context._concrete_contexts["fork"]
 
 
-def _never_stop_in_the_shim(bdb: Any) -> None:
+def _never_stop_in_the_shim(bdb: Any, session: Session) -> None:
     stop_here = bdb.Bdb.stop_here
 
     def stop_in_cells(debugger: Any, frame: FrameType) -> Any:
-        caller: FrameType | None = frame
-        while caller is not None and caller.f_globals.get("__name__") != "__main__":
-            if caller.f_code.co_filename.startswith(FOLDER):
-                break
-            caller = caller.f_back
-        if caller is None or not caller.f_code.co_filename.startswith(FOLDER):
+        if not _runs_for_the_shim(frame):
             return stop_here(debugger, frame)
-        if "__cell_boundary__" not in caller.f_code.co_varnames:
-            return False
-        if caller is frame:
+        if not session.interruptible:
             debugger.set_continue()  # it has stepped off the end of the cell
-            return False
-        return stop_here(debugger, frame)
+        return False
 
     bdb.Bdb.stop_here = stop_in_cells
+
+
+def _runs_for_the_shim(frame: FrameType | None) -> bool:
+    """Tell whether the shim is nearer on the stack than a cell or a task is."""
+    while frame is not None and frame.f_globals.get("__name__") != "__main__":
+        if frame.f_code.co_filename.startswith(FOLDER):
+            return True
+        frame = frame.f_back
+        if frame is not None and frame.f_globals.get("__name__") == "asyncio.events":
+            break
+    return False
 
 
 def _find_classes_in_cells(inspect: Any, session: Session) -> None:

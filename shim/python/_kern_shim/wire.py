@@ -131,7 +131,7 @@ class Wire:
             outbox.clear()
         if self._draining:
             return
-        raised = None
+        raised: BaseException | None = None
         try:
             self._draining = True
             while outbox:

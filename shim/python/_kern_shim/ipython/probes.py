@@ -48,7 +48,7 @@ def answer(shell: Any, session: Session) -> None:
 
 def _placeholder(name: str, path: list[str] | None, ours: dict[str, Any]) -> Any:
     real = PathFinder.find_spec(name, path)
-    loader = real and real.loader
+    loader: Any = real and real.loader
     module = sys.modules[name] = module_from_spec(
         real if real and loader else ModuleSpec(name, None, is_package=True)
     )

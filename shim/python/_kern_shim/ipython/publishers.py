@@ -1,5 +1,7 @@
 """Where IPython sends a cell's value and its displays."""
 
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 import contextlib

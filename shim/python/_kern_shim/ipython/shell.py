@@ -1,5 +1,7 @@
 """IPython's shell, with its output on our frames."""
 
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 import contextlib
@@ -11,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from IPython.core.autocall import IPyAutocall
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.profiledir import ProfileDir
 from traitlets import Instance, Type, default
 
 from _kern_shim.guard import BUILTINS, Pristine
@@ -32,6 +35,7 @@ class _Exit(IPyAutocall):
     """Lets a bare `exit` work too."""
 
     rewrite = False
+    _ip: Any
 
     def __call__(self, code: Any = None, keep_kernel: bool = False) -> None:
         self._ip.session.exit(code, keep_kernel)
@@ -42,7 +46,12 @@ class ZMQInteractiveShell(InteractiveShell):
 
     displayhook_class = Type(ResultPublisher)
     display_pub_class = Type(DisplayPublisher)
-    exiter = Instance(IPyAutocall)
+    exiter: Any = Instance(IPyAutocall)
+    # IPython names this class through its application module, which a start would then import.
+    profile_dir = Instance(ProfileDir, allow_none=True)
+    displayhook: Any
+    history_manager: Any
+    payload_manager: Any
 
     def __init__(self, session: Session, **options: Any) -> None:
         self.session = session
@@ -112,13 +121,12 @@ class ZMQInteractiveShell(InteractiveShell):
             history.input_hist_parsed += [""] * skipped
 
     def run_cell(self, raw_cell: str, *arguments: Any, **options: Any) -> Any:
-        __cell_boundary__ = self.cells  # the name tells a debugger where cells end
         self.user_global_ns.setdefault("__builtins__", sys.modules.get("builtins"))
         try:
             self.cells.append(raw_cell)
             return super().run_cell(raw_cell, *arguments, **options)
         finally:
-            del __cell_boundary__[-1:]
+            del self.cells[-1:]
 
     def should_run_async(self, raw_cell: str, **options: Any) -> bool:
         # IPython finds out by compiling the cell once more.

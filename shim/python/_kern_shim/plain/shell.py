@@ -45,6 +45,7 @@ class PlainShell:
         self._last_result: object = None
         vars(builtins).update(display=self.display.display, exit=session.exit, quit=session.exit)
         session.hooks.after("linecache", self._serve_sources)
+        self._compile("a = f(0)\na", "")  # so that a spare box has paged the compiler in
 
     def _serve_sources(self, linecache: Any) -> None:
         updatecache = linecache.updatecache
@@ -114,7 +115,7 @@ class PlainShell:
 
     def run(self, source: str, filename: str, scope: dict[str, Any] | None = None) -> object:
         """Run statements, and return the value of the last if it is an expression with no `;` after it."""
-        __cell_boundary__ = value = None  # the name tells a debugger where cells end
+        value = None
         self.namespace.setdefault("__builtins__", builtins)
         statements, expression = self._compile(source, filename)
         for code in (statements, expression):
@@ -125,6 +126,13 @@ class PlainShell:
         return value
 
     def _compile(self, source: str, filename: str) -> tuple[CodeType | None, CodeType | None]:
+        if mode := _obvious_mode(source):
+            try:
+                code = compile(source, filename, mode, self.flags, True)
+            except SyntaxError:
+                pass
+            else:
+                return (code, None) if mode == "exec" else (None, code)
         tree: Any = None
         try:
             tree = compile(source, filename, "exec", self.flags | PyCF_ONLY_AST, True)
@@ -196,6 +204,19 @@ class PlainShell:
         from _kern_shim import history
 
         return {"history": history.select(self._history, query)}
+
+
+def _obvious_mode(source: str) -> str | None:
+    """Guess how to compile a one-line cell, which spares building its syntax tree.
+
+    "exec" is certain to have no value to show. "eval" may prove wrong, by failing to compile.
+    """
+    if ";" in source or "\r" in source or "\n" in source.rstrip("\n"):
+        return None
+    target, assigns, rest = source.partition("=")
+    if not assigns:
+        return "exec" if target.partition(" ")[0] in ("pass", "import", "del") else "eval"
+    return "exec" if target.rstrip(" +-*/").isidentifier() and rest[:1] != "=" else None
 
 
 def _ends_with_semicolon(source: str, last: Any) -> bool:
