@@ -3,6 +3,7 @@ package cellrunner
 import (
 	"context"
 	"crypto/sha256"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -29,12 +30,12 @@ const (
 	// stampFile records the set-up that filled .deps. It travels with the folder, so deleting .deps
 	// runs the set-up again, and a snapshot does not.
 	stampFile = warmbox.DepsDir + "/.kern-kernel-setup"
-
-	// npmToDeps makes npm install into .deps. Only the command line can move a local install, and npm
-	// then looks for the project's manifest there too.
-	npmToDeps = `npm() { for f in package.json package-lock.json; do [ ! -f "$f" ] || cp "$f" ` + depsPath +
-		`/; done; command npm --prefix ` + depsPath + ` "$@"; }; mkdir -p ` + depsPath + "\n"
 )
+
+// setupScript wraps the user's command, which is its first argument.
+//
+//go:embed setup.sh
+var setupScript string
 
 // setup is the one run of Config.Setup.
 type setup struct {
@@ -114,7 +115,7 @@ func (sb *Sandbox) runSetup(s *setup) error {
 	defer launcher.Close()
 
 	// The box has the network, so nothing that a cell left in the workspace or .deps may be imported.
-	command := sb.programCommand("sh", "-c", npmToDeps+sb.cfg.Setup)
+	command := sb.programCommand("sh", "-c", setupScript, "setup", sb.cfg.Setup)
 	settings := installenv.Read(path.Join(shimPath, "setup"))
 	command.Setup = true
 	command.Env = append(append(pipEnv(), "PIP_UPGRADE=1", "PYTHONSAFEPATH=1", "PYTHONUNBUFFERED=1",
