@@ -3,6 +3,7 @@ module github.com/kern-kernel/kern-kernel
 go 1.26.8
 
 require (
+	github.com/VictoriaMetrics/metrics v1.35.1 // later versions read cgroup files at every start of the binary
 	github.com/elastic/go-seccomp-bpf v1.6.0
 	github.com/go-json-experiment/json v1.27.2
 	github.com/go-zeromq/zmq4 v0.17.0
@@ -21,6 +22,11 @@ require (
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.45.0
 	pgregory.net/rapid v1.3.0
+)
+
+require (
+	github.com/valyala/fastrand v1.1.0 // indirect
+	github.com/valyala/histogram v1.2.0 // indirect
 )
 
 require (

@@ -1,0 +1,200 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/web"
+)
+
+func init() { register(newServeCommand) }
+
+type serveOptions struct {
+	config              web.Config
+	listen              string
+	tlsCert, tlsKey     string
+	logFormat, logLevel string
+}
+
+func newServeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Host many sandboxed kernels over HTTP and WebSocket",
+		Long: `Host many sandboxed kernels in one process: for JupyterLab as a gateway, for VS Code as an existing
+server, for programs over HTTP, and for the notebook page at /ui/.
+
+Every request needs the token. Without --token or KERN_KERNEL_TOKEN, one is made up and printed once.
+The box flags hold for every kernel and run; no request can loosen them. Each flag has a variable:
+--max-kernels is KERN_KERNEL_MAX_KERNELS.`,
+		Example: `  kern-kernel serve
+  KERN_KERNEL_TOKEN=$TOKEN kern-kernel serve --timeout 1m --memory 1g --max-kernels 20
+
+  curl -H "Authorization: token $TOKEN" -d '{"code": "6 * 7"}' http://127.0.0.1:8888/api/run
+  JUPYTER_GATEWAY_AUTH_TOKEN=$TOKEN jupyter lab --gateway-url http://127.0.0.1:8888`,
+		Args: cobra.NoArgs,
+	}
+	o := serveOptions{
+		config: web.Config{MaxKernels: 64, MaxRuns: 16, MaxUpload: 1 << 30, CullIdle: time.Hour, Version: version},
+		listen: "127.0.0.1:8888", logFormat: "text", logLevel: "info",
+	}
+	own := &boxFlags{set: o.flags()}
+	cmd.Flags().AddFlagSet(own.set)
+	box := addBoxFlags(cmd, notebookDefaults)
+	prewarm := cmd.Flags().Lookup("prewarm")
+	prewarm.Usage, prewarm.DefValue = "keep N started kernels, and N boxes for runs", "1"
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if err := own.readEnv(); err != nil {
+			return err
+		}
+		if o.config.Sandbox, err = box.config(); err != nil {
+			return err
+		}
+		if !box.given("prewarm") {
+			o.config.Sandbox.Prewarm = 1
+		}
+		o.config.Logger = o.logger(cmd.ErrOrStderr())
+		return o.serve(cmd.Context(), cmd.OutOrStdout())
+	}
+	return cmd
+}
+
+func (o *serveOptions) flags() *pflag.FlagSet {
+	cull := durationValue(&o.config.CullIdle)
+	cull.parse = func(text string) (time.Duration, error) {
+		if text == "never" || text == "0" {
+			return 0, nil
+		}
+		return units.ParseDuration(text)
+	}
+	set := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	set.SortFlags = false
+	set.Var(textValue(&o.listen, "HOST:PORT"), "listen", "the address to serve on; port 0 takes a free one")
+	set.Var(textValue(&o.config.Token, "T"), "token", "what clients must present; prefer KERN_KERNEL_TOKEN (default: a random one)")
+	set.Var(textValue(&o.tlsCert, "FILE"), "tls-cert", "serve HTTPS with this PEM certificate")
+	set.Var(textValue(&o.tlsKey, "FILE"), "tls-key", "the certificate's PEM key")
+	set.Var(&listValue{&o.config.AllowHosts, "NAME,...", true}, "allow-host", "also answer to these names, besides localhost and IP addresses")
+	set.Var(&listValue{&o.config.AllowOrigins, "ORIGIN,...", true}, "allow-origin", "let these sites' pages use the server (CORS)")
+	set.Var(countValue(&o.config.MaxKernels, 1), "max-kernels", "how many kernels may live at once")
+	set.Var(countValue(&o.config.MaxRuns, 1), "max-runs", "how many ephemeral runs go on at once; more wait")
+	set.Var(sizeValue(&o.config.MaxUpload), "max-upload", "the largest file that may be uploaded")
+	set.Var(cull, "cull-idle", `stop a kernel after this long with no client and no work, or "never"`)
+	set.Var(choiceValue(&o.logFormat, "text", "json"), "log-format", "the form of the log on stderr")
+	set.Var(choiceValue(&o.logLevel, "debug", "info", "warn", "error"), "log-level", "debug also logs each request")
+	return set
+}
+
+func (o *serveOptions) logger(out io.Writer) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(o.logLevel)) // the flag takes only slog's names
+	options := &slog.HandlerOptions{Level: level}
+	if o.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}
+
+// open returns the listener, and the address that a user should visit.
+func (o *serveOptions) open() (net.Listener, *url.URL, error) {
+	address := o.listen
+	if _, err := strconv.ParseUint(address, 10, 16); err == nil {
+		address = "127.0.0.1:" + address
+	}
+	host, _, err := net.SplitHostPort(address)
+	if err != nil || strings.Contains(address, "/") {
+		return nil, nil, usagef("--listen %q is not an address; write it like 127.0.0.1:8888", o.listen)
+	}
+	var secure *tls.Config
+	if o.tlsCert != "" || o.tlsKey != "" {
+		if o.tlsCert == "" || o.tlsKey == "" {
+			return nil, nil, usagef("--tls-cert and --tls-key go together; give both or neither")
+		}
+		pair, err := tls.LoadX509KeyPair(expandHome(o.tlsCert), expandHome(o.tlsKey))
+		if err != nil {
+			return nil, nil, usagef("--tls-cert and --tls-key cannot be used: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, nil, usagef("%w; choose another address with --listen", err)
+	}
+	bound := listener.Addr().(*net.TCPAddr)
+	if bound.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	o.config.AllowHosts = append(o.config.AllowHosts, net.JoinHostPort(host, strconv.Itoa(bound.Port)))
+	public := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(bound.Port))}
+	if secure != nil {
+		listener, public.Scheme = tls.NewListener(listener, secure), "https"
+	} else if !bound.IP.IsLoopback() {
+		o.config.Logger.Warn("other machines can reach this server, and the token travels in clear; use --tls-cert, or a proxy with TLS")
+	}
+	return listener, public, nil
+}
+
+func (o *serveOptions) serve(ctx context.Context, out io.Writer) error {
+	// A log that nobody reads any more must not end the server with its kernels.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as nohup leaves it
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stopListening := signal.NotifyContext(ctx, signals...)
+	defer stopListening()
+
+	listener, address, err := o.open()
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	handler, err := web.New(ctx, o.config)
+	if err != nil {
+		return err
+	}
+	log := o.config.Logger
+	log.Info("serving", "url", address.String(), "version", version)
+	if link := address.String() + "/ui/"; o.config.Token == "" {
+		fmt.Fprintf(out, "\nOpen this link. Other clients need its token, which is shown only here:\n\n    %s#token=%s\n\n", link, handler.Token())
+	} else {
+		fmt.Fprintf(out, "The page is at %s\n", link)
+	}
+
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	stopListening() // a second signal ends the process at once, and the boxes die with it
+	log.Info("shutting down")
+	err = errors.Join(err, handler.Close())
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		server.Close()
+	}
+	return err
+}

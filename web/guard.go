@@ -1,0 +1,115 @@
+package web
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// guard decides whether a request may be served at all.
+type guard struct {
+	token   [sha256.Size]byte // a digest, so that comparing does not leak the length
+	hosts   []string
+	origins []string
+}
+
+func newGuard(config Config) (*guard, error) {
+	if strings.ContainsFunc(config.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, invalidf("the token has a space, a line break or a character outside ASCII, which a header cannot carry")
+	}
+	g := &guard{token: sha256.Sum256([]byte(config.Token))}
+	for _, host := range config.AllowHosts {
+		if host == "" || strings.ContainsAny(host, "/ ") || (host != "*" && strings.Contains(host, "*")) {
+			return nil, invalidf("--allow-host %q is not a host name; write it like kernels.example.org", host)
+		}
+		g.hosts = append(g.hosts, hostName(host))
+	}
+	for _, origin := range config.AllowOrigins {
+		canonical, ok := canonicalOrigin(strings.TrimSuffix(origin, "/"))
+		if origin == "*" {
+			canonical = origin
+		} else if !ok {
+			return nil, invalidf("--allow-origin %q is not an origin; write it like https://app.example.org", origin)
+		}
+		g.origins = append(g.origins, canonical)
+	}
+	return g, nil
+}
+
+// hostName returns a Host header's name, without port, brackets or final dot.
+func hostName(host string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
+}
+
+// canonicalOrigin writes an origin as browsers send it.
+func canonicalOrigin(origin string) (string, bool) {
+	scheme, host, ok := strings.Cut(strings.ToLower(origin), "://")
+	if !ok || scheme == "" || host == "" || strings.ContainsAny(host, "/?#@* \\") {
+		return "", false
+	}
+	switch scheme {
+	case "http":
+		host = strings.TrimSuffix(host, ":80")
+	case "https":
+		host = strings.TrimSuffix(host, ":443")
+	}
+	return scheme + "://" + host, true
+}
+
+func listed(list []string, value string) bool {
+	return slices.Contains(list, value) || slices.Contains(list, "*")
+}
+
+// checkHost refuses names that a stranger's DNS could point at this server. An address is no such name.
+func (g *guard) checkHost(r *http.Request) error {
+	name := hostName(r.Host)
+	if _, err := netip.ParseAddr(name); err == nil || name == "localhost" || listed(g.hosts, name) {
+		return nil
+	}
+	return refuse(http.StatusForbidden, "bad_host",
+		"This server does not answer to the name %.100q. Its operator can add it with --allow-host.", name)
+}
+
+// checkOrigin refuses other sites' pages, and gives allowed ones their CORS headers.
+func (g *guard) checkOrigin(w http.ResponseWriter, r *http.Request) error {
+	sent := r.Header.Get("Origin")
+	if sent == "" {
+		return nil
+	}
+	if origin, ok := canonicalOrigin(sent); ok {
+		// Behind a proxy that ends TLS, the page's scheme is not the one that this server sees.
+		scheme, _, _ := strings.Cut(origin, "://")
+		if own, _ := canonicalOrigin(scheme + "://" + r.Host); origin == own {
+			return nil
+		}
+		if listed(g.origins, origin) {
+			w.Header().Set("Access-Control-Allow-Origin", sent)
+			w.Header().Set("Access-Control-Expose-Headers", "Location, Content-Disposition")
+			w.Header().Add("Vary", "Origin")
+			return nil
+		}
+	}
+	return refuse(http.StatusForbidden, "bad_origin",
+		"Pages from %.100q may not use this server. Its operator can add them with --allow-origin.", sent)
+}
+
+// checkToken takes the token from the Authorization header or, as a browser's WebSocket can set no
+// header, from the query.
+func (g *guard) checkToken(r *http.Request) error {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	inHeader := strings.EqualFold(scheme, "token") || strings.EqualFold(scheme, "bearer")
+	if (inHeader && g.isToken(strings.TrimSpace(token))) || g.isToken(r.URL.Query().Get("token")) {
+		return nil
+	}
+	return refuse(http.StatusForbidden, "bad_token",
+		"The token is missing or wrong. Send the header 'Authorization: token TOKEN'.")
+}
+
+func (g *guard) isToken(token string) bool {
+	digest := sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(digest[:], g.token[:]) == 1
+}

@@ -1,0 +1,154 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// handler answers a request, or returns an error and writes nothing.
+type handler func(http.ResponseWriter, *http.Request) error
+
+type route struct {
+	method, path string
+	serve        handler
+	public       bool // needs no token
+}
+
+// routes is the whole of the server's surface. openapi.yaml describes each entry.
+func (s *Server) routes() []route {
+	const get, post, put, patch, del = "GET", "POST", "PUT", "PATCH", "DELETE"
+	return []route{
+		{method: get, path: "/healthz", serve: s.health, public: true},
+		{method: get, path: "/ui/{file...}", serve: servePage, public: true},
+
+		{method: get, path: "/api/kernelspecs", serve: s.listSpecs},
+		{method: get, path: "/api/kernelspecs/{name}", serve: s.getSpec},
+		{method: get, path: "/kernelspecs/{name}/{file}", serve: s.getLogo},
+		{method: get, path: "/api/kernels", serve: s.listKernels},
+		{method: post, path: "/api/kernels", serve: s.startKernel},
+		{method: get, path: "/api/kernels/{id}", serve: s.withKernel(getKernel)},
+		{method: del, path: "/api/kernels/{id}", serve: s.withKernel(s.stopKernel)},
+		{method: post, path: "/api/kernels/{id}/interrupt", serve: s.withKernel(interruptKernel)},
+		{method: post, path: "/api/kernels/{id}/restart", serve: s.withKernel(s.restartKernel)},
+		{method: get, path: "/api/kernels/{id}/channels", serve: s.withKernel(s.channels)},
+		{method: get, path: "/api/sessions", serve: s.listSessions},
+		{method: post, path: "/api/sessions", serve: s.createSession},
+		{method: get, path: "/api/sessions/{id}", serve: s.getSession},
+		{method: patch, path: "/api/sessions/{id}", serve: s.changeSession},
+		{method: del, path: "/api/sessions/{id}", serve: s.deleteSession},
+
+		{method: post, path: "/api/run", serve: s.run},
+		{method: post, path: "/api/kernels/{id}/execute", serve: s.withKernel(s.execute)},
+		{method: get, path: "/api/kernels/{id}/files", serve: s.withKernel(getFile)},
+		{method: get, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernel(getFile)},
+		{method: put, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernel(s.putFile)},
+		{method: del, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernel(deleteFile)},
+		{method: post, path: "/api/markdown", serve: s.renderMarkdown},
+		{method: get, path: "/api/openapi.yaml", serve: serveOpenAPI},
+		{method: get, path: "/metrics", serve: s.meters.serve},
+	}
+}
+
+func (s *Server) newMux() *http.ServeMux {
+	mux := http.NewServeMux()
+	methods := map[string][]string{}
+	for _, route := range s.routes() {
+		mux.Handle(route.method+" "+route.path, s.wrap(route))
+		methods[route.path] = append(methods[route.path], route.method)
+	}
+	for path, allowed := range methods {
+		mux.Handle(path, s.wrap(route{method: "other", path: path, serve: wrongMethod(allowed)}))
+	}
+	// VS Code takes any answer but 404 from /, /tree and /hub/api to mean that a password is needed.
+	mux.Handle("/", s.wrap(route{method: "other", path: "other", serve: notFound, public: true}))
+	return mux
+}
+
+// ServeHTTP serves the API and the page.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; sandbox")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Cache-Control", "no-store")
+
+	err := cmp.Or(s.guard.checkHost(r), s.guard.checkOrigin(w, r), checkPath(r.URL.Path))
+	switch {
+	case err != nil:
+		s.wrap(route{method: "other", path: "other", public: true,
+			serve: func(http.ResponseWriter, *http.Request) error { return err }})(w, r)
+	case r.Method == http.MethodOptions && header.Get("Access-Control-Allow-Origin") != "":
+		// A preflight carries no token, so it gets the same answer for every path.
+		header.Set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
+		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Range, X-XSRFToken, Cache-Control, Pragma")
+		header.Set("Access-Control-Allow-Credentials", "true")
+		header.Set("Access-Control-Max-Age", "600")
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		s.mux.ServeHTTP(w, r)
+	}
+}
+
+// checkPath refuses "..". ServeMux would redirect instead, and turn a DELETE of files/.. into a DELETE
+// of the kernel.
+func checkPath(path string) error {
+	if strings.Contains(path, "..") && slices.Contains(strings.Split(path, "/"), "..") {
+		return refuse(http.StatusBadRequest, "bad_path", `A path may not contain "..".`)
+	}
+	return nil
+}
+
+// wrap adds the token check, the error body, the count and the log line. What a client chose (path,
+// query, headers) is never logged, since it may hold the token.
+func (s *Server) wrap(route route) http.HandlerFunc {
+	name := route.method + " " + route.path
+	return func(w http.ResponseWriter, r *http.Request) {
+		start := time.Now()
+		var err error
+		if !route.public {
+			err = s.guard.checkToken(r)
+		}
+		if err == nil {
+			err = route.serve(w, r)
+		}
+		outcome := "ok"
+		if err != nil {
+			problem := asProblem(err)
+			outcome = problem.Reason
+			writeJSON(w, problem.status, problem)
+			if problem.status == http.StatusInternalServerError {
+				s.log.Error("request failed", "route", name, "error", strings.ReplaceAll(problem.Message, s.config.Token, "TOKEN"))
+			}
+		}
+		s.meters.request(name, outcome)
+		s.log.Debug("request", "route", name, "outcome", outcome, "client", r.RemoteAddr, "took", time.Since(start))
+	}
+}
+
+func wrongMethod(allowed []string) handler {
+	list := strings.Join(allowed, ", ")
+	return func(w http.ResponseWriter, _ *http.Request) error {
+		w.Header().Set("Allow", list)
+		return refuse(http.StatusMethodNotAllowed, "bad_method", "This route takes %s.", list)
+	}
+}
+
+func notFound(w http.ResponseWriter, r *http.Request) error {
+	if r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Dest") == "document" {
+		w.Header().Set("Location", "ui/")
+		w.WriteHeader(http.StatusFound)
+		return nil
+	}
+	return refuse(http.StatusNotFound, "not_found", "There is no such route. The page is at /ui/, and /api/openapi.yaml lists the rest.")
+}
+
+func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {
+	if s.life.Err() != nil {
+		return errShuttingDown()
+	}
+	writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+	return nil
+}

@@ -1,0 +1,88 @@
+// Requests to the server, and the token that they carry. The token lives in this tab's
+// sessionStorage and never in a cookie, so no other page or frame can make the browser send it.
+
+import { part, showDialog } from "./dom.js";
+
+const tokenKey = "kern-kernel.token";
+const root = new URL("..", location.href);
+
+/** @type {Promise<void> | undefined} */
+let signingIn;
+
+/** A refusal by the server. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Moves a token from the address bar into the tab's storage. */
+export function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return;
+  sessionStorage.setItem(tokenKey, token);
+  history.replaceState(null, "", location.pathname);
+  part("sign-in", HTMLDialogElement).close();
+}
+
+async function signIn() {
+  const input = part("token", HTMLInputElement);
+  part("refused", HTMLElement).hidden = !sessionStorage.getItem(tokenKey);
+  sessionStorage.removeItem(tokenKey);
+  while (!sessionStorage.getItem(tokenKey)) {
+    await showDialog("sign-in");
+    if (input.validity.valid) sessionStorage.setItem(tokenKey, input.value.trim());
+    input.value = "";
+  }
+  signingIn = undefined;
+}
+
+/**
+ * Sends a request, asking for the token when the server wants another.
+ * @param {string} method
+ * @param {string} path relative to the server's root
+ * @param {BodyInit} [body]
+ * @returns {Promise<Response>}
+ */
+export async function request(method, path, body) {
+  for (;;) {
+    const token = sessionStorage.getItem(tokenKey);
+    if (token) {
+      const headers = { Authorization: `token ${token}` };
+      const response = await fetch(new URL(path, root), { method, headers, body: body ?? null }).catch(() => {
+        throw new Error("The server does not answer.");
+      });
+      if (response.ok) return response;
+      const problem = await response.json().catch(() => ({ message: `The server answered ${response.status}.` }));
+      if (problem.reason !== "bad_token") throw new Refusal(response.status, problem.message);
+      if (token !== sessionStorage.getItem(tokenKey)) continue;
+    }
+    await (signingIn ??= signIn());
+  }
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {unknown} [value] the body
+ * @returns {Promise<any>}
+ */
+export async function requestJSON(method, path, value) {
+  return (await request(method, path, value === undefined ? undefined : JSON.stringify(value))).json();
+}
+
+/**
+ * @param {string} kernelId
+ * @param {string} sessionId
+ */
+export function channelsURL(kernelId, sessionId) {
+  const url = new URL(`api/kernels/${kernelId}/channels`, root);
+  url.protocol = url.protocol.replace("http", "ws");
+  url.search = new URLSearchParams({ session_id: sessionId, token: sessionStorage.getItem(tokenKey) ?? "" }).toString();
+  return url;
+}
