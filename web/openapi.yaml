@@ -437,6 +437,7 @@ components:
             cpus: { type: number }
             memory_by: { type: string, description: cgroup or watchdog }
             pids_by: { type: string, description: cgroup or watchdog }
+            cpus_by: { type: string, description: Empty where the limit is not enforced. }
         usage:
           type: object
           properties:

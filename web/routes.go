@@ -120,12 +120,17 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 			outcome = problem.Reason
 			writeJSON(w, problem.status, problem)
 			if problem.status == http.StatusInternalServerError {
-				s.log.Error("request failed", "route", name, "error", strings.ReplaceAll(problem.Message, s.config.Token, "TOKEN"))
+				s.log.Error("request failed", "route", name, "error", s.redact(err))
 			}
 		}
 		s.meters.request(name, outcome)
 		s.log.Debug("request", "route", name, "outcome", outcome, "client", r.RemoteAddr, "took", time.Since(start))
 	}
+}
+
+// redact is for logging an error that may quote a client.
+func (s *Server) redact(err error) string {
+	return strings.ReplaceAll(err.Error(), s.config.Token, "TOKEN")
 }
 
 func wrongMethod(allowed []string) handler {

@@ -109,7 +109,7 @@ func (s *Server) read(client *socket, h *hosted) {
 			h.kernel.Handle(channel, m, client.box)
 		} else if !warned {
 			warned = true
-			s.log.Warn("bad frame dropped; more on this connection are not logged", "kernel", h.id, "error", err)
+			s.log.Warn("bad frame dropped; more on this connection are not logged", "kernel", h.id, "error", s.redact(err))
 		}
 	}
 }

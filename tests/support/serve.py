@@ -1,0 +1,182 @@
+"""A running `kern-kernel serve`, and plain HTTP and WebSocket clients for it."""
+
+import json
+import re
+import socket
+import struct
+import subprocess
+import uuid
+from urllib.parse import urlsplit
+
+import requests
+import websocket
+
+from .processes import wait_for
+
+V1 = "v1.kernel.websocket.jupyter.org"
+PARTS = ["header", "parent_header", "metadata", "content"]
+
+
+class Server:
+    """Starts the server on a free port. It ends with the user. token=None has it make one up."""
+
+    def __init__(self, user, *flags, token="a-token-for-tests", env=None):
+        self.log_path = user.base / f"serve-{uuid.uuid4().hex[:8]}.log"
+        with self.log_path.open("w") as log:
+            self.process = user.popen(
+                *(user.binary, "serve", "--listen", "127.0.0.1:0", *flags),
+                env={"KERN_KERNEL_TOKEN": token, **(env or {})},
+                stdout=subprocess.PIPE,
+                stderr=log,
+            )
+        lines = iter(self.process.stdout.readline, "")
+        found = next(
+            filter(None, (re.search(r"(http\S+)/ui/(#token=)?(\S*)", x) for x in lines)), 0
+        )
+        assert found, f"the server did not start:\n{self.log()}"
+        self.url, self.token = found[1], token or found[3]
+        self.port = urlsplit(self.url).port
+        self.open_session()
+
+    def open_session(self):
+        self.http = requests.Session()
+        self.http.trust_env = False
+        self.http.headers["Authorization"] = f"token {self.token}"
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def call(self, method, path, status=200, **options):
+        response = self.http.request(method, self.url + path, timeout=120, **options)
+        assert response.status_code == status, f"{method} {path}: {response.text}"
+        return response
+
+    def start_kernel(self, name="kern-python"):
+        """Return a new kernel's id."""
+        return self.call("POST", "/api/kernels", 201, json={"name": name}).json()["id"]
+
+    def kernel(self, kernel):
+        return self.call("GET", f"/api/kernels/{kernel}").json()
+
+    def kernels(self):
+        return [model["id"] for model in self.call("GET", "/api/kernels").json()]
+
+    def stop_kernels(self):
+        for kernel in self.kernels():
+            self.call("DELETE", f"/api/kernels/{kernel}", 204)
+
+    def execute(self, kernel, code, **fields):
+        cell = {"code": code, **fields}
+        return self.call("POST", f"/api/kernels/{kernel}/execute", json=cell).json()
+
+    def run(self, code, **fields):
+        return self.call("POST", "/api/run", json={"code": code, **fields}).json()
+
+    def put(self, kernel, name, content=b""):
+        self.call("PUT", f"/api/kernels/{kernel}/files/{name}", 204, data=content)
+
+    def metric(self, name):
+        found = re.search(rf"^{re.escape(name)} (\S+)$", self.call("GET", "/metrics").text, re.M)
+        return float(found[1]) if found else 0
+
+    def wait_for_connections(self, kernel, count):
+        wait_for(lambda: self.kernel(kernel)["connections"] == count, f"{count} connections")
+
+    def connect(self, kernel, session=None, **options):
+        return Channels(self, kernel, session or uuid.uuid4().hex, **options)
+
+
+def wait_for_file(name):
+    """Python code that holds a cell until the test uploads a file."""
+    return f"import os, time\nwhile not os.path.exists({name!r}): time.sleep(0.005)\n"
+
+
+class Channels:
+    """A kernel's WebSocket. It reads one message at a time, and nothing unless asked."""
+
+    def __init__(self, server, kernel, session, v1=False, **options):
+        self.session, self.v1 = session, v1
+        url = f"ws{server.url[4:]}/api/kernels/{kernel}/channels?session_id={session}"
+        self.ws = websocket.create_connection(
+            url,
+            timeout=120,
+            header=[f"Authorization: token {server.token}", *options.pop("header", [])],
+            subprotocols=[V1] if v1 else None,
+            skip_utf8_validation=True,
+            http_no_proxy=["*"],
+            **options,
+        )
+
+    def send(self, kind, content, channel="shell", parent=None, metadata=None):
+        """Send a message, and return its id."""
+        header = {"msg_id": uuid.uuid4().hex, "msg_type": kind, "session": self.session}
+        values = [
+            {**header, "username": "", "version": "5.3"},
+            parent or {},
+            metadata or {},
+            content,
+        ]
+        if self.v1:
+            parts = [channel.encode(), *(json.dumps(value).encode() for value in values)]
+            offsets = [56 + sum(map(len, parts[:i])) for i in range(6)]
+            self.ws.send_binary(struct.pack("<7Q", 6, *offsets) + b"".join(parts))
+        else:
+            self.ws.send(json.dumps({"channel": channel, **dict(zip(PARTS, values))}))
+        return header["msg_id"]
+
+    def execute(self, code, **content):
+        return self.send("execute_request", {"code": code, **content})
+
+    def receive(self):
+        """Return the next message with its `type` and `buffers`, or None if the server closed."""
+        opcode, frame = self.ws.recv_data()
+        if opcode == websocket.ABNF.OPCODE_CLOSE:
+            return None
+        if self.v1:
+            offsets = struct.unpack_from(f"<{struct.unpack_from('<Q', frame)[0]}Q", frame, 8)
+            parts = [frame[a:b] for a, b in zip(offsets, offsets[1:])]
+            message = dict(zip(PARTS, map(json.loads, parts[1:5])))
+            message.update(channel=parts[0].decode(), buffers=parts[5:])
+        elif opcode == websocket.ABNF.OPCODE_BINARY:
+            offsets = struct.unpack_from(f">{struct.unpack_from('>I', frame)[0]}I", frame, 4)
+            parts = [frame[a:b] for a, b in zip(offsets, [*offsets[1:], None])]
+            message = {**json.loads(parts[0]), "buffers": parts[1:]}
+        else:
+            message = json.loads(frame)
+        return {**message, "type": message["header"]["msg_type"]}
+
+    def until(self, wanted):
+        """Return the messages up to and with the first that is wanted."""
+        messages = [self.receive()]
+        while not wanted(messages[-1]):
+            messages.append(self.receive())
+        return messages
+
+    def collect(self, request):
+        """Return the messages that a request caused, up to its idle, which follows its reply."""
+        messages = self.until(lambda m: caused_by(m, request) and state_of(m) == "idle")
+        return [m for m in messages if caused_by(m, request)]
+
+    def drop(self):
+        """Vanish with a TCP reset, losing whatever had arrived unread."""
+        self.ws.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.ws.shutdown()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.ws.shutdown()
+
+
+def caused_by(message, request):
+    return message["parent_header"].get("msg_id") == request
+
+
+def state_of(message):
+    return message["content"].get("execution_state")
+
+
+def text_of(messages, name="stdout"):
+    streams = [m["content"] for m in messages if m["type"] == "stream"]
+    return "".join(stream["text"] for stream in streams if stream["name"] == name)
