@@ -14,7 +14,7 @@ const (
 	maxAway        = 32        // clients of one kernel whose messages are kept while they are away
 	awayTime       = time.Hour // how long they are kept
 	// farewellTime is how long the clients of a stopped kernel have to take their last messages.
-	farewellTime = time.Second
+	farewellTime = 10 * time.Second
 )
 
 // hub hands a kernel's iopub messages to its clients' mailboxes. Its lock is taken before a mailbox's.
@@ -26,7 +26,6 @@ type hub struct {
 	mu        sync.Mutex
 	mailboxes []*mailbox
 	closed    bool
-	sockets   sync.WaitGroup
 }
 
 // publish never waits for a client.
@@ -55,14 +54,12 @@ func (h *hub) join(id string) (box *mailbox, err error) {
 		h.mailboxes = append(h.mailboxes, box)
 	}
 	box.joined++
-	h.sockets.Add(1)
 	return box, nil
 }
 
 func (h *hub) leave(box *mailbox) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	defer h.sockets.Done()
 	box.joined--
 	box.left = time.Now()
 	away := slices.DeleteFunc(slices.Clone(h.mailboxes), func(box *mailbox) bool { return box.joined > 0 || box.id == "" })
@@ -116,14 +113,13 @@ func (h *hub) backlog() (size int) {
 	return size
 }
 
-// close tells the clients that the kernel is dead, and returns once their sockets are closed.
+// close tells the clients that the kernel is dead, and has their sockets close once they know.
 func (h *hub) close() {
 	h.publish([]*kernelproto.Message{h.session.New(kernelproto.Status, nil, []byte(`{"execution_state":"dead"}`))})
 	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.closed = true
 	for _, box := range h.mailboxes {
 		box.seal()
 	}
-	h.mu.Unlock()
-	h.sockets.Wait()
 }

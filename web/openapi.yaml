@@ -417,6 +417,7 @@ components:
       properties:
         state: { enum: [starting, idle, busy, stopped] }
         language: { enum: [python, node] }
+        interpreter: { type: string }
         version: { type: string }
         shell: { type: string }
         shell_version: { type: string }

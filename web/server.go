@@ -77,6 +77,7 @@ type Server struct {
 	kernels  *registry
 	sessions sessionTable
 	runs     *runner
+	sockets  sync.Map // of *socket
 
 	life  context.Context // ends with Close
 	stop  context.CancelFunc
@@ -126,6 +127,7 @@ func (s *Server) Close() error {
 	closing.Go(s.runs.close)
 	closing.Go(s.kernels.close)
 	closing.Wait()
+	s.closeSockets()
 	return nil
 }
 

@@ -69,6 +69,8 @@ func (s *Server) channels(w http.ResponseWriter, r *http.Request, h *hosted) err
 		wake: make(chan struct{}, 1), replaced: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	box.attach(client)
+	s.sockets.Store(client, nil)
+	defer s.sockets.Delete(client)
 	defer close(client.ended)
 	defer box.detach()
 
@@ -117,7 +119,6 @@ func (s *Server) read(client *socket, h *hosted) {
 // write sends the mailbox's messages until the socket ends. It never closes the connection at once,
 // since the reader may have confirmations left to read.
 func (s *socket) write(readEnded <-chan struct{}) {
-	defer s.endWithin(handoverTime)
 	ticker := time.NewTicker(keepAlive)
 	defer ticker.Stop()
 	var batch []entry
@@ -144,6 +145,7 @@ func (s *socket) write(readEnded <-chan struct{}) {
 			return
 		}
 	}
+	s.endWithin(farewellTime)
 }
 
 // send writes a batch in as few system calls as it can, and returns its scratch buffer for the next.
@@ -188,6 +190,17 @@ func (s *socket) sayGoodbye(reason string) {
 // endWithin closes the connection after a time, if it has not ended by then.
 func (s *socket) endWithin(grace time.Duration) {
 	time.AfterFunc(grace, func() { s.conn.Close() })
+}
+
+// closeSockets gives the clients of the stopped kernels a moment to hear of it.
+func (s *Server) closeSockets() {
+	var closing sync.WaitGroup
+	for key := range s.sockets.Range {
+		client := key.(*socket)
+		client.endWithin(handoverTime)
+		closing.Go(func() { <-client.ended })
+	}
+	closing.Wait()
 }
 
 // corkingWriter gives the WebSocket library a corkedConn in place of the bare connection.

@@ -85,6 +85,7 @@ def test_many_drops_lose_and_repeat_nothing(server, kernel):
     while not (messages and caused_by(messages[-1], request) and state_of(messages[-1]) == "idle"):
         messages.append(client.receive())
         if chance.random() < 0.03:
+            wait_for(lambda c=client: c.unsent() == 0, "the pongs to leave")
             client.drop()
             client, drops = server.connect(kernel, client.session, v1=drops % 2), drops + 1
     shown = [m["content"]["data"]["text/plain"] for m in messages if m["type"] == "display_data"]

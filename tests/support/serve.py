@@ -1,5 +1,6 @@
 """A running `kern-kernel serve`, and plain HTTP and WebSocket clients for it."""
 
+import fcntl
 import json
 import re
 import socket
@@ -14,6 +15,7 @@ import websocket
 from .processes import wait_for
 
 V1 = "v1.kernel.websocket.jupyter.org"
+SIOCOUTQNSD = 0x894B
 PARTS = ["header", "parent_header", "metadata", "content"]
 
 
@@ -121,7 +123,7 @@ class Channels:
             offsets = [56 + sum(map(len, parts[:i])) for i in range(6)]
             self.ws.send_binary(struct.pack("<7Q", 6, *offsets) + b"".join(parts))
         else:
-            self.ws.send(json.dumps({"channel": channel, **dict(zip(PARTS, values))}))
+            self.ws.send(json.dumps({"channel": channel, **dict(zip(PARTS, values, strict=False))}))
         return header["msg_id"]
 
     def execute(self, code, **content):
@@ -134,12 +136,12 @@ class Channels:
             return None
         if self.v1:
             offsets = struct.unpack_from(f"<{struct.unpack_from('<Q', frame)[0]}Q", frame, 8)
-            parts = [frame[a:b] for a, b in zip(offsets, offsets[1:])]
-            message = dict(zip(PARTS, map(json.loads, parts[1:5])))
+            parts = [frame[a:b] for a, b in zip(offsets, offsets[1:], strict=False)]
+            message = dict(zip(PARTS, map(json.loads, parts[1:5]), strict=False))
             message.update(channel=parts[0].decode(), buffers=parts[5:])
         elif opcode == websocket.ABNF.OPCODE_BINARY:
             offsets = struct.unpack_from(f">{struct.unpack_from('>I', frame)[0]}I", frame, 4)
-            parts = [frame[a:b] for a, b in zip(offsets, [*offsets[1:], None])]
+            parts = [frame[a:b] for a, b in zip(offsets, [*offsets[1:], None], strict=False)]
             message = {**json.loads(parts[0]), "buffers": parts[1:]}
         else:
             message = json.loads(frame)
@@ -156,6 +158,10 @@ class Channels:
         """Return the messages that a request caused, up to its idle, which follows its reply."""
         messages = self.until(lambda m: caused_by(m, request) and state_of(m) == "idle")
         return [m for m in messages if caused_by(m, request)]
+
+    def unsent(self):
+        """Return how many bytes, pongs among them, have yet to leave this end."""
+        return struct.unpack("i", fcntl.ioctl(self.ws.sock, SIOCOUTQNSD, bytes(4)))[0]
 
     def drop(self):
         """Vanish with a TCP reset, losing whatever had arrived unread."""
