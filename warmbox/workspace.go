@@ -192,7 +192,7 @@ func pathError(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+	if inner, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one is about another file
 		err = inner.Err
 	}
 	return &fs.PathError{Op: op, Path: name, Err: err}
