@@ -19,6 +19,9 @@ const (
 	MaxDepth = 500
 	// MaxValues is how many values one text may hold. It bounds the memory that parsing takes.
 	MaxValues = 20_000_000
+
+	// maxGrowth bounds how many times longer a text gets once Indent gives each value a line.
+	maxGrowth = 16
 )
 
 // Number is a number as it was written, or NaN, Infinity or -Infinity.
@@ -60,6 +63,7 @@ type parser struct {
 	pos      int
 	values   int
 	maxDepth int
+	indents  int
 	settings bool
 }
 
@@ -123,6 +127,9 @@ func (p *parser) expected(what string) error {
 func (p *parser) value(depth int) (any, error) {
 	if p.values++; p.values > MaxValues {
 		return nil, p.errorf("more than %d values, which is the limit", MaxValues)
+	}
+	if p.indents += depth; p.indents > maxGrowth*len(p.text)+4096 {
+		return nil, p.errorf("nested so deep that indenting would make it over %d times as long, which is the limit", maxGrowth)
 	}
 	c := p.peek()
 	if (c == '{' || c == '[') && depth == p.maxDepth {

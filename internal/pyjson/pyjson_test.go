@@ -20,10 +20,11 @@ func TestKeepsWhatGoLibrariesAlter(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n \"é\": 1,\n}":              "line 2, column 8: JSON allows no comma before '}'",
-		`{"a": 1 "b": 2}`:               `column 9: expected ',' or '}', found '"'`,
-		`{'a': 1}`:                      "a name in double quotes",
-		`["C:\Users\me"]`:               `write a backslash as \\`,
+		"{\n \"é\": 1,\n}": "line 2, column 8: JSON allows no comma before '}'",
+		`{"a": 1 "b": 2}`:  `column 9: expected ',' or '}', found '"'`,
+		`{'a': 1}`:         "a name in double quotes",
+		`["C:\Users\me"]`:  `write a backslash as \\`,
+		strings.Repeat("[", 400) + strings.Repeat("0,", 1000): "over 16 times as long",
 		`[01]`:                          "expected ',' or ']'",
 		`{} {}`:                         "expected the end of the file",
 		"[\"a\nb\"]":                    "a closing",

@@ -68,8 +68,8 @@ func errorOutput(e *cellrunner.CellError) notebook.Object {
 	return notebook.Object{"output_type": notebook.Error, "ename": e.Name, "evalue": e.Value, "traceback": traceback}
 }
 
-// decode returns the value of JSON from a box. JSON that nests too deeply for the saved notebook to
-// be read again is kept as text.
+// decode returns the value of JSON from a box. JSON past pyjson's limits is kept as text, so that
+// the notebook can still be saved and read again.
 func decode(raw json.RawMessage) any {
 	const room = 20 // for the levels of a notebook around the value
 	value, err := pyjson.ParseShallow(string(raw), pyjson.MaxDepth-room)

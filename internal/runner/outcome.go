@@ -7,16 +7,16 @@ import (
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 )
 
-// Outcome is how far a run has come. Cells are numbered from 1, counting those of every type.
+// Outcome is how far a run has come.
 type Outcome struct {
 	Started, Ended time.Time // Ended is zero while the run goes on
 	Ran, Total     int       // code cells that were started, and that were to be
 	Allowed        int       // cells whose failure AllowErrors let pass
 
 	Failed      *cellrunner.Result // what makes the run a failure, if anything does
-	FailedAt    int
+	FailedAt    int                // its execution count
 	Interrupted bool
-	StoppedAt   int // the cell that the run did not get past, or 0
+	Exited      bool // the last cell that ran ended the run on purpose
 }
 
 // String says in one line how the run went.
@@ -34,11 +34,11 @@ func (o Outcome) String() string {
 	}
 	switch {
 	case o.Interrupted:
-		return fmt.Sprintf("interrupted at cell %d; %s", o.StoppedAt, text)
+		return "interrupted; " + text
 	case o.Failed != nil:
-		return fmt.Sprintf("cell %d failed with %s; %s", o.FailedAt, o.Failed.Failure().Name, text)
-	case o.StoppedAt > 0:
-		return fmt.Sprintf("cell %d exited; %s", o.StoppedAt, text)
+		return fmt.Sprintf("cell [%d] failed with %.80s; %s", o.FailedAt, o.Failed.Failure().Name, text)
+	case o.Exited:
+		return fmt.Sprintf("cell [%d] exited; %s", o.Ran, text)
 	}
 	return text
 }

@@ -119,7 +119,7 @@ func (r *run) prepare() {
 func (r *run) runCell(ctx context.Context, index int) bool {
 	cell := r.record.nb.Cells[index]
 	if ctx.Err() != nil {
-		r.record.edit(func() { r.outcome.Interrupted, r.outcome.StoppedAt = true, index+1 })
+		r.record.edit(func() { r.outcome.Interrupted = true })
 		return false
 	}
 	r.Watcher.StartCell(r.record.nb, index, r.outcome)
@@ -149,7 +149,7 @@ func (r *run) runCell(ctx context.Context, index int) bool {
 		if failure := result.Failure(); failure != nil {
 			r.record.showFailure(req, failure)
 		}
-		goOn, updates = r.judge(index, result, ctx.Err() != nil), r.record.widgets.takeUpdates()
+		goOn, updates = r.judge(cell, result, ctx.Err() != nil), r.record.widgets.takeUpdates()
 	})
 	for i, update := range updates {
 		if goOn {
@@ -161,7 +161,7 @@ func (r *run) runCell(ctx context.Context, index int) bool {
 }
 
 // judge adds a cell's result to the outcome, and reports whether the run goes on.
-func (r *run) judge(index int, result *cellrunner.Result, interrupted bool) bool {
+func (r *run) judge(cell *notebook.Cell, result *cellrunner.Result, interrupted bool) bool {
 	o, failure := &r.outcome, result.Failure()
 	o.Ran++
 	fatal := result.Fault != nil && result.Fault.Type == cellrunner.FaultStartupFailed ||
@@ -170,19 +170,18 @@ func (r *run) judge(index int, result *cellrunner.Result, interrupted bool) bool
 	case interrupted:
 		o.Interrupted = true
 	case result.Error != nil && result.Error.Name == "SystemExit" && result.ExitCode == 0:
-		// sys.exit() is how a notebook ends early on purpose.
-	case failure == nil, !fatal && r.record.nb.Cells[index].HasTag(raisesTag):
+		o.Exited = true // as papermill takes sys.exit()
+	case failure == nil, !fatal && cell.HasTag(raisesTag):
 		return true
 	case !fatal && r.AllowErrors:
 		// An allowed exception is the code's own affair. A fault or a crash still fails the run.
 		if o.Allowed++; o.Failed == nil && (result.Fault != nil || result.StateLost) {
-			o.Failed, o.FailedAt = result, index+1
+			o.Failed, o.FailedAt = result, o.Ran
 		}
 		return true
 	default:
-		o.Failed, o.FailedAt = result, index+1
+		o.Failed, o.FailedAt = result, o.Ran
 	}
-	o.StoppedAt = index + 1
 	return false
 }
 
