@@ -48,7 +48,7 @@ func (r *reader) cell(value any) (*Cell, error) {
 func (r *reader) source(cell *Cell) error {
 	value := cell.extra["source"]
 	delete(cell.extra, "source")
-	text, ok := joinLines(value)
+	text, ok := JoinLines(value)
 	switch {
 	case ok:
 		cell.Source = text
@@ -107,7 +107,7 @@ func (r *reader) repairOutput(output Object) bool {
 		r.text(output, "ename", "")
 		r.text(output, "evalue", "")
 		lines, isList := output["traceback"].([]any)
-		if _, allText := joinLines(lines); !isList || !allText {
+		if _, allText := JoinLines(lines); !isList || !allText {
 			r.text(output, "traceback", "")
 			output["traceback"] = []any{output["traceback"]}
 		}
@@ -234,7 +234,7 @@ func (r *reader) object(o Object, key string) Object {
 
 // text makes sure that o[key] is one string.
 func (r *reader) text(o Object, key, ifMissing string) {
-	text, ok := joinLines(o[key])
+	text, ok := JoinLines(o[key])
 	if !ok {
 		if text = ifMissing; o[key] != nil {
 			text = string(pyjson.Compact(nil, o[key]))
@@ -244,8 +244,8 @@ func (r *reader) text(o Object, key, ifMissing string) {
 	o[key] = text
 }
 
-// joinLines reads text that is stored whole or as a list of lines.
-func joinLines(value any) (string, bool) {
+// JoinLines reads text that is stored whole or as a list of lines.
+func JoinLines(value any) (string, bool) {
 	lines, ok := value.([]any)
 	if !ok {
 		text, ok := value.(string)

@@ -72,7 +72,7 @@ func upgradeHeading(cell Object) {
 	level, _ := wholeNumber(cell["level"])
 	delete(cell, "level")
 	cell["cell_type"] = Markdown
-	if text, ok := joinLines(cell["source"]); ok {
+	if text, ok := JoinLines(cell["source"]); ok {
 		text = strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", " ")
 		cell["source"] = strings.Repeat("#", min(max(level, 1), 6)) + " " + text
 	}
@@ -123,7 +123,7 @@ func gatherData(output Object) {
 // joinOldLines joins a list of lines, which the earliest notebooks stored without their endings.
 func joinOldLines(o Object, key string) {
 	list, _ := o[key].([]any)
-	text, ok := joinLines(list)
+	text, ok := JoinLines(list)
 	if len(list) == 0 || !ok {
 		return
 	}

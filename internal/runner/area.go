@@ -52,10 +52,14 @@ func (d display) set(e cellrunner.Event) {
 	clear(d.metadata)
 	for mime, raw := range e.Data {
 		value := decode(raw)
-		if _, isText := value.(string); !isText && !notebook.IsJSONType(mime) {
-			value = string(raw) // the format allows only text here
+		switch text, isText := notebook.JoinLines(value); {
+		case notebook.IsJSONType(mime):
+			d.data[mime] = value
+		case isText:
+			d.data[mime] = text
+		default:
+			d.data[mime] = string(raw) // the format allows only text here
 		}
-		d.data[mime] = value
 	}
 	maps.Copy(d.metadata, decodeObject(e.Metadata))
 }

@@ -1,5 +1,6 @@
 """`run` gives the notebook that papermill gives on ipykernel."""
 
+import nbformat
 import pytest
 from nbformat.v4 import new_markdown_cell, new_raw_cell
 from notebook_files import code, read_valid, write_notebook
@@ -82,7 +83,7 @@ def notebooks(module_user):
     user.kern_kernel("run", source, "-o", "ours.ipynb", *ours, status=1)
     assert source.read_bytes() == before
     user.run(VENV_BIN / "papermill", source, "theirs.ipynb", *theirs, status=1)
-    return read_valid(user.work / "ours.ipynb"), read_valid(user.work / "theirs.ipynb")
+    return read_valid(user.work / "ours.ipynb"), nbformat.read(user.work / "theirs.ipynb", 4)
 
 
 def comparable(outputs):
@@ -90,7 +91,9 @@ def comparable(outputs):
     result = []
     for output in map(dict, outputs):
         output.pop("traceback", None)
-        output.get("data", {}).get("application/vnd.jupyter.widget-view+json", {}).pop("model_id", 0)
+        output.get("data", {}).get("application/vnd.jupyter.widget-view+json", {}).pop(
+            "model_id", 0
+        )
         if result and "name" in output and result[-1].get("name") == output["name"]:
             result[-1]["text"] += output["text"]
         else:
@@ -112,8 +115,8 @@ def test_cells_match(notebooks):
         ]
 
     ours, theirs = map(cells, notebooks)
-    assert len(ours) == len(theirs) == len(CELLS) + 1
-    for our_cell, their_cell in zip(ours, theirs):
+    assert len(ours) == len(CELLS) + 1
+    for our_cell, their_cell in zip(ours, theirs, strict=True):
         assert our_cell == their_cell
 
 

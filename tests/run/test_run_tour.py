@@ -17,7 +17,10 @@ def tour(user):
 
 @pytest.mark.parametrize(
     "flags",
-    [("--engine", "builtin", "--python", PYTHON_OLDEST), ("--engine", "kern", "--shell", "ipython")],
+    [
+        ("--engine", "builtin", "--python", PYTHON_OLDEST),
+        ("--engine", "kern", "--shell", "ipython"),
+    ],
     ids=["bare-python", "ipython"],
 )
 def test_tour(user, tour, flags):
