@@ -255,9 +255,9 @@ func (b *Box) Close() error {
 		for b.child.status.Signaled() && len(b.procs.list()) > 0 {
 			time.Sleep(time.Millisecond)
 		}
+		b.forget()
 		b.init.release()
 		b.procs.close()
-		b.forget()
 	})
 	return nil
 }

@@ -22,17 +22,15 @@ func (e builtinEngine) prepare(p *plan, spec *reaper.Spec) (launch, error) {
 		return launch{}, errors.New("--require-limits needs hard caps, and the builtin engine has only the watchdog: " +
 			getKern + ", on a host that delegates cgroup v2; or drop --require-limits")
 	}
-	// The kern engine asks for the same skeleton, so one serves both.
-	skeleton, err := p.skeleton(relocateLinks(p.links))
+	skeleton, err := p.skeleton()
 	if err != nil {
 		return launch{}, err
 	}
 	if err := errors.Join(p.addDevices(), p.add(Mount{Source: skeleton + "/etc", Target: "/etc", ReadOnly: true})); err != nil {
 		return launch{}, err
 	}
-	const cpus = "/sys/devices/system/cpu" // numeric libraries read the cores and caches here
-	if isDir(cpus) {
-		if err := p.add(Mount{Source: cpus, Target: cpus, ReadOnly: true}); err != nil {
+	if isDir(cpusDir) {
+		if err := p.add(Mount{Source: cpusDir, Target: cpusDir, ReadOnly: true}); err != nil {
 			return launch{}, err
 		}
 	}

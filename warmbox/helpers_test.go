@@ -52,6 +52,7 @@ func launcherFor(t testing.TB, p Policy, interpreters ...*Interpreter) *Launcher
 type running struct {
 	*Box
 	t                       testing.TB
+	workspace               string
 	control, stdout, stderr *os.File
 }
 
@@ -66,7 +67,7 @@ func startIn(t testing.TB, l *Launcher, c Command) *running {
 		_ = f.SetDeadline(time.Now().Add(patience))
 		return f
 	}
-	r := &running{Box: b, t: t, control: wrap(b.Control), stdout: wrap(b.Stdout), stderr: wrap(b.Stderr)}
+	r := &running{Box: b, t: t, workspace: l.policy.Workspace, control: wrap(b.Control), stdout: wrap(b.Stdout), stderr: wrap(b.Stderr)}
 	t.Cleanup(r.close)
 	return r
 }

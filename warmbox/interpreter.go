@@ -28,9 +28,8 @@ type Interpreter struct {
 	links    []reaper.Link // the links that lead to them
 	prefixes []string      // those of paths that the host runs, which no box may write
 	env      []string
+	hostDir  string // the folder of Path on the host
 }
-
-func (i *Interpreter) binDir() string { return filepath.Dir(i.Path) }
 
 // language is how one kind of interpreter is recognised.
 type language struct {
@@ -236,6 +235,13 @@ func (f *finder) showPrefix(prefix string, parts ...string) {
 	}
 }
 
+func (f *finder) inBox(path string) string {
+	if f.workspace == WorkspacePath {
+		return path
+	}
+	return aside(path)
+}
+
 // result checks that the box will see the program.
 func (f *finder) result(program string) (*Interpreter, error) {
 	if f.show(program) == "" {
@@ -243,6 +249,7 @@ func (f *finder) result(program string) (*Interpreter, error) {
 	}
 	f.env = append(f.env, f.libraryPath(program)...)
 	found := f.Interpreter
+	found.Path, found.hostDir = f.inBox(f.Path), filepath.Dir(f.Path)
 	return &found, nil
 }
 

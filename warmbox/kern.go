@@ -58,7 +58,7 @@ func findKern(writable []string, interpreters []*Interpreter) (string, error) {
 		dirs = append(dirs, filepath.Dir(self))
 	}
 	for _, interpreter := range interpreters {
-		dirs = append(dirs, interpreter.binDir())
+		dirs = append(dirs, interpreter.hostDir)
 	}
 	for _, dir := range append(dirs, searchPath()...) {
 		if path := filepath.Join(dir, "kern"); isProgram(path) {
@@ -94,7 +94,9 @@ func kernEnv(p *Policy, cgroups bool) []string {
 	}
 	path = slices.DeleteFunc(path, func(dir string) bool { return withinAny(dir, writable...) || withinAny(realPath(dir), writable...) })
 	env := []string{"PATH=" + cmp.Or(strings.Join(path, ":"), "/usr/bin:/bin")}
-	names := []string{"HOME", "USER", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR",
+	// With no HOME, kern refuses every mount.
+	env = append(env, "HOME="+cmp.Or(os.Getenv("HOME"), accountHome(strconv.Itoa(os.Geteuid())), "/nonexistent"))
+	names := []string{"USER", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR",
 		"DBUS_SESSION_BUS_ADDRESS", "KERN_CONFIG"}
 	if p.Image != "" {
 		names = append(names, "http_proxy", "https_proxy", "no_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
@@ -157,13 +159,16 @@ func (e *kernEngine) prepare(p *plan, spec *reaper.Spec) (launch, error) {
 	if err := e.splitAtMountPoints(p); err != nil {
 		return how, err
 	}
+	skeleton, err := p.skeleton()
+	if err == nil { // kern's own is a writable tmpfs of any size, which the watchdog would not count
+		err = p.add(Mount{Source: skeleton + "/sys/devices", Target: "/sys/devices", ReadOnly: true})
+	}
+	if err != nil {
+		return how, err
+	}
 	if policy.Image != "" {
 		args = append(args, "--image", policy.Image, "--entrypoint", "", "--user", "0:0")
 	} else {
-		skeleton, err := p.skeleton(relocateLinks(p.links))
-		if err != nil {
-			return how, err
-		}
 		if strings.ContainsAny(skeleton, `:,\`) { // these would split overlayfs's options
 			how.dir, skeleton = filepath.Split(skeleton)
 		}

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -26,6 +27,7 @@ import (
 type Command struct {
 	Argv         []string       // Argv[0] is looked up on the box's PATH
 	Env          []string       // added to the box's defaults; Policy.Env wins over it
+	Path         []string       // folders of the box to put before the rest of PATH
 	Interpreters []*Interpreter // mounted read-only and first on PATH; ignored with an image
 	Mounts       []Mount        // the caller's own, which CheckSource does not see
 	Setup        bool           // the set-up window: the network or the egress list, and DepsDir writable
@@ -47,6 +49,7 @@ type Launcher struct {
 	engine    engine
 	guarded   []string // host paths to keep read-only wherever a box could write them
 	skeletons skeletons
+	fonts     fontList
 
 	mu       sync.Mutex
 	boxes    map[*Box]struct{}
@@ -133,7 +136,10 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec := &reaper.Spec{Argv: c.Argv, Env: l.environment(&c), Dir: WorkspacePath, ControlStdin: !c.NullStdin && !c.NoControl}
+	spec := &reaper.Spec{
+		Argv: c.Argv, Env: l.environment(&c), Path: strings.Join(c.Path, ":"), Dir: WorkspacePath,
+		ControlStdin: !c.NullStdin && !c.NoControl, Seeds: l.fonts.seeds(&l.policy),
+	}
 	how, err := l.engine.prepare(layout, spec)
 	if err != nil {
 		return nil, err
@@ -146,6 +152,7 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	defer l.mu.Unlock()
 	l.boxes[b] = struct{}{}
 	b.forget = func() {
+		l.fonts.collect(b.procs.handles[reaper.StartedHome])
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.boxes, b)
@@ -160,7 +167,7 @@ func (l *Launcher) environment(c *Command) []string {
 		var path []string
 		for _, interpreter := range c.Interpreters {
 			env = append(env, interpreter.env...)
-			if dir := interpreter.binDir(); !slices.Contains(path, dir) && !strings.Contains(dir, ":") {
+			if dir := filepath.Dir(interpreter.Path); !slices.Contains(path, dir) && !strings.Contains(dir, ":") {
 				path = append(path, dir)
 			}
 		}

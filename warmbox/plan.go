@@ -17,11 +17,11 @@ import (
 
 // plan is what one box sees, in terms that both engines can build.
 type plan struct {
-	policy   *Policy
-	network  bool
-	mounts   []mount // a folder comes before what is mounted inside it
-	links    []reaper.Link
-	skeleton func(links []reaper.Link) (string, error) // nil with an image
+	policy    *Policy
+	network   bool
+	mounts    []mount // a folder comes before what is mounted inside it
+	links     []reaper.Link
+	skeletons *skeletons
 }
 
 type mount struct {
@@ -36,7 +36,7 @@ func systemDirs() []string {
 
 func (l *Launcher) plan(c *Command) (*plan, error) {
 	policy := &l.policy
-	p := &plan{policy: policy, network: policy.Network || c.Setup && len(policy.EgressAllow) == 0}
+	p := &plan{policy: policy, skeletons: &l.skeletons, network: policy.Network || c.Setup && len(policy.EgressAllow) == 0}
 	wanted := append([]Mount{{Source: policy.Workspace, Target: WorkspacePath}}, policy.Mounts...)
 	for _, m := range c.Mounts {
 		wanted = append(wanted, Mount{Source: realPath(m.Source), Target: filepath.Clean(m.Target), ReadOnly: m.ReadOnly})
@@ -56,7 +56,6 @@ func (l *Launcher) plan(c *Command) (*plan, error) {
 	wanted = append(wanted, guards(wanted, guarded)...)
 	if policy.Image == "" {
 		wanted = append(wanted, p.hostView(c.Interpreters, wanted)...)
-		p.skeleton = func(links []reaper.Link) (string, error) { return l.skeletons.get(p.mounts, links) }
 	}
 	for _, m := range append(masks(wanted, policy.Hide), wanted...) {
 		if err := p.add(m); err != nil {
@@ -65,6 +64,9 @@ func (l *Launcher) plan(c *Command) (*plan, error) {
 	}
 	return p, nil
 }
+
+// skeleton returns the root that kern starts from. The built-in engine takes its /etc.
+func (p *plan) skeleton() (string, error) { return p.skeletons.get(p.mounts, relocateLinks(p.links)) }
 
 // add records which file the source is now. Of two mounts at one target, the first stays.
 func (p *plan) add(m Mount) error {
@@ -134,18 +136,20 @@ func (p *plan) hostView(interpreters []*Interpreter, chosen []Mount) []Mount {
 	}
 	var mounts []Mount
 	for _, path := range paths {
-		if _, err := os.Lstat(path); err == nil && !withinAny(path, covered...) {
-			covered = append(covered, path)
-			mounts = append(mounts, Mount{Source: path, Target: path, ReadOnly: true})
+		if _, err := os.Lstat(path); err == nil && !withinAny(aside(path), covered...) {
+			covered = append(covered, aside(path))
+			mounts = append(mounts, Mount{Source: path, Target: aside(path), ReadOnly: true})
 		}
 	}
+	needed := append(slices.Clone(covered), reaper.TmpDir, reaper.HomeDir)
 	for _, link := range links {
-		hides := slices.ContainsFunc(covered, func(target string) bool { return within(target, link.Path) })
-		if !hides && !withinAny(link.Path, covered...) && !within(reaper.HomeDir, link.Path) && link.Path != reaper.TmpDir {
-			covered = append(covered, link.Path)
-			p.links = append(p.links, link)
-		} else if hides && !withinAny(link.Path, covered...) || within(reaper.HomeDir, link.Path) {
+		link = reaper.Link{Path: aside(link.Path), To: aside(link.To)}
+		switch {
+		case withinAny(link.Path, covered...):
+		case slices.ContainsFunc(needed, func(folder string) bool { return within(folder, link.Path) }):
 			mounts = append(mounts, mirror(link, mounts)...)
+		default:
+			covered, p.links = append(covered, link.Path), append(p.links, link)
 		}
 	}
 	if p.network {
@@ -156,6 +160,15 @@ func (p *plan) hostView(interpreters []*Interpreter, chosen []Mount) []Mount {
 		}
 	}
 	return mounts
+}
+
+// aside returns where a box sees a host path. That is the same path, unless the host has a
+// /workspace of its own.
+func aside(path string) string {
+	if within(path, WorkspacePath) {
+		return ownDir + "/host" + path
+	}
+	return path
 }
 
 // mirror stands in for a link that the box cannot have because it needs a folder there, as where

@@ -3,6 +3,7 @@ package warmbox
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,6 +25,8 @@ type status struct {
 	pid, leader, parent, group, threads int
 	zombie                              bool
 	private, shared                     int64 // anonymous and swapped; mapped shared memory
+	files                               int64 // mapped pages of files
+	borrowed                            bool  // its memory is its parent's
 }
 
 func (s status) ended() bool { return s.zombie && s.threads <= 1 }
@@ -106,6 +109,8 @@ func (s *status) set(key, value []byte) {
 		s.threads = int(leadingNumber(value))
 	case "RssAnon", "VmSwap", "VmPTE":
 		s.private += leadingNumber(value) << 10
+	case "RssFile":
+		s.files = leadingNumber(value) << 10
 	case "RssShmem":
 		s.shared = leadingNumber(value) << 10
 	}
@@ -158,7 +163,24 @@ func (f *procfs) list() []status {
 			all = append(all, s)
 		}
 	}
+	markBorrowed(all)
 	return all
+}
+
+// markBorrowed finds the children of vfork, which show their parent's memory as their own until
+// they execute a program. A true fork differs at once, because it does not copy the pages of files.
+func markBorrowed(all []status) {
+	for i := range all {
+		child := &all[i]
+		at, found := slices.BinarySearchFunc(all, child.parent, func(s status, pid int) int { return s.pid - pid })
+		if !found {
+			continue
+		}
+		gap := all[at].private - child.private
+		if child.files == all[at].files && max(gap, -gap) < child.private/16 {
+			child.borrowed, child.private, child.shared = true, 0, 0
+		}
+	}
 }
 
 // firstProcessEntry is the position in /proc where its fixed entries end and processes begin.
@@ -178,40 +200,30 @@ func countThreads(all []status) (n int) {
 	return n
 }
 
-// sharedMemory is what a box holds apart from its processes' own pages.
-type sharedMemory struct {
-	files    int64 // in /tmp and HOME
-	segments int64 // in /dev/shm, memfd files and System V segments, all made to be mapped
-}
-
-// with adds the shared memory that processes have mapped. Most of that is the segments seen again,
-// so only the larger of the two counts.
-func (m sharedMemory) with(mapped int64) int64 { return m.files + max(m.segments, mapped) }
-
-func (f *procfs) measureShared(all []status) sharedMemory {
-	m := sharedMemory{segments: f.memfds(all)}
+// measureShared adds up what a box holds apart from its processes: the private folders, memfd files
+// and System V segments.
+func (f *procfs) measureShared(all []status) int64 {
+	total := f.memfds(all)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.handles == nil {
-		return sharedMemory{}
+		return 0
 	}
-	used := func(handle int) int64 {
+	for _, folder := range []int{reaper.StartedTmp, reaper.StartedHome, reaper.StartedShm} {
 		const inodeSize = 1024 // about what the kernel spends on an empty file
 		var fs unix.Statfs_t
-		_ = unix.Fstatfs(f.handles[handle], &fs)
-		return int64(fs.Blocks-fs.Bfree)*fs.Bsize + int64(fs.Files-fs.Ffree)*inodeSize
+		_ = unix.Fstatfs(f.handles[folder], &fs)
+		total += int64(fs.Blocks-fs.Bfree)*fs.Bsize + int64(fs.Files-fs.Ffree)*inodeSize
 	}
-	m.files = used(reaper.StartedTmp) + used(reaper.StartedHome)
-	m.segments += used(reaper.StartedShm)
 	if len(f.handles) > reaper.StartedSysV {
 		const rssColumn = 14
 		for line := range bytes.Lines(f.readAll(f.handles[reaper.StartedSysV])) {
 			if columns := bytes.Fields(line); len(columns) > rssColumn {
-				m.segments += leadingNumber(columns[rssColumn])
+				total += leadingNumber(columns[rssColumn])
 			}
 		}
 	}
-	return m
+	return total
 }
 
 // memfds adds up the anonymous files that processes hold open, each once.
@@ -238,23 +250,27 @@ func (f *procfs) memfds(all []status) (total int64) {
 	return total
 }
 
-// boundMemory is never less than exactMemory, and costs nothing more to find.
-func boundMemory(all []status, shared sharedMemory) int64 {
+// boundMemory is never less than exactMemory, and costs nothing more to find. The shared memory
+// that processes have mapped is mostly that of measureShared seen again, so only the larger counts.
+func boundMemory(all []status, shared int64) int64 {
 	var private, mapped int64
 	for _, s := range all {
 		private, mapped = private+s.private, mapped+s.shared
 	}
-	return private + shared.with(mapped)
+	return private + max(shared, mapped)
 }
 
 // exactMemory counts once the pages that forked processes share. It walks their page tables, which
 // takes milliseconds for each gigabyte.
-func (f *procfs) exactMemory(all []status, shared sharedMemory) int64 {
+func (f *procfs) exactMemory(all []status, shared int64) int64 {
 	if len(all) <= 1 {
 		return boundMemory(all, shared)
 	}
 	var private, mapped int64
 	for _, s := range all {
+		if s.borrowed {
+			continue
+		}
 		f.fields(f.liveThread(s), "smaps_rollup", func(key, value []byte) {
 			switch string(key) {
 			case "Pss_Anon", "SwapPss":
@@ -264,5 +280,5 @@ func (f *procfs) exactMemory(all []status, shared sharedMemory) int64 {
 			}
 		})
 	}
-	return private + shared.with(mapped)
+	return private + max(shared, mapped)
 }

@@ -50,12 +50,45 @@ func FindPython(ctx context.Context, path, workspace string) (*Interpreter, erro
 		sites = append(sites, filepath.Join(stdlib, "site-packages"), filepath.Join(prefix, "lib/python3/dist-packages"),
 			filepath.Join(prefix, "local/lib", name, "dist-packages"), filepath.Join(prefix, "local/lib", name, "site-packages"))
 	}
+	f.addEditables(sites)
+	return f.result(program)
+}
+
+// addEditables adds what the .pth files and finders in sites lead to.
+func (f *finder) addEditables(sites []string) {
+	var moved []string
 	for _, site := range sites {
+		// A cell may have made an environment in the workspace, and named any folder in it.
+		doubtful := within(realPath(site), f.workspace)
 		for _, path := range editablePaths(site) {
-			f.show(path)
+			if doubtful && !within(realPath(path), f.workspace) && !isPythonSource(realPath(path)) || f.show(path) == "" {
+				continue
+			}
+			if f.inBox(path) != path { // the box cannot follow the .pth file there
+				if isFile(filepath.Join(path, "__init__.py")) || isFile(path) {
+					path = filepath.Dir(path)
+				}
+				moved = append(moved, f.inBox(path))
+			}
 		}
 	}
-	return f.result(program)
+	if len(moved) > 0 {
+		f.env = append(f.env, "PYTHONPATH="+strings.Join(moved, ":"))
+	}
+}
+
+// isPythonSource reports whether path is a folder of installed packages, or near the top of a project.
+func isPythonSource(path string) bool {
+	if name := filepath.Base(path); name == "site-packages" || name == "dist-packages" {
+		return true
+	}
+	for range 4 {
+		if isFile(filepath.Join(path, "pyproject.toml")) || isFile(filepath.Join(path, "setup.py")) {
+			return true
+		}
+		path = filepath.Dir(path)
+	}
+	return false
 }
 
 // addVenv returns the real interpreter that the environment was made from.
@@ -68,7 +101,7 @@ func (f *finder) addVenv(venv, config, program string) (string, error) {
 			f.Path = filepath.Join(resolved, "bin", filepath.Base(f.Path))
 		}
 	}
-	f.env = append(f.env, "VIRTUAL_ENV="+prefixOf(f.Path))
+	f.env = append(f.env, "VIRTUAL_ENV="+f.inBox(prefixOf(f.Path)))
 	home := valueOf(config, "home", "=")
 	if _, links, err := trace(home); err == nil {
 		f.links = append(f.links, links...)
@@ -126,7 +159,7 @@ func (f *finder) addInstallation(ctx context.Context, program string) (prefix, s
 		f.show(dir)
 	}
 	if isDir(filepath.Join(prefix, "conda-meta")) {
-		f.env = append(f.env, "CONDA_PREFIX="+prefix)
+		f.env = append(f.env, "CONDA_PREFIX="+f.inBox(prefix))
 	}
 	return prefix, stdlib, nil
 }
@@ -139,7 +172,7 @@ func (f *finder) addUserSite(name string) []string {
 		return nil
 	}
 	f.showPrefix(site)
-	f.env = append(f.env, "PYTHONUSERBASE="+base)
+	f.env = append(f.env, "PYTHONUSERBASE="+f.inBox(base))
 	return []string{site}
 }
 

@@ -54,6 +54,8 @@ type place struct {
 
 type places []place
 
+const temporaryWorkspaces = "the folder of every temporary workspace"
+
 // secretNames are the folders and files that hold credentials, wherever they are found.
 func secretNames() []string {
 	return []string{".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".netrc", ".git-credentials"}
@@ -102,7 +104,7 @@ func sensitivePlaces() places {
 	add("kern's own state", false, under(config, "kern"), under(cache, "kern"), under(data, "kern"),
 		under(os.Getenv("XDG_RUNTIME_DIR"), "kern"), "/tmp/kern-"+uid, "/dev/shm/kern-"+uid, spareRuntimeDir(), os.Getenv("KERN_CONFIG"))
 	add("kern-kernel's own cache", false, under(cache, "kern-kernel"), under(temp, "cache"))
-	add("the folder of every temporary workspace", true, under(temp, "scratch"))
+	add(temporaryWorkspaces, true, under(temp, "scratch"))
 	return all
 }
 
@@ -111,7 +113,7 @@ func (all places) objection(path string) string {
 	if path == "/" {
 		return "is the whole file system"
 	}
-	held := ""
+	held, ours := "", false
 	for _, p := range all {
 		switch {
 		case path == p.path:
@@ -121,10 +123,13 @@ func (all places) objection(path string) string {
 		case within(p.path, path) && held == "":
 			held = "holds " + p.path + ", " + p.what
 		}
+		ours = ours || p.what == temporaryWorkspaces && within(path, p.path)
 	}
 	switch {
 	case held != "":
 		return held
+	case ours: // wherever TMPDIR is
+		return ""
 	case filepath.Dir(path) == "/home" && (isFile(path+"/.profile") || isFile(path+"/.bashrc")):
 		return "is a home folder"
 	case within(path, "/dev") && !within(path, "/dev/shm"), within(path, "/run") && !within(path, "/run/media"):

@@ -21,6 +21,9 @@ import (
 // cacheLife is how long a cached skeleton or probe stays after it was made, once nothing holds it.
 const cacheLife = 7 * 24 * time.Hour
 
+// cpusDir is where numeric libraries count the cores.
+const cpusDir = "/sys/devices/system/cpu"
+
 // A skeleton is a root folder with mount points, links and a synthetic /etc. It is cached under a
 // name that changes with all that it was made from. Copies in it cost a start nothing, where each
 // mount would.
@@ -100,7 +103,7 @@ func (s *skeletons) get(mounts []mount, links []reaper.Link) (string, error) {
 	defer s.mu.Unlock()
 	if s.held == nil {
 		s.etc, s.held = hostEtc(), map[string]*os.File{}
-		s.from = fmt.Sprint(skeletonDirs(), syntheticEtc()) + stamp(s.etc...)
+		s.from = fmt.Sprint(skeletonDirs(), syntheticEtc(), readSmall(cpusDir+"/online")) + stamp(s.etc...)
 	}
 	dir, err := cachePath("roots", s.from+key)
 	if err != nil {
@@ -131,7 +134,7 @@ func (s *skeletons) release() {
 }
 
 func skeletonDirs() []string {
-	return []string{"/etc", "/usr", "/proc", "/dev", "/sys/devices", "/sys/fs/cgroup", "/var/cache/fontconfig",
+	return []string{"/etc", "/usr", "/proc", "/dev", cpusDir, "/sys/fs/cgroup", "/var/cache/fontconfig",
 		reaper.TmpDir, reaper.HomeDir, WorkspacePath, ownDir}
 }
 
@@ -160,7 +163,10 @@ func (s *skeletons) build(dir string, points []mount, links []reaper.Link) error
 		err = errors.Join(err, os.WriteFile(filepath.Join(draft, "etc", file[0]), []byte(file[1]), 0o644))
 	}
 	err = errors.Join(err, writeNew(draft+reaperPath, ""), linkNew("/proc/self/mounts", draft+"/etc/mtab"))
-	for _, path := range s.etc {
+	for _, path := range pathsIn(cpusDir, "cpu[0-9]*") {
+		err = errors.Join(err, os.Mkdir(draft+path, 0o755))
+	}
+	for _, path := range append([]string{cpusDir + "/online", cpusDir + "/possible", cpusDir + "/present"}, s.etc...) {
 		err = errors.Join(err, copyPublic(path, draft+path, true))
 	}
 	for _, link := range links {

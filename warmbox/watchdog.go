@@ -17,8 +17,8 @@ const (
 	busyInterval  = 20 * time.Millisecond
 	// At rest the interval doubles up to idleInterval.
 	idleInterval = 2 * time.Second
-	// dutyFactor keeps the costly measurements to about a fifth of one core.
-	dutyFactor = 4
+	// A walk of the page tables is followed by a pause this many times as long.
+	dutyFactor, idleDutyFactor = 4, 1000
 )
 
 // watchdog enforces the caps that no cgroup does, by sampling. It runs on a timer, and has no
@@ -40,13 +40,14 @@ type watchdog struct {
 	lastBound int64
 	lastCount int
 
-	shared     sharedMemory
+	shared     int64
 	hostShared int64 // the whole machine's shared memory when shared was measured
 	sharedDue  time.Time
 
 	exact, exactBound int64 // the last exact figure, and the bound at that time
 	exactCount        int
-	exactDue          time.Time
+	exactAt           time.Time
+	exactCost         time.Duration
 }
 
 func (w *watchdog) start() {
@@ -92,8 +93,11 @@ func (w *watchdog) notePeak(memory int64) int64 {
 }
 
 func (w *watchdog) activeInterval(memory int64) time.Duration {
-	seconds := float64(w.box.limits.Memory-memory) / fastestGrowth
-	return max(minInterval, time.Duration(min(seconds, busyInterval.Seconds())*float64(time.Second)))
+	return max(minInterval, min(timeToGrow(w.box.limits.Memory-memory), busyInterval))
+}
+
+func timeToGrow(bytes int64) time.Duration {
+	return time.Duration(float64(bytes) / fastestGrowth * float64(time.Second))
 }
 
 func (w *watchdog) tick() {
@@ -101,14 +105,14 @@ func (w *watchdog) tick() {
 	defer w.sampling.Unlock()
 	w.resting.Store(false)
 	active := w.stirred.Swap(false) || w.busy.Load()
-	limits, all := w.box.limits, w.box.procs.list()
+	limits, main, all := w.box.limits, w.box.Main(), w.box.procs.list()
 	count := countThreads(all)
 	bound, memory := w.measure(all, active)
 	switch {
 	case limits.MemoryBy == byWatchdog && memory > limits.Memory:
-		w.enforce(all, Exit{Cause: CauseMemory, Processes: count})
+		w.enforce(main, all, Exit{Cause: CauseMemory, Processes: count})
 	case limits.PidsBy == byWatchdog && count > limits.Pids:
-		w.enforce(all, Exit{Cause: CausePids, Processes: count})
+		w.enforce(main, all, Exit{Cause: CausePids, Processes: count})
 	}
 	// Threads and children can grow between cells too.
 	active = active || bound > w.lastBound+1<<20 || count > w.lastCount
@@ -138,7 +142,7 @@ func (w *watchdog) measure(all []status, active bool) (bound, memory int64) {
 	_ = unix.Sysinfo(&host)
 	hostShared := int64(host.Sharedram) * int64(host.Unit)
 	moved := max(hostShared-w.hostShared, w.hostShared-hostShared) > min(limit/32, 16<<20)
-	if moved || active && now.After(w.sharedDue) || w.shared.with(0) > 1<<20 && boundMemory(all, w.shared) > limit {
+	if moved || active && now.After(w.sharedDue) || w.shared > 1<<20 && boundMemory(all, w.shared) > limit {
 		w.shared, w.hostShared, w.sharedDue = w.box.procs.measureShared(all), hostShared, now.Add(250*time.Millisecond)
 	}
 	bound = boundMemory(all, w.shared)
@@ -147,13 +151,17 @@ func (w *watchdog) measure(all []status, active bool) (bound, memory int64) {
 		for _, s := range all {
 			largest = max(largest, s.private)
 		}
-		w.notePeak(largest + w.shared.with(0))
+		w.notePeak(largest + w.shared)
 		w.exact, w.exactBound = bound, bound
 		return bound, bound
 	}
 	// Copies made on write raise the exact figure and not the bound, so time alone makes it stale.
 	guess := w.exact + max(0, bound-w.exactBound)
-	if now.Before(w.exactDue) && (guess <= limit || len(all) != w.exactCount) {
+	pause := max(dutyFactor*w.exactCost, timeToGrow(limit-w.exact))
+	if !active {
+		pause = idleDutyFactor * w.exactCost
+	}
+	if now.Sub(w.exactAt) < pause && (guess <= limit || len(all) != w.exactCount) {
 		return bound, min(guess, limit)
 	}
 	memory = w.box.procs.exactMemory(all, w.shared)
@@ -163,26 +171,25 @@ func (w *watchdog) measure(all []status, active bool) (bound, memory int64) {
 		memory = min(memory, w.box.procs.exactMemory(all, w.shared))
 	}
 	w.exact, w.exactBound, w.exactCount = memory, bound, len(all)
-	pause := dutyFactor * time.Since(now)
-	if !active {
-		pause *= 250
-	}
-	w.exactDue = now.Add(pause)
+	w.exactAt, w.exactCost = now, time.Since(now)
 	w.notePeak(memory)
 	return bound, memory
 }
 
 // enforce kills all that is not frozen. If that cannot help, it ends the box.
-func (w *watchdog) enforce(all []status, breach Exit) {
+func (w *watchdog) enforce(main *Process, all []status, breach Exit) {
 	b := w.box
 	if !b.sweeping.TryLock() {
 		return // all is being killed anyway
 	}
 	defer b.sweeping.Unlock()
+	if b.Main() != main {
+		return // the sample is from before a rollback
+	}
 	frozen := b.frozenPids()
 	victims := slices.DeleteFunc(all, func(s status) bool { return slices.Contains(frozen, s.pid) })
 	b.mu.Lock()
-	b.main.breach = breach
+	main.breach = breach
 	b.mu.Unlock()
 	for _, s := range victims {
 		b.procs.signal(s.pid, unix.SIGKILL)

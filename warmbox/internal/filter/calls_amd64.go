@@ -18,5 +18,7 @@ func allowedHere() []uint32 {
 }
 
 func modeCallsHere() []argument {
-	return []argument{{unix.SYS_OPEN, 2}, {unix.SYS_CREAT, 1}, {unix.SYS_MKNOD, 1}, {unix.SYS_CHMOD, 1}}
+	return []argument{{unix.SYS_CREAT, 1}, {unix.SYS_MKNOD, 1}, {unix.SYS_CHMOD, 1}}
 }
+
+func openCallsHere() []argument { return []argument{{unix.SYS_OPEN, 1}} }

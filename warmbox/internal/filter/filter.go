@@ -66,9 +66,15 @@ func noSetuid() []bpf.Instruction {
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.SYS_OPENAT2, SkipFalse: 1},
 		bpf.RetConstant{Val: missing},
 	}
-	for _, mode := range append(modeCallsHere(), argument{unix.SYS_OPENAT, 3}, argument{unix.SYS_MKNODAT, 2},
+	for _, mode := range append(modeCallsHere(), argument{unix.SYS_MKNODAT, 2},
 		argument{unix.SYS_FCHMOD, 1}, argument{unix.SYS_FCHMODAT, 2}, argument{unix.SYS_FCHMODAT2, 2}) {
 		program = append(program, mode.whenAny(unix.S_ISUID, refuse)...)
+	}
+	for _, flags := range append(openCallsHere(), argument{unix.SYS_OPENAT, 2}) {
+		program = append(program, flags.check(refuse, // the mode follows the flags, and counts only for a new file
+			bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: unix.O_CREAT | unix.O_TMPFILE&^unix.O_DIRECTORY, SkipFalse: 3},
+			load(argumentsAt+8*(flags.index+1)),
+			bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: unix.S_ISUID, SkipFalse: 1})...)
 	}
 	return program
 }

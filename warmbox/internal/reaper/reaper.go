@@ -138,6 +138,9 @@ func spawn(spec *Spec, files []int) (int, error) {
 			return 0, wrap("set the environment", err)
 		}
 	}
+	if rest, _ := syscall.Getenv("PATH"); spec.Path != "" {
+		_ = syscall.Setenv("PATH", spec.Path+":"+rest)
+	}
 	if err := syscall.Chdir(spec.Dir); err != nil {
 		return 0, wrap("enter "+spec.Dir, err)
 	}

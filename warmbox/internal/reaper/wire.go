@@ -59,6 +59,7 @@ const Hostname = "box"
 type Spec struct {
 	Argv         []string
 	Env          []string // laid over the reaper's own, which holds an image's and kern's; the last wins
+	Path         string   // put before the rest of PATH
 	Dir          string
 	ControlStdin bool // the control socket is on descriptor 0 as well as 3
 
@@ -143,6 +144,7 @@ func list[T any](c *codec, items *[]T, each func(*T)) {
 func (s *Spec) visit(c *codec) {
 	list(c, &s.Argv, c.text)
 	list(c, &s.Env, c.text)
+	c.text(&s.Path)
 	c.text(&s.Dir)
 	for _, b := range []*bool{&s.ControlStdin, &s.Build, &s.Loopback, &s.Mask} {
 		c.flag(b)

@@ -1,0 +1,203 @@
+package warmbox
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
+)
+
+// prelude gives test programs `fails(f, ...)`, which asserts that a call raises OSError.
+const prelude = `
+import os, socket, sys
+def fails(f, *args):
+    try:
+        f(*args)
+    except OSError:
+        return
+    raise AssertionError(f"{f.__name__}{args} worked")
+`
+
+func checkIn(t *testing.T, l *Launcher, code string, args ...string) {
+	t.Helper()
+	wantText(t, outputOf(t, l, pythonCommand(prelude+code+"\nprint('checked')", args...)), "checked")
+}
+
+func listenOnLoopback(t *testing.T) (port string) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}
+
+func TestIsolationFromTheHost(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		home, workspace := t.TempDir(), t.TempDir()
+		t.Setenv("HOME", home)
+		t.Setenv("HOST_SECRET", "hunter2")
+		secret := putFile(t, filepath.Join(home, "diary"), "hunter2")
+		connection := putFile(t, filepath.Join(home, ".local/share/jupyter/runtime/kernel-1.json"), "hunter2")
+		beside := putFile(t, filepath.Join(workspace, "run/kernel-2.json"), "hunter2")
+		putLink(t, filepath.Join(workspace, "out"), secret)
+		abstract := fmt.Sprintf("warmbox-test-%d", os.Getpid())
+		defer must(net.Listen("unix", "@"+abstract)).Close()
+		leaked := must(unix.Open(secret, unix.O_RDONLY, 0)) // stays open across exec
+		defer unix.Close(leaked)
+
+		checkIn(t, launcherFor(t, Policy{Engine: engine, Workspace: workspace, Hide: []string{beside}}), `
+port, abstract, secret, connection = sys.argv[1:]
+fails(socket.create_connection, ("127.0.0.1", int(port)))
+fails(socket.socket(socket.AF_UNIX).connect, "\0" + abstract)
+assert "lo" in [name for _, name in socket.if_nameindex()]
+for path in secret, connection, "out", "/proc/1/environ", "/proc/1/mem", "/proc/1/exe", "/proc/1/fd/0":
+    fails(open, path)
+assert os.path.samefile("run/kernel-2.json", "/dev/null")
+fails(os.rename, "run", "moved")
+assert not [k for k, v in os.environ.items() if "hunter2" in v or "KERN" in k or k == "GOMAXPROCS"], os.environ
+assert sorted(int(p) for p in os.listdir("/proc") if p.isdigit()) == [1, os.getpid()]
+assert sorted(os.listdir("/proc/self/fd")) == ["0", "1", "2", "3", "4"]
+for folder in "/", "/usr", "/usr/lib", "/etc", "/dev", "/home", "/proc/sys", "/sys/devices":
+    assert os.statvfs(folder).f_flag & os.ST_RDONLY, folder
+fails(open, os.path.dirname(secret) + "/new", "w")
+for folder in "/workspace", "/tmp", "/dev/shm", os.environ["HOME"]:
+    open(folder + "/made", "w").close()
+status = dict(line.split(":", 1) for line in open("/proc/self/status"))
+assert all(int(status[key], 16) == 0 for key in ("CapEff", "CapPrm", "CapBnd", "SigBlk")), status
+assert int(status["NoNewPrivs"]) == 1 and int(status["Seccomp"]) == 2
+`, listenOnLoopback(t), abstract, secret, connection)
+
+		if !isFile(filepath.Join(workspace, "made")) || len(entriesOf(home, 0)) != 2 {
+			t.Error("a write did not land in the workspace alone")
+		}
+	})
+}
+
+func TestIsolationKeepsTheBoxUsable(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		l := launcherFor(t, Policy{Engine: engine})
+		for range 2 { // the second box must not see the first one's private files
+			checkIn(t, l, `
+import getpass, locale, multiprocessing, ssl, subprocess
+assert os.listdir("/tmp") == [] and os.listdir(os.path.expanduser("~")) == []
+open("/tmp/mine", "w").close(), open(os.path.expanduser("~/mine"), "w").close()
+assert os.getcwd() == "/workspace" and getpass.getuser() == "root" and socket.gethostname() == "box"
+assert locale.getpreferredencoding().upper() == "UTF-8"
+assert os.getsid(0) == os.getpgrp() == os.getpid()
+assert os.cpu_count() and open("/sys/devices/system/cpu/online").read()
+assert os.isatty(os.openpty()[1])
+server = socket.create_server(("localhost", 0))
+socket.create_connection(("localhost", server.getsockname()[1]))
+socket.gethostbyname("box")
+assert not os.path.exists("/etc/resolv.conf") and not os.path.exists("/etc/shadow")
+assert ssl.create_default_context().cert_store_stats()["x509_ca"] > 0
+assert subprocess.check_output("echo a b | awk '{print $2}' > /dev/null && echo ok", shell=True) == b"ok\n"
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert pool.map(abs, [-1, -2]) == [1, 2]
+`)
+		}
+	})
+}
+
+func TestIsolationForAnOrdinaryUserAndForRoot(t *testing.T) {
+	dir := must(os.MkdirTemp("/tmp", "warmbox")) // where another user can reach it
+	defer func() { _ = hostdirs.RemoveAll(dir) }()
+	cmd := innerCommand(t, "^TestIsolation(FromTheHost|KeepsTheBoxUsable)$")
+	cmd.Path, cmd.Dir = filepath.Join(dir, "test"), dir
+	for to, from := range map[string]string{cmd.Path: selfPath, filepath.Join(dir, "engine"): testenv.Kern(t)} {
+		if err := copyProgram(from, to); err != nil {
+			t.Fatal(err)
+		}
+	}
+	cmd.Env = []string{innerVariable + "=1", "PATH=/usr/bin:/bin", "KERN_BIN=" + dir + "/engine", "TMPDIR=" + dir,
+		"XDG_CACHE_HOME=" + dir + "/cache", "XDG_RUNTIME_DIR=" + dir}
+	if startedByRoot() {
+		const nobody = 65534
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+		if err := os.Chown(dir, nobody, nobody); err != nil {
+			t.Fatal(err)
+		}
+	} else {
+		nest(t, cmd)
+	}
+	mustPass(t, cmd)
+}
+
+func TestABoxOfRootsCannotUseRootsFiles(t *testing.T) {
+	if !startedByRoot() {
+		mustPass(t, nest(t, innerCommand(t, thisTest(t))))
+		return
+	}
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		checkIn(t, launcherFor(t, Policy{Engine: engine}), `
+for path in "/proc/sys/kernel/core_pattern", "/proc/sys/vm/overcommit_memory":
+    fails(os.open, path, os.O_WRONLY)
+for name in "null", "zero", "full", "random", "urandom":
+    assert os.statvfs("/dev/" + name).f_flag & os.ST_RDONLY, name
+open("/dev/null", "w").write("x")
+open("program", "w").close()
+os.chmod("program", 0o755)
+fails(os.chmod, "program", 0o4755)
+fails(os.open, "another", os.O_CREAT | os.O_WRONLY, 0o4755)
+`)
+	})
+}
+
+func TestEscapeAttemptsKillAndProbesFail(t *testing.T) {
+	const call = "import ctypes, sys; c = ctypes.CDLL(None, use_errno=True)\n" +
+		"print(c.syscall(int(sys.argv[1]), int(sys.argv[2]), 0, 0, 0, 0), ctypes.get_errno())"
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		l := launcherFor(t, Policy{Engine: engine})
+		for _, c := range [][2]int{{unix.SYS_MOUNT}, {unix.SYS_PTRACE, -1}, {unix.SYS_BPF}, {unix.SYS_UNSHARE},
+			{unix.SYS_SETNS, -1}, {unix.SYS_CLONE, unix.CLONE_NEWUSER | unix.CLONE_FS}} {
+			exit := awaitExit(t, startIn(t, l, pythonCommand(call, strconv.Itoa(c[0]), strconv.Itoa(c[1]))).Main())
+			if exit.Cause != CauseSeccomp || exit.Code != 159 {
+				t.Errorf("call %d: %+v", c[0], exit)
+			}
+		}
+		for _, number := range []int{unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_PERF_EVENT_OPEN, unix.SYS_KEYCTL, 999} {
+			wantText(t, outputOf(t, l, pythonCommand(call, strconv.Itoa(number), "0")), fmt.Sprint(-1, int(unix.ENOSYS)))
+		}
+	})
+}
+
+func TestEnvironmentReachesTheCommandAndNoCommandLine(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		const secret = "s3cret --privileged\n# é="
+		big := strings.Repeat("x", 120_000)
+		l := launcherFor(t, Policy{Engine: engine, Env: []string{"TOKEN=" + secret, "BOTH=policy", "A=" + big, "B=" + big, "C=" + big}})
+		c := pythonCommand(`import os; e = os.environ; print(e["TOKEN"].encode().hex(), e["BOTH"], e["OWN"], len(e["C"])); input()`)
+		c.Env = []string{"BOTH=command", "OWN=own"}
+		startIn(t, l, c).expect(fmt.Sprintf("%x policy own 120000", secret))
+		processes := descendantsOf(os.Getpid())
+		for i, pid := range processes {
+			shown := readSmall(fmt.Sprintf("/proc/%d/cmdline", pid))
+			if i < len(processes)-1 { // all but the command itself
+				shown += readSmall(fmt.Sprintf("/proc/%d/environ", pid))
+			}
+			if shown == "" || strings.Contains(shown, "s3cret") {
+				t.Errorf("process %d shows %q", pid, shown)
+			}
+		}
+	})
+}
+
+func TestNetworkOnlyWhenAskedOrInSetup(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		reach := pythonCommand(prelude+`print(socket.socket().connect_ex(("localhost", int(sys.argv[1]))) == 0,
+			os.path.exists("/etc/resolv.conf"))`, listenOnLoopback(t))
+		open := "True " + map[bool]string{true: "True", false: "False"}[isFile("/etc/resolv.conf")]
+		wantText(t, outputOf(t, launcherFor(t, Policy{Engine: engine, Network: true}), reach), open)
+		closed := launcherFor(t, Policy{Engine: engine})
+		wantText(t, outputOf(t, closed, reach), "False False")
+		reach.Setup = true
+		wantText(t, outputOf(t, closed, reach), open)
+	})
+}

@@ -1,0 +1,127 @@
+package warmbox
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
+)
+
+func kernLauncher(t *testing.T, p Policy) *Launcher {
+	t.Helper()
+	t.Setenv("KERN_BIN", testenv.Kern(t))
+	return launcherFor(t, p)
+}
+
+func TestPythonFromAnImage(t *testing.T) {
+	data := filepath.Dir(putFile(t, filepath.Join(t.TempDir(), "file"), "text"))
+	l := kernLauncher(t, Policy{Image: testenv.PythonImage(t), Mounts: []Mount{{Source: data, Target: "/tmp/data", ReadOnly: true}}})
+	wantText(t, outputOf(t, l, Command{Argv: []string{"python3", "-c", prelude + `
+assert not os.path.exists("/usr/bin/ls") and os.getcwd() == "/workspace"
+fails(open, "/etc/image", "w")
+open("made", "w"), open("/tmp/made", "w"), open(os.path.expanduser("~/made"), "w")
+socket.gethostbyname("localhost")
+print(open("/etc/image").read(), os.environ[sys.argv[1]], open("/tmp/data/file").read())`, testenv.ImageMarker}}),
+		"test-python:1 yes text")
+}
+
+func TestTheReaperRunsInAnImageWithNoCLibrary(t *testing.T) {
+	_, err := kernLauncher(t, Policy{Image: testenv.Image(t, "empty:1")}).Start(t.Context(), Command{Argv: []string{"python3"}})
+	wantError(t, err, "python3 was not found on the box's PATH")
+}
+
+func TestEgressGoesOnlyThroughKernsProxy(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	defer server.Close()
+	l := kernLauncher(t, Policy{EgressAllow: []string{"one.invalid", "two.invalid"}})
+	c := pythonCommand(prelude+`
+host, port = sys.argv[1].split(":")
+fails(socket.create_connection, (host, int(port)))
+proxy_host, proxy_port = os.environ["https_proxy"].removeprefix("http://").split(":")
+proxy = socket.create_connection((proxy_host, int(proxy_port)))
+proxy.sendall(f"GET http://{sys.argv[1]}/ HTTP/1.1\r\nHost: {sys.argv[1]}\r\n\r\n".encode())
+print(proxy.recv(100).split()[1].decode())`, server.Listener.Addr().String())
+	for _, c.Setup = range []bool{false, true} {
+		wantText(t, outputOf(t, l, c), "403")
+	}
+	r := startIn(t, l, shellCommand("read line"))
+	helpers := descendantsOf(os.Getpid())
+	r.close()
+	for _, pid := range helpers {
+		eventually(t, "the proxy has gone", func() bool { return hasEnded(pid) })
+	}
+	if requests.Load() != 0 {
+		t.Error("a request reached a host that is not on the list")
+	}
+}
+
+func TestAProfilesMemoryAppliesUnlessMemoryIsGiven(t *testing.T) {
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	for _, args := range [][]string{{"vcpu:small", "--memory", "100m", "--cpus", "1"}, {"vcpu:slow", "--cpus", "0.5"}} {
+		if said, err := exec.Command(testenv.Kern(t), append([]string{"config", "add"}, args...)...).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, said)
+		}
+	}
+	for _, c := range []struct {
+		policy Policy
+		memory int64
+		cpus   float64
+	}{
+		{Policy{Profiles: []string{"vcpu:small"}, DefaultMemory: 4096 * mib}, 100 * mib, 1},
+		{Policy{Profiles: []string{"vcpu:small"}, Memory: 200 * mib, CPUs: 0.25}, 200 * mib, 0.25},
+		{Policy{Profiles: []string{"vcpu:slow"}, DefaultMemory: 4096 * mib}, 4096 * mib, 0.5},
+		{Policy{CPUs: 1e6}, 512 * mib, float64(runtime.NumCPU())},
+	} {
+		if got := startIn(t, kernLauncher(t, c.policy), shellCommand("true")).Limits(); got.Memory != c.memory || got.CPUs != c.cpus {
+			t.Errorf("%+v gave %+v", c.policy, got)
+		}
+	}
+	hog := startBusy(t, kernLauncher(t, Policy{Profiles: []string{"vcpu:small"}}), "x = b'x' * (200 << 20)")
+	if exit := awaitExit(t, hog.Main()); exit.Cause != CauseMemory {
+		t.Errorf("%+v", exit)
+	}
+	_, err := NewLauncher(Policy{Workspace: t.TempDir(), Profiles: []string{"vcpu:absent"}})
+	if wantError(t, err, "absent"); !errors.Is(err, ErrPolicy) {
+		t.Errorf("%v is no policy error", err)
+	}
+}
+
+func TestWhereKernIsLookedFor(t *testing.T) {
+	workspace, kern := t.TempDir(), testenv.Kern(t)
+	python := must(FindPython(t.Context(), testenv.Python(t), workspace))
+	planted := putFile(t, filepath.Join(workspace, "bin/kern"), "")
+	linked := putLink(t, filepath.Join(workspace, "links/kern"), kern)
+	t.Chdir(workspace)
+	t.Setenv("KERN_BIN", "")
+	t.Setenv("PATH", strings.Join([]string{"bin", filepath.Dir(planted), filepath.Dir(linked)}, ":"))
+	policy := Policy{Workspace: workspace}
+	wantText(t, string(launcherFor(t, policy).Engine()), "builtin")
+	wantText(t, string(launcherFor(t, policy, python).Engine()), "kern")
+	_, err := NewLauncher(Policy{Workspace: workspace, Engine: EngineKern})
+	wantError(t, err, "pip install kern-sandbox")
+	for _, p := range []Policy{{Image: "a"}, {CPUs: 1}, {Profiles: []string{"vcpu:a"}}, {EgressAllow: []string{"a.invalid"}}} {
+		for _, p.Engine = range []Engine{EngineAuto, EngineBuiltin} {
+			p.Workspace = workspace
+			_, err := NewLauncher(p)
+			if wantError(t, err, p.needsKern(), "pip install kern-sandbox"); !errors.Is(err, ErrPolicy) {
+				t.Errorf("%v is no policy error", err)
+			}
+		}
+	}
+	t.Setenv("PATH", filepath.Dir(kern))
+	wantText(t, string(launcherFor(t, policy).Engine()), "kern")
+	for path, why := range map[string]string{planted: "a cell could replace", linked: "a cell could replace", "/absent": "not a program"} {
+		t.Setenv("KERN_BIN", path)
+		_, err := NewLauncher(policy)
+		wantError(t, err, "KERN_BIN", why)
+	}
+}
