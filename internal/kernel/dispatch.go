@@ -225,12 +225,8 @@ func (k *Kernel) shutdown(_ context.Context, r *request) (object, error) {
 	content := okReply().flag("restart", ask.Restart)
 	// As ipykernel does, so that other clients learn of it.
 	k.out.send(k.opts.Session.New(r.msg.Type.Reply(), r.msg.Header, append(append([]byte(nil), content...), '}')))
-	k.shutDownAfter(r, ask.Restart)
-	return content, nil
-}
-
-func (k *Kernel) shutDownAfter(r *request, restart bool) {
 	if k.opts.OnShutdown != nil {
-		r.after = func() { go k.opts.OnShutdown(restart) }
+		r.after = func() { go k.opts.OnShutdown(ask.Restart) }
 	}
+	return content, nil
 }

@@ -53,9 +53,6 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 		return nil, err
 	}
 
-	if asksToExit(result.Payload) {
-		k.shutDownAfter(r, true)
-	}
 	content := newObject(0).number("execution_count", int(k.count.Load()))
 	if failure := result.Failure(); failure != nil {
 		content = content.text("status", "error").failure(failure)
@@ -63,17 +60,6 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 		content = content.text("status", "ok")
 	}
 	return content.raw("payload", result.Payload, "[]").raw("user_expressions", result.UserExpressions, "{}"), nil
-}
-
-// asksToExit reports whether a cell called exit(). As with ipykernel, that ends the kernel: a console
-// leaves with it, and a notebook gets a new one.
-func asksToExit(payloads []byte) bool {
-	type payload struct {
-		Source     string `json:"source"`
-		KeepKernel bool   `json:"keepkernel"`
-	}
-	var all []payload
-	return decode("payload", payloads, &all) == nil && slices.Contains(all, payload{Source: "ask_exit"})
 }
 
 // announce numbers cell, and publishes its busy and its input.

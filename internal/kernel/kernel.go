@@ -57,8 +57,7 @@ type Options struct {
 
 	// Notice is shown once, in the first cell that a user runs.
 	Notice string
-	// OnShutdown is called on its own goroutine once a shutdown_request has been answered, or, with
-	// restart set, a cell that called exit().
+	// OnShutdown is called on its own goroutine once a shutdown_request has been answered.
 	OnShutdown func(restart bool)
 	// Logger is slog's default if nil.
 	Logger *slog.Logger

@@ -1,0 +1,144 @@
+"""A replay of what VS Code's Jupyter extension does to a local kernel. It is not VS Code itself.
+
+The steps follow the extension's source as of July 2026. The code that they run is ours, written to
+use the same parts of IPython.
+"""
+
+import contextlib
+import json
+import os
+import signal
+
+import psutil
+import pytest
+from jupyter_client import BlockingKernelClient
+from jupyter_client.connect import write_connection_file
+from stock_client import PATIENCE, FrontEnd, is_listening
+
+from support import assert_gone, descendants, wait_for
+
+WIDGETS_VERSION = "import ipywidgets as _w; print('widgets', _w.__version__); del _w"
+
+START_UP = """
+import IPython, sys
+sys.modules['vscode'] = type(IPython)('vscode')
+__vsc_ipynb_file__ = '/somewhere/on the host.ipynb'
+%config Completer.use_jedi = False
+"""
+
+# The Interactive Window reads the code and store_history from each call of run_cell.
+WRAP_RUN_CELL = """
+import types
+def _wrap(inner, seen):
+    def run_cell(*args, **kwargs):
+        if args[2] if len(args) > 2 else kwargs['store_history']:
+            seen.append(args[1])
+        return inner(*args, **kwargs)
+    return types.MethodType(run_cell, get_ipython())
+get_ipython().run_cell = _wrap(get_ipython().run_cell.__func__, wrapped := [])
+"""
+
+ANSWER = "application/vnd.vscode.bg.execution.0.result"
+
+ON_A_THREAD = f"""
+def _ask():
+    import threading
+    from IPython.display import display
+    shown = display({{'application/vnd.vscode.bg.execution.0': ''}}, raw=True, display_id=True)
+    work = lambda: shown.update({{{ANSWER!r}: get_ipython().kernel.CALL}}, raw=True)
+    threading.Thread(target=work, daemon=True).start()
+_ask()
+del _ask
+"""
+
+
+class VSCode(FrontEnd):
+    def hidden(self, code):
+        outcome = self.run(code, store_history=False, stop_on_error=False)
+        assert outcome.reply["status"] == "ok", outcome.reply
+        return outcome
+
+    def cell(self, code):
+        cell_id = {"cellId": "vscode-notebook-cell:/notebook.ipynb#W0"}
+        return self.send(code, cell_id, store_history=True, stop_on_error=False, allow_stdin=True)
+
+    def on_a_thread(self, call):
+        """Ask as completion does. The answer updates a display, perhaps after the idle."""
+        request = self.send(ON_A_THREAD.replace("CALL", call), store_history=False)
+        placeholder = self.wait(request, lambda m: m["msg_type"] == "display_data")["content"]
+        answer = self.wait(request, lambda m: m["msg_type"] == "update_display_data")["content"]
+        assert answer["transient"] == placeholder["transient"]
+        assert self.finish(request).reply["status"] == "ok"
+        value = answer["data"][ANSWER]  # VS Code takes an object or its JSON text alike
+        return json.loads(value) if isinstance(value, str) else value
+
+    def on_control(self, msg_type):
+        message = self.client.session.msg(msg_type, {})
+        self.client.control_channel.send(message)
+        return self.finish(message["msg_id"], "control").reply
+
+
+@pytest.fixture
+def vscode(user, engine):
+    """Launch from the kernelspec with no server, no JPY_PARENT_PID and no heartbeat."""
+    name = user.install("--engine", engine)
+    spec = json.loads((user.jupyter_data / "kernels" / name / "kernel.json").read_text())
+    assert os.path.isabs(spec["argv"][0]) and "interpreter" not in spec["metadata"]
+    path, info = write_connection_file(str(user.home / "kernel v3.json"), ip="127.0.0.1", key=b"k")
+    argv = [path if arg == "{connection_file}" else arg for arg in spec["argv"]]
+    with open(user.home / "log", "w") as log:
+        process = user.popen(*argv, stderr=log)
+    wait_for(lambda: is_listening(info["shell_port"]) and is_listening(info["iopub_port"]))
+
+    client = BlockingKernelClient(connection_file=path)
+    client.load_connection_file()
+    client.start_channels(hb=False)
+    editor = VSCode(client, log=log)
+    editor.kernel_process = process
+    try:
+        assert editor.on_control("kernel_info_request")["language_info"]["name"] == "python"
+        assert editor.finish(client.kernel_info()).reply["supported_features"] == []
+        yield editor
+    finally:
+        client.stop_channels()
+
+
+def test_launch_start_up_completion_and_stop(vscode):
+    assert vscode.hidden(WIDGETS_VERSION).text().startswith("widgets 8.")
+    assert vscode.hidden(START_UP + WRAP_RUN_CELL).contents("stream") == []
+
+    first = vscode.finish(vscode.cell("harvest_total = 42; __vsc_ipynb_file__"))
+    assert (first.result, first.reply["execution_count"]) == ("'/somewhere/on the host.ipynb'", 1)
+    assert vscode.hidden("print(wrapped)").text() == "['harvest_total = 42; __vsc_ipynb_file__']\n"
+    assert "harvest_total" in vscode.hidden("%who_ls").result
+
+    completions = vscode.on_a_thread("do_complete('harvest_t', 9)")
+    assert (completions["matches"], completions["cursor_start"]) == (["harvest_total"], 0)
+    assert "42" in vscode.on_a_thread("do_inspect('harvest_total', 13, 0)")["data"]["text/plain"]
+
+    def interrupt_by_message():
+        assert vscode.on_control("interrupt_request")["status"] == "ok"
+
+    def interrupt_by_signal():
+        vscode.kernel_process.send_signal(signal.SIGINT)
+        for process in descendants(vscode.kernel_process.pid):
+            process.send_signal(signal.SIGINT)
+
+    for interrupt in (interrupt_by_message, interrupt_by_signal):
+        request = vscode.cell("print('looping')\nwhile True: pass")
+        vscode.wait(request, lambda m: m["msg_type"] == "stream")
+        interrupt()
+        assert vscode.finish(request).reply["ename"] == "KeyboardInterrupt"
+        assert vscode.finish(vscode.cell("harvest_total")).result == "42"
+    assert vscode.log() == ""
+
+    # Stop sends no shutdown_request: it kills every descendant, and then sends SIGTERM.
+    box = descendants(vscode.kernel_process.pid)
+    for process in box:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    assert_gone(box)
+    assert vscode.finish(vscode.client.kernel_info()).reply["status"] == "ok"
+    assert not [p for p in descendants(vscode.kernel_process.pid) if p not in box]
+    vscode.kernel_process.terminate()
+    assert vscode.kernel_process.wait(PATIENCE) == 0
