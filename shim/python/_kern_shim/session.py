@@ -230,7 +230,8 @@ class Session:
         try:
             try:
                 self.allow_interrupts()
-                return method(*arguments)
+                with guard.Pristine():
+                    return method(*arguments)
             finally:
                 self.interruptible = False
         except BaseException:

@@ -43,7 +43,8 @@ def adapt(session: Session) -> None:
     after("asyncio", lambda _: session.event_loop())
     after("inspect", lambda module: _find_classes_in_cells(module, session))
     after("multiprocessing.context", _fork_by_default)
-    after("bdb", lambda module: _never_stop_in_the_shim(module, session))
+    after("bdb", lambda module: _never_stop_in_the_shim(module.Bdb, session))
+    after("IPython.core.debugger", lambda module: _never_stop_in_the_shim(module.Pdb, session))
     after("comm", adopt_comms)
 
 
@@ -52,8 +53,8 @@ def _fork_by_default(context: Any) -> None:
     context._default_context._default_context = context._concrete_contexts["fork"]
 
 
-def _never_stop_in_the_shim(bdb: Any, session: Session) -> None:
-    stop_here = bdb.Bdb.stop_here
+def _never_stop_in_the_shim(debugger_class: Any, session: Session) -> None:
+    stop_here = debugger_class.stop_here
 
     def stop_in_cells(debugger: Any, frame: FrameType) -> Any:
         if not _runs_for_the_shim(frame):
@@ -62,7 +63,7 @@ def _never_stop_in_the_shim(bdb: Any, session: Session) -> None:
             debugger.set_continue()  # it has stepped off the end of the cell
         return False
 
-    bdb.Bdb.stop_here = stop_in_cells
+    debugger_class.stop_here = stop_in_cells
 
 
 def _runs_for_the_shim(frame: FrameType | None) -> bool:
