@@ -141,7 +141,9 @@ def observe(ex: Exchange) -> Table:
         "completions": [
             code[: reply["cursor_start"]] + m + code[reply["cursor_end"] :] for m in matches
         ],
-        **dict(messages=messages, reply=reply, prompts=ex.prompts),
+        "messages": messages,
+        "reply": reply,
+        "prompts": ex.prompts,
     }
 
 

@@ -25,7 +25,7 @@ EXECUTE = {
 
 
 def deadline(step: Table) -> float:
-    """A short deadline is what its step tests. A long one only ends a hang, so it allows for load."""
+    """A short deadline is what its step tests. A long one only ends a hang, and allows for load."""
     seconds = step.get("within", STEP_SECONDS)
     return seconds if seconds < 8 else seconds * 3
 
@@ -167,12 +167,13 @@ class Driver:
                 check_expectations(ex)
                 counts[ex.generation] = 0 if ex.died else check_protocol(ex, counts[ex.generation])
             except (AssertionError, LookupError, TypeError) as error:
-                return f"{ex.label}: {error if isinstance(error, AssertionError) else f'malformed: {error!r}'}"
+                reason = error if isinstance(error, AssertionError) else f"malformed: {error!r}"
+                return f"{ex.label}: {reason}"
         return next(iter(self.faults), None)
 
 
 async def play_case(case: Table, kernel: str, kernels: Path, env: Table) -> str | None:
-    """Start a fresh kernel from the folder of kernelspecs, and return what went wrong, if anything."""
+    """Play a case on a fresh kernel, and return what went wrong, if anything."""
     problem = None
     with tempfile.TemporaryDirectory(dir=env["TMPDIR"]) as base, tempfile.TemporaryFile() as log:
         os.mkdir(cwd := f"{base}/work")

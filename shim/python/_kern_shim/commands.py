@@ -82,7 +82,7 @@ def _follow(child: subprocess.Popen[bytes], fd: int | None, write: Callable[[str
 
 
 def _relay(child: subprocess.Popen[bytes], fd: int, write: Callable[[str], object]) -> None:
-    """Copy text until the command has ended, even if something that it started holds the channel."""
+    """Copy text until the command has ended, even if a child of its holds the channel."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     readable = select.poll()
     readable.register(fd, select.POLLIN)

@@ -11,7 +11,7 @@ __builtins__ = BUILTINS
 
 
 def cell_of_class(cls: type, cells: list[tuple[str, str]]) -> str | None:
-    """Return the file name of the cell that holds the methods of `cls`, else of the last with its name."""
+    """Return the cell that holds the methods of `cls`, or else the last to use its name."""
     statement = re.compile(rf"^[ \t]*class\s+{re.escape(cls.__name__)}\b", re.MULTILINE)
     candidates = [name for name, source in cells if statement.search(source)]
     for member in vars(cls).values():

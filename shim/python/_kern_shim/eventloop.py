@@ -62,8 +62,8 @@ class EventLoop:
         return get_ident() == self._session.main_thread and self._session.wire.attached
 
     def get(self) -> Any:
-        """Return the loop, which is a new one if a cell has closed the last."""
-        if self._loop._closed:
+        """Return the loop: a new one if a cell has closed the last, or given it to a thread."""
+        if self._loop._closed or self._loop._thread_id not in (None, self._session.main_thread):
             self._open()
         return self._loop
 
@@ -71,19 +71,25 @@ class EventLoop:
         get_running, get_default = events.get_running_loop, events.get_event_loop
 
         def get_running_loop() -> Any:
-            """Return the running event loop. In a cell, that is the kernel's unless another runs."""
+            """Return the running event loop. In a cell, that is by default the kernel's."""
             return _running_loop() or (self.get() if self._on_main_thread() else get_running())
 
         def get_event_loop() -> Any:
             """Return the running event loop, or else the one set for this thread."""
-            if self._on_main_thread() and _running_loop() is None and self._is_default:
-                return self.get()
+            if self._is_default and _running_loop() is None:
+                if self._on_main_thread():
+                    return self.get()
+                if get_ident() == self._session.main_thread:
+                    # A forked child must not share the selector of the kernel's loop.
+                    self._is_default = False
+                    _set_event_loop(asyncio.new_event_loop())
             return get_default()
 
         def set_event_loop(loop: Any) -> None:
             """Set the event loop of this thread. In a cell, None brings back the kernel's."""
             if self._on_main_thread():
                 loop = loop or self.get()
+            if get_ident() == self._session.main_thread:
                 self._is_default = loop is self._loop
             _set_event_loop(loop)
 
@@ -173,7 +179,7 @@ class EventLoop:
         return error
 
     def cancel_cell(self) -> bool:
-        """Interrupt a cell that is waiting. False means that code is running, and should be raised in."""
+        """Interrupt a cell that waits. False means that code is running: raise in it."""
         if self._cell is None or self._cell.done() or _running_loop() is not self._loop:
             return False
         running = asyncio.current_task(self._loop)
@@ -215,7 +221,7 @@ class EventLoop:
 
 
 def _in_loop_machinery() -> bool:
-    """Tell whether the signal handler that is running has interrupted the loop itself, not a callback."""
+    """Tell whether the running signal handler interrupted the loop itself, not a callback."""
     frame = sys._getframe(3)
     module = str(frame.f_globals.get("__name__"))
     return module.partition(".")[0] in (

@@ -23,7 +23,7 @@ _OWN_DESCRIPTORS = 7
 
 
 class Exit:
-    """`exit` and `quit`. They end the cell, not the kernel, and unlike those of `site` leave stdin open."""
+    """`exit` and `quit`. They end only the cell, and unlike those of `site` leave stdin open."""
 
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -40,10 +40,10 @@ _stdlib_names: set[str] = set()
 
 def seal() -> None:
     """Guard the shim's imports from now on. Call it before the first cell."""
-    _boot_modules.update(
-        (name, module) for name, module in sys.modules.items() if name.startswith("_kern_shim")
-    )
-    _boot_modules.update(sys=sys, os=os, builtins=builtins)
+    # The shim's own modules, and those that the import system expects to find loaded.
+    for name, module in sys.modules.items():
+        if (name[0] == "_" and name != "__main__") or name in ("sys", "os", "os.path", "builtins"):
+            _boot_modules[name] = module
     BUILTINS["__import__"] = _guarded_import
 
 
@@ -62,7 +62,7 @@ def _guarded_import(
 
 
 def _impostors() -> list[str]:
-    """List the entries of `sys.modules` that have a standard module's name but are something else."""
+    """List the entries of `sys.modules` that only have a standard module's name."""
     if not _stdlib_names:
         _stdlib_names.update(entry.partition(".")[0] for entry in listdir(STDLIB))
         _stdlib_names.difference_update(("sitecustomize", "distutils", "test"))
@@ -104,7 +104,7 @@ class Pristine:
         if (
             not isinstance(path, list)
             or STDLIB not in path[:2]
-            or not (path[0] == STDLIB or path[0].endswith(".zip"))
+            or not (path[0] == STDLIB or str(path[0]).endswith(".zip"))
         ):
             self._undo.append((vars(sys), "path", path))
             sys.path = _STDLIB_PATH + (path if isinstance(path, list) else [])

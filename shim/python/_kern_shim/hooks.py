@@ -23,7 +23,7 @@ class ImportHooks:
         sys.meta_path.insert(0, self)
 
     def after(self, name: str, hook: Callable[[Any], object]) -> None:
-        """Call `hook` with the module now if it is loaded, and each time that it is loaded later."""
+        """Call `hook` with the module now if it is loaded, and whenever it is loaded later."""
         self._hooks.setdefault(name, []).append(hook)
         if name in sys.modules:
             hook(sys.modules[name])

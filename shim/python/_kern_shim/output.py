@@ -76,7 +76,7 @@ class Output:
         self._wire.send_fenced(kind, request, parts)
 
     def _emit(self, kind: int, parts: tuple[bytes, ...], final: bool) -> None:
-        """Send a frame. A `final` one waits to share a write with `done`, unless output comes first."""
+        """Send a frame. A `final` one waits to go with `done`, unless output comes first."""
         if self._held:
             self.release()
         if final and len(parts[0]) + len(parts[-1]) < wire.MAX_FRAME // 2:
@@ -145,7 +145,7 @@ class Output:
     def comm(
         self, kind: str, content: dict[str, Any], metadata: object, buffers: Iterable[Any] | None
     ) -> None:
-        """Send `comm_open`, `comm_msg` or `comm_close`, given the content of its Jupyter message."""
+        """Send `comm_open`, `comm_msg` or `comm_close`, from the content of that message."""
         fields = {
             key: str(content.get(key) or "") for key in ("comm_id", "target_name", "target_module")
         }

@@ -42,7 +42,7 @@ def pip_command(arguments: str) -> str:
 
 
 def check(command: str, settings: dict[str, Any]) -> str | None:
-    """Return the shell command to run in place of `command`, or None if all that it installs is there."""
+    """Return what to run in place of `command`, or None if all that it installs is there."""
     install = _INSTALL.match(command)
     if install is None or settings.get("network"):
         return command
@@ -64,10 +64,11 @@ def check(command: str, settings: dict[str, Any]) -> str | None:
     ):
         return offline
     if missing := [requirement for requirement in wanted if not _is_installed(requirement)]:
+        setup = shlex.quote(f"pip install {shlex.join(missing)}")
         raise OfflineError(
             f"pip cannot download {', '.join(missing)}: the sandbox has no network. "
-            f"Start kern-kernel with --setup {shlex.quote('pip install ' + shlex.join(missing))}, which "
-            "installs before the first cell, or with --network. A package that you install into the "
+            f"Start kern-kernel with --setup {setup}, which installs before the first cell, "
+            "or with --network. A package that you install into the "
             "kernel's Python outside the sandbox is seen here too."
         )
     for requirement in wanted:

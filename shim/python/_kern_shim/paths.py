@@ -12,7 +12,7 @@ __builtins__ = BUILTINS
 
 
 def _after_stdlib() -> int:
-    """Return the place for the user's folders: before the interpreter's packages, as IPython has it."""
+    """Return the place for the user's folders: before site-packages, as IPython has it."""
     ends = [
         index
         for index, entry in enumerate(sys.path)

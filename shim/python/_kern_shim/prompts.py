@@ -33,8 +33,10 @@ def read_line(session: Session, prompt: str) -> str:
 
 def ask(session: Session, prompt: str, password: bool) -> str:
     connection, request = session.wire, session.request
-    if not (connection.attached and session.cell.get("allow_stdin")):
-        raise EOFError("input was asked for, but this front end cannot answer")
+    if not connection.attached:
+        raise EOFError("EOF when reading a line")
+    if not session.cell.get("allow_stdin"):
+        raise session.no_input_error("input was asked for, but this front end cannot answer")
     readable = poll()
     readable.register(wire.CONTROL, POLLIN)
     timeout = None if get_native_id() == getpid() else _THREAD_CHECK_MS

@@ -55,6 +55,7 @@ class Session:
         self.pth_files: set[str] = (
             set()
         )  # those in the folder of installed packages that have been read
+        self.no_input_error: type[Exception] = EOFError
         self.exit = finish.Exit(self)
         self.after_resume: list[Callable[[], object]] = []
         self.main_thread = get_ident()
@@ -108,7 +109,7 @@ class Session:
         shell = self._start_shell(self.settings.get("shell") or "auto")
         paths.add_working_folder()
         guard.seal()
-        # What the start made lasts. Collections skip it, which also keeps its pages shared with checkpoints.
+        # What the start made lasts, so collections can skip it.
         gc.freeze()
         gc.enable()
         return shell
@@ -120,8 +121,9 @@ class Session:
             except Exception as error:
                 if wanted == "ipython":
                     self.output.stderr.write(
-                        f"--shell ipython needs IPython, which {sys.executable} cannot import ({error}). "
-                        "Install it there, add --setup 'pip install ipython', or use --shell plain.\n"
+                        f"--shell ipython needs IPython, which {sys.executable} cannot import "
+                        f"({error}). Install it there, add --setup 'pip install ipython', "
+                        "or use --shell plain.\n"
                     )
                     _exit(1)
             else:
@@ -131,13 +133,17 @@ class Session:
         return PlainShell(self)
 
     def serve(self) -> NoReturn:
+        escaped = None
         while True:
             try:
+                if escaped is not None:
+                    self._recover(escaped)
+                    escaped = None
                 self._serve_requests()
             except BaseException as error:
                 # A cell's signal handler can raise at any point, also between cells.
                 self.interruptible = False
-                self._recover(error)
+                escaped = error
 
     def _serve_requests(self) -> None:
         while True:
@@ -197,7 +203,7 @@ class Session:
                 raise KeyboardInterrupt
 
     def allow_interrupts(self) -> None:
-        """Let SIGINT raise until `interruptible` is cleared, and raise for one that came too early."""
+        """Let SIGINT raise until `interruptible` is cleared. Raise for one that came early."""
         self.interruptible = True
         if self._missed_interrupt:
             self._missed_interrupt = False

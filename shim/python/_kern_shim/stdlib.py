@@ -1,4 +1,4 @@
-"""Fits the standard library to a world of cells, in both shells, module by module as it is imported."""
+"""Fits the standard library to cells, in both shells, module by module as it is imported."""
 
 from __future__ import annotations
 

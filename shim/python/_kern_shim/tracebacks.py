@@ -12,7 +12,7 @@ __builtins__ = BUILTINS
 
 
 def without_shim(traceback: TracebackType | None) -> TracebackType | None:
-    """Unlink the shim's frames, and with a hooked import the import system's, which Python hides too."""
+    """Unlink the shim's frames, and the import system's, which a hook keeps Python from hiding."""
     kept: list[TracebackType] = []
     while traceback is not None:
         if not traceback.tb_frame.f_code.co_filename.startswith(

@@ -49,7 +49,8 @@ def pack(kind: int, request: int, parts: Sequence[bytes], fence: int = 0) -> lis
         shift += 32
     if length > MAX_FRAME or count > MAX_PARTS:
         raise FrameTooLargeError(
-            f"an output of {length >> 20} MiB in {count} parts is over the limit of 256 MiB in {MAX_PARTS} parts;"
+            f"an output of {length >> 20} MiB in {count} parts is over the limit "
+            f"of 256 MiB in {MAX_PARTS} parts;"
             " write it to a file instead"
         )
     pieces = [(head | length).to_bytes(shift >> 3, "little"), *parts]
@@ -107,7 +108,7 @@ class Wire:
             self._drain()
 
     def send_fenced(self, kind: int, request: int, parts: Sequence[bytes]) -> None:
-        """Send a frame that the host delivers after all text so far, and before any that follows."""
+        """Send a frame that the host delivers after all text so far, and before any more."""
         with self.send_lock:
             while True:
                 number = self._fence % 0xFFFFFFFF + 1
@@ -138,7 +139,7 @@ class Wire:
                 try:
                     fd, data, counts = outbox[0]
                     rest = memoryview(data)[sum(counts) :] if counts else data
-                    # No bytecode, and so no handler, runs between the write and the note of its count.
+                    # No bytecode, and so no handler, runs between the write and the note of it.
                     counts.extend(map(write, (fd,), (rest,)))
                     if counts[-1] == len(rest):
                         del outbox[0]

@@ -1,4 +1,4 @@
-"""The host's side of docs/shim-protocol.md, for tests that speak to a real shim with no box between."""
+"""The host's side of docs/shim-protocol.md, for tests that speak to a shim with no box."""
 
 import json
 import os
@@ -13,7 +13,10 @@ from pathlib import Path
 
 SHIM = Path(__file__).resolve().parents[1]
 BOOT = f"import sys; sys.path[0] = {str(SHIM)!r}; import _kern_shim; _kern_shim.main()"
-TO_SHIM = "start execute interrupt input_reply complete inspect is_complete history comm checkpoint resume shutdown"
+TO_SHIM = (
+    "start execute interrupt input_reply complete inspect is_complete history comm "
+    "checkpoint resume shutdown"
+)
 FROM_SHIM = "hello done fence result display clear error input comm frozen"
 MARK = re.compile(rb"\xffkf\xfeenc\xfd(....)", re.DOTALL)
 PATIENCE = 60

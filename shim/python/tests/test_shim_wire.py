@@ -133,7 +133,6 @@ def test_input_at_its_end_or_empty(plain, reply):
 
 def test_a_missing_ipython_is_named_with_its_fixes():
 
-
     ours, theirs = socket.socketpair()
     with ours, theirs:
         ours.sendall(pack("start", 0, {"shell": "ipython"}))

@@ -1,4 +1,4 @@
-"""Gives child interpreters the `.pth` files of installed packages, which PYTHONPATH alone does not."""
+"""Gives child interpreters the `.pth` files of installed packages, as PYTHONPATH does not."""
 
 import os
 import site

@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 import IPython
+from IPython.core.error import StdinNotImplementedError
 from traitlets.config import Config
 
 from _kern_shim.finish import exit_status
@@ -30,6 +31,7 @@ class IPythonShell:
         self._shell: Any = ZMQInteractiveShell.instance(session=session, config=Config())
         self._kernel = self._shell.kernel = Kernel(self._shell, session)
         self._takes_cell_id = IPython.version_info >= (8, 3)
+        session.no_input_error = StdinNotImplementedError
         magics.register(self._shell, session)
         probes.answer(self._shell, session)
         session.hooks.after("matplotlib", _draw_inline)
@@ -101,7 +103,7 @@ class IPythonShell:
     def cell_sources(self) -> list[tuple[str, str]]:
         import linecache
 
-        cells = [name for name in list(linecache.cache) if name.startswith("<ipython-input-")]
+        cells = list(self._shell.compile._filename_map)
         return [(name, "".join(linecache.getlines(name))) for name in cells]
 
     def _forget_script_thread(self) -> None:

@@ -61,7 +61,7 @@ class MessageSession:
         header: object = None,
         metadata: Table | None = None,
     ) -> None:
-        """Send output or a comm message for the current request. The host alone sends other types."""
+        """Send output or a comm message for the current request. Other types are the host's."""
         if isinstance(msg_or_type, str):
             kind, body = msg_or_type, content or {}
         else:

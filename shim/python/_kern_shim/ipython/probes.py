@@ -1,17 +1,16 @@
 """What libraries look at before they choose rich output, and why each answer is as it is.
 
-| Probe                                     | Who                     | Answer                       |
-|-------------------------------------------|-------------------------|------------------------------|
-| the shell's class is ZMQInteractiveShell  | rich, plotly, many more | the name of our class        |
-| that class is from `ipykernel.`           | plotly                  | its `__module__`             |
-| the shell is an instance of ipykernel's   | hand-written checks     | ours stands in that module   |
-| the shell has a `kernel`                  | pandas, ipywidgets      | kernel.py                    |
-| `kernel.get_parent`, `kernel.session`     | ipywidgets, panel       | kernel.py                    |
-| `kernel.do_complete`, `kernel.do_inspect` | VS Code                 | kernel.py                    |
-| "IPKernelApp" is in the shell's config    | tqdm, sympy             | a section of that name       |
-| "ipykernel.zmqshell" is in `sys.modules`  | tqdm                    | a placeholder                |
-| "ipykernel" is there, in version 6.18+    | ipywidgets, many more   | a placeholder                |
-| `ipykernel.comm.Comm` can send            | bokeh, older widgets    | it is given our way to send  |
+- The shell's class is named ZMQInteractiveShell: rich, plotly and many hand-written checks.
+- That class comes from a module under `ipykernel.`: plotly.
+- The shell is an instance of ipykernel's class: hand-written checks. Ours stands in that module.
+- The shell has a `kernel` (kernel.py): pandas. Its `get_parent` and `session`: ipywidgets and
+  panel. Its `do_complete` and `do_inspect`: VS Code.
+- "IPKernelApp" is a section of the shell's config: older versions of tqdm, and hand-written checks.
+- "ipykernel.zmqshell" is in `sys.modules`: tqdm. It gets a placeholder.
+- "ipykernel" is there too, and recent: ipywidgets and many more. It gets a placeholder.
+- `ipykernel.comm.Comm` can send: bokeh and older widgets.
+- A cell's file is /tmp/ipykernel_PID/HASH.py (shell.py): the caches of joblib and numba, and
+  IPython's own tracebacks.
 
 Where ipykernel is installed, a placeholder turns into the real module when more is asked of it.
 """
@@ -79,6 +78,6 @@ def _lend_our_comms(module: Any) -> None:
 
 
 def _keep_our_comms(package: Any, session: Session) -> None:
-    """Importing ipykernel's kernel class points the `comm` package at a kernel that is not running."""
+    """Importing ipykernel's kernel points the `comm` package at one that is not running."""
     ours = {"create_comm": package.create_comm, "get_comm_manager": package.get_comm_manager}
     session.hooks.after("ipykernel.ipkernel", lambda _: vars(package).update(ours))

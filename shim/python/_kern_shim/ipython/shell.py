@@ -8,9 +8,11 @@ import contextlib
 import os
 import sys
 import warnings
+from binascii import crc32
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.autocall import IPyAutocall
+from IPython.core.compilerop import CachingCompiler
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.profiledir import ProfileDir
@@ -28,6 +30,7 @@ __builtins__ = BUILTINS
 
 # The toolkits that draw in the front end, and so need no window.
 _WINDOWLESS = (None, "inline", "widget", "ipympl", "nbagg", "notebook", "webagg", "asyncio")
+_CELL_FOLDER = f"/tmp/ipykernel_{os.getpid()}/"
 _MAX_SKIPPED_COUNTS = 1_000_000
 
 
@@ -41,9 +44,16 @@ class _Exit(IPyAutocall):
         self._ip.session.exit(code, keep_kernel)
 
 
+class _Compiler(CachingCompiler):
+    def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
+        """Name a cell as ipykernel does. probes.py says who looks."""
+        return f"{_CELL_FOLDER}{crc32(raw_code.encode('utf-8', 'surrogatepass'))}.py"
+
+
 class ZMQInteractiveShell(InteractiveShell):
     """The shell of a notebook. probes.py says why it has this name, with no ZeroMQ in sight."""
 
+    compiler_class = Type(_Compiler)
     displayhook_class = Type(ResultPublisher)
     display_pub_class = Type(DisplayPublisher)
     exiter: Any = Instance(IPyAutocall)
@@ -109,7 +119,7 @@ class ZMQInteractiveShell(InteractiveShell):
         self._completer = completer
 
     def _tee(self, channel: str) -> Any:
-        """IPython would keep every write for ever, for `%notebook`, and at thrice the cost of a print."""
+        """IPython would keep every write for ever, for `%notebook`, and slow each print."""
         return contextlib.nullcontext()
 
     def count_from(self, count: int) -> None:

@@ -1,4 +1,4 @@
-"""Completion, inspection and `is_complete`. None of them calls anything that is written in the code."""
+"""Completion, inspection and `is_complete`. None of them makes a call that the code holds."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ from _kern_shim.plain import magics
 __builtins__ = BUILTINS
 
 # One step from a value to another: an attribute, or an index that is a literal.
-_STEP = r"""\.(?P<attribute>\w+)|\[(?:(?P<number>-?\d+)|'(?P<single>[^'\\]*)'|"(?P<double>[^"\\]*)")\]"""
+_INDEX = r"""(?P<number>-?\d+)|'(?P<single>[^'\\]*)'|"(?P<double>[^"\\]*)\""""
+_STEP = rf"\.(?P<attribute>\w+)|\[(?:{_INDEX})\]"
 _CHAIN = r"(?<![\w.\])'\"])[^\W\d]\w*(?:" + re.sub(r"\?P<\w+>", "?:", _STEP) + ")*"
 _LOOK_BACK = 500
 _MISSING = object()

@@ -126,7 +126,8 @@ class Magics:
             wall, after = time.perf_counter() - wall, os.times()
             user, system = after.user - before.user, after.system - before.system
             print(
-                f"CPU times: user {_span(user)}, sys: {_span(system)}, total: {_span(user + system)}"
+                f"CPU times: user {_span(user)}, sys: {_span(system)},",
+                f"total: {_span(user + system)}",
             )
             print(f"Wall time: {_span(wall)}")
 
@@ -145,7 +146,7 @@ class Magics:
         self._shell.namespace["_exit_code"] = status
 
     def _expand(self, text: str, scope: dict[str, Any]) -> str:
-        """Fill in `{expression}` and `$name`. As in IPython, if one fails, all are left to the shell."""
+        """Fill in `{expression}` and `$name`. As in IPython, if one fails, none is filled."""
 
         def fill(field: re.Match[str]) -> str:
             expression = field[1] or field[2]

@@ -115,8 +115,8 @@ class Display:
     ) -> DisplayHandle | None:
         """Show each value in its richest form.
 
-        With `raw`, each value is a MIME bundle already. With a `display_id` (True makes one up), the
-        result is a handle whose `update` replaces what was shown. `clear` first clears the cell's output.
+        With `raw`, each value is a MIME bundle already. With a `display_id` (True makes one up),
+        the result is a handle whose `update` replaces what was shown. `clear` clears first.
         """
         name = (
             os.urandom(16).hex()
@@ -130,7 +130,7 @@ class Display:
         for value in values:
             if raw and not isinstance(value, dict):
                 raise TypeError(
-                    f"with raw=True, a value must be a dict of MIME types, not {type(value).__name__}"
+                    f"with raw=True, give a dict of MIME types, not a {type(value).__name__}"
                 )
             if raw or not self._shows_itself(value):
                 bundle, own = (value, {}) if raw else self.format(value, include, exclude)
@@ -197,7 +197,8 @@ class Display:
             from _kern_shim.tracebacks import message_of
 
             self._output.stderr.write(
-                f"{type(value).__name__}.{name} raised {type(error).__name__}: {message_of(error)}\n"
+                f"{type(value).__name__}.{name} raised "
+                f"{type(error).__name__}: {message_of(error)}\n"
             )
             return None, None
         if isinstance(data, tuple) and len(data) == 2:
@@ -206,7 +207,7 @@ class Display:
 
 
 def _has_protocols(value: object) -> bool:
-    """Rule out classes, whose methods are for their instances, and objects that claim every attribute."""
+    """Rule out classes, whose methods are for instances, and objects that claim any name."""
     if type(value) in _ONLY_TEXT or isinstance(value, type):
         return False
     try:

@@ -66,7 +66,7 @@ class PlainShell:
         return list(self._sources.items())
 
     def remember(self, source: str, label: object) -> str:
-        """Keep source for tracebacks and `inspect`, and return the file name to compile it under."""
+        """Keep source for tracebacks and `inspect`, and return a file name to compile it under."""
         name = f"<cell {label}>"
         if self._sources.setdefault(name, source) != source:
             name = f"<cell {label}.{len(self._sources)}>"
@@ -114,7 +114,7 @@ class PlainShell:
             vars(builtins)["_"] = self._last_result = value
 
     def run(self, source: str, filename: str, scope: dict[str, Any] | None = None) -> object:
-        """Run statements, and return the value of the last if it is an expression with no `;` after it."""
+        """Run statements, and return the value of a final expression with no `;` after it."""
         value = None
         self.namespace.setdefault("__builtins__", builtins)
         statements, expression = self._compile(source, filename)
