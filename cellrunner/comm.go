@@ -58,9 +58,12 @@ func (k *Kernel) SendComm(ctx context.Context, comm Comm, origin []byte, onEvent
 }
 
 func (m Comm) parts(origin []byte) ([][]byte, error) {
+	if len(m.Data) == 0 {
+		m.Data = []byte(emptyObject)
+	}
 	parts := append([][]byte{
 		marshal(commFields{m.Kind, m.ID, m.TargetName, m.TargetModule}),
-		objectOrEmpty(m.Data), objectOrEmpty(m.Metadata), origin,
+		m.Data, objectOrEmpty(m.Metadata), origin,
 	}, m.Buffers...)
 	size := 0
 	for _, part := range parts {
@@ -70,8 +73,8 @@ func (m Comm) parts(origin []byte) ([][]byte, error) {
 	case size > shimlink.MaxFrame || len(m.Buffers) > maxCommBuffers:
 		return nil, invalidf("the comm message is above the limit of %s in %d buffers; send it in pieces",
 			units.FormatSize(shimlink.MaxFrame), maxCommBuffers)
-	case !isObject(parts[1]) || !isObject(parts[2]):
-		return nil, invalidf("a comm's data and metadata must be JSON objects")
+	case !isJSON(parts[1]) || !isObject(parts[2]):
+		return nil, invalidf("a comm's data must be JSON, and its metadata a JSON object")
 	}
 	return parts, m.Kind.check()
 }

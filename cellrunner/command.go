@@ -30,6 +30,9 @@ func pipEnv() []string {
 	return []string{"PIP_TARGET=" + depsPath, "PIP_ROOT_USER_ACTION=ignore", "PIP_DISABLE_PIP_VERSION_CHECK=1"}
 }
 
+// depsPrograms returns where the set-up's packages put their commands.
+func depsPrograms() []string { return []string{depsPath + "/bin", depsPath + "/node_modules/.bin"} }
+
 // command returns what a box runs to take one cell, or many, in a language.
 func (sb *Sandbox) command(language Language) (warmbox.Command, error) {
 	if language == Bash {
@@ -46,7 +49,7 @@ func (sb *Sandbox) command(language Language) (warmbox.Command, error) {
 		return command, fmt.Errorf("writing the shim to the cache: %w", err)
 	}
 	mount := warmbox.Mount{Source: filepath.Join(dir, string(language)), Target: path.Join(shimPath, string(language)), ReadOnly: true}
-	command.Env, command.Mounts = pipEnv(), []warmbox.Mount{mount}
+	command.Env, command.Path, command.Mounts = pipEnv(), depsPrograms(), []warmbox.Mount{mount}
 	if language == Python {
 		sb.compileShim.Do(func() { sb.cacheBytecode(command, mount) })
 		command.Argv = append(command.Argv, "-u", "-c", pythonBoot) // -u also unbuffers the printf of C code
@@ -84,7 +87,7 @@ func (sb *Sandbox) interpreterCommand(language Language) (warmbox.Command, error
 // what the set-up installed for them.
 func (sb *Sandbox) programCommand(argv ...string) warmbox.Command {
 	command := warmbox.Command{
-		Argv: argv, NoControl: true,
+		Argv: argv, NoControl: true, Path: depsPrograms(),
 		Env: append(pipEnv(), "PYTHONPATH="+depsPath, "PYTHONUNBUFFERED=1", "NODE_PATH="+depsPath+"/node_modules"),
 	}
 	for _, language := range []Language{Python, Node} {

@@ -69,9 +69,9 @@ func objectOrEmpty(value json.RawMessage) json.RawMessage {
 	return value
 }
 
-func isObject(data []byte) bool {
-	return shaped(data, '{') != nil && utf8.Valid(data) && jsontext.Value(data).IsValid(lenient())
-}
+func isJSON(data []byte) bool { return utf8.Valid(data) && jsontext.Value(data).IsValid(lenient()) }
+
+func isObject(data []byte) bool { return shaped(data, '{') != nil && isJSON(data) }
 
 // decodeBundle checks a bundle in one pass. Its values stay where they are in data. A form that
 // clients would reject, such as HTML that is not a string, is left out.
@@ -91,7 +91,7 @@ func decodeBundle(data []byte) (Bundle, error) {
 		if err != nil {
 			return nil, errMalformed
 		}
-		if value.Kind() == '"' || mime == "application/json" || strings.HasSuffix(mime, "+json") {
+		if value.Kind() == '"' || strings.HasPrefix(mime, "application/") || strings.HasSuffix(mime, "+json") {
 			end := int(d.InputOffset())
 			bundle[mime] = data[end-len(value) : end : end]
 		}
@@ -160,7 +160,7 @@ func (k CommKind) check() error { return oneOf("the comm's kind", k, CommOpen, C
 func decodeComm(f shimlink.Frame) (Event, error) {
 	var fields commFields
 	if len(f.Parts) < 3 || decodeFields(f, &fields) != nil || fields.Kind.check() != nil ||
-		!isObject(f.Parts[1]) || !isObject(f.Parts[2]) {
+		!isJSON(f.Parts[1]) || !isObject(f.Parts[2]) {
 		return Event{}, errMalformed
 	}
 	return Event{Kind: EventComm, Comm: &Comm{

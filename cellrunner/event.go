@@ -70,8 +70,8 @@ func (e *Event) size() int64 {
 	return int64(size)
 }
 
-// Bundle holds one value in several forms, by MIME type. Each form is valid JSON: any value for a JSON
-// type, and otherwise a string, which is base64 for a binary type.
+// Bundle holds one value in several forms, by MIME type. Each form is valid JSON: a string, which is
+// base64 for a binary type, or any value under application/* and *+json.
 type Bundle map[string]json.RawMessage
 
 // Text returns a form as text: a string's content, or else the JSON itself. It is empty if the bundle
@@ -108,7 +108,7 @@ type Comm struct {
 	ID   string
 	// TargetName and TargetModule are set with CommOpen.
 	TargetName, TargetModule string
-	// Data and Metadata are JSON objects.
+	// Data is any JSON value, and Metadata a JSON object.
 	Data, Metadata json.RawMessage
 	Buffers        [][]byte
 }

@@ -114,10 +114,10 @@ func (sb *Sandbox) runSetup(s *setup) error {
 	}
 	defer launcher.Close()
 
-	// The box has the network, so nothing that a cell left in the workspace or .deps may be imported.
+	// The box has the network, so nothing that a cell left in the workspace or .deps may be run or imported.
 	command := sb.programCommand("sh", "-c", setupScript, "setup", sb.cfg.Setup)
 	settings := installenv.Read(path.Join(shimPath, "setup"))
-	command.Setup = true
+	command.Setup, command.Path = true, nil
 	command.Env = append(append(pipEnv(), "PIP_UPGRADE=1", "PYTHONSAFEPATH=1", "PYTHONUNBUFFERED=1",
 		"NPM_CONFIG_UPDATE_NOTIFIER=false", "NPM_CONFIG_FUND=false"), settings.Env...)
 	for target, source := range settings.Files {

@@ -114,6 +114,7 @@ func TestSetupIsTheOnlyNetworkWindow(t *testing.T) {
 		seen := requests.Load()
 		wantError(t, run(t, k, cell{Code: fmt.Sprintf("import urllib.request\nurllib.request.urlopen(%q)", server.URL)}), "URLError", 1, "refused")
 		wantError(t, run(t, k, cell{Code: "open('.deps/pantry.py', 'w')"}), "OSError", 1, "Read-only")
+		equal(t, run(t, k, cell{Argv: []string{"pantry"}}).Stdout, "pantry 1.0\n")
 
 		equal(t, ok(t, open(t, cfg), "import pantry\npantry.VERSION"), "'1.0'")
 		equal(t, requests.Load(), seen)

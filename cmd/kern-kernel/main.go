@@ -3,4 +3,4 @@ package main
 
 import "os"
 
-func main() { os.Exit(execute(hideEnvValues(os.Args[1:]))) }
+func main() { os.Exit(execute(hideSecrets(os.Args[1:]))) }

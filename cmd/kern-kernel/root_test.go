@@ -52,3 +52,14 @@ func TestASensitiveFolderGetsALastingWorkspace(t *testing.T) {
 		t.Errorf("got %q, %q, %v", cfg.Workspace, notice, err)
 	}
 }
+
+func TestSecretsAreBlankedInTheProcessArguments(t *testing.T) {
+	const line = "serve --token abc --token=de --env K=v=w --env=L=x --env M --shell=plain -- --env N=y"
+	args := strings.Fields(strings.Clone(line))
+	if kept := strings.Join(hideSecrets(args), " "); kept != line {
+		t.Errorf("the copy is %q", kept)
+	}
+	if got, want := strings.Join(args, " "), "serve --token *** --token=** --env K=*** --env=L=* --env M --shell=plain -- --env N=y"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,21 @@
+package cellrunner_test
+
+import (
+	"testing"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+func TestCellsRunInAnImage(t *testing.T) {
+	t.Setenv("KERN_BIN", testenv.Kern(t))
+	cfg := config{Engine: warmbox.EngineKern, Image: testenv.PythonImage(t), Timeout: patience, Rollback: true}
+	k := kernel(t, cfg)
+	equal(t, ok(t, k, "import os\nn = 6\n'"+testenv.ImageMarker+"' in os.environ, os.path.exists('/usr/bin/ls')"), "(True, False)")
+	wantError(t, run(t, k, cell{Code: "n = 0\nos.abort()"}), "InterpreterDied", 134, "rolled back")
+	equal(t, ok(t, k, "n * 7"), "42")
+	contains(t, ok(t, k, "%kern status"), "with image "+cfg.Image, "python 3.")
+	equal(t, run(t, k, cell{Language: cellrunner.Bash, Code: "echo $((6 * 7))"}).Stdout, "42\n")
+	wantFault(t, run(t, k, cell{Language: cellrunner.Node, Code: "1"}), cellrunner.FaultStartupFailed, 125, "node")
+}
