@@ -5,7 +5,9 @@ package markdown
 import (
 	"bytes"
 	"html"
+	"io"
 	"regexp"
+	"strings"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
@@ -16,9 +18,14 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// maxSize is the size above which Markdown is shown as plain text, since some inputs take the
-// parser quadratic time. Pictures embedded as data do not count.
-const maxSize = 128 << 10
+// Markdown past either limit is shown as plain text.
+const (
+	// maxSize is there because some inputs take the parser quadratic time. Pictures embedded as
+	// data do not count.
+	maxSize = 128 << 10
+	// maxGrowth is how many times longer than its source the HTML may be.
+	maxGrowth = 32
+)
 
 // Converter is safe for concurrent use.
 type Converter struct {
@@ -41,12 +48,38 @@ func New() *Converter {
 // UnsafeHTML returns source as HTML. Any HTML in source passes through, so the result must be
 // sanitised before a browser shows it.
 func (c *Converter) UnsafeHTML(source string) string {
-	var out bytes.Buffer
+	out := boundedWriter{room: maxGrowth*len(source) + 1024}
 	tooLong := len(source) > maxSize && len(c.embedded.ReplaceAllString(source, "")) > maxSize
-	if tooLong || c.goldmark.Convert([]byte(source), &out) != nil {
+	if tooLong || tableCells(source) > out.room/len("<td></td>") || c.goldmark.Convert([]byte(source), &out) != nil {
 		return "<pre>" + html.EscapeString(source) + "</pre>"
 	}
-	return out.String()
+	return out.text.String()
+}
+
+// tableCells returns how many cells the tables of source could have. Short rows are padded, so one
+// wide row above many short ones is a huge table.
+func tableCells(source string) (cells int) {
+	columns := 0
+	for line := range strings.Lines(source) {
+		if strings.Trim(line, " \t\r\n") == "" {
+			columns = 0
+		}
+		columns = max(columns, strings.Count(line, "|"))
+		cells += columns
+	}
+	return cells
+}
+
+type boundedWriter struct {
+	text strings.Builder
+	room int
+}
+
+func (w *boundedWriter) Write(p []byte) (int, error) {
+	if w.room -= len(p); w.room < 0 {
+		return 0, io.ErrShortWrite
+	}
+	return w.text.Write(p)
 }
 
 // mathParser shows TeX between dollar signs as code, so that Markdown leaves its _, * and \ alone.

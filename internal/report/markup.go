@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
+	"github.com/kern-kernel/kern-kernel/internal/htmltree"
 	"github.com/kern-kernel/kern-kernel/internal/markdown"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
 )
@@ -46,13 +47,9 @@ func (m *markup) html(source string, cell *notebook.Cell) string {
 	if source == "" {
 		return ""
 	}
-	holder := &html.Node{Type: html.ElementNode, Data: "div", DataAtom: atom.Div}
-	nodes, err := html.ParseFragment(strings.NewReader(m.policy.Sanitize(source)), holder)
-	if err != nil {
+	holder := htmltree.Parse(m.policy.Sanitize(source))
+	if holder == nil {
 		return ""
-	}
-	for _, node := range nodes {
-		holder.AppendChild(node)
 	}
 	visible := false
 	for _, node := range slices.Collect(holder.Descendants()) {

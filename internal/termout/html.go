@@ -8,6 +8,8 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 	"golang.org/x/text/width"
+
+	"github.com/kern-kernel/kern-kernel/internal/htmltree"
 )
 
 // Padding is bounded, so that one huge cell or span cannot multiply the size of a table.
@@ -18,8 +20,8 @@ const (
 
 // htmlText returns what a reader would see of source, or "" if that is nothing.
 func htmlText(source string) string {
-	root, err := html.Parse(strings.NewReader(source))
-	if err != nil {
+	root := htmltree.Parse(source)
+	if root == nil {
 		return ""
 	}
 	var page textPage
@@ -45,7 +47,7 @@ func (p *textPage) add(n *html.Node) {
 		p.open.WriteString(n.Data)
 	}
 	switch n.DataAtom {
-	case atom.Head, atom.Script, atom.Style, atom.Iframe:
+	case atom.Title, atom.Script, atom.Style, atom.Iframe:
 	case atom.Img, atom.Svg:
 		p.open.WriteString(" [picture] ")
 	case atom.Table:
