@@ -14,7 +14,7 @@ const maxNodes = 2_000_000
 // Parse returns a div that holds the nodes of source, or nil if they are too many or nest more than
 // 512 deep.
 func Parse(source string) *html.Node {
-	if mostNodes(source) > min(maxNodes, 16*len(source)) {
+	if mostNodes(source) > min(maxNodes, 64*len(source)) {
 		return nil
 	}
 	div := &html.Node{Type: html.ElementNode, Data: "div", DataAtom: atom.Div}

@@ -24,9 +24,9 @@ type File struct {
 
 // Prepare checks that path can be written, and changes nothing.
 //
-// Untrusted lists the folders that untrusted code can write, or could in an earlier run. A link in
-// one of those is never followed: as the file itself it is replaced, and as a folder on the way it
-// is an error. Links elsewhere are the user's own, and are resolved now, once.
+// A link in the file's own place is replaced, never followed. A link among its folders is an error
+// if it lies in one of the untrusted folders, which untrusted code can write. Elsewhere it is the
+// user's own, and is resolved now, once.
 func Prepare(path string, untrusted []string) (*File, error) {
 	if strings.HasSuffix(path, "/") {
 		return nil, errors.New("it names a folder; give the file's name too")
@@ -80,7 +80,7 @@ func resolve(path string, untrusted []string) (string, error) {
 			done = next
 		case err != nil:
 			return "", errors.Unwrap(err)
-		case isWithin(done, untrusted) && len(todo) == 0:
+		case len(todo) == 0:
 			done = next
 		case isWithin(done, untrusted):
 			return "", fmt.Errorf("%s is a link in a folder that cells can write; if you trust it, name its target, %q", next, target)

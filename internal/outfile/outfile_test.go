@@ -73,10 +73,10 @@ func TestRefusesAFolderSwappedForALink(t *testing.T) {
 	checkContent(t, "work/out/secret", "new")
 }
 
-func TestFollowsTheUsersOwnLinks(t *testing.T) {
+func TestFollowsTheUsersOwnFolderLinks(t *testing.T) {
 	layOut(t)
-	must(t, os.Symlink("work/out", "folder"), os.Symlink("folder/../a", "file"))
-	must(t, prepare(t, "file").Save([]byte("new"), false))
+	must(t, os.Symlink("work/out", "folder"))
+	must(t, prepare(t, "folder/../a").Save([]byte("new"), false))
 	checkContent(t, "work/a", "new")
 }
 
@@ -85,7 +85,7 @@ func TestPrepareNamesTheCause(t *testing.T) {
 	must(t, os.Symlink("loop", "loop"))
 	for path, want := range map[string]string{
 		"missing/a": "does not exist", "work": "is a folder", "new/": "names a folder",
-		"private/secret/a": "not a directory", "/dev/null": "not a regular file", "loop": "too many levels",
+		"private/secret/a": "not a directory", "/dev/null": "not a regular file", "loop/a": "too many levels",
 	} {
 		if _, err := Prepare(path, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
