@@ -31,6 +31,8 @@ class Execution {
   #outcome = {};
   /** @type {Error | undefined} */
   #interruption;
+  /** @type {string | undefined} */
+  #hint;
 
   /**
    * @param {import("./kernel.js").Kernel} kernel
@@ -53,6 +55,7 @@ class Execution {
       if (script) return this.#deliver(script.runInThisContext(RUN_OPTIONS));
       const plan = require("./rewrite.js").planCell(code, this.#source.name);
       this.#source.shifts = plan.shifts;
+      this.#hint = plan.hint;
       this.#importThenRun(plan, 0);
     } catch (error) {
       this.fail(error);
@@ -70,10 +73,8 @@ class Execution {
 
   /** Ends the cell, which is not on the stack now. */
   interrupt() {
-    if (!this.stopped) return this.fail(this.noteInterrupt());
-    // Its statements had all run, but a callback that they queued had to be stopped.
-    if (this.#interruption && !this.#outcome.error) this.#report(this.#interruption, 1);
-    this.#finish();
+    if (this.stopped) this.#finish();
+    else this.fail(this.noteInterrupt());
   }
 
   /** @param {unknown} error */
@@ -104,6 +105,10 @@ class Execution {
     // Stands in if describing the error, which may run its getters, has to be interrupted.
     this.#outcome = { error: { ename: "KeyboardInterrupt", evalue: "", traceback: [] }, exit_code: 1 };
     const described = require("./traceback.js").describeError(error, this.#kernel.history, true);
+    if (this.#hint && described.ename === "ReferenceError") {
+      described.evalue += `. ${this.#hint}`;
+      described.traceback.push(this.#hint);
+    }
     this.#frames = [encode(Type.error, this.id, [toJSON(described)])];
     this.#outcome = { error: described, exit_code: exitCode };
   }
@@ -242,6 +247,8 @@ class Execution {
   #finish() {
     const kernel = this.#kernel;
     if (kernel.running !== this) return;
+    // Its statements may all have run, and a callback that they queued have been stopped.
+    if (this.#interruption && !this.#outcome.error) this.#report(this.#interruption, 1);
     const done = encode(Type.done, this.id, [toJSON(this.#outcome)]);
     kernel.bindings.end();
     kernel.channel.critical = true;

@@ -75,7 +75,9 @@ class Interrupter {
       return State.settled;
     }
     if (!below.length) return State.askAgain;
-    const top = below.find((file) => file !== "");
+    const top = below.find((file) => file !== "") ?? "";
+    // The top function runs on until its next call, and these would undo abandonCallback, which aborts Node.
+    if (/^node:.*(?:_hooks|task_queues|timers)$/.test(top)) return State.askAgain;
     if ((!top || top.startsWith("node:") || top.startsWith(__dirname)) && ++this.#refusals < PATIENCE) return State.askAgain;
     this.#refusals = 0;
     kernel.running?.noteInterrupt();

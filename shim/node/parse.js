@@ -7,7 +7,12 @@ const acorn = require("internal/deps/acorn/acorn/dist/acorn");
 const world = require("./world.js");
 
 /** @typedef {{ type: string, start: number, end: number, [key: string]: any }} Node an ESTree node */
-/** @typedef {{ code: string, program: Node }} Parsed `code` is the JavaScript that `program` describes. */
+/**
+ * @typedef {object} Parsed
+ * @property {string} code the JavaScript that `program` describes
+ * @property {Node} program
+ * @property {string} [hint] to add to a ReferenceError, if the cell may have been misread
+ */
 
 const OPTIONS = {
   ecmaVersion: "latest",
@@ -16,6 +21,9 @@ const OPTIONS = {
   allowHashBang: true,
   preserveParens: true,
 };
+const NO_TYPESCRIPT =
+  `If this is TypeScript: Node ${process.versions.node} cannot strip types. ` +
+  "Use Node 22.13 or newer (--node PATH), or remove the types.";
 const LOOKS_TYPED =
   /\b(?:interface|enum|namespace)\s+\w+[^\n]*\{|\btype\s+\w+[^\n]*=|\b(?:import|export)\s+type\b|[\w)?]\s*:\s*(?:string|number|boolean|any|unknown|void|[A-Z]\w*)\b|\b(?:as|satisfies|implements)\s+(?:const|string|number|any|[A-Z]\w*)\b|\w<[\w, [\]]+>\(/;
 
@@ -113,9 +121,9 @@ function parseCell(code) {
   const mayBeTyped = /[:<!?]|\b(?:abstract|as|declare|enum|implements|interface|namespace|private|protected|public|readonly|satisfies|type)\b/;
   const stripped = mayBeTyped.test(code) ? stripTypes(code) : code;
   if (typeof stripped === "string" && stripped !== code) return { code: stripped, program: new CellParser(stripped).read() };
-  if (parsed) return parsed;
+  if (parsed) return stripped === undefined ? { ...parsed, hint: NO_TYPESCRIPT } : parsed;
   if (stripped === undefined && LOOKS_TYPED.test(code)) {
-    failure.hint = `If this is TypeScript: Node ${process.versions.node} cannot strip types. Use Node 22.13 or newer (--node PATH), or remove the types.`;
+    failure.hint = NO_TYPESCRIPT;
   } else if (typeof stripped === "object" && LOOKS_TYPED.test(code)) {
     // The JavaScript parser stopped at the first type, which may be far from the mistake.
     const line = /^[^\n]*:(\d+)\n/.exec(stripped.stack ?? "")?.[1];

@@ -31,6 +31,7 @@ const { parseOrExplain } = require("./parse.js");
  * @property {string[]} variables declared by `var` and `function`
  * @property {string[]} assigned
  * @property {Shift[]} shifts
+ * @property {string} [hint] see Parsed
  */
 
 const GUARD = "$cell$";
@@ -324,8 +325,10 @@ class Rewriter {
  * @returns {Plan}
  */
 function planCell(source, name) {
-  const { code, program } = parseOrExplain(source, name);
-  return new Rewriter(code).plan(program);
+  const { code, program, hint } = parseOrExplain(source, name);
+  const plan = new Rewriter(code).plan(program);
+  plan.hint = hint;
+  return plan;
 }
 
 module.exports = { planCell };
