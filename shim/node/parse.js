@@ -47,7 +47,7 @@ class CellParser extends acorn.Parser {
   /** @param {unknown[]} args */
   buildBinary(...args) {
     const node = super.buildBinary(...args);
-    if (node.operator === ">" && node.left.operator === "<" && node.right.type === "ParenthesizedExpression") {
+    if (node.operator === ">" && node.left.operator === "<" && /** @type {any} */ (this).input[node.right.start] === "(") {
       this.sawTypeArguments = true;
     }
     return node;

@@ -15,6 +15,7 @@ const { nextTick } = process;
  */
 function openStream(channel, fd) {
   const stream = new Writable({
+    emitClose: false,
     write(chunk, _encoding, done) {
       channel.write(fd, chunk);
       done();
