@@ -3,7 +3,6 @@
 "use strict";
 
 const { openSync, readSync, writeSync } = require("node:fs");
-const { Socket } = require("node:net");
 const { Decoder, Type, encode } = require("./frames.js");
 
 const { byteLength, from: bufferFrom } = Buffer;
@@ -59,6 +58,7 @@ class Channel {
   owner = 0;
 
   #fd;
+  /** @type {import("node:net").Socket | undefined} */
   #socket;
   #onFrame;
   #decoder = new Decoder();
@@ -73,11 +73,17 @@ class Channel {
   /**
    * @param {number} fd the control socket
    * @param {(frame: Frame) => void} onFrame takes each frame, and must run no cell code. A closed socket reads as `shutdown`.
-   * @param {() => void} onReady called from the event loop after frames have come
    */
-  constructor(fd, onFrame, onReady) {
+  constructor(fd, onFrame) {
     this.#fd = fd;
     this.#onFrame = onFrame;
+  }
+
+  /**
+   * Hands the socket to the event loop. Until then it can only be read by blocking.
+   * @param {() => void} onReady called after frames have come
+   */
+  listen(onReady) {
     const buffer = Buffer.allocUnsafeSlow(64 << 10);
     /** @param {number} size */
     const callback = (size) => {
@@ -85,14 +91,9 @@ class Channel {
       onReady();
       return true;
     };
-    const options = { fd, allowHalfOpen: true, onread: { buffer, callback } };
-    this.#socket = new Socket(options);
+    const options = { fd: this.#fd, allowHalfOpen: true, onread: { buffer, callback } };
+    this.#socket = new (require("node:net").Socket)(options);
     this.#socket.on("end", () => callback(0)).on("error", () => callback(0));
-  }
-
-  /** Lets the event loop end although the socket is open. */
-  unref() {
-    this.#socket.unref();
   }
 
   /**
@@ -101,6 +102,7 @@ class Channel {
    * @returns {boolean} whether something came
    */
   read(wait) {
+    if (!wait && !this.#socket) return false;
     const critical = this.critical;
     this.critical = true;
     try {
@@ -193,7 +195,7 @@ class Channel {
 
   /** @param {boolean} blocking */
   #setBlocking(blocking) {
-    if (this.#blocking !== blocking) /** @type {any} */ (this.#socket)._handle?.setBlocking(blocking);
+    if (this.#blocking !== blocking) /** @type {any} */ (this.#socket)?._handle?.setBlocking(blocking);
     this.#blocking = blocking;
   }
 }

@@ -13,6 +13,8 @@ const world = require("./world.js");
 
 // A cell without these is a run of expressions that needs no rewriting, and so no parser.
 const NEEDS_PARSER = /\b(?:await|class|const|do|export|for|function|if|import|let|switch|try|var|while|with)\b|[={<]|\+\+|--/;
+// The only cell of a run is never declared over, so V8 can take it as it is unless it may misread it.
+const MAY_BE_MISREAD = /\bawait\b|^\s*\{|>\s*\(/;
 const RUN_OPTIONS = { displayErrors: false };
 const UNSETTLED_EXIT_CODE = 13;
 
@@ -51,12 +53,15 @@ class Execution {
     try {
       const { code } = this.#source;
       this.#kernel.modules.prepare(code);
+      const plan = () => require("./rewrite.js").planCell(code, this.#source.name);
       const script = this.#compileAsIs(code);
-      if (script) return this.#deliver(script.runInThisContext(RUN_OPTIONS));
-      const plan = require("./rewrite.js").planCell(code, this.#source.name);
-      this.#source.shifts = plan.shifts;
-      this.#hint = plan.hint;
-      this.#importThenRun(plan, 0);
+      if (script) {
+        const value = script.runInThisContext(RUN_OPTIONS);
+        // A loop or a branch has a value too, which is not to be shown.
+        const isShown = value === undefined || !this.options.last || !NEEDS_PARSER.test(code) || plan().hasValue;
+        return this.#deliver(isShown ? value : undefined);
+      }
+      this.#importThenRun(plan(), 0);
     } catch (error) {
       this.fail(error);
     }
@@ -118,7 +123,7 @@ class Execution {
    * @returns {Script | undefined} undefined if the cell has to be parsed
    */
   #compileAsIs(code) {
-    if (NEEDS_PARSER.test(code)) return undefined;
+    if ((this.options.last ? MAY_BE_MISREAD : NEEDS_PARSER).test(code)) return undefined;
     try {
       return this.#compile(code, 0);
     } catch {
@@ -164,6 +169,8 @@ class Execution {
 
   /** @param {Plan} plan */
   #run(plan) {
+    this.#source.shifts = plan.shifts;
+    this.#hint = plan.hint;
     try {
       const body = this.#compile(plan.body, -1);
       const hoisted = plan.hoisted ? this.#compile(plan.hoisted, -1) : undefined;
@@ -259,7 +266,6 @@ class Execution {
   /** Makes the cell end as a script does: when the event loop is empty, and after the `exit` listeners. */
   #endWithProcess() {
     const kernel = this.#kernel;
-    kernel.channel.unref();
     const emit = process.emit;
     /** @type {(event: any, ...args: any[]) => any} */
     process.emit = (event, ...args) => {

@@ -17,6 +17,8 @@ const State = { asked: 0, settled: 1, askAgain: 2, terminate: 3, terminating: 4 
 const PATIENCE = 25;
 const HANDSHAKE_MS = 5000;
 
+const ignore = () => {};
+
 class Interrupter {
   #kernel;
   #started = false;
@@ -26,9 +28,14 @@ class Interrupter {
   /** @param {import("./kernel.js").Kernel} kernel */
   constructor(kernel) {
     this.#kernel = kernel;
-    process.on("SIGINT", () => {});
+    process.on("SIGINT", ignore);
     // The probe's own frames must leave room for the cell's.
     Error.stackTraceLimit = 20;
+  }
+
+  /** Lets SIGINT end an ephemeral run as it ends a script. It has no variables to keep. */
+  serveOneRun() {
+    process.off("SIGINT", ignore);
   }
 
   /** Starts the worker, once. It probes when it is up, so it misses no earlier interrupt. */

@@ -38,15 +38,11 @@ class Kernel {
 
   /** @param {number} fd the control socket */
   constructor(fd) {
-    this.channel = new Channel(
-      fd,
-      (frame) => this.#receive(frame),
-      () => this.advance(),
-    );
+    this.channel = new Channel(fd, (frame) => this.#receive(frame));
     this.#interrupter = new Interrupter(this);
   }
 
-  /** Prepares the process for cells. The event loop does the rest. */
+  /** Prepares the process for cells, and waits for the first request. The event loop does the rest. */
   serve() {
     captureStdio(this.channel);
     installGlobals(this);
@@ -55,6 +51,14 @@ class Kernel {
         if (process.listenerCount(event) === 1 || Exit.codeOf(error) !== undefined) this.#uncaught(event, error);
       });
     }
+    while (!this.#closing && !this.#queue.length) {
+      this.channel.read(true);
+      if (this.#queue[0]?.type === Type.start) this.#dispatch(this.#queue.splice(0, 1)[0]);
+    }
+    // An ephemeral run hears no more requests, and is spared the cost of listening for them.
+    if (this.#queue[0]?.fields.last) this.#interrupter.serveOneRun();
+    else this.channel.listen(() => this.advance());
+    setImmediate(() => this.advance());
   }
 
   /** Whether the host waits for a request that it has asked to interrupt. */

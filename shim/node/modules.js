@@ -34,7 +34,6 @@ class Modules {
     const paths = (env.NODE_PATH ?? "").split(":").filter(Boolean);
     env.NODE_PATH = [...new Set([`${deps}/node_modules`, ...paths])].join(":");
     Module._initPaths();
-    env.PATH = `${deps}/node_modules/.bin:${deps}/bin:${env.PATH}`;
   }
 
   /**

@@ -2,7 +2,6 @@
 "use strict";
 
 const fs = require("node:fs");
-const { Writable } = require("node:stream");
 const { isUint8Array } = require("node:util").types;
 
 const { nextTick } = process;
@@ -14,6 +13,7 @@ const { nextTick } = process;
  * @param {1 | 2} fd
  */
 function openStream(channel, fd) {
+  const { Writable } = require("node:stream");
   const stream = new Writable({
     emitClose: false,
     write(chunk, _encoding, done) {
@@ -66,7 +66,7 @@ function captureStdio(channel) {
     ["stdout", 1],
     ["stderr", 2],
   ])) {
-    /** @type {Writable | undefined} */
+    /** @type {import("node:stream").Writable | undefined} */
     let stream;
     Object.defineProperty(process, name, {
       configurable: true,

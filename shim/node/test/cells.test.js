@@ -119,6 +119,9 @@ test("the shim outlives the replacing of globals and prototypes", options, async
 });
 
 const SCRIPTS = [
+  ["const n = 2; for (const m of [1]) m + n", { exit_code: 0 }, ""],
+  ["const n = 2; const require = 1; n + require", { exit_code: 0, result: "3" }, ""],
+  ["{ n: 2 }", { exit_code: 0, result: "{ n: 2 }" }, ""],
   ["setTimeout(() => console.log('late'), 20); 1", { exit_code: 0, result: "1" }, "late\n"],
   ["process.exitCode = 3; void process.on('exit', (code) => console.log(code))", { exit_code: 3 }, "3\n"],
   ["try { process.exit(4) } finally { console.log('no') }", { exit_code: 4 }, ""],
