@@ -338,6 +338,7 @@ func TestBoxesStartAfterTheProgramOrCacheIsRemoved(t *testing.T) {
 
 func BenchmarkStart(b *testing.B) {
 	b.Setenv("KERN_BIN", testenv.Kern(b))
+	var spent int64
 	for _, engine := range []Engine{EngineKern, EngineBuiltin} {
 		b.Run(string(engine), func(b *testing.B) {
 			l := launcherFor(b, Policy{Engine: engine})
@@ -350,6 +351,10 @@ func BenchmarkStart(b *testing.B) {
 			}
 			slices.Sort(starts)
 			b.ReportMetric(starts[len(starts)/2].Seconds()*1000, "median-ms/start")
+			var usage syscall.Rusage
+			_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage)
+			b.ReportMetric(float64(usage.Utime.Nano()+usage.Stime.Nano()-spent)/1e6/float64(len(starts)), "box-cpu-ms")
+			spent = usage.Utime.Nano() + usage.Stime.Nano()
 			b.ReportMetric(starts[0].Seconds()*1000, "least-ms/start")
 		})
 	}

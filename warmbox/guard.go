@@ -22,12 +22,20 @@ func findGuarded(p *Policy, interpreters []*Interpreter) []string {
 		found = append(found, searchGuarded(root)...)
 	}
 	if self, err := os.Executable(); err == nil {
-		found = append(found, self)
+		found = append(found, self, ownBin())
 	}
 	for _, interpreter := range interpreters {
 		found = append(found, interpreter.prefixes...)
 	}
 	return found
+}
+
+// ownBin returns the folder of this program if it is called bin, and otherwise "".
+func ownBin() string {
+	if self, err := os.Executable(); err == nil && filepath.Base(filepath.Dir(self)) == "bin" {
+		return filepath.Dir(self)
+	}
+	return ""
 }
 
 func searchGuarded(root string) []string {

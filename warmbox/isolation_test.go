@@ -49,13 +49,16 @@ func TestIsolationFromTheHost(t *testing.T) {
 		putLink(t, filepath.Join(workspace, "out"), secret)
 		abstract := fmt.Sprintf("warmbox-test-%d", os.Getpid())
 		defer must(net.Listen("unix", "@"+abstract)).Close()
+		t.Chdir(workspace) // a socket's path must be short
+		defer must(net.Listen("unix", "channel")).Close()
 		leaked := must(unix.Open(secret, unix.O_RDONLY, 0)) // stays open across exec
 		defer unix.Close(leaked)
 
-		checkIn(t, launcherFor(t, Policy{Engine: engine, Workspace: workspace, Hide: []string{beside}}), `
+		checkIn(t, launcherFor(t, Policy{Engine: engine, Workspace: workspace, Hide: []string{beside, "channel", "absent"}}), `
 port, abstract, secret, connection = sys.argv[1:]
 fails(socket.create_connection, ("127.0.0.1", int(port)))
 fails(socket.socket(socket.AF_UNIX).connect, "\0" + abstract)
+fails(socket.socket(socket.AF_UNIX).connect, "channel")
 assert "lo" in [name for _, name in socket.if_nameindex()]
 for path in secret, connection, "out", "/proc/1/environ", "/proc/1/mem", "/proc/1/exe", "/proc/1/fd/0":
     fails(open, path)

@@ -18,13 +18,8 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
 
-const (
-	// movedDir holds what belongs under /tmp or HOME. kern mounts those two last, which would hide
-	// it, so the reaper links to it from there.
-	movedDir = ownDir + "/moved"
-	// reaperThreads is added to kern's pids cap, so that the whole cap is the command's.
-	reaperThreads = 6
-)
+// reaperThreads is added to kern's pids cap, so that the whole cap is the command's.
+const reaperThreads = 6
 
 // kernEngine runs the real kern, with the reaper as its command.
 type kernEngine struct {
@@ -33,15 +28,20 @@ type kernEngine struct {
 	cgroups bool
 	self    selfMounts
 	tidy    sync.WaitGroup
-	points  func() ([]string, error)
+	points  []string // the host's mount points
 }
 
 // findKern returns the real path of kern, or "". It passes over any that a box could have written.
 func findKern(writable []string, interpreters []*Interpreter) (string, error) {
+	exposed := func(path string) bool {
+		// This program's own bin folder is read-only in every box, as in a project's .venv.
+		bin := ownBin()
+		return withinAny(path, writable...) && (filepath.Dir(path) != bin || slices.Contains(writable, bin) || slices.Contains(writable, path))
+	}
 	trusted := func(path string) (string, bool) {
 		resolved, links, err := trace(path)
-		tainted := slices.ContainsFunc(links, func(link reaper.Link) bool { return withinAny(link.Path, writable...) })
-		return resolved, err == nil && !tainted && !withinAny(resolved, writable...)
+		tainted := slices.ContainsFunc(links, func(link reaper.Link) bool { return exposed(link.Path) })
+		return resolved, err == nil && !tainted && !exposed(resolved)
 	}
 	if given := os.Getenv("KERN_BIN"); given != "" {
 		if !isProgram(given) {
@@ -71,8 +71,8 @@ func findKern(writable []string, interpreters []*Interpreter) (string, error) {
 }
 
 // newKern also settles the limits that p leaves to a profile.
-func newKern(path string, p *Policy) (engine, error) {
-	e := &kernEngine{path: path, cgroups: hasCgroups(), points: sync.OnceValues(reaper.MountPoints)}
+func newKern(path string, p *Policy, points []string) (engine, error) {
+	e := &kernEngine{path: path, cgroups: hasCgroups(), points: points}
 	e.env = kernEnv(p, e.cgroups)
 	if len(p.Profiles) > 0 {
 		if err := e.readProfiles(p); err != nil {
@@ -108,8 +108,7 @@ func kernEnv(p *Policy, cgroups bool) []string {
 		}
 	}
 	if !cgroups {
-		// kern would ask systemd for a scope at every start, in vain.
-		env = append(env, "KERN_NO_SCOPE=1")
+		env = append(env, "KERN_NO_SCOPE=1") // a systemd scope would cost time and cap nothing
 		if os.Getenv("XDG_RUNTIME_DIR") == "" && makeSpareRuntimeDir() {
 			env = append(env, "XDG_RUNTIME_DIR="+spareRuntimeDir())
 		}
@@ -204,85 +203,4 @@ func kernFlags(p *plan) []string {
 		return append(flags, "--require-limits")
 	}
 	return append(flags, "--allow-uncapped")
-}
-
-func volumeFlag(source, target string, readOnly bool) []string {
-	flag, value, suffix := "--volume", source+":"+target, ":ro"
-	if strings.Contains(source+target, ":") {
-		quote := func(field string) string { return `"` + strings.ReplaceAll(field, `"`, `""`) + `"` }
-		flag, value, suffix = "--mount", "type=bind,"+quote("src="+source)+","+quote("dst="+target), ",ro"
-	}
-	if readOnly {
-		value += suffix
-	}
-	return []string{flag, value}
-}
-
-// splitAtMountPoints makes up for kern's binds, which are not recursive: the kernel refuses them
-// for a folder with a mount inside, such as /usr under WSL2. A read-only folder is bound piece by
-// piece instead, without those mounts.
-func (e *kernEngine) splitAtMountPoints(p *plan) error {
-	points, err := e.points()
-	if err != nil {
-		return err
-	}
-	for i := 0; i < len(p.mounts); i++ {
-		m := p.mounts[i]
-		inner := slices.IndexFunc(points, func(point string) bool { return point != m.Source && within(point, m.Source) })
-		if inner < 0 {
-			continue
-		}
-		if !m.ReadOnly || withinAny(m.Source, p.policy.writable()...) {
-			return fmt.Errorf("kern cannot mount %s, because another file system is mounted inside it at %s: use --engine builtin",
-				m.Source, points[inner])
-		}
-		p.mounts = slices.Delete(p.mounts, i, i+1)
-		i--
-		for _, entry := range entriesOf(m.Source, 0) {
-			source, target := filepath.Join(m.Source, entry.Name()), filepath.Join(m.Target, entry.Name())
-			if to, err := os.Readlink(source); err == nil {
-				p.links = append(p.links, reaper.Link{Path: target, To: to})
-			} else if err := p.add(Mount{Source: source, Target: target, ReadOnly: true}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func relocate(target string) string {
-	if withinAny(target, reaper.TmpDir, reaper.HomeDir) {
-		return movedDir + target
-	}
-	return target
-}
-
-func relocateLinks(links []reaper.Link) []reaper.Link {
-	moved := slices.Clone(links)
-	for i := range moved {
-		moved[i].Path = relocate(moved[i].Path)
-	}
-	return moved
-}
-
-// linksToMoved returns a link for each entry of /tmp and HOME that leads to something relocated.
-func linksToMoved(p *plan) []reaper.Link {
-	var links []reaper.Link
-	add := func(target string) {
-		for _, dir := range []string{reaper.TmpDir, reaper.HomeDir} {
-			if rest, found := strings.CutPrefix(target, dir+"/"); found {
-				first, _, _ := strings.Cut(rest, "/")
-				if link := (reaper.Link{Path: dir + "/" + first, To: movedDir + dir + "/" + first}); !slices.Contains(links, link) {
-					links = append(links, link)
-				}
-			}
-		}
-	}
-	for _, m := range p.mounts {
-		add(m.Target)
-	}
-	for _, link := range p.links {
-		add(link.Path)
-	}
-	return links
 }

@@ -125,3 +125,20 @@ func TestWhereKernIsLookedFor(t *testing.T) {
 		wantError(t, err, "KERN_BIN", why)
 	}
 }
+
+func TestKernBesideThisProgramInAProjectsEnvironment(t *testing.T) {
+	if !isInner() {
+		bin := filepath.Dir(putFile(t, filepath.Join(t.TempDir(), "tools/bin/activate"), ""))
+		cmd := innerCommand(t, thisTest(t))
+		cmd.Path, cmd.Dir, cmd.Env = bin+"/test", prefixOf(bin), append(cmd.Env, "KERN_BIN=")
+		if err := errors.Join(copyProgram(selfPath, cmd.Path), copyProgram(testenv.Kern(t), bin+"/kern")); err != nil {
+			t.Fatal(err)
+		}
+		mustPass(t, cmd)
+		return
+	}
+	checkIn(t, launcherFor(t, Policy{Engine: EngineKern, Workspace: "."}), `
+fails(open, "tools/bin/new", "w"), fails(os.unlink, "tools/bin/kern"), fails(os.rename, "tools", "old")`)
+	t.Setenv("PATH", "")
+	wantText(t, string(launcherFor(t, Policy{Workspace: "tools/bin"}).Engine()), "builtin")
+}

@@ -94,8 +94,15 @@ func (l *Launcher) pickEngine(interpreters []*Interpreter) error {
 	case err != nil:
 		return err
 	case path != "":
-		l.engine, err = newKern(path, p)
-		return err
+		points, err := reaper.MountPoints()
+		if err != nil {
+			return fmt.Errorf("cannot read the host's mounts: %w", err)
+		}
+		unfit := slices.ContainsFunc(p.writable(), func(dir string) bool { return mountInside(dir, points) != "" })
+		if !unfit || p.Engine == EngineKern || setting != "" || p.RequireLimits {
+			l.engine, err = newKern(path, p, points)
+			return err
+		}
 	case setting != "":
 		return refusef("%s needs kern, which was not found: %s", setting, getKern)
 	case p.Engine == EngineKern:
@@ -138,7 +145,7 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	}
 	spec := &reaper.Spec{
 		Argv: c.Argv, Env: l.environment(&c), Path: strings.Join(c.Path, ":"), Dir: WorkspacePath,
-		ControlStdin: !c.NullStdin && !c.NoControl, Seeds: l.fonts.seeds(&l.policy),
+		ControlStdin: !c.NullStdin && !c.NoControl, Seeds: l.fonts.seeds(&l.policy), MaxTasks: taskCeiling(l.policy.Pids),
 	}
 	how, err := l.engine.prepare(layout, spec)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -199,4 +200,22 @@ os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0,
 			t.Errorf("%+v", usage)
 		}
 	})
+}
+
+func BenchmarkRestingBoxes(b *testing.B) {
+	l := launcherFor(b, Policy{Engine: EngineBuiltin})
+	for range 200 {
+		startIn(b, l, shellCommand("read line"))
+	}
+	spent := func() time.Duration {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	time.Sleep(2 * idleInterval)
+	before := spent()
+	for b.Loop() {
+		time.Sleep(2 * idleInterval)
+	}
+	b.ReportMetric(100*float64(spent()-before)/float64(b.Elapsed()), "%cpu")
 }

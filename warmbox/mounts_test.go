@@ -98,5 +98,9 @@ for path in "/data/top", "/data/lib/link", "/data/lib/inner/file":
     assert open(path).read() == "text"
     fails(open, path, "w")
 `)
+		// kern cannot bind such a folder writable, so the automatic choice does without it.
+		outputOf(t, launcherFor(t, Policy{Workspace: data}), shellCommand("touch lib/inner/made"))
+		_, err := launcherFor(t, Policy{Workspace: data, Engine: EngineKern}).Start(t.Context(), shellCommand("true"))
+		wantError(t, err, inner, "--engine builtin")
 	})
 }

@@ -112,7 +112,7 @@ func (p *plan) addDevices() error {
 func (p *plan) hostView(interpreters []*Interpreter, chosen []Mount) []Mount {
 	var paths []string
 	var links []reaper.Link
-	for _, dir := range append(systemDirs(), "/var/cache/fontconfig", "/nix/store") {
+	for _, dir := range append(systemDirs(), "/nix/store") {
 		if resolved, passed, err := trace(dir); err == nil {
 			paths, links = append(paths, resolved), append(links, passed...)
 		}

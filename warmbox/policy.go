@@ -37,7 +37,7 @@ const (
 	maxMounts     = 256
 	maxEnvEntry   = 128<<10 - 1 // the kernel's limit
 	ownDir        = "/.kern-kernel"
-	getKern       = "install kern with `pip install kern-sandbox`, or set KERN_BIN to its path"
+	getKern       = "install kern outside the workspace with `pip install kern-sandbox`, or set KERN_BIN to its path"
 )
 
 // ErrPolicy matches the errors for a bad or refused setting, as opposed to a box that cannot start.

@@ -133,9 +133,10 @@ func exitOf(status unix.WaitStatus) Exit {
 		return Exit{Code: status.ExitStatus()}
 	}
 	exit := Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
-	if exit.Signal == unix.SIGKILL {
+	switch exit.Signal {
+	case unix.SIGKILL:
 		exit.Cause = CauseKilled
-	} else if exit.Signal == unix.SIGSYS {
+	case unix.SIGSYS:
 		exit.Cause = CauseSeccomp
 	}
 	return exit

@@ -34,10 +34,11 @@ type skeletons struct {
 	held map[string]*os.File // by path; a shared lock keeps other processes from pruning it
 }
 
-// hostEtc lists the entries of the host's /etc that programs need and that hold no secret.
+// hostEtc lists the entries of the host's /etc and /var that programs need and that hold no secret.
 func hostEtc() []string {
 	paths := []string{"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/fonts/conf.d",
-		"/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust/extracted"}
+		"/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust/extracted",
+		"/var/cache/fontconfig"}
 	for _, entry := range entriesOf("/etc", 0) {
 		switch name := entry.Name(); name {
 		case "alternatives", "ca-certificates", "crypto-policies", "debian_version", "fonts", "ld.so.cache", "localtime",
@@ -134,7 +135,7 @@ func (s *skeletons) release() {
 }
 
 func skeletonDirs() []string {
-	return []string{"/etc", "/usr", "/proc", "/dev", cpusDir, "/sys/fs/cgroup", "/var/cache/fontconfig",
+	return []string{"/etc", "/usr", "/proc", "/dev", cpusDir, "/sys/fs/cgroup",
 		reaper.TmpDir, reaper.HomeDir, WorkspacePath, ownDir}
 }
 

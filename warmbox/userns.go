@@ -26,7 +26,8 @@ func namespaceAdvice(said string, read func(path string) string) string {
 		return "a box cannot mount its own /proc, because this container hides parts of its /proc. " +
 			"Start the container with `--security-opt systempaths=unconfined`, or in Kubernetes with `procMount: Unmasked`"
 	}
-	if !mentions("namespaces", "unshare", "uid_map", "gid_map", "setgroups", "userns") {
+	if !mentions("namespaces", "unshare", "uid_map", "gid_map", "setgroups", "userns") ||
+		!mentions("not permitted", "denied", "no space left", "invalid argument", "unavailable", "disabled", "restrict") {
 		return ""
 	}
 	switch {
@@ -34,7 +35,7 @@ func namespaceAdvice(said string, read func(path string) string) string {
 		return lead + "user.max_user_namespaces is 0. Run `sudo sysctl -w user.max_user_namespaces=15000`"
 	case mentions("no space left"):
 		return lead + "a limit under /proc/sys/user has been reached. Close some boxes, or raise user.max_user_namespaces with sysctl"
-	case mentions("temporarily unavailable", "allocate memory", "too many open"):
+	case mentions("temporarily unavailable"):
 		return ""
 	case read("/proc/sys/kernel/unprivileged_userns_clone") == "0":
 		return lead + "kernel.unprivileged_userns_clone is 0. Run `sudo sysctl -w kernel.unprivileged_userns_clone=1`"

@@ -1,24 +1,69 @@
 package warmbox
 
 import (
+	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"unsafe"
 
+	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
 
-func TestUnavailableUserNamespacesAreExplained(t *testing.T) {
+func TestNamespacesForbiddenBySeccompAreExplained(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		if !isInner() {
 			mustPass(t, innerCommand(t, thisTest(t)))
 			return
 		}
-		forbidUserNamespaces(t)
+		// This is what Docker's default profile does.
+		filterThisProcess(t, unix.EPERM,
+			bpf.JumpIf{Val: unix.SYS_UNSHARE, SkipTrue: 1}, bpf.JumpIf{Val: unix.SYS_CLONE, SkipFalse: 3},
+			bpf.LoadAbsolute{Off: 16, Size: 4}, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: unix.CLONE_NEWUSER, SkipFalse: 1})
 		_, err := launcherFor(t, Policy{Engine: engine}).Start(t.Context(), shellCommand("true"))
 		wantError(t, err, "user namespaces are not available", "seccomp=unconfined")
 	})
+}
+
+func TestNamespacesTurnedOffAreExplained(t *testing.T) {
+	if !isInner() {
+		mustPass(t, nest(t, innerCommand(t, thisTest(t))))
+		return
+	}
+	// Each user namespace has this setting for itself, and this one is the test's own.
+	if !strings.HasSuffix(readSmall("/proc/self/uid_map"), " 1\n") {
+		t.Fatal("not in a namespace of the test's own")
+	}
+	putFile(t, "/proc/sys/user/max_user_namespaces", "0")
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		_, err := launcherFor(t, Policy{Engine: engine}).Start(t.Context(), shellCommand("true"))
+		wantError(t, err, "user namespaces are not available", "sysctl -w user.max_user_namespaces")
+	})
+}
+
+func TestAContainerThatMasksProcIsExplained(t *testing.T) {
+	if !isInner() {
+		mustPass(t, nest(t, innerCommand(t, thisTest(t))))
+		return
+	}
+	if err := unix.Mount(os.DevNull, "/proc/version", "", unix.MS_BIND, ""); err != nil {
+		t.Fatal(err)
+	}
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		_, err := launcherFor(t, Policy{Engine: engine}).Start(t.Context(), shellCommand("true"))
+		wantError(t, err, "systempaths=unconfined")
+	})
+}
+
+func TestTheBuiltinEngineOnAKernelWithoutMountSetattr(t *testing.T) {
+	if !isInner() {
+		mustPass(t, innerCommand(t, thisTest(t)))
+		return
+	}
+	filterThisProcess(t, unix.ENOSYS, bpf.JumpIf{Val: unix.SYS_MOUNT_SETATTR, SkipFalse: 1})
+	mustPass(t, nest(t, innerCommand(t, "^Test(AFolderWithAMountInside|IsolationFromTheHost|Mounts)$/builtin")))
 }
 
 func TestEachCauseOfMissingNamespacesHasItsFix(t *testing.T) {
@@ -35,13 +80,13 @@ func TestEachCauseOfMissingNamespacesHasItsFix(t *testing.T) {
 	}
 }
 
-// forbidUserNamespaces does to this process what Docker's default profile does.
-func forbidUserNamespaces(t *testing.T) {
-	const load, equal, anyBit, leave = 0x20, 0x15, 0x45, 0x06
-	program := []unix.SockFilter{
-		{Code: load}, {Code: equal, K: unix.SYS_UNSHARE, Jt: 1}, {Code: equal, K: unix.SYS_CLONE, Jf: 3},
-		{Code: load, K: 16}, {Code: anyBit, K: unix.CLONE_NEWUSER, Jf: 1},
-		{Code: leave, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)}, {Code: leave, K: unix.SECCOMP_RET_ALLOW},
+// filterThisProcess makes a call fail with errno unless one of tests jumps just past the last.
+func filterThisProcess(t *testing.T, errno unix.Errno, tests ...bpf.Instruction) {
+	var program []unix.SockFilter
+	for _, op := range must(bpf.Assemble(slices.Concat([]bpf.Instruction{bpf.LoadAbsolute{Size: 4}}, tests, []bpf.Instruction{
+		bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(errno)}, bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW},
+	}))) {
+		program = append(program, unix.SockFilter{Code: op.Op, Jt: op.Jt, Jf: op.Jf, K: op.K})
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

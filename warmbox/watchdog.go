@@ -50,6 +50,17 @@ type watchdog struct {
 	exactCost         time.Duration
 }
 
+// taskCeiling returns an RLIMIT_NPROC that bounds a burst of forks between two samples, and is far
+// enough above the cap for the watchdog to see the breach. It does not bind root. Before Linux 5.14
+// it would count the user's processes outside the box too, so there it is 0.
+func taskCeiling(pids int) uint64 {
+	var system unix.Utsname
+	if unix.Uname(&system) != nil || compareVersions(unix.ByteSliceToString(system.Release[:]), "5.14") < 0 {
+		return 0
+	}
+	return 2*uint64(pids) + 64
+}
+
 func (w *watchdog) start() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

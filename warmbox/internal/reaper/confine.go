@@ -9,6 +9,7 @@ import (
 // Constants that package syscall lacks.
 const (
 	prSetNoNewPrivs    = 38
+	rlimitNproc        = 6
 	seccompModeFilter  = 2
 	capabilityVersion3 = 0x20080522
 	instructionSize    = 8
@@ -24,6 +25,9 @@ func confine(spec *Spec) error {
 	// A crash must not leave a core file in the workspace.
 	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
 		return wrap("turn core dumps off", err)
+	}
+	if spec.MaxTasks > 0 {
+		_ = syscall.Setrlimit(rlimitNproc, &syscall.Rlimit{Cur: spec.MaxTasks, Max: spec.MaxTasks}) // fails if it is lower already
 	}
 	// This closes /proc/1/fd, mem and exe to the box.
 	if err := prctl(syscall.PR_SET_DUMPABLE, 0); err != nil {

@@ -71,6 +71,7 @@ type Spec struct {
 	Mounts   []Mount
 	Links    []Link
 	Seeds    []Seed
+	MaxTasks uint64 // RLIMIT_NPROC, or 0 to leave it
 	Filter   []byte // a seccomp program, if any
 }
 
@@ -150,6 +151,7 @@ func (s *Spec) visit(c *codec) {
 		c.flag(b)
 	}
 	number(c, &s.TmpSize)
+	number(c, &s.MaxTasks)
 	list(c, &s.Mounts, func(m *Mount) {
 		c.text(&m.Source)
 		c.text(&m.Target)

@@ -1,0 +1,102 @@
+package warmbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+)
+
+// movedDir holds what belongs under /tmp or HOME. kern mounts those two last, which would hide it,
+// so the reaper links to it from there.
+const movedDir = ownDir + "/moved"
+
+func volumeFlag(source, target string, readOnly bool) []string {
+	flag, value, suffix := "--volume", source+":"+target, ":ro"
+	if strings.Contains(source+target, ":") {
+		quote := func(field string) string { return `"` + strings.ReplaceAll(field, `"`, `""`) + `"` }
+		flag, value, suffix = "--mount", "type=bind,"+quote("src="+source)+","+quote("dst="+target), ",ro"
+	}
+	if readOnly {
+		value += suffix
+	}
+	return []string{flag, value}
+}
+
+// splitAtMountPoints makes up for kern's binds, which are not recursive: the kernel refuses them
+// for a folder with a mount inside, such as /usr under WSL2. A read-only folder is bound piece by
+// piece instead, without those mounts.
+func (e *kernEngine) splitAtMountPoints(p *plan) error {
+	for i := 0; i < len(p.mounts); i++ {
+		m := p.mounts[i]
+		inner := mountInside(m.Source, e.points)
+		if inner == "" {
+			continue
+		}
+		if !m.ReadOnly || withinAny(m.Source, p.policy.writable()...) {
+			return fmt.Errorf("kern cannot mount %s, because another file system is mounted inside it at %s: use --engine builtin",
+				m.Source, inner)
+		}
+		p.mounts = slices.Delete(p.mounts, i, i+1)
+		i--
+		for _, entry := range entriesOf(m.Source, 0) {
+			source, target := filepath.Join(m.Source, entry.Name()), filepath.Join(m.Target, entry.Name())
+			if to, err := os.Readlink(source); err == nil {
+				p.links = append(p.links, reaper.Link{Path: target, To: to})
+			} else if err := p.add(Mount{Source: source, Target: target, ReadOnly: true}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// mountInside returns one of points that is below dir, or "".
+func mountInside(dir string, points []string) string {
+	for _, point := range points {
+		if point != dir && within(point, dir) {
+			return point
+		}
+	}
+	return ""
+}
+
+func relocate(target string) string {
+	if withinAny(target, reaper.TmpDir, reaper.HomeDir) {
+		return movedDir + target
+	}
+	return target
+}
+
+func relocateLinks(links []reaper.Link) []reaper.Link {
+	moved := slices.Clone(links)
+	for i := range moved {
+		moved[i].Path = relocate(moved[i].Path)
+	}
+	return moved
+}
+
+// linksToMoved returns a link for each entry of /tmp and HOME that leads to something relocated.
+func linksToMoved(p *plan) []reaper.Link {
+	var links []reaper.Link
+	add := func(target string) {
+		for _, dir := range []string{reaper.TmpDir, reaper.HomeDir} {
+			if rest, found := strings.CutPrefix(target, dir+"/"); found {
+				first, _, _ := strings.Cut(rest, "/")
+				if link := (reaper.Link{Path: dir + "/" + first, To: movedDir + dir + "/" + first}); !slices.Contains(links, link) {
+					links = append(links, link)
+				}
+			}
+		}
+	}
+	for _, m := range p.mounts {
+		add(m.Target)
+	}
+	for _, link := range p.links {
+		add(link.Path)
+	}
+	return links
+}
