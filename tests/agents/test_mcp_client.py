@@ -160,7 +160,7 @@ def test_paths_out_of_the_workspace_are_refused(server, work):
     (work / "link").symlink_to(outside)
     for path in ["../outside.txt", "a/../../outside.txt", str(outside), "link"]:
         assert "private" not in server.text("read_file", path=path, failing=True)
-        assert "workspace" in server.text("write_file", path=path, content="x", failing=True)
+        assert "unsafe path" in server.text("write_file", path=path, content="x", failing=True)
     assert outside.read_text() == "private"
 
 
