@@ -10,10 +10,10 @@ import (
 
 // The chart's layout, in pixels.
 const (
-	chartWidth = 920
-	peerLeft   = 300
-	barsLeft   = 500
-	barsRight  = 860
+	chartWidth = 960
+	peerLeft   = 340
+	barsLeft   = 545
+	barsRight  = 900
 	barsTop    = 78
 	rowHeight  = 24
 )

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -45,11 +46,11 @@ func processTree(root int) []int {
 	return tree
 }
 
-// memory sums the processes' "Rss" or "Pss", in bytes.
+// memory sums the processes' "Rss" or "Pss", in bytes. One that hides its maps counts with its whole RSS.
 func memory(kind string, pids ...int) float64 {
 	var total float64
 	for _, pid := range pids {
-		total += kilobytes(fmt.Sprintf("/proc/%d/smaps_rollup", pid), kind)
+		total += cmp.Or(kilobytes(fmt.Sprintf("/proc/%d/smaps_rollup", pid), kind), kilobytes(fmt.Sprintf("/proc/%d/status", pid), "VmRSS"))
 	}
 	return total
 }

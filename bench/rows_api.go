@@ -106,8 +106,12 @@ func (l *lab) callSmall(run func(context.Context, cellrunner.Cell) (*cellrunner.
 	start := time.Now()
 	result, err := run(l.ctx, cellrunner.Cell{Code: code})
 	took := time.Since(start)
-	if err == nil && (!result.Success || len(result.Results) != 1 || result.Results[0].Text("text/plain") != value) {
-		err = fmt.Errorf("%q should give %s, but gave %s and %v", code, value, result.Results, result.Failure())
+	switch {
+	case err != nil:
+	case !result.Success:
+		err = result.Failure()
+	case len(result.Results) != 1 || result.Results[0].Text("text/plain") != value:
+		err = fmt.Errorf("%q should give %s, but gave %s", code, value, result.Results)
 	}
 	return took, err
 }

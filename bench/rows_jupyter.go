@@ -85,7 +85,7 @@ func printing(lines int) func(*lean.Client, int) (time.Duration, error) {
 
 // againstIPykernel times both shells and ipykernel on the same cell.
 func (l *lab) againstIPykernel(work string, target float64, setup string, measure func(*lean.Client, int) (time.Duration, error)) ([]row, error) {
-	f, err := l.race(schedule{7, 1},
+	f, err := l.race(schedule{5, 1},
 		l.onKernel(l.ours(plain, plain, kern), setup, measure),
 		l.onKernel(l.ours(ipython, ipython, kern), setup, measure),
 		l.onKernel(l.ipykernel(), setup, measure))

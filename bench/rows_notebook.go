@@ -12,7 +12,7 @@ import (
 
 func notebookRun(l *lab) ([]row, error) {
 	const peer = "papermill"
-	f, err := l.race(schedule{5, 1}, l.ourRun(plain, plain, 200), l.ourRun(ipython, ipython, 200),
+	f, err := l.race(schedule{3, 1}, l.ourRun(plain, plain, 200), l.ourRun(ipython, ipython, 200),
 		l.onNotebook(peer, 200, func(in, out string) []string {
 			return []string{l.python(), "-m", "papermill", "--no-progress-bar", "--kernel", "python3", in, out}
 		}))

@@ -55,7 +55,7 @@ func (l *lab) onServer(name, kernelName string, argv func(port, token string) []
 		kernels, header := "127.0.0.1:"+port+"/api/kernels", http.Header{"Authorization": {"token " + token}}
 		id, err := createKernel(server.alive, "http://"+kernels, header, kernelName)
 		if err != nil {
-			return nil, errors.Join(err, context.Cause(server.alive))
+			return nil, err
 		}
 		client, err := lean.DialWebSocket(server.alive, "ws://"+kernels+"/"+id+"/channels?session_id=bench", header)
 		if err != nil {

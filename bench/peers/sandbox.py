@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
-from kern_sandbox import Sandbox
+from kern_sandbox import Sandbox  # type: ignore[import-untyped]
 
 
 def small_cell(runner: Any, n: int) -> float:

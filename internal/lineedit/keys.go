@@ -11,7 +11,7 @@ type Action int
 
 // The actions that a caller needs to tell apart. The editor knows more.
 const (
-	nothing Action = iota
+	_ Action = iota // a key with no meaning
 	// Interrupt is Ctrl-C.
 	Interrupt
 	// Suspend is Ctrl-Z.

@@ -10,7 +10,6 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -52,11 +51,27 @@ func Read(ctx context.Context, r io.Reader, limit int) <-chan Line {
 func decoded(r io.Reader) *bufio.Reader {
 	const size = 64 << 10
 	in := bufio.NewReaderSize(r, size)
-	// One byte tells, as neither starts UTF-8; waiting for more would stall on a blank first line.
-	if first, err := in.Peek(1); err == nil && first[0] >= 0xfe {
-		return bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(encoding.Nop.NewDecoder())), size)
+	if startsUTF16(in) {
+		decoder := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder()
+		return bufio.NewReaderSize(transform.NewReader(in, decoder), size)
 	}
 	return in
+}
+
+// startsUTF16 wants a Latin character after the mark, so that a first line of garbage does not spoil
+// the rest. It never waits beyond that line.
+func startsUTF16(in *bufio.Reader) bool {
+	var head []byte
+	for len(head) < 4 {
+		if len(head) == in.Buffered() && bytes.Contains(head, []byte("\n")) {
+			return false
+		}
+		var err error
+		if head, err = in.Peek(len(head) + 1); err != nil {
+			return false
+		}
+	}
+	return string(head[:2]) == "\xff\xfe" && head[3] == 0 || string(head[:2]) == "\xfe\xff" && head[2] == 0
 }
 
 func next(in *bufio.Reader, limit int) (line Line, ok bool) {

@@ -44,6 +44,23 @@ func TestAFailedReadIsNotTakenForALine(t *testing.T) {
 	}
 }
 
+func TestOnlyRealUTF16IsDecoded(t *testing.T) {
+	for input, want := range map[string]string{
+		"\xff\xfea\x00\n\x00b\x00": "a|b|",
+		"\xfe\xff\x00a\x00\n\x00b": "a|b|",
+		"\xff\xfe\nb":              "\xff\xfe|b|",
+		"\xff\xfe junk\nb":         "\xff\xfe junk|b|",
+	} {
+		got := ""
+		for line := range Read(t.Context(), iotest.OneByteReader(strings.NewReader(input)), 10) {
+			got += string(line.Text) + "|"
+		}
+		if got != want {
+			t.Errorf("%q gave %q, want %q", input, got, want)
+		}
+	}
+}
+
 func TestID(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"id": 1.50}`:                 `1.50`,

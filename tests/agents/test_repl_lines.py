@@ -1,4 +1,4 @@
-"""`kern-kernel repl` off a terminal: the JSON line protocol, piped source, and the example agent."""
+"""`kern-kernel repl` off a terminal: lines of JSON, piped source, and the example agent."""
 
 import json
 import signal

@@ -1,4 +1,4 @@
-"""`kern-kernel repl` on a pty. tmux is the terminal, so the tests see the screen that a person sees."""
+"""`kern-kernel repl` on a pty. tmux is the terminal, so the tests see what a person sees."""
 
 import json
 
