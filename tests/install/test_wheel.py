@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import tomllib
 import nbformat
 import pytest
 
-from support import EXAMPLES, ROOT, VENV_BIN, User, program
+from support import EXAMPLES, ROOT, VENV_BIN, program
 
 pytestmark = pytest.mark.xdist_group("wheel")
 
@@ -55,7 +56,7 @@ def check_tour(user, prefix, engine):
     kinds = {kind for output in outputs for kind in output.get("data", {})}
     assert "text/html" in kinds and kinds & {"image/png", "image/svg+xml"}
     assert place.text == f"{prefix} /workspace\n"
-    assert engine in next(line for line in json.dumps(status).split("\\n") if "ngine" in line)
+    assert re.search(rf"engine +{engine}\b", str(status))
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +93,11 @@ def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
     assert not list(prefix.glob("share/jupyter/kernels/*/*"))
 
 
-def test_git_url_with_the_kern_extra_runs_the_tour_in_kern(source, binary):
-    with User(binary, ordinary=True) as user:
-        prefix = new_environment(user)
-        pip = [prefix / "bin/python", "-m", "pip"]
-        host(*pip, "install", "-c", PINS, f"kern-kernel[kern] @ git+{source.as_uri()}")
-        check_tour(user, user.own(prefix), "kern")
+def test_git_url_with_the_kern_extra_runs_the_tour_in_kern(source, ordinary_user):
+    prefix = new_environment(ordinary_user)
+    pip = [prefix / "bin/python", "-m", "pip"]
+    host(*pip, "install", "-c", PINS, f"kern-kernel[kern] @ git+{source.as_uri()}")
+    check_tour(ordinary_user, ordinary_user.own(prefix), "kern")
 
 
 def test_the_kern_extra_starts_at_the_version_that_is_tested():
