@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -25,6 +26,9 @@ const maxReadFile = 256 << 20
 type Workspace struct {
 	dir  string
 	root *os.Root
+
+	top        *os.File     // the folder itself, for a stat that needs no lookup
+	emptySince atomic.Int64 // top's change time when a walk last found it empty
 }
 
 // OpenWorkspace opens an existing folder. The caller closes the result.
@@ -38,14 +42,19 @@ func OpenWorkspace(dir string) (*Workspace, error) {
 	if err != nil {
 		return nil, fmt.Errorf("workspace: %w", pathError("open", abs, err))
 	}
-	return &Workspace{dir: abs, root: root}, nil
+	top, err := root.Open(".")
+	if err != nil {
+		root.Close()
+		return nil, fmt.Errorf("workspace: %w", pathError("open", abs, err))
+	}
+	return &Workspace{dir: abs, root: root, top: top}, nil
 }
 
 // Dir returns the workspace's absolute path on the host.
 func (w *Workspace) Dir() string { return w.dir }
 
 // Close releases the workspace and leaves its files.
-func (w *Workspace) Close() error { return w.root.Close() }
+func (w *Workspace) Close() error { return errors.Join(w.top.Close(), w.root.Close()) }
 
 // Open opens a regular file for reading. A folder gives syscall.EISDIR, and any other kind of file
 // ErrUnsafePath.

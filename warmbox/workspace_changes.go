@@ -45,7 +45,7 @@ type fileStamp struct {
 // than 10,000 entries, the shallowest first.
 func (w *Workspace) Mark() Mark {
 	freshSince := time.Now().Add(-freshFor).UnixNano()
-	m := w.stampFiles()
+	m := w.stampFiles(0)
 	for name, stamp := range m.files {
 		if stamp.changed < freshSince || stamp.size == 0 || stamp.size > maxFreshBytes {
 			continue
@@ -63,7 +63,7 @@ func (w *Workspace) Mark() Mark {
 // Changes returns the regular files that differ from since, sorted by path and never nil. In a
 // workspace too large for Mark it misses changes, but reports none that did not happen.
 func (w *Workspace) Changes(since Mark) []FileChange {
-	now := w.stampFiles()
+	now := w.stampFiles(len(since.files))
 	changes := []FileChange{}
 	for name, stamp := range now.files {
 		before, existed := since.files[name]
@@ -94,13 +94,20 @@ func (m Mark) covers(name string) bool {
 	return true
 }
 
-func (w *Workspace) stampFiles() Mark {
-	m := Mark{files: map[string]fileStamp{}}
+// stampFiles answers for an empty workspace with one system call, since it runs twice a cell and a
+// walk would be a large part of a small cell's time.
+func (w *Workspace) stampFiles(expected int) Mark {
+	settled := w.settledChangeTime()
+	if settled != 0 && settled == w.emptySince.Load() {
+		return Mark{}
+	}
+	m, empty := Mark{files: make(map[string]fileStamp, expected)}, true
 	_ = walkTree(w.root, ".", maxMarkEntries,
 		func(name string, info fs.FileInfo) bool {
 			if isUnlisted(name) {
 				return false
 			}
+			empty = false
 			if stat, ok := info.Sys().(*syscall.Stat_t); ok && info.Mode().IsRegular() {
 				m.files[name] = fileStamp{stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}
 			}
@@ -115,7 +122,24 @@ func (w *Workspace) stampFiles() Mark {
 			}
 			return nil
 		})
+	if empty && m.unread == nil {
+		w.emptySince.Store(settled)
+	}
 	return m
+}
+
+// settledChangeTime returns when the top folder's entries last changed, if the next change is sure
+// to give another time, and otherwise 0. Some file systems keep whole seconds only.
+func (w *Workspace) settledChangeTime() int64 {
+	freshSince := time.Now().Add(-freshFor).UnixNano()
+	info, err := w.top.Stat()
+	if err != nil {
+		return 0
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Ctim.Nsec != 0 && stat.Ctim.Nano() < freshSince {
+		return stat.Ctim.Nano()
+	}
+	return 0
 }
 
 // checksum returns 0 for a file that cannot be read.

@@ -89,11 +89,12 @@ func walkTree(root *os.Root, top string, budget int,
 			return err
 		}
 		defer f.Close()
+		prefix := strings.TrimPrefix(folder+"/", "./")
 		for budget > 0 {
 			infos, err := f.Readdir(min(budget, 1024))
 			budget -= len(infos)
 			for _, info := range infos {
-				if name := path.Join(folder, info.Name()); visit(name, info) && info.IsDir() {
+				if name := prefix + info.Name(); visit(name, info) && info.IsDir() {
 					queue = append(queue, name)
 				}
 			}

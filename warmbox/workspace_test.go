@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -227,6 +228,20 @@ func TestWorkspaceChanges(t *testing.T) {
 	}
 }
 
+func TestWorkspaceChangesAfterALongEmptySpell(t *testing.T) {
+	w := workspaceWith(t, fileTree{".deps/x": ""})
+	time.Sleep(2 * freshFor) // the shortcut for an empty workspace applies only once it is this old
+	w.Mark()
+	mark := w.Mark()
+	fileTree{"new": "x"}.create(t, w.Dir())
+	for range 2 {
+		if got := w.Changes(mark); !slices.Equal(got, []FileChange{{"new", 1, "created"}}) {
+			t.Errorf("got %v", got)
+		}
+		time.Sleep(2 * freshFor)
+	}
+}
+
 func TestWorkspaceChangesWithinOneClockTick(t *testing.T) {
 	w := workspaceWith(t, fileTree{"n": "000"})
 	for i := 1; i < 100; i++ {
@@ -251,9 +266,17 @@ func TestWorkspaceChangesInAHugeTreeInventNothing(t *testing.T) {
 	}
 }
 
-func BenchmarkWorkspaceMarkEmpty(b *testing.B) {
-	w := workspaceWith(b, nil)
-	for b.Loop() {
-		w.Mark()
+func BenchmarkWorkspaceChanges(b *testing.B) {
+	for _, files := range []int{0, 10, 5000} {
+		tree := fileTree{}
+		for i := range files {
+			tree[fmt.Sprintf("%d/%d", i/100, i)] = ""
+		}
+		w := workspaceWith(b, tree)
+		b.Run(fmt.Sprint(files), func(b *testing.B) {
+			for b.Loop() {
+				w.Changes(w.Mark())
+			}
+		})
 	}
 }

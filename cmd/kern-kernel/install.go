@@ -22,7 +22,7 @@ func init() { register(newInstallCommand) }
 
 func newInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "install [--user | --sys-prefix | --prefix DIR] [--name NAME] [box flags]",
+		Use:   "install [--user | --sys-prefix | --prefix DIR] [--name NAME] [flags]",
 		Short: "Add the kernels to Jupyter and VS Code",
 		Long: `Write the kernelspec kern-python, and kern-node if Node is found. With --name or --language, write
 just one. The box flags are checked now, and apply whenever the kernel starts.

@@ -57,6 +57,13 @@ func saveSnapshot(ctx context.Context, workspace *warmbox.Workspace, file string
 	folder, name, exclude := workspace, nameInWorkspace(workspace, file), []string(nil)
 	if name != "" {
 		exclude = append(exclude, name)
+	} else if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		pipe, err := os.OpenFile(file, os.O_WRONLY, 0) // or a device, such as /dev/stdout
+		if err != nil {
+			return nil, err
+		}
+		defer pipe.Close()
+		return workspace.Snapshot(pipe)
 	} else {
 		if target, err := filepath.EvalSymlinks(file); err == nil {
 			file = target

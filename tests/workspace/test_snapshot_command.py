@@ -94,6 +94,7 @@ def test_an_archive_by_tar_restores_and_so_does_a_pipe(ordinary_user):
         "sh", "-ec", "kern-kernel snapshot --workspace b - | kern-kernel restore --workspace c -"
     )
     assert files_in(user.work / "c") == FILES
+    user.run("sh", "-ec", "kern-kernel snapshot --workspace c /dev/stdout | tar -tz run.sh")
 
 
 def test_a_snapshot_inside_the_workspace_holds_no_earlier_one(user):
