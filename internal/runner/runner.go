@@ -169,10 +169,10 @@ func (r *run) judge(cell *notebook.Cell, result *cellrunner.Result, interrupted 
 	switch {
 	case interrupted:
 		o.Interrupted = true
-	case result.Error != nil && result.Error.Name == "SystemExit" && result.ExitCode == 0:
-		o.Exited = true // as papermill takes sys.exit()
 	case failure == nil, !fatal && cell.HasTag(raisesTag):
 		return true
+	case result.Error != nil && result.Error.Name == "SystemExit" && result.ExitCode == 0:
+		o.Exited = true // as papermill takes sys.exit()
 	case !fatal && r.AllowErrors:
 		// An allowed exception is the code's own affair. A fault or a crash still fails the run.
 		if o.Allowed++; o.Failed == nil && (result.Fault != nil || result.StateLost) {
