@@ -14,7 +14,7 @@ func TestSweepRemovesOnlyAbandonedScratch(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer live.Remove()
+	t.Cleanup(func() { _ = live.Remove() })
 	dead, err := NewScratch("workspace")
 	if err != nil {
 		t.Fatal(err)

@@ -6,6 +6,7 @@ import uuid
 import zmq
 from jupyter_client.connect import write_connection_file
 from jupyter_client.session import Session
+
 from support import wait_for
 from support.serve import Server
 

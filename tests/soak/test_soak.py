@@ -7,6 +7,7 @@ import random
 import psutil
 import pytest
 from soak_doors import WebSocketDoor, ZeroMQDoor
+
 from support import ENGINES, assert_gone, descendants, wait_for
 
 CELLS, BATCH = 20_000, 40
