@@ -13,12 +13,12 @@ import (
 )
 
 // converse gives a sandbox to a loop that talks on standard input and output. The loop is stopped, and
-// the sandbox cleared away, on SIGTERM, SIGHUP or any of alsoOn, and when nobody reads the output.
+// the sandbox cleared away, on an ending signal or any of alsoOn, and when nobody reads the output.
 func converse(ctx context.Context, cfg cellrunner.Config, loop func(context.Context, *cellrunner.Sandbox) error, alsoOn ...os.Signal) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, append(alsoOn, syscall.SIGTERM, syscall.SIGHUP)...)
+	signal.Notify(signals, append(alsoOn, endingSignals()...)...)
 	defer signal.Stop(signals)
 	// A broken pipe must come back as a write's error, and not end the process before it has cleared up.
 	brokenPipes := make(chan os.Signal, 1)
