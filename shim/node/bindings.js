@@ -37,7 +37,12 @@ class Bindings {
   begin(plan) {
     this.#declarations = plan.declarations;
     for (const name of plan.variables) this.#makeVariable(name);
-    for (const name of plan.assigned) {
+    this.expectAssignments(plan.assigned);
+  }
+
+  /** @param {string[]} names that code about to run may assign to; too many do no harm */
+  expectAssignments(names) {
+    for (const name of names) {
       this.#assigned.add(name);
       if (this.#constants.has(name)) this.#makeConstant(name, global[name]);
     }
@@ -80,7 +85,9 @@ class Bindings {
   bindImports({ specifier, names }, namespace) {
     for (const { exported } of names) {
       if (exported !== undefined && !(exported in namespace)) {
-        throw new world.SyntaxError(`The requested module '${specifier}' does not provide an export named '${exported}'`);
+        throw new world.SyntaxError(
+          `The requested module '${specifier}' does not provide an export named '${exported}'`,
+        );
       }
     }
     for (const { local, exported } of names) {
@@ -123,7 +130,9 @@ class Bindings {
    */
   #makeConstant(name, value) {
     if (this.#assigned.has(name)) return this.#makeGuarded(name, () => value);
-    if (Reflect.defineProperty(global, name, { value, writable: false, enumerable: true, configurable: true })) {
+    if (
+      Reflect.defineProperty(global, name, { value, writable: false, enumerable: true, configurable: true })
+    ) {
       this.#constants.add(name);
     } else {
       Reflect.set(global, name, value);

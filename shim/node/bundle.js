@@ -22,7 +22,9 @@ function plain(value) {
   if (typeof value === "number" && value !== 0) return `${value}`;
   try {
     const text = inspect(value, INSPECT_OPTIONS);
-    return text.includes("\n") && text.includes(" at ") ? require("./traceback.js").withoutOwnFrames(text) : text;
+    return text.includes("\n") && text.includes(" at ")
+      ? require("./traceback.js").withoutOwnFrames(text)
+      : text;
   } catch {
     try {
       return inspect(value, { customInspect: false, showProxy: true, depth: 0 });
@@ -78,12 +80,15 @@ function complete(made, value) {
  */
 function fromRaw(raw) {
   if (typeof raw !== "object" || !raw || Array.isArray(raw)) {
-    throw new world.TypeError(`A MIME bundle is an object such as { "text/html": "<b>hi</b>" }, not ${plain(raw)}.`);
+    throw new world.TypeError(
+      `A MIME bundle is an object such as { "text/html": "<b>hi</b>" }, not ${plain(raw)}.`,
+    );
   }
   /** @type {Bundle} */
   const bundle = {};
   for (const [type, data] of Object.entries(raw)) {
-    if (!MIME_TYPE.test(type)) throw new world.TypeError(`The keys of a MIME bundle are types such as "text/html", not "${type}".`);
+    if (!MIME_TYPE.test(type))
+      throw new world.TypeError(`The keys of a MIME bundle are types such as "text/html", not "${type}".`);
     if (data !== undefined) bundle[type] = JSON_TYPE.test(type) ? data : asText(type, data);
   }
   return bundle;
@@ -96,7 +101,8 @@ function fromRaw(raw) {
 function asText(type, data) {
   if (typeof data === "string") return data;
   const encoding = /^text\/|\+xml$|\/javascript$/.test(type) ? "utf8" : "base64";
-  if (ArrayBuffer.isView(data)) return Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString(encoding);
+  if (ArrayBuffer.isView(data))
+    return Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString(encoding);
   if (types.isAnyArrayBuffer(data)) return Buffer.from(data).toString(encoding);
   throw new world.TypeError(`${type} needs a string or bytes, not ${plain(data).slice(0, 80)}.`);
 }
@@ -134,7 +140,8 @@ function stringify(root) {
     if (path.some(({ original }) => original === value)) return "[Circular]";
     let holder = value;
     if (types.isMap(value)) holder = Object.fromEntries(value);
-    else if (types.isSet(value) || types.isTypedArray(value)) holder = Array.from(/** @type {Iterable<unknown>} */ (value));
+    else if (types.isSet(value) || types.isTypedArray(value))
+      holder = Array.from(/** @type {Iterable<unknown>} */ (value));
     path.push({ original: value, holder });
     return holder;
   });
@@ -142,7 +149,8 @@ function stringify(root) {
 
 /** @param {Bundle} bundle */
 function serialize(bundle) {
-  return Object.values(bundle).every((data) => typeof data === "string") ? toJSON(bundle) : stringify(bundle);
+  for (const type in bundle) if (typeof bundle[type] !== "string") return stringify(bundle);
+  return toJSON(bundle);
 }
 
 /**
@@ -153,4 +161,15 @@ function isSilent(value) {
   return typeof value === "object" && !!value && !types.isProxy(value) && Object.hasOwn(value, SILENT);
 }
 
-module.exports = { SILENT, complete, fromRaw, isSilent, ofType, plain, represent, representNow, serialize, stringify };
+module.exports = {
+  SILENT,
+  complete,
+  fromRaw,
+  isSilent,
+  ofType,
+  plain,
+  represent,
+  representNow,
+  serialize,
+  stringify,
+};

@@ -14,8 +14,11 @@ const { global } = require("./world.js");
 const MAX_MATCHES = 1000;
 /** Listing the keys of a longer array would list every index too. */
 const MAX_LISTED_LENGTH = 10_000;
-const KEYWORDS = `async await break case catch class const continue default delete else export extends false finally for
-  function if import instanceof let new null return static super switch this throw true try typeof var void while yield`.split(/\s+/);
+const KEYWORDS =
+  `async await break case catch class const continue default delete else export extends false finally for
+  function if import instanceof let new null return static super switch this throw true try typeof var void while yield`.split(
+    /\s+/,
+  );
 
 /**
  * @param {unknown} value
@@ -24,10 +27,15 @@ const KEYWORDS = `async await break case catch class const continue default dele
 function propertyNames(value, inherited) {
   /** @type {string[][]} */
   const names = [];
-  for (let object = value == null ? null : Object(value); object && !isProxy(object); object = Object.getPrototypeOf(object)) {
-    const isLong = object === value || typeof value === "string"
-      ? isTypedArray(object) || Object.getOwnPropertyDescriptor(object, "length")?.value > MAX_LISTED_LENGTH
-      : false;
+  for (
+    let object = value == null ? null : Object(value);
+    object && !isProxy(object);
+    object = Object.getPrototypeOf(object)
+  ) {
+    const isLong =
+      object === value || typeof value === "string"
+        ? isTypedArray(object) || Object.getOwnPropertyDescriptor(object, "length")?.value > MAX_LISTED_LENGTH
+        : false;
     names.push(isLong ? ["length"] : Object.getOwnPropertyNames(object));
     if (!inherited) break;
   }
@@ -40,7 +48,9 @@ function propertyNames(value, inherited) {
  */
 function list(folder) {
   try {
-    return readdirSync(folder, { withFileTypes: true }).map((entry) => entry.name + (entry.isDirectory() ? "/" : ""));
+    return readdirSync(folder, { withFileTypes: true }).map(
+      (entry) => entry.name + (entry.isDirectory() ? "/" : ""),
+    );
   } catch {
     return [];
   }
@@ -55,9 +65,14 @@ function paths(typed) {
 
 /** @param {Kernel} kernel */
 function packages({ modules }) {
-  const folders = [`${modules.folder}/node_modules`, ...(process.env.NODE_PATH ?? "").split(":").filter(Boolean)];
+  const folders = [
+    `${modules.folder}/node_modules`,
+    ...(process.env.NODE_PATH ?? "").split(":").filter(Boolean),
+  ];
   const installed = folders.flatMap((folder) =>
-    list(folder).flatMap((name) => (name[0] === "@" ? list(`${folder}/${name}`).map((inner) => name + inner) : [name])),
+    list(folder).flatMap((name) =>
+      name[0] === "@" ? list(`${folder}/${name}`).map((inner) => name + inner) : [name],
+    ),
   );
   const builtins = builtinModules.filter((name) => !/^_|^internal\//.test(name));
   return [
@@ -94,9 +109,15 @@ function propose(kernel, before) {
     const [head, typed] = [line.slice(0, quote).trimEnd(), line.slice(quote + 1)];
     const isModule = /\b(?:(?:require|import)\s*\(|from|import)$/.test(head.slice(-40));
     if (isModule && !/^[./]/.test(typed)) return { typed, candidates: packages(kernel) };
-    const holder = head.endsWith("[") && lookUp(kernel.bindings, trailingExpression(head.replace(/(?:\?\.)?\[$/, "")));
+    const holder =
+      head.endsWith("[") && lookUp(kernel.bindings, trailingExpression(head.replace(/(?:\?\.)?\[$/, "")));
     if (!holder) return { typed, candidates: paths(typed) };
-    return { typed, candidates: propertyNames(holder.value, false).filter((key) => !/[\\\n]/.test(key) && !key.includes(line[quote])) };
+    return {
+      typed,
+      candidates: propertyNames(holder.value, false).filter(
+        (key) => !/[\\\n]/.test(key) && !key.includes(line[quote]),
+      ),
+    };
   }
   const start = nameStart(before, before.length);
   const [head, typed] = [before.slice(0, start).trimEnd(), before.slice(start)];
@@ -106,10 +127,20 @@ function propose(kernel, before) {
     names = /^\d+$/.test(expression) ? [] : propertyNames(lookUp(kernel.bindings, expression)?.value, true);
   } else {
     // The cell's own names have no value yet, and are wanted all the same.
-    const declared = Array.from(head.matchAll(/\b(?:const|let|var|class|function)\s+([\p{ID_Continue}$]+)/gu), (match) => match[1]);
-    names = [...Object.getOwnPropertyNames(global).filter((name) => name !== RUNTIME), ...KEYWORDS, ...declared];
+    const declared = Array.from(
+      head.matchAll(/\b(?:const|let|var|class|function)\s+([\p{ID_Continue}$]+)/gu),
+      (match) => match[1],
+    );
+    names = [
+      ...Object.getOwnPropertyNames(global).filter((name) => name !== RUNTIME),
+      ...KEYWORDS,
+      ...declared,
+    ];
   }
-  return { typed, candidates: names.filter((name) => IDENTIFIER.test(name) && (typed !== "" || !name.startsWith("__"))) };
+  return {
+    typed,
+    candidates: names.filter((name) => IDENTIFIER.test(name) && (typed !== "" || !name.startsWith("__"))),
+  };
 }
 
 /**
@@ -120,7 +151,9 @@ function propose(kernel, before) {
 function complete(kernel, code, cursor) {
   const before = code.slice(0, toOffset(code, cursor));
   const { typed, candidates } = propose(kernel, before);
-  const matches = [...new Set(candidates.filter((name) => name.startsWith(typed)))].sort().slice(0, MAX_MATCHES);
+  const matches = [...new Set(candidates.filter((name) => name.startsWith(typed)))]
+    .sort()
+    .slice(0, MAX_MATCHES);
   const end = [...before].length;
   return { matches, cursor_start: end - [...typed].length, cursor_end: end, metadata: {} };
 }

@@ -3,6 +3,7 @@
 
 const { isPromise } = require("node:util").types;
 const { settle } = require("./awaits.js");
+const bundles = require("./bundle.js");
 const { Type, encode, toJSON } = require("./frames.js");
 const world = require("./world.js");
 
@@ -29,8 +30,6 @@ const HELPERS = {
   json: "application/json",
 };
 
-const bundles = () => require("./bundle.js");
-
 /**
  * @param {import("./channel.js").Channel} channel
  * @param {(target: object, name: string, value: unknown) => void} define
@@ -46,9 +45,10 @@ function installDisplay(channel, define) {
   function show(build, value, options) {
     const wanted = options.id ?? options.display_id;
     const id = wanted === true ? require("node:crypto").randomUUID() : String(wanted ?? "");
-    if (options.update && !id) throw new world.TypeError("An update needs the output's id: pass { id, update: true }.");
+    if (options.update && !id)
+      throw new world.TypeError("An update needs the output's id: pass { id, update: true }.");
     const { width, height, metadata } = options;
-    if (metadata != null && !bundles().stringify(metadata).startsWith("{")) {
+    if (metadata != null && !bundles.stringify(metadata).startsWith("{")) {
       throw new world.TypeError("The metadata of an output must be an object.");
     }
     /** @param {Bundle} bundle */
@@ -56,18 +56,20 @@ function installDisplay(channel, define) {
       const images = width || height ? Object.keys(bundle).filter((type) => type.startsWith("image/")) : [];
       const sizes = Object.fromEntries(images.map((type) => [type, { width, height }]));
       const fields = { metadata: { ...sizes, ...metadata }, display_id: id, update: Boolean(options.update) };
-      channel.sendFenced(encode(Type.display, channel.owner, [bundles().stringify(fields), bundles().serialize(bundle)]));
+      channel.sendFenced(
+        encode(Type.display, channel.owner, [bundles.stringify(fields), bundles.serialize(bundle)]),
+      );
     };
     const built = build(value);
     if (!isPromise(built)) send(/** @type {Bundle} */ (built));
-    else settle(built, (settled) => send(bundles().complete(settled, value)), rethrow);
+    else settle(built, (settled) => send(bundles.complete(settled, value)), rethrow);
     if (!id || options.update) return undefined;
     const handle = { id };
     define(handle, "update", (/** @type {unknown} */ next, /** @type {Options} */ more) => {
       show(build, next, { ...options, ...more, id, update: true });
     });
     // As a cell's last value, a handle would only repeat what was just shown.
-    Object.defineProperty(handle, bundles().SILENT, { value: true });
+    Object.defineProperty(handle, bundles.SILENT, { value: true });
     return handle;
   }
 
@@ -78,11 +80,11 @@ function installDisplay(channel, define) {
   function display(value, options) {
     // As a callback of forEach, it gets an index here.
     const given = typeof options === "object" && options ? options : {};
-    return show(given.raw ? bundles().fromRaw : bundles().represent, value, given);
+    return show(given.raw ? bundles.fromRaw : bundles.represent, value, given);
   }
   for (const [name, type] of Object.entries(HELPERS)) {
     const helper = (/** @type {unknown} */ data, /** @type {Options} */ options) =>
-      show((next) => bundles().ofType(type, next), data, typeof options === "object" && options ? options : {});
+      show((next) => bundles.ofType(type, next), data, typeof options === "object" && options ? options : {});
     Object.defineProperty(helper, "name", { value: name });
     Object.assign(display, { [name]: helper });
   }

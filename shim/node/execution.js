@@ -4,6 +4,7 @@
 const { isPromise } = require("node:util").types;
 const { Script } = require("node:vm");
 const { hold, holdEach, settle } = require("./awaits.js");
+const bundles = require("./bundle.js");
 const { Type, encode, toJSON } = require("./frames.js");
 const { Exit } = require("./globals.js");
 const { TimerMark } = require("./timers.js");
@@ -11,14 +12,14 @@ const world = require("./world.js");
 
 /** @typedef {import("./rewrite.js").Plan} Plan */
 
-// A cell without these is a run of expressions that needs no rewriting, and so no parser.
-const NEEDS_PARSER = /\b(?:await|class|const|do|export|for|function|if|import|let|switch|try|var|while|with)\b|[={<]|\+\+|--/;
-// The only cell of a run is never declared over, so V8 can take it as it is unless it may misread it.
+// The parser costs more than the rest of a small cell, so these tests send it only the cells that need it.
 const MAY_BE_MISREAD = /\bawait\b|^\s*\{|>\s*\(/;
+const HAS_STATEMENTS = /\b(?:class|const|do|for|function|if|let|switch|try|var|while|with)\b/;
+const HIDES_ASSIGNMENT = /\+\+|--|\/[*/]|[^\0-\x7f]|\\u|[)}\]]\s*[-+*/%&|^<>?]*=(?![=>])/;
+const ASSIGNED_NAME = /(?<![\w$.])[\w$]+(?=\s*[-+*/%&|^<>?]*=(?![=>]))/g;
+const MAY_CALL = /[(`]|\b(?:await|import|new)\b/;
 const RUN_OPTIONS = { displayErrors: false };
 const UNSETTLED_EXIT_CODE = 13;
-
-const bundles = () => require("./bundle.js");
 
 class Execution {
   /** Once true, no more of the cell's own statements run. */
@@ -44,7 +45,11 @@ class Execution {
     this.#kernel = kernel;
     this.id = id;
     this.options = fields;
-    this.#source = kernel.history.add(text, fields.count ?? 0, Boolean(fields.store_history && !fields.silent));
+    this.#source = kernel.history.add(
+      text,
+      fields.count ?? 0,
+      Boolean(fields.store_history && !fields.silent),
+    );
   }
 
   start() {
@@ -58,7 +63,8 @@ class Execution {
       if (script) {
         const value = script.runInThisContext(RUN_OPTIONS);
         // A loop or a branch has a value too, which is not to be shown.
-        const isShown = value === undefined || !this.options.last || !NEEDS_PARSER.test(code) || plan().hasValue;
+        const isShown =
+          value === undefined || !this.options.last || !HAS_STATEMENTS.test(code) || plan().hasValue;
         return this.#deliver(isShown ? value : undefined);
       }
       this.#importThenRun(plan(), 0);
@@ -123,7 +129,12 @@ class Execution {
    * @returns {Script | undefined} undefined if the cell has to be parsed
    */
   #compileAsIs(code) {
-    if ((this.options.last ? MAY_BE_MISREAD : NEEDS_PARSER).test(code)) return undefined;
+    if (MAY_BE_MISREAD.test(code)) return undefined;
+    // The only cell of a run is never declared over, so V8's own rules serve it.
+    if (!this.options.last) {
+      if (HAS_STATEMENTS.test(code) || HIDES_ASSIGNMENT.test(code)) return undefined;
+      this.#kernel.bindings.expectAssignments(code.match(ASSIGNED_NAME) ?? []);
+    }
     try {
       return this.#compile(code, 0);
     } catch {
@@ -163,7 +174,8 @@ class Execution {
         bindings.bindImports(wanted, namespace);
         this.#importThenRun(plan, index + 1);
       },
-      (error) => this.fail(require("./traceback.js").locate(error, this.#source.name, wanted.line, wanted.column)),
+      (error) =>
+        this.fail(require("./traceback.js").locate(error, this.#source.name, wanted.line, wanted.column)),
     );
   }
 
@@ -215,26 +227,29 @@ class Execution {
   /** @param {unknown} value the cell's last value */
   #deliver(value) {
     if (isPromise(value)) return this.#await(value, (settled) => this.#deliver(settled));
-    if (value === undefined || this.options.silent || bundles().isSilent(value)) return this.#succeed();
+    if (value === undefined || this.options.silent || bundles.isSilent(value)) return this.#succeed();
     this.#kernel.bindings.setLastValue(value);
-    const bundle = bundles().represent(value);
-    if (isPromise(bundle)) this.#await(bundle, (settled) => this.#succeed(bundles().complete(settled, value)));
+    const bundle = bundles.represent(value);
+    if (isPromise(bundle)) this.#await(bundle, (settled) => this.#succeed(bundles.complete(settled, value)));
     else this.#succeed(bundle);
   }
 
   /** @param {import("./bundle.js").Bundle} [bundle] */
   #succeed(bundle) {
     if (bundle) {
-      this.#frames = [encode(Type.result, this.id, ["{}", bundles().serialize(bundle)])];
+      this.#frames = [encode(Type.result, this.id, ["{}", bundles.serialize(bundle)])];
       this.#source.output = String(bundle["text/plain"]).slice(0, 1000);
     }
-    if (this.options.user_expressions) this.#outcome.user_expressions = this.#evaluate(this.options.user_expressions);
+    if (this.options.user_expressions)
+      this.#outcome.user_expressions = this.#evaluate(this.options.user_expressions);
     this.stopped = true;
-    if (!this.options.last) {
+    if (this.options.last) {
+      if (bundle) this.#kernel.channel.sendFenced(this.#frames.splice(0)[0]);
+    } else if (MAY_CALL.test(this.#source.code)) {
       // The ticks and microtasks that the cell queued run first, so their output is the cell's.
       setImmediate(() => this.#finish());
-    } else if (bundle) {
-      this.#kernel.channel.sendFenced(this.#frames.splice(0)[0]);
+    } else {
+      this.#finish();
     }
   }
 
@@ -242,10 +257,18 @@ class Execution {
   #evaluate(expressions) {
     const entries = Object.entries(expressions).map(([name, expression]) => {
       try {
-        const value = new Script(`(${expression}\n)`, { filename: "<expression>" }).runInThisContext(RUN_OPTIONS);
-        return [name, { status: "ok", data: JSON.parse(bundles().serialize(bundles().representNow(value))), metadata: {} }];
+        const value = new Script(`(${expression}\n)`, { filename: "<expression>" }).runInThisContext(
+          RUN_OPTIONS,
+        );
+        return [
+          name,
+          { status: "ok", data: JSON.parse(bundles.serialize(bundles.representNow(value))), metadata: {} },
+        ];
       } catch (error) {
-        return [name, { status: "error", ...require("./traceback.js").describeError(error, this.#kernel.history, true) }];
+        return [
+          name,
+          { status: "error", ...require("./traceback.js").describeError(error, this.#kernel.history, true) },
+        ];
       }
     });
     return Object.fromEntries(entries);

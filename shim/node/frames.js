@@ -40,7 +40,9 @@ const { allocUnsafe, byteLength, concat } = Buffer;
 function toJSON(value, replacer) {
   const text = JSON.stringify(value, replacer) ?? "null";
   if (!text.includes("\\ud")) return text;
-  return text.replace(/\\(?:\\|ud[89a-f][0-9a-f]{2})/g, (escape) => (escape.length === 2 ? escape : "\ufffd"));
+  return text.replace(/\\(?:\\|ud[89a-f][0-9a-f]{2})/g, (escape) =>
+    escape.length === 2 ? escape : "\ufffd",
+  );
 }
 
 /**
@@ -51,22 +53,36 @@ function toJSON(value, replacer) {
  */
 function encode(type, id, parts) {
   let offset = HEADER + 4 * parts.length;
-  const size = parts.reduce((sum, part) => sum + byteLength(part), offset);
+  const sizes = parts.map((part) => byteLength(part));
+  const size = sizes.reduce((sum, length) => sum + length, offset);
   if (size > MAX_FRAME) {
-    throw new world.RangeError(`This output is ${size} bytes, over the limit of 256 MiB. Write it to a file instead.`);
+    throw new world.RangeError(
+      `This output is ${size} bytes, over the limit of 256 MiB. Write it to a file instead.`,
+    );
   }
   const frame = allocUnsafe(size);
-  frame.writeUInt32LE(size - HEADER, 0);
-  frame.writeUInt32LE(id, 4);
-  frame.writeUInt32LE(0, 8);
-  frame.writeUInt16LE(type, 12);
-  frame.writeUInt16LE(parts.length, 14);
-  parts.forEach((part, index) => {
-    const written = frame.write(part, offset);
-    frame.writeUInt32LE(written, HEADER + 4 * index);
-    offset += written;
-  });
+  putWord(frame, 0, size - HEADER);
+  putWord(frame, 4, id);
+  putWord(frame, 8, 0);
+  putWord(frame, 12, type | (parts.length << 16));
+  for (let index = 0; index < parts.length; index++) {
+    putWord(frame, HEADER + 4 * index, sizes[index]);
+    offset += frame.write(parts[index], offset);
+  }
   return frame;
+}
+
+/**
+ * Writes a little-endian u32. Buffer's own method spends most of its time checking its arguments.
+ * @param {Uint8Array} bytes
+ * @param {number} at
+ * @param {number} word
+ */
+function putWord(bytes, at, word) {
+  bytes[at] = word;
+  bytes[at + 1] = word >>> 8;
+  bytes[at + 2] = word >>> 16;
+  bytes[at + 3] = word >>> 24;
 }
 
 /** Cuts a byte stream into frames, in time linear in its length. */

@@ -49,7 +49,8 @@ function installGlobals(kernel) {
    * @param {string | { password?: boolean, default?: string }} [options] a string is the default answer
    */
   function prompt(message = "", options = {}) {
-    const { password = false, default: fallback = "" } = typeof options === "object" ? (options ?? {}) : { default: options };
+    const { password = false, default: fallback = "" } =
+      typeof options === "object" ? (options ?? {}) : { default: options };
     const answer = kernel.ask(String(message), Boolean(password));
     return answer === "" ? String(fallback) : answer;
   }

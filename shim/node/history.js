@@ -61,7 +61,10 @@ class History {
       cells = cells.filter(({ count }) => isCurrent && count >= (start ?? 0) && (!stop || count < stop));
     } else {
       if (access === "search") cells = cells.filter(({ code }) => matchesGlob(String(pattern ?? "*"), code));
-      if (unique) cells = [...new Map(cells.map((cell) => [cell.code, cell])).values()].sort((a, b) => a.count - b.count);
+      if (unique)
+        cells = [...new Map(cells.map((cell) => [cell.code, cell])).values()].sort(
+          (a, b) => a.count - b.count,
+        );
       if (typeof n === "number") cells = cells.slice(Math.max(cells.length - n, 0));
     }
     return cells.map((cell) => [SESSION, cell.count, output ? [cell.code, cell.output] : cell.code]);

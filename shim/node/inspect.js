@@ -14,7 +14,7 @@ const sourceOf = Function.prototype.toString;
  * @returns {string} the callee of the innermost call that is open, or ""
  */
 function openCallee(before) {
-  for (let end = before.length; end > 0; ) {
+  for (let end = before.length; end > 0;) {
     const last = before[end - 1];
     if (last === "(") return trailingExpression(before.slice(0, end - 1));
     const start = ")]}\"'`".includes(last) ? groupStart(before, end) : -1;
@@ -30,7 +30,9 @@ function openCallee(before) {
 function signature(source) {
   if (/^class\b/.test(source)) {
     const constructor = source.search(/\bconstructor\s*\(/);
-    return source.split("{", 1)[0].trim() + (constructor < 0 ? "" : ` { ${signature(source.slice(constructor))} }`);
+    return (
+      source.split("{", 1)[0].trim() + (constructor < 0 ? "" : ` { ${signature(source.slice(constructor))} }`)
+    );
   }
   const bare = /^(?:async\s+)?[\w$]+\s*=>/.exec(source);
   if (bare) return bare[0];
@@ -50,8 +52,16 @@ function documentation(kernel, source) {
   const code = kernel.history.cells().findLast((cell) => cell.code.includes(source))?.code ?? "";
   const above = code.slice(0, code.indexOf(source));
   const [start, end] = [above.lastIndexOf("/**"), above.lastIndexOf("*/")];
-  if (start < 0 || end < start || !/^\s*(?:export\s+)?(?:(?:const|let|var)\s+[\w$]+\s*=\s*)?$/.test(above.slice(end + 2))) return "";
-  return above.slice(start + 3, end).replace(/^[ \t]*\*? ?/gm, "").trim();
+  if (
+    start < 0 ||
+    end < start ||
+    !/^\s*(?:export\s+)?(?:(?:const|let|var)\s+[\w$]+\s*=\s*)?$/.test(above.slice(end + 2))
+  )
+    return "";
+  return above
+    .slice(start + 3, end)
+    .replace(/^[ \t]*\*? ?/gm, "")
+    .trim();
 }
 
 /**
@@ -71,7 +81,8 @@ function describe(kernel, value, detail) {
       Source: detail ? source : "",
     };
   }
-  const read = (/** @type {unknown} */ holder, /** @type {string} */ key) => readProperty(kernel.bindings, holder, key)?.value;
+  const read = (/** @type {unknown} */ holder, /** @type {string} */ key) =>
+    readProperty(kernel.bindings, holder, key)?.value;
   const className = typeof value === "object" && read(read(value, "constructor"), "name");
   const length = read(value, "length");
   return {
@@ -98,8 +109,12 @@ function inspectAt(kernel, code, cursor, detail) {
   for (const expression of [/^[\d"'`]+$|["'`]$/.test(named) ? "" : named, openCallee(before)]) {
     const found = lookUp(kernel.bindings, expression);
     if (!found || (found.value === undefined && /[.[]/.test(expression))) continue;
-    const rows = Object.entries({ Name: expression, ...describe(kernel, found.value, detail) }).filter(([, text]) => text);
-    const text = rows.map(([label, text]) => `${label}:${text.includes("\n") ? "\n" : " "}${text}`).join("\n");
+    const rows = Object.entries({ Name: expression, ...describe(kernel, found.value, detail) }).filter(
+      ([, text]) => text,
+    );
+    const text = rows
+      .map(([label, text]) => `${label}:${text.includes("\n") ? "\n" : " "}${text}`)
+      .join("\n");
     return { data: { "text/plain": text.slice(0, MAX_TEXT) } };
   }
   return {};

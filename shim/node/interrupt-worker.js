@@ -20,7 +20,9 @@ let signalled = false;
  */
 async function probe(session) {
   Atomics.store(state, 0, State.asked);
-  const answered = new Promise((resolve) => session.post("Runtime.evaluate", { expression, silent: true }, resolve));
+  const answered = new Promise((resolve) =>
+    session.post("Runtime.evaluate", { expression, silent: true }, resolve),
+  );
   // A probe at the very end of the stack overflows it, and gives no verdict.
   await Promise.race([answered, /** @type {any} */ (Atomics).waitAsync(state, 0, State.asked).value]);
   const verdict = Atomics.load(state, 0);
@@ -39,7 +41,7 @@ async function onSignal() {
   // Connected only meanwhile: at its exit, Node waits for a debugger that is attached.
   const session = new Session();
   session.connectToMainThread();
-  for (let verdict; verdict !== State.settled || signalled; ) {
+  for (let verdict; verdict !== State.settled || signalled;) {
     signalled = false;
     verdict = await probe(session);
     // The probe may have read frames, which the event loop must now be told about.

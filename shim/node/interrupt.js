@@ -44,11 +44,16 @@ class Interrupter {
     this.#started = true;
     Object.defineProperty(global, PROBE, { value: () => this.#probe() });
     /** @param {Error} error */
-    const warn = (error) => this.#kernel.channel.write(2, `kern-kernel: a busy cell cannot be interrupted: ${error.message}\n`);
+    const warn = (error) =>
+      this.#kernel.channel.write(2, `kern-kernel: a busy cell cannot be interrupted: ${error.message}\n`);
     try {
       const { Worker } = require("node:worker_threads");
       const worker = new Worker(`${__dirname}/interrupt-worker.js`, {
-        workerData: { state: this.#state, State, expression: `this["${PROBE}"]() //# sourceURL=${PROBE_FILE}` },
+        workerData: {
+          state: this.#state,
+          State,
+          expression: `this["${PROBE}"]() //# sourceURL=${PROBE_FILE}`,
+        },
         env: {},
         stdout: true,
         stderr: true,
@@ -85,7 +90,8 @@ class Interrupter {
     const top = below.find((file) => file !== "") ?? "";
     // The top function runs on until its next call, and these would undo abandonCallback, which aborts Node.
     if (/^node:.*(?:_hooks|task_queues|timers)$/.test(top)) return State.askAgain;
-    if ((!top || top.startsWith("node:") || top.startsWith(__dirname)) && ++this.#refusals < PATIENCE) return State.askAgain;
+    if ((!top || top.startsWith("node:") || top.startsWith(__dirname)) && ++this.#refusals < PATIENCE)
+      return State.askAgain;
     this.#refusals = 0;
     kernel.running?.noteInterrupt();
     abandonCallback();

@@ -48,7 +48,8 @@ class Kernel {
     installGlobals(this);
     for (const event of ["uncaughtException", "unhandledRejection"]) {
       process.on(event, (error) => {
-        if (process.listenerCount(event) === 1 || Exit.codeOf(error) !== undefined) this.#uncaught(event, error);
+        if (process.listenerCount(event) === 1 || Exit.codeOf(error) !== undefined)
+          this.#uncaught(event, error);
       });
     }
     while (!this.#closing && !this.#queue.length) {
@@ -64,13 +65,15 @@ class Kernel {
   /** Whether the host waits for a request that it has asked to interrupt. */
   get interruptPending() {
     const id = this.interruptedID;
-    return this.running?.id === id || this.#answering?.id === id || this.#queue.some((frame) => frame.id === id);
+    return (
+      this.running?.id === id || this.#answering?.id === id || this.#queue.some((frame) => frame.id === id)
+    );
   }
 
   /** Acts on the frames that have come. Runs from the event loop only. */
   advance() {
     if (this.running?.id === this.interruptedID) this.running.interrupt();
-    for (let frame; (frame = this.#queue.shift()); ) this.#dispatch(frame);
+    for (let frame; (frame = this.#queue.shift());) this.#dispatch(frame);
     if (this.#closing) exitProcess(0);
   }
 
@@ -90,7 +93,9 @@ class Kernel {
   ask(prompt, password) {
     const cell = this.running;
     if (!cell?.options.allow_stdin) {
-      throw new world.Error("prompt() needs a running cell and a client that takes input. Pass the value in the code.");
+      throw new world.Error(
+        "prompt() needs a running cell and a client that takes input. Pass the value in the code.",
+      );
     }
     this.#inputReply = undefined;
     this.channel.send(encode(Type.input, cell.id, [toJSON({ prompt, password })]));
@@ -133,7 +138,9 @@ class Kernel {
   #dispatch(frame) {
     if (frame.type === Type.start) {
       this.modules.useDeps(frame.fields.deps);
-      this.channel.send(encode(Type.hello, frame.id, [toJSON({ version: process.versions.node, shell: "plain" })]));
+      this.channel.send(
+        encode(Type.hello, frame.id, [toJSON({ version: process.versions.node, shell: "plain" })]),
+      );
     } else if (frame.type === Type.execute) {
       this.channel.owner = frame.id;
       if (!frame.fields.last) this.#interrupter.start();
@@ -161,7 +168,12 @@ class Kernel {
       case Type.complete:
         return require("./complete.js").complete(this, code, fields.cursor_pos ?? 0);
       case Type.inspect:
-        return require("./inspect.js").inspectAt(this, code, fields.cursor_pos ?? 0, fields.detail_level ?? 0);
+        return require("./inspect.js").inspectAt(
+          this,
+          code,
+          fields.cursor_pos ?? 0,
+          fields.detail_level ?? 0,
+        );
       case Type.isComplete:
         return require("./parse.js").completeness(code);
       case Type.history:
@@ -169,7 +181,9 @@ class Kernel {
       case Type.hostComm:
         // There are no comm targets, and Jupyter asks a kernel to close a comm whose target it lacks.
         if (fields.kind === "open") {
-          this.channel.sendFenced(encode(Type.comm, id, [toJSON({ kind: "close", comm_id: fields.comm_id }), "{}", "{}"]));
+          this.channel.sendFenced(
+            encode(Type.comm, id, [toJSON({ kind: "close", comm_id: fields.comm_id }), "{}", "{}"]),
+          );
         }
     }
     return {};

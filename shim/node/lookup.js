@@ -23,7 +23,8 @@ const HANDOVER = "kern-kernel:found";
  */
 function toOffset(code, points) {
   let offset = 0;
-  for (; points > 0 && offset < code.length; points--) offset += Number(code.codePointAt(offset)) > 0xffff ? 2 : 1;
+  for (; points > 0 && offset < code.length; points--)
+    offset += Number(code.codePointAt(offset)) > 0xffff ? 2 : 1;
   return offset;
 }
 
@@ -95,7 +96,11 @@ function trailingExpression(code) {
  * @returns {Found}
  */
 function readProperty(bindings, holder, key) {
-  for (let object = holder == null ? null : Object(holder); object && !isProxy(object); object = Object.getPrototypeOf(object)) {
+  for (
+    let object = holder == null ? null : Object(holder);
+    object && !isProxy(object);
+    object = Object.getPrototypeOf(object)
+  ) {
     const property = Object.getOwnPropertyDescriptor(object, key);
     if (!property) continue;
     if (!property.get) return { value: property.value };
@@ -116,7 +121,7 @@ function follow(bindings, expression) {
   const [root = "", builtin] = /^require\(["']([\w:/]+)["']\)|^[\p{ID_Continue}$]+/u.exec(expression) ?? [];
   if (builtin && !require("node:module").isBuiltin(builtin)) return undefined;
   let found = builtin ? { value: require(builtin) } : readProperty(bindings, global, root);
-  for (STEP.lastIndex = root.length; found && STEP.lastIndex < expression.length; ) {
+  for (STEP.lastIndex = root.length; found && STEP.lastIndex < expression.length;) {
     const step = STEP.exec(expression);
     found = step ? readProperty(bindings, found.value, step[1] ?? step[2] ?? step[3] ?? step[4]) : undefined;
   }
@@ -133,9 +138,17 @@ function evaluatePurely(expression) {
   session.connect();
   /** @type {Found} */
   let found;
-  Object.defineProperty(global, HANDOVER, { value: (/** @type {unknown} */ value) => void (found = { value }), configurable: true });
+  Object.defineProperty(global, HANDOVER, {
+    value: (/** @type {unknown} */ value) => void (found = { value }),
+    configurable: true,
+  });
   try {
-    const request = { expression: `[${expression}]`, throwOnSideEffect: true, silent: true, timeout: EVALUATION_MS };
+    const request = {
+      expression: `[${expression}]`,
+      throwOnSideEffect: true,
+      silent: true,
+      timeout: EVALUATION_MS,
+    };
     // A session on the same thread answers before `post` returns.
     session.post("Runtime.evaluate", request, (error, reply) => {
       if (error || reply.exceptionDetails) return;
@@ -158,4 +171,13 @@ function lookUp(bindings, expression) {
   return expression ? (follow(bindings, expression) ?? evaluatePurely(expression)) : undefined;
 }
 
-module.exports = { IDENTIFIER, NAME_PART, groupStart, lookUp, nameStart, readProperty, toOffset, trailingExpression };
+module.exports = {
+  IDENTIFIER,
+  NAME_PART,
+  groupStart,
+  lookUp,
+  nameStart,
+  readProperty,
+  toOffset,
+  trailingExpression,
+};

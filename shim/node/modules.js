@@ -41,7 +41,12 @@ class Modules {
    * @param {string} code of the cell that is about to run
    */
   prepare(code) {
-    if (!this.#deps || !/import|require/.test(code) || !existsSync(`${this.#deps}/node_modules`)) return;
+    if (
+      !this.#deps ||
+      !(code.includes("import") || code.includes("require")) ||
+      !existsSync(`${this.#deps}/node_modules`)
+    )
+      return;
     addFallback(pathToFileURL(`${this.#deps}/`).href);
     this.#deps = "";
   }
@@ -94,7 +99,9 @@ function addFallback(fallbackURL) {
   }
   // Older versions have only Module.register, whose thread would cost more than the rest of the start.
   // @ts-expect-error: Node's internal modules have no types.
-  const loader = require("internal/modules/esm/loader").getOrInitializeCascadedLoader?.() ?? require("internal/process/esm_loader").esmLoader;
+  const loader =
+    require("internal/modules/esm/loader").getOrInitializeCascadedLoader?.() ??
+    require("internal/process/esm_loader").esmLoader;
   const original = loader.defaultResolve.bind(loader);
   /** @type {(specifier: string, importer: string, ...rest: unknown[]) => unknown} */
   loader.defaultResolve = (specifier, importer, ...rest) =>

@@ -47,7 +47,11 @@ class CellParser extends acorn.Parser {
   /** @param {unknown[]} args */
   buildBinary(...args) {
     const node = super.buildBinary(...args);
-    if (node.operator === ">" && node.left.operator === "<" && /** @type {any} */ (this).input[node.right.start] === "(") {
+    if (
+      node.operator === ">" &&
+      node.left.operator === "<" &&
+      /** @type {any} */ (this).input[node.right.start] === "("
+    ) {
       this.sawTypeArguments = true;
     }
     return node;
@@ -118,9 +122,11 @@ function parseCell(code) {
     failure = error;
   }
   // Loading the type stripper costs much time and memory, and no type can be written without one of these.
-  const mayBeTyped = /[:<!?]|\b(?:abstract|as|declare|enum|implements|interface|namespace|private|protected|public|readonly|satisfies|type)\b/;
+  const mayBeTyped =
+    /[:<!?]|\b(?:abstract|as|declare|enum|implements|interface|namespace|private|protected|public|readonly|satisfies|type)\b/;
   const stripped = mayBeTyped.test(code) ? stripTypes(code) : code;
-  if (typeof stripped === "string" && stripped !== code) return { code: stripped, program: new CellParser(stripped).read() };
+  if (typeof stripped === "string" && stripped !== code)
+    return { code: stripped, program: new CellParser(stripped).read() };
   if (parsed) return stripped === undefined ? { ...parsed, hint: NO_TYPESCRIPT } : parsed;
   if (stripped === undefined && LOOKS_TYPED.test(code)) {
     failure.hint = NO_TYPESCRIPT;
@@ -159,9 +165,11 @@ function completeness(code) {
     parseCell(code);
     return { status: "complete" };
   } catch (/** @type {any} */ failure) {
-    const open = failure.pos >= code.trimEnd().length || /^Unterminated (?:template|comment)/.test(failure.message);
+    const open =
+      failure.pos >= code.trimEnd().length || /^Unterminated (?:template|comment)/.test(failure.message);
     const { depth, unterminated } = scan(code);
-    const typedAndOpen = (depth > 0 || unterminated) && LOOKS_TYPED.test(code) && "stripTypeScriptTypes" in Module;
+    const typedAndOpen =
+      (depth > 0 || unterminated) && LOOKS_TYPED.test(code) && "stripTypeScriptTypes" in Module;
     if (!open && !typedAndOpen && !(unterminated && code.endsWith("\\"))) return { status: "invalid" };
     return { status: "incomplete", indent: unterminated ? "" : "  ".repeat(Math.max(depth, 0)) };
   }

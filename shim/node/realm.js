@@ -18,7 +18,14 @@ const ACORN = "internal/deps/acorn/acorn/dist/acorn";
  */
 function loadInOwnRealm(entry, shared) {
   const parsingContext = createContext(Object.create(null), { name: "kern-kernel" });
-  const names = ["exports", "module", "require", "__dirname", ...INTRINSICS.split(","), ...Object.keys(BORROWED)];
+  const names = [
+    "exports",
+    "module",
+    "require",
+    "__dirname",
+    ...INTRINSICS.split(","),
+    ...Object.keys(BORROWED),
+  ];
   const values = [...runInContext(`[${INTRINSICS}]`, parsingContext), ...Object.values(BORROWED)];
   /** @type {(compiled: Function, load: Function, folder: string) => unknown} */
   const instantiate = runInContext(
@@ -39,7 +46,11 @@ function loadInOwnRealm(entry, shared) {
     if (id !== ACORN && id[0] !== ".") return (loaded[id] = require(id));
     const filename = `${__dirname}/${id === ACORN ? "acorn" : id.slice(2)}`;
     const source = id === ACORN ? binding("natives")[id] : readFileSync(filename, "utf8");
-    return (loaded[id] = instantiate(compileFunction(source, names, { filename, parsingContext }), load, __dirname));
+    return (loaded[id] = instantiate(
+      compileFunction(source, names, { filename, parsingContext }),
+      load,
+      __dirname,
+    ));
   }
   return load(entry);
 }

@@ -35,7 +35,12 @@ const { parseOrExplain } = require("./parse.js");
  */
 
 const GUARD = "$cell$";
-const OWN_SCOPE = new Set(["FunctionDeclaration", "FunctionExpression", "ArrowFunctionExpression", "StaticBlock"]);
+const OWN_SCOPE = new Set([
+  "FunctionDeclaration",
+  "FunctionExpression",
+  "ArrowFunctionExpression",
+  "StaticBlock",
+]);
 const LINE_BREAK = /\r\n|[\n\r\u2028\u2029]/g;
 
 /** @param {string} text */
@@ -50,7 +55,9 @@ function namesIn(pattern) {
     case "Identifier":
       return [pattern.name];
     case "ObjectPattern":
-      return pattern.properties.flatMap((/** @type {Node} */ property) => namesIn(property.value ?? property));
+      return pattern.properties.flatMap((/** @type {Node} */ property) =>
+        namesIn(property.value ?? property),
+      );
     case "ArrayPattern":
       return pattern.elements.flatMap(namesIn);
     case "VariableDeclaration":
@@ -95,7 +102,10 @@ class Edits {
 
   /** @param {number} offset */
   position(offset) {
-    const starts = (this.#lineStarts ??= [0, ...Array.from(this.code.matchAll(LINE_BREAK), (m) => m.index + m[0].length)]);
+    const starts = (this.#lineStarts ??= [
+      0,
+      ...Array.from(this.code.matchAll(LINE_BREAK), (m) => m.index + m[0].length),
+    ]);
     let [low, high] = [0, starts.length];
     while (high - low > 1) {
       const middle = (low + high) >> 1;
@@ -114,7 +124,8 @@ class Edits {
       if (edit.start < at) continue;
       text += this.code.slice(at, edit.start) + edit.text;
       at = edit.end;
-      if (edit.start === at && (this.code[at] ?? "\n") !== "\n") shifts.push({ ...this.position(at), by: edit.text.length });
+      if (edit.start === at && (this.code[at] ?? "\n") !== "\n")
+        shifts.push({ ...this.position(at), by: edit.text.length });
     }
     return { text: text + this.code.slice(at), shifts };
   }
@@ -270,7 +281,9 @@ class Rewriter {
   #unexport(node) {
     const { declaration } = node;
     if (!declaration) return this.#edits.overwrite(node.start, node.end, ";");
-    const declares = declaration.type === "VariableDeclaration" || (declaration.id && declaration.type.endsWith("Declaration"));
+    const declares =
+      declaration.type === "VariableDeclaration" ||
+      (declaration.id && declaration.type.endsWith("Declaration"));
     this.#edits.overwrite(node.start, declaration.start, declares ? ";" : ";0,");
     if (declares) this.#rewrite(declaration, false);
     else this.#edits.insert(node.end, ";");
@@ -283,7 +296,8 @@ class Rewriter {
    */
   #hoistVar(node, parent) {
     this.#edits.overwrite(node.start, node.start + "var".length, parent.left === node ? "" : "0,");
-    if (parent.left !== node && parent.init !== node && this.#edits.code[node.end - 1] !== ";") this.#edits.insert(node.end, ";");
+    if (parent.left !== node && parent.init !== node && this.#edits.code[node.end - 1] !== ";")
+      this.#edits.insert(node.end, ";");
   }
 
   /** Moves the function declarations to a script of their own, where they are global, and keeps their places. */
@@ -309,7 +323,9 @@ class Rewriter {
     const text = (/** @type {Node} */ name) => name.name ?? name.value;
     return {
       specifier: node.source.value,
-      attributes: Object.fromEntries((node.attributes ?? []).map((/** @type {Node} */ a) => [text(a.key), a.value.value])),
+      attributes: Object.fromEntries(
+        (node.attributes ?? []).map((/** @type {Node} */ a) => [text(a.key), a.value.value]),
+      ),
       names: node.specifiers.map((/** @type {Node} */ { type, local, imported }) => ({
         local: local.name,
         exported: type === "ImportDefaultSpecifier" ? "default" : imported && text(imported),

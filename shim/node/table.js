@@ -11,7 +11,8 @@ const MAX_ROWS = 1000;
 const escapeHTML = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 /** @param {unknown} value */
-const format = (value) => (typeof value === "string" ? value : inspect(value, { depth: 0, breakLength: Infinity, maxArrayLength: 3 }));
+const format = (value) =>
+  typeof value === "string" ? value : inspect(value, { depth: 0, breakLength: Infinity, maxArrayLength: 3 });
 
 /** @type {(tag: string, texts: string[]) => string} */
 const cells = (tag, texts) => texts.map((text) => `<${tag}>${escapeHTML(text)}</${tag}>`).join("");
@@ -44,11 +45,15 @@ function firstRows(data) {
 function tabulate(data, columns) {
   const { rows, total, shown } = firstRows(data);
   let text = "";
-  const stdout = Object.assign(new Writable(), { write: (/** @type {string} */ chunk) => Boolean((text += chunk)) });
+  const stdout = Object.assign(new Writable(), {
+    write: (/** @type {string} */ chunk) => Boolean((text += chunk)),
+  });
   new Console({ stdout, colorMode: false }).table(shown, columns);
 
   const isRecord = (/** @type {unknown} */ row) => typeof row === "object" && row !== null;
-  const names = columns ? Array.from(columns, String) : [...new Set(rows.flatMap(([, row]) => (isRecord(row) ? Object.keys(row) : [])))];
+  const names = columns
+    ? Array.from(columns, String)
+    : [...new Set(rows.flatMap(([, row]) => (isRecord(row) ? Object.keys(row) : [])))];
   const hasValues = rows.some(([, row]) => !isRecord(row));
   const head = cells("th", ["(index)", ...names, ...(hasValues ? ["Values"] : [])]);
   const body = rows.map(([key, row]) => {

@@ -10,7 +10,8 @@ const timers = require("internal/timers");
 function pendingTimers() {
   const found = [];
   for (const list of Object.values(timers.timerListMap)) {
-    for (let timer = list._idlePrev; timer && timer !== list; timer = timer._idlePrev) if (timer.hasRef()) found.push(timer);
+    for (let timer = list._idlePrev; timer && timer !== list; timer = timer._idlePrev)
+      if (timer.hasRef()) found.push(timer);
   }
   return found;
 }
@@ -26,7 +27,9 @@ class TimerMark {
 
   /** Notes that the event loop may run before the cell goes on. */
   yield() {
-    this.#older ??= timers.timerListQueue.peek() ? pendingTimers().filter((timer) => !this.#isLater(timer) && !timer._repeat) : [];
+    this.#older ??= timers.timerListQueue.peek()
+      ? pendingTimers().filter((timer) => !this.#isLater(timer) && !timer._repeat)
+      : [];
   }
 
   /** Cancels the timers set since the mark, unless they may continue a chain that an older timer began. */

@@ -18,7 +18,8 @@ const places = new WeakMap();
 
 /** @param {string} line */
 const isForeign = (line) =>
-  FRAME.test(line) && (line.includes(`${__dirname}/`) || /[( ]node:[\w/]+:\d|\[cell\]\.js:\d|In\[[\d.]+\]:0:/.test(line));
+  FRAME.test(line) &&
+  (line.includes(`${__dirname}/`) || /[( ]node:[\w/]+:\d|\[cell\]\.js:\d|In\[[\d.]+\]:0:/.test(line));
 
 /**
  * Drops the frames of the shim and of Node from the stack traces in a text.
@@ -64,11 +65,13 @@ function attempt(read) {
 const isError = (value) => types.isNativeError(value) || attempt(() => value instanceof world.Error);
 
 /** @param {string} text */
-const bounded = (text) => (text.length > MAX_TEXT ? `${text.slice(0, MAX_TEXT)}... ${text.length - MAX_TEXT} more characters` : text);
+const bounded = (text) =>
+  text.length > MAX_TEXT ? `${text.slice(0, MAX_TEXT)}... ${text.length - MAX_TEXT} more characters` : text;
 
 /** @param {any} error */
 function headline(error) {
-  if (!isError(error)) return { ename: "Error", evalue: bounded(typeof error === "string" ? error : plain(error)) };
+  if (!isError(error))
+    return { ename: "Error", evalue: bounded(typeof error === "string" ? error : plain(error)) };
   let ename = attempt(() => String(error.name)) || "Error";
   // A subclass that sets no name is still known by its class.
   if (ename === "Error") ename = attempt(() => String(error.constructor.name)) || ename;
@@ -81,9 +84,14 @@ function headline(error) {
  * @param {string} message
  */
 function explain(message) {
-  const text = message.replace(/(?:\nRequire stack:)?\n- \S*\[cell\]\.js$| imported from \S*\[cell\]\.js/, "");
+  const text = message.replace(
+    /(?:\nRequire stack:)?\n- \S*\[cell\]\.js$| imported from \S*\[cell\]\.js/,
+    "",
+  );
   const missing = /^Cannot find (?:module|package) '((?:@[\w.-]+\/)?\w[\w.-]*)(?:\/[^']*)?'$/.exec(text);
-  return missing ? `${text}. To install it, start the kernel with --setup "npm install ${missing[1]}".` : text;
+  return missing
+    ? `${text}. To install it, start the kernel with --setup "npm install ${missing[1]}".`
+    : text;
 }
 
 /**
@@ -99,7 +107,8 @@ function showFrame(frame, history, rewritten) {
   if (!source) return [frame];
   let column = Number(given);
   for (const shift of (rewritten && source.shifts) || []) {
-    if (shift.line === Number(line) && shift.column < column) column = Math.max(shift.column, column - shift.by);
+    if (shift.line === Number(line) && shift.column < column)
+      column = Math.max(shift.column, column - shift.by);
   }
   const text = source.code.split(/\r\n|[\n\r\u2028\u2029]/, Number(line))[Number(line) - 1] ?? "";
   const start = text.length > MAX_LINE ? Math.max(column - MAX_LINE / 2, 0) : 0;
@@ -116,13 +125,19 @@ function showFrame(frame, history, rewritten) {
 function showFrames(error, history) {
   const stack = attempt(() => error.stack);
   const message = attempt(() => String(error.message)) ?? "";
-  let lines = typeof stack === "string" ? stack.slice(Math.max(stack.indexOf(message), 0) + (stack.includes(message) ? message.length : 0)).split("\n") : [];
+  let lines =
+    typeof stack === "string"
+      ? stack
+          .slice(Math.max(stack.indexOf(message), 0) + (stack.includes(message) ? message.length : 0))
+          .split("\n")
+      : [];
   lines = lines.filter((line) => FRAME.test(line) && !isForeign(line));
   // A module's syntax error names its file and line above the message.
-  const excerpt = typeof stack === "string" ? /^(?:file:\/\/)?(\/[^\n]*:\d+)\n([^\n]*)\n *\^/.exec(stack) : null;
+  const excerpt =
+    typeof stack === "string" ? /^(?:file:\/\/)?(\/[^\n]*:\d+)\n([^\n]*)\n *\^/.exec(stack) : null;
   const shown = excerpt ? [`    at ${excerpt[1]}`, `        ${excerpt[2].trim().slice(0, MAX_LINE)}`] : [];
   for (let at = 0, run; at < lines.length; at += run) {
-    for (run = 1; lines[at + run] === lines[at]; ) run++;
+    for (run = 1; lines[at + run] === lines[at];) run++;
     shown.push(...showFrame(lines[at], history, true));
     if (run > 1) shown.push(`    ... the same frame ${run - 1} more ${run > 2 ? "times" : "time"}`);
   }
@@ -137,7 +152,9 @@ function showFrames(error, history) {
 function showFields(error) {
   const hidden = ["name", "message", "stack", "cause", "errors", "requireStack"];
   const entries = Object.entries(error).filter(([key]) => !hidden.includes(key));
-  return entries.length ? [bounded(inspect(Object.fromEntries(entries), { depth: 1, maxStringLength: 1000 }))] : [];
+  return entries.length
+    ? [bounded(inspect(Object.fromEntries(entries), { depth: 1, maxStringLength: 1000 }))]
+    : [];
 }
 
 /**
@@ -158,7 +175,11 @@ function describeError(thrown, history, colour) {
     if (!isError(error)) return void traceback.push(`${label || (colour ? "Uncaught " : "")}${evalue}`);
     traceback.push(`${label}${colour ? `\x1b[31m${ename}\x1b[0m` : ename}${evalue && ": "}${evalue}`);
     traceback.push(...showFrames(error, history), ...(attempt(() => showFields(error)) ?? []));
-    attempt(() => Array.isArray(error.errors) && error.errors.forEach((/** @type {unknown} */ inner) => add(inner, "Including ")));
+    attempt(
+      () =>
+        Array.isArray(error.errors) &&
+        error.errors.forEach((/** @type {unknown} */ inner) => add(inner, "Including ")),
+    );
     attempt(() => error.cause !== undefined && add(error.cause, "Caused by "));
   };
   add(thrown, "");

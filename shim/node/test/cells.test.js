@@ -8,7 +8,16 @@ const options = { timeout: 120_000 };
 
 // Each row is a run of cells, and then the last one's result or a pattern for its error.
 const CELLS = [
-  ["const a = 1", "let a = 2", "var a = 3", "class a {}", "const a = 4", "function a() {}", "const a = 5; a", "5"],
+  [
+    "const a = 1",
+    "let a = 2",
+    "var a = 3",
+    "class a {}",
+    "const a = 4",
+    "function a() {}",
+    "const a = 5; a",
+    "5",
+  ],
   ["const b = 1; const b = 2; let b = 3; b++; b", "4"],
   ["const c = 1", "c = 2", /^TypeError: Assignment to constant/],
   ["const d = 1", "[d] = [2]", /^TypeError/],
@@ -33,7 +42,11 @@ const CELLS = [
   ["const require = module.require.bind(module); const { URL } = globalThis; typeof URL", "'function'"],
   ["const y = early(await 1); function early(value) { return value + 1 }", "early(y)", "3"],
   ["await 0; for (var z = 0; z < 2; z++) { var inner = z }", "[z, inner]", "[ 2, 1 ]"],
-  ["await 0; for (var key in { one: 1 }); for (var [w] of [[2]]); if (w) var x2 = 3\nelse;", "[key, w, x2]", "[ 'one', 2, 3 ]"],
+  [
+    "await 0; for (var key in { one: 1 }); for (var [w] of [[2]]); if (w) var x2 = 3\nelse;",
+    "[key, w, x2]",
+    "[ 'one', 2, 3 ]",
+  ],
   ["await 0; try { throw 1 } catch (thrown) { var kept = thrown }", "kept", "1"],
   ["await(1)+await[2][0]+await await 3", "6"],
   ["const first = await 1, second = await first", "first + second", "2"],
@@ -49,14 +62,25 @@ const CELLS = [
   ["if (true) 1", undefined],
   ["1; const quiet = 2", undefined],
   ["#!/usr/bin/env node\nconst bang = 1\r\nbang", "1"],
-  ["export const ex = 1; export function ey() { return 2 }\nexport default { ex }\nexport { ex as other }", "ex + ey()", "3"],
+  [
+    "export const ex = 1; export function ey() { return 2 }\nexport default { ex }\nexport { ex as other }",
+    "ex + ey()",
+    "3",
+  ],
   ["export default function () {}\n(1)", "export default class Named {}", "Named.name", "'Named'"],
-  ["sep\nimport path, { sep, join as glue } from 'node:path'\nimport * as os from 'os'\n[glue('a', 'b'), path.sep, typeof os.EOL]", "[ 'a/b', '/', 'string' ]"],
+  [
+    "sep\nimport path, { sep, join as glue } from 'node:path'\nimport * as os from 'os'\n[glue('a', 'b'), path.sep, typeof os.EOL]",
+    "[ 'a/b', '/', 'string' ]",
+  ],
   ["import { nothing } from 'node:path'", /^SyntaxError: .*export named 'nothing'/],
   ["await 0; function where() { return import.meta.url }", "where().startsWith('file:///')", "true"],
   ["(await import('node:path')).sep", "'/'"],
   ["const lazily = () => import('node:path')", "(await lazily()).sep", "'/'"],
-  ["require('fs').writeFileSync('d.json', '[1]')", "import data from './d.json' with { type: 'json' }; data", "[ 1 ]"],
+  [
+    "require('fs').writeFileSync('d.json', '[1]')",
+    "import data from './d.json' with { type: 'json' }; data",
+    "[ 1 ]",
+  ],
   ["return 1", /^SyntaxError/],
   ["if (true) { import 'fs' }", /^SyntaxError/],
   ["{ let twice; let twice }", /^SyntaxError/],
@@ -67,9 +91,15 @@ const CELLS = [
   ["throw null", /^Error: null/],
   ["throw new (class Mine extends Error {})('\\ud800')", /^Mine: \ufffd$/],
   ["throw new Proxy({}, { get() { throw 1 }, getPrototypeOf() { throw 2 } })", /^Error/],
-  ["const revoked = Proxy.revocable({}, {}); revoked.revoke(); typeof revoked.proxy; [revoked.proxy].length", "1"],
+  [
+    "const revoked = Proxy.revocable({}, {}); revoked.revoke(); typeof revoked.proxy; [revoked.proxy].length",
+    "1",
+  ],
   ["({ [Symbol.for('nodejs.util.inspect.custom')]() { throw 1 } }) && 1", "1"],
-  ["try { display.png('not base64!') } catch (error) { globalThis.caught = error } caught instanceof TypeError", "true"],
+  [
+    "try { display.png('not base64!') } catch (error) { globalThis.caught = error } caught instanceof TypeError",
+    "true",
+  ],
   ["(function deep() { try { deep() } catch { display(1) } })(); 1", "1"],
 ];
 
@@ -127,21 +157,32 @@ const SCRIPTS = [
   ["try { process.exit(4) } finally { console.log('no') }", { exit_code: 4 }, ""],
   ["void setTimeout(() => process.exit(5), 1); void setInterval(() => {}, 5)", { exit_code: 5 }, ""],
   ["void process.on('exit', () => process.exit(6))", { exit_code: 6 }, ""],
-  ["void process.once('beforeExit', () => setTimeout(() => console.log('more')))", { exit_code: 0 }, "more\n"],
+  [
+    "void process.once('beforeExit', () => setTimeout(() => console.log('more')))",
+    { exit_code: 0 },
+    "more\n",
+  ],
   ["setInterval(() => {}, 5); throw new RangeError()", { exit_code: 1, ename: "RangeError" }, ""],
   ["void setTimeout(() => missing, 1)", { exit_code: 1, ename: "ReferenceError" }, ""],
   ["void Promise.reject(new TypeError())", { exit_code: 1, ename: "TypeError" }, ""],
   ["void process.on('exit', () => missing)", { exit_code: 1, ename: "ReferenceError" }, ""],
   ["await new Promise(() => {})", { exit_code: 13, ename: "Error" }, ""],
   ["process.on('beforeExit', () => {}); await new Promise(() => {})", { exit_code: 13, ename: "Error" }, ""],
-  ["import { setTimeout } from 'timers/promises'; await setTimeout(5, require.main === module)", { exit_code: 0, result: "true" }, ""],
+  [
+    "import { setTimeout } from 'timers/promises'; await setTimeout(5, require.main === module)",
+    { exit_code: 0, result: "true" },
+    "",
+  ],
 ];
 
 for (const [code, expected, stdout] of SCRIPTS) {
   test(`the last cell ends like a script: ${code}`, options, async (t) => {
     const host = new Host(t);
     const { exit_code, result, error } = await host.run(code, { last: true });
-    assert.deepEqual({ exit_code, result, ename: error?.ename }, { result: undefined, ename: undefined, ...expected });
+    assert.deepEqual(
+      { exit_code, result, ename: error?.ename },
+      { result: undefined, ename: undefined, ...expected },
+    );
     host.child.stdio[3].end();
     await host.closed;
     assert.equal(host.stdout, stdout);
@@ -199,9 +240,11 @@ test("completion and inspection run no side effect", options, async (t) => {
     const { matches, cursor_start, cursor_end } = await host.request(Type.complete, request);
     assert.deepEqual(matches, expected, marked);
     assert.equal(cursor_end, request.cursor_pos);
-    for (const match of matches) assert.ok(match.startsWith([...marked].slice(cursor_start, cursor_end).join("")), marked);
+    for (const match of matches)
+      assert.ok(match.startsWith([...marked].slice(cursor_start, cursor_end).join("")), marked);
     await host.request(Type.inspect, { ...request, detail_level: 1 });
   }
-  for (const code of ["box", "trap", "box.loud"]) await host.request(Type.inspect, { code, cursor_pos: code.length });
+  for (const code of ["box", "trap", "box.loud"])
+    await host.request(Type.inspect, { code, cursor_pos: code.length });
   assert.equal((await host.run("touched")).result, "0");
 });

@@ -67,7 +67,8 @@ class Host {
     for (;;) {
       const value = found();
       if (value) return value;
-      if ((this.child.exitCode ?? this.child.signalCode) !== null) throw new Error(`the shim died: ${this.stderr}`);
+      if ((this.child.exitCode ?? this.child.signalCode) !== null)
+        throw new Error(`the shim died: ${this.stderr}`);
       await new Promise((resolve) => this.#waiting.push(resolve));
     }
   }
@@ -77,7 +78,9 @@ class Host {
     const id = ++this.id;
     this.frames = [];
     this.send(type, id, fields, ...parts);
-    const done = await this.until(() => this.frames.find((frame) => frame.type === Type.done && frame.id === id));
+    const done = await this.until(() =>
+      this.frames.find((frame) => frame.type === Type.done && frame.id === id),
+    );
     const result = this.frames.find((frame) => frame.type === Type.result);
     return { ...done.fields, result: result && JSON.parse(result.text)["text/plain"] };
   }

@@ -25,11 +25,13 @@ const BUSY = {
   "a loop in a timer": "setTimeout(spin); await forever",
   "a loop in an interval": "setInterval(spin, 1); await forever",
   "a loop in the first immediate": "setImmediate(spin); setImmediate(() => {}); await forever",
-  "a loop in a later immediate": "setImmediate(() => {}); setImmediate(spin); setImmediate(() => {}); await forever",
+  "a loop in a later immediate":
+    "setImmediate(() => {}); setImmediate(spin); setImmediate(() => {}); await forever",
   "a loop in a tick": "process.nextTick(spin); await forever",
   "a loop in a microtask": "queueMicrotask(spin)",
   "a loop in an I/O callback": "require('fs').stat('.', spin); await forever",
-  "a loop under AsyncLocalStorage": "await new (require('async_hooks').AsyncLocalStorage)().run(1, () => sleep(1).then(spin))",
+  "a loop under AsyncLocalStorage":
+    "await new (require('async_hooks').AsyncLocalStorage)().run(1, () => sleep(1).then(spin))",
   "endless microtasks": "go(); for (;;) { await 0; laps++ }",
   "endless ticks": "go(); (function again() { laps++; process.nextTick(again) })()",
   "endless printing": "for (;;) { go(); console.error(laps++) }",
@@ -92,6 +94,11 @@ test("an interrupt of a finished request stops nothing", options, async (t) => {
 test("an interrupt spares the timers of other cells, and a promise made earlier", options, async (t) => {
   const host = new Host(t);
   await host.run(`${PRELUDE}; let ticks = 0; (function again() { ticks++; setTimeout(again, 1) })()`);
-  await host.runAndInterrupt("const later = sleep(200).then(() => 7); await sleep(10).then(go).then(() => forever)");
-  assert.equal((await host.run("const seen = ticks; while (ticks === seen) await sleep(1); later")).result, "7");
+  await host.runAndInterrupt(
+    "const later = sleep(200).then(() => 7); await sleep(10).then(go).then(() => forever)",
+  );
+  assert.equal(
+    (await host.run("const seen = ticks; while (ticks === seen) await sleep(1); later")).result,
+    "7",
+  );
 });
