@@ -115,7 +115,6 @@ import signal, subprocess
 if freeze():
     sys.exit(7)
 signal.signal(signal.SIGINT, lambda *_: None)
-signal.signal(signal.SIGUSR1, lambda *_: None)
 child = subprocess.Popen(["sleep", "100"])
 open("/tmp/ready", "w")
 sys.exit(-child.wait())`))

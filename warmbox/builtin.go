@@ -29,8 +29,9 @@ func (e builtinEngine) prepare(p *plan, spec *reaper.Spec) (launch, error) {
 	if err := errors.Join(p.addDevices(), p.add(Mount{Source: skeleton + "/etc", Target: "/etc", ReadOnly: true})); err != nil {
 		return launch{}, err
 	}
-	if isDir(cpusDir) {
-		if err := p.add(Mount{Source: cpusDir, Target: cpusDir, ReadOnly: true}); err != nil {
+	// /dev/tty is safe, since the command's session has no terminal but one that the box makes.
+	for _, path := range []string{cpusDir, "/dev/tty"} {
+		if err := p.add(Mount{Source: path, Target: path, ReadOnly: true}); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return launch{}, err
 		}
 	}

@@ -67,6 +67,7 @@ fails(os.rename, "run", "moved")
 assert not [k for k, v in os.environ.items() if "hunter2" in v or "KERN" in k or k == "GOMAXPROCS"], os.environ
 assert sorted(int(p) for p in os.listdir("/proc") if p.isdigit()) == [1, os.getpid()]
 assert sorted(os.listdir("/proc/self/fd")) == ["0", "1", "2", "3", "4"]
+fails(open, "/dev/tty")
 for folder in "/", "/usr", "/usr/lib", "/etc", "/dev", "/home", "/proc/sys", "/sys/devices":
     assert os.statvfs(folder).f_flag & os.ST_RDONLY, folder
 fails(open, os.path.dirname(secret) + "/new", "w")
@@ -194,7 +195,8 @@ func TestEnvironmentReachesTheCommandAndNoCommandLine(t *testing.T) {
 
 func TestNetworkOnlyWhenAskedOrInSetup(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
-		reach := pythonCommand(prelude+`print(socket.socket().connect_ex(("localhost", int(sys.argv[1]))) == 0,
+		reach := pythonCommand(prelude+`assert "\tbox\n" in open("/etc/hosts").read()
+print(socket.socket().connect_ex(("localhost", int(sys.argv[1]))) == 0,
 			os.path.exists("/etc/resolv.conf"))`, listenOnLoopback(t))
 		open := "True " + map[bool]string{true: "True", false: "False"}[isFile("/etc/resolv.conf")]
 		wantText(t, outputOf(t, launcherFor(t, Policy{Engine: engine, Network: true}), reach), open)

@@ -34,7 +34,7 @@ func isInner() bool { return os.Getenv(innerVariable) != "" }
 // innerCommand runs the tests that match pattern in a copy of this program.
 func innerCommand(t *testing.T, pattern string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), must(os.Executable()), "-test.v", "-test.run="+pattern)
-	cmd.Env = append(os.Environ(), innerVariable+"=1")
+	cmd.Env = append(os.Environ(), innerVariable+"=1", "GORACE=atexit_sleep_ms=0")
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	return cmd
 }

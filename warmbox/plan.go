@@ -153,9 +153,9 @@ func (p *plan) hostView(interpreters []*Interpreter, chosen []Mount) []Mount {
 		}
 	}
 	if p.network {
-		for _, path := range []string{"/etc/resolv.conf", "/etc/hosts"} {
-			if isFile(path) {
-				mounts = append(mounts, Mount{Source: realPath(path), Target: path, ReadOnly: true})
+		for target, source := range map[string]string{"/etc/resolv.conf": realPath("/etc/resolv.conf"), "/etc/hosts": networkHosts()} {
+			if isFile(source) {
+				mounts = append(mounts, Mount{Source: source, Target: target, ReadOnly: true})
 			}
 		}
 	}

@@ -226,16 +226,22 @@ func (f *procfs) measureShared(all []status) int64 {
 	return total
 }
 
+// maxDescriptors bounds the search for memfd files, which would otherwise hold up the watchdog.
+const maxDescriptors = 8192
+
 // memfds adds up the anonymous files that processes hold open, each once.
 func (f *procfs) memfds(all []status) (total int64) {
 	const prefix = "/memfd:"
-	seen := map[uint64]bool{}
+	seen, budget := map[uint64]bool{}, maxDescriptors
 	for _, s := range all {
 		dir := f.open(f.liveThread(s), "fd")
 		if dir < 0 {
 			continue
 		}
-		for _, fd := range reaper.Numbers(dir) {
+		open := reaper.Numbers(dir)
+		open = open[:min(len(open), budget)]
+		budget -= len(open)
+		for _, fd := range open {
 			var target [len(prefix)]byte
 			var st unix.Stat_t
 			name := strconv.Itoa(fd)

@@ -3,23 +3,16 @@ package warmbox
 import (
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
-
-// cacheLife is how long a cached skeleton or probe stays after it was made, once nothing holds it.
-const cacheLife = 7 * 24 * time.Hour
 
 // cpusDir is where numeric libraries count the cores.
 const cpusDir = "/sys/devices/system/cpu"
@@ -55,39 +48,26 @@ func hostEtc() []string {
 	return paths
 }
 
+const boxHosts = "127.0.0.1\tlocalhost\n::1\tip6-localhost ip6-loopback\n127.0.0.1\t" + reaper.Hostname + "\n"
+
+// networkHosts returns a file that has the box's own names and the host's.
+func networkHosts() string {
+	text := boxHosts + readSmall("/etc/hosts")
+	path, err := cachePath("hosts", text)
+	if err == nil && !isFile(path) {
+		writeCache(path, text)
+	}
+	return path
+}
+
 func syntheticEtc() [][2]string {
 	return [][2]string{
 		{"passwd", "root:x:0:0:root:" + reaper.HomeDir + ":/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"},
 		{"group", "root:x:0:\nnogroup:x:65534:\n"},
-		{"hosts", "127.0.0.1\tlocalhost\n::1\tip6-localhost ip6-loopback\n127.0.0.1\t" + reaper.Hostname + "\n"},
+		{"hosts", boxHosts},
 		{"hostname", reaper.Hostname + "\n"},
 		{"nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
 	}
-}
-
-// stamp describes files so that the text changes when one of them does.
-func stamp(paths ...string) string {
-	var text []byte
-	for _, path := range paths {
-		var st unix.Stat_t
-		_ = unix.Stat(path, &st) // a missing file has zeros
-		text = append(text, path...)
-		for _, n := range []int64{int64(st.Ino), st.Size, st.Mtim.Nano(), st.Ctim.Nano()} {
-			text = strconv.AppendInt(append(text, 0), n, 36)
-		}
-	}
-	return string(text)
-}
-
-// cachePath returns where the cache keeps the thing of this kind that key describes.
-func cachePath(kind, key string) (string, error) {
-	dir, err := hostdirs.Cache()
-	if err != nil {
-		return "", err
-	}
-	hash := fnv.New128a()
-	_, _ = hash.Write([]byte(key))
-	return filepath.Join(realPath(dir), kind, fmt.Sprintf("%x", hash.Sum(nil))), nil
 }
 
 // get returns a skeleton that has links, and a place for each of mounts that lies in /etc.
@@ -235,35 +215,4 @@ func makeNew(path string, create func() error) error {
 		return nil
 	}
 	return err
-}
-
-// prune removes the old entries of a cache folder that no process holds.
-func prune(dir string) {
-	for _, entry := range entriesOf(dir, 0) {
-		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < cacheLife {
-			continue
-		}
-		path := filepath.Join(dir, entry.Name())
-		if f, err := os.Open(path); err == nil {
-			if unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
-				_ = os.RemoveAll(path)
-			}
-			f.Close()
-		}
-	}
-}
-
-// writeCache stores a file in one step. A cache that cannot be written only costs time.
-func writeCache(path, data string) {
-	dir := filepath.Dir(path)
-	_ = os.MkdirAll(dir, 0o700)
-	prune(dir)
-	f, err := os.CreateTemp(dir, "draft")
-	if err != nil {
-		return
-	}
-	_, err = f.WriteString(data)
-	if errors.Join(err, f.Close()) != nil || os.Rename(f.Name(), path) != nil {
-		_ = os.Remove(f.Name())
-	}
 }

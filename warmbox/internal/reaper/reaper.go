@@ -265,7 +265,7 @@ func ParseControl(control []byte) (files []int, sender int) {
 	return files, sender
 }
 
-// Numbers lists the entries of an open folder whose names are numbers, from its start.
+// Numbers lists the entries of an open folder whose names are numbers.
 func Numbers(dir int) []int { return NumbersFrom(dir, 0) }
 
 // NumbersFrom is Numbers from a position in the folder.
