@@ -47,17 +47,15 @@ func hostName(host string) string {
 
 // canonicalOrigin writes an origin as browsers send it.
 func canonicalOrigin(origin string) (string, bool) {
-	scheme, host, ok := strings.Cut(strings.ToLower(origin), "://")
-	if !ok || scheme == "" || host == "" || strings.ContainsAny(host, "/?#@* \\") {
+	origin = strings.ToLower(origin)
+	parsed, err := url.Parse(origin)
+	if err != nil || parsed.Hostname() == "" || origin != parsed.Scheme+"://"+parsed.Host || strings.Contains(origin, "*") {
 		return "", false
 	}
-	switch scheme {
-	case "http":
-		host = strings.TrimSuffix(host, ":80")
-	case "https":
-		host = strings.TrimSuffix(host, ":443")
+	if port := parsed.Port(); (parsed.Scheme == "http" && port == "80") || (parsed.Scheme == "https" && port == "443") {
+		origin = strings.TrimSuffix(origin, ":"+port)
 	}
-	return scheme + "://" + host, true
+	return origin, true
 }
 
 func listed(list []string, value string) bool {

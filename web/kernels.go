@@ -63,7 +63,7 @@ func (s *Server) startKernel(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	w.Header().Set("Location", "/api/kernels/"+h.id)
-	writeJSON(w, http.StatusCreated, h.model(false))
+	writeJSON(w, http.StatusCreated, h.model(true))
 	return nil
 }
 

@@ -109,7 +109,7 @@ def test_a_prompt_waits_for_its_client_and_for_no_other(server, kernel):
 
 
 def test_a_stalled_client_holds_up_nobody(user):
-    """120 MB pass a client that reads nothing. Its backlog stays bounded, and keeps what matters."""
+    """120 MB pass a client that reads nothing. Its backlog is bounded, yet keeps its reply."""
     server = Server(user, "--shell", "plain", "--max-output", "4m")
     kernel = server.start_kernel()
     flood = "print('x' * 3_999_999)"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from support import NODE, VENV_BIN, free_port, wait_for
+from support import NODE, VENV_BIN, free_port, stop, wait_for
 from support.serve import Server, text_of
 
 pytestmark = pytest.mark.xdist_group("serve_clients")
@@ -32,7 +32,7 @@ class Lab(Server):
     def __init__(self, user, gateway):
         self.token, port = "lab-token", free_port()
         self.url = f"http://127.0.0.1:{port}"
-        user.popen(
+        self.process = user.popen(
             *(VENV_BIN / "jupyter-lab", "--gateway-url", gateway.url, "--port", port),
             *("--ip", "127.0.0.1", "--no-browser", "--allow-root", "--ServerApp.port_retries=0"),
             *("--LabApp.news_url=None", "--LabApp.extension_manager=readonly"),
@@ -52,7 +52,9 @@ class Lab(Server):
 
 @pytest.fixture(scope="module")
 def lab(module_user, shared_server):
-    return Lab(module_user, shared_server)
+    lab = Lab(module_user, shared_server)
+    yield lab
+    stop(lab.process)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,7 @@ def test_jupyterlab_runs_cells_through_the_gateway(lab, server, module_user, pag
     (module_user.work / f"{name}.ipynb").write_text(json.dumps(notebook))
 
     page.goto(f"{lab.url}/lab/workspaces/{name}/tree/{name}.ipynb?token={lab.token}")
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for(timeout=180_000)
+    page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for(timeout=180_000)
     page.locator(".jp-Cell .cm-content").click()
     page.keyboard.press("Shift+Enter")
     assert page.locator(".jp-OutputArea-output").inner_text().strip() == "'/workspace 42'"
@@ -109,6 +111,6 @@ raise ValueError("z" * 11_000_000)"""
         lab.call("POST", f"/api/kernels/{kernel}/interrupt", 204)
         assert client.collect(request)[-2]["content"]["ename"] == "KeyboardInterrupt"
         lab.call("POST", f"/api/kernels/{kernel}/restart")
-        assert client.collect(client.execute("time"))[-2]["content"]["ename"] == "NameError"
+        assert client.collect(client.execute("comm"))[-2]["content"]["ename"] == "NameError"
     assert lab.kernels() == server.kernels() == [kernel]
     lab.stop_kernels()

@@ -2,7 +2,7 @@
 
 import { channelsURL } from "./api.js";
 import { randomId } from "./dom.js";
-import { parseExactly } from "./ipynb.js";
+import { parseExactly } from "./exactjson.js";
 
 /**
  * @typedef {object} Message

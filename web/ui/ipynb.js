@@ -2,35 +2,13 @@
 // not know survive, and numbers keep the digits that they came with.
 
 import { randomId } from "./dom.js";
+import { parseExactly, stringifyExactly } from "./exactjson.js";
 
 /**
  * @typedef {Record<string, any> & {output_type: string}} Output
  * @typedef {Record<string, any> & {cell_type: string, metadata: Record<string, any>}} CellData
  * @typedef {{cells: CellData[], metadata: Record<string, any>, nbformat: number, nbformat_minor: number}} NotebookData
  */
-
-/** @type {((text: string) => unknown) | undefined} */
-const rawJSON = Reflect.get(JSON, "rawJSON");
-
-/**
- * Parses JSON. A number that JavaScript would write differently (2**64, 1.0) stays raw text.
- * @param {string} text
- * @returns {any}
- */
-export function parseExactly(text) {
-  /** @type {(key: string, value: unknown, context?: {source: string}) => unknown} */
-  const keepDigits = (_key, value, context) =>
-    typeof value === "number" && rawJSON && context && String(value) !== context.source ? rawJSON(context.source) : value;
-  return JSON.parse(text, keepDigits);
-}
-
-/**
- * The value of a number from parseExactly, or NaN.
- * @param {any} value
- */
-export function numberOf(value) {
-  return Number(value?.rawJSON ?? value ?? NaN);
-}
 
 /**
  * The format stores text as a string or as a list of lines.
@@ -73,7 +51,6 @@ const isObject = (value) => typeof value === "object" && value !== null && !Arra
  * @returns {NotebookData}
  */
 export function readNotebook(bytes) {
-  if (!rawJSON) throw new Error("this browser would round its big numbers. Use a newer one.");
   const text = decode(bytes);
   let notebook;
   try {
@@ -123,5 +100,5 @@ function whyNotJSON(text, error) {
  * @param {NotebookData} notebook
  */
 export function writeNotebook(notebook) {
-  return `${JSON.stringify(notebook, null, 1)}\n`;
+  return `${stringifyExactly(notebook, 1)}\n`;
 }

@@ -2,8 +2,9 @@
 
 import { takeToken } from "./api.js";
 import { confirmLoss, download, glyph, part, showDialog, toast } from "./dom.js";
+import { parseExactly, stringifyExactly } from "./exactjson.js";
 import { Files } from "./files.js";
-import { newNotebook, parseExactly, readNotebook } from "./ipynb.js";
+import { newNotebook, readNotebook } from "./ipynb.js";
 import { Kernels } from "./kernels.js";
 import { Notebook } from "./notebook.js";
 import { themeFrames } from "./untrusted.js";
@@ -112,7 +113,7 @@ function showPanel(shown) {
 function keepDraft() {
   sessionStorage.removeItem(draftKey);
   try {
-    sessionStorage.setItem(draftKey, JSON.stringify({ name: name.value, data: notebook.data, saved: unsaved.hidden }));
+    sessionStorage.setItem(draftKey, stringifyExactly({ name: name.value, data: notebook.data, saved: unsaved.hidden }));
   } catch {
     // It is too large; the browser has asked before leaving if it had changes.
   }

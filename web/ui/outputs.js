@@ -2,7 +2,8 @@
 
 import { appendText, renderAnsi } from "./ansi.js";
 import { element } from "./dom.js";
-import { joinLines, numberOf } from "./ipynb.js";
+import { numberOf, stringifyExactly } from "./exactjson.js";
+import { joinLines } from "./ipynb.js";
 import { htmlFrame, imageURL, renderMarkdown } from "./untrusted.js";
 
 /** @import { CellData, Output } from "./ipynb.js" */
@@ -148,7 +149,7 @@ function render(output) {
     else if (height > 0) image.height = height;
     return image;
   }
-  if ("application/json" in data) return terminal(JSON.stringify(data["application/json"], null, 2));
+  if ("application/json" in data) return terminal(stringifyExactly(data["application/json"], 2));
   if ("text/plain" in data || "text/latex" in data) return terminal(joinLines(data["text/plain"] ?? data["text/latex"]));
   return element("p", { class: "muted" }, `This page cannot show ${Object.keys(data).join(", ") || "this output"}. It is kept.`);
 }

@@ -19,7 +19,8 @@ const frames = () => document.querySelectorAll("iframe");
 addEventListener("message", (event) => {
   const frame = [...frames()].find((candidate) => candidate.contentWindow === event.source);
   const height = event.data?.height;
-  if (frame && Number.isFinite(height)) frame.style.height = `${Math.min(height, maxFrameHeight)}px`;
+  // A browser does not lay out a frame that has no area, so it could never grow again.
+  if (frame && Number.isFinite(height)) frame.style.height = `${Math.max(1, Math.min(height, maxFrameHeight))}px`;
 });
 
 /**

@@ -1,0 +1,142 @@
+package web
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/kern-kernel/kern-kernel/kernelproto"
+)
+
+func newTestHub(maxBacklog int) *hub {
+	return &hub{session: kernelproto.NewSession(), meters: newMeters(), maxBacklog: maxBacklog}
+}
+
+// A client reads, confirms and drops at random. It gets each message once and in order, or a notice
+// that counts it; it gets every reply; and the mailbox stays within its bound.
+func TestMailboxAccountsForEveryMessage(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const limit = 200_000
+		h := newTestHub(limit)
+		box, _ := h.join("a")
+		var onTheWire []entry
+		var outputs, replies, gotOutputs, gotReplies int
+		var newest uint64
+		read := func(count int) {
+			for _, e := range onTheWire[:count] {
+				if e.number <= newest {
+					t.Fatalf("message %d came after %d", e.number, newest)
+				}
+				newest = e.number
+				box.confirm(e.number)
+				if e.channel == kernelproto.Shell {
+					gotReplies++
+				} else {
+					gotOutputs += max(1, e.dropped)
+				}
+			}
+			onTheWire = onTheWire[count:]
+		}
+		drop := func(*rapid.T) { onTheWire, box.taken = nil, 0 }
+		t.Repeat(map[string]func(*rapid.T){
+			"print": func(t *rapid.T) {
+				outputs++
+				parent := fmt.Appendf(nil, `{"msg_id":"%d"}`, replies)
+				h.publish([]*kernelproto.Message{h.session.New(kernelproto.Stream, parent, make([]byte, rapid.IntRange(1, 9).Draw(t, "size")*10_000))})
+			},
+			"reply": func(*rapid.T) {
+				replies++
+				_ = box.Send(kernelproto.Shell, h.session.New(kernelproto.ExecuteRequest.Reply(), nil, nil))
+			},
+			"send and read some": func(t *rapid.T) {
+				onTheWire, _ = box.take(onTheWire)
+				read(rapid.IntRange(0, len(onTheWire)).Draw(t, "count"))
+				drop(t)
+			},
+			"confirm what was never sent": func(*rapid.T) { box.confirm(1 << 62) },
+			"": func(t *rapid.T) {
+				size := 0
+				for _, e := range box.entries {
+					size += e.size()
+				}
+				if size != box.size || size > limit {
+					t.Fatalf("the mailbox holds %d bytes, and counts %d", size, box.size)
+				}
+			},
+		})
+		for len(box.entries) > 0 {
+			onTheWire, _ = box.take(nil)
+			read(len(onTheWire))
+		}
+		if gotOutputs != outputs || gotReplies != replies || box.size != 0 {
+			t.Fatalf("%d of %d outputs, %d of %d replies, %d bytes left", gotOutputs, outputs, gotReplies, replies, box.size)
+		}
+	})
+}
+
+func TestAFloodOfStatusKeepsTheReply(t *testing.T) {
+	h := newTestHub(100_000)
+	box, _ := h.join("a")
+	reply := h.session.New(kernelproto.ExecuteRequest.Reply(), nil, nil)
+	_ = box.Send(kernelproto.Shell, reply)
+	for range 10_000 {
+		h.publish([]*kernelproto.Message{h.session.New(kernelproto.Status, nil, nil)})
+	}
+	if box.size > 100_000 || box.entries[0].message != reply {
+		t.Errorf("%d bytes, starting with a %s", box.size, box.entries[0].message.Type)
+	}
+}
+
+func TestAbsentClientsAreBounded(t *testing.T) {
+	h := newTestHub(1 << 20)
+	present, _ := h.join("present")
+	var boxes []*mailbox
+	for i := range maxAway + 2 {
+		box, _ := h.join(strings.Repeat("x", i)) // the first has no id
+		h.leave(box)
+		boxes = append(boxes, box)
+	}
+	gone := func(box *mailbox) bool {
+		return errors.Is(box.Send(kernelproto.Stdin, h.session.New(kernelproto.InputRequest, nil, nil)), errClientGone)
+	}
+	if !gone(boxes[0]) || !gone(boxes[1]) || slices.ContainsFunc(boxes[2:], gone) {
+		t.Error("the nameless client and the one longest away should be forgotten, and no other")
+	}
+	if h.forget(time.Now().Add(time.Second)); len(h.mailboxes) != 1 || gone(present) {
+		t.Errorf("%d mailboxes are left; want that of the connected client", len(h.mailboxes))
+	}
+
+	for range maxConnections - 1 {
+		if _, err := h.join(""); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := h.join(""); err == nil || asProblem(err).Reason != "max_connections" {
+		t.Errorf("one connection too many: %v", err)
+	}
+}
+
+func TestOversizedMessagesKeepWhatAGatewayWaitsFor(t *testing.T) {
+	session := kernelproto.NewSession()
+	content := []byte(`{"status":"ok","execution_count":7,"transient":{"display_id":"d"},"x":"` + strings.Repeat("x", 10<<20) + `"}`)
+	for kind, want := range map[kernelproto.Type]string{
+		"execute_reply":       `execute_reply {"execution_count":7,"payload":[],"status":"ok"`,
+		"inspect_reply":       `"status":"error"`,
+		"execute_input":       `execute_input {"code":"","execution_count":7}`,
+		"update_display_data": `"transient":{"display_id":"d"}`,
+		"execute_result":      `stream {"name":"stderr"`,
+		"comm_msg":            `stream {"name":"stderr"`,
+	} {
+		m := fitForTornado(session, session.New(kind, []byte(`{"msg_id":"p"}`), content))
+		if got := fmt.Sprintf("%s %.1000s", m.Type, m.Content); !strings.Contains(got, want) || m.Size() > 2000 ||
+			!json.Valid(m.Content) || string(m.Parent) != `{"msg_id":"p"}` {
+			t.Errorf("a large %s became %s", kind, got)
+		}
+	}
+}
