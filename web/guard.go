@@ -75,7 +75,8 @@ func (g *guard) checkHost(r *http.Request) error {
 // checkOrigin refuses other sites' pages, and gives allowed ones their CORS headers.
 func (g *guard) checkOrigin(w http.ResponseWriter, r *http.Request) error {
 	sent := r.Header.Get("Origin")
-	if sent == "" {
+	// The page's sandboxed frames, whose origin is "null", load static files that are public anyway.
+	if sent == "" || (r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/ui/")) {
 		return nil
 	}
 	if origin, ok := canonicalOrigin(sent); ok {

@@ -172,7 +172,7 @@ func TestOtherRequests(t *testing.T) {
 	if w, _ := ask(s, http.MethodGet, "/", "Sec-Fetch-Dest", "document"); w.Header().Get("Location") != "ui/" {
 		t.Errorf("a browser at / got %d %v", w.Code, w.Header())
 	}
-	if w, _ := ask(s, http.MethodGet, "/ui/frame.html"); !strings.HasPrefix(w.Header().Get("Content-Security-Policy"), "sandbox allow-scripts;") {
+	if w, _ := ask(s, http.MethodGet, "/ui/frame.html", "Origin", "null"); !strings.HasPrefix(w.Header().Get("Content-Security-Policy"), "sandbox allow-scripts;") {
 		t.Errorf("the frame's headers are %v", w.Header())
 	}
 

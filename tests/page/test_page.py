@@ -140,7 +140,9 @@ def test_output_is_live_and_coloured(ui):
 
     flood = ui.run("for i in range(200_000): print(i)")
     expect(flood.locator(".output")).to_contain_text("199999")
-    assert len(flood.locator(".output").inner_text()) < 201_000
+    assert flood.locator(".output").inner_text().count("\n") <= 2000
+    saved = json.loads(ui.download("Save notebook"))["cells"][1]["outputs"][0]["text"]
+    assert saved.split() == list(map(str, range(200_000)))
 
 
 def test_tables_and_images_in_both_themes(ui):

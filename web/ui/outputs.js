@@ -9,8 +9,11 @@ import { htmlFrame, imageURL, renderMarkdown } from "./untrusted.js";
 /** @import { CellData, Output } from "./ipynb.js" */
 /** @import { Message } from "./channel.js" */
 
-/** The most characters of one text output that are drawn. The rest is kept, and saved. */
+// How much of one text output is drawn. The rest is kept, and saved.
 const maxShownText = 200000;
+const maxShownLines = 2000;
+/** The least time between two drawings of an output, in milliseconds. */
+const redrawDelay = 40;
 
 const imageTypes = ["image/svg+xml", "image/png", "image/jpeg", "image/gif", "image/webp"];
 
@@ -90,16 +93,16 @@ export class Outputs {
   }
 
   /**
-   * Draws a changed output at the next paint, so that a flood costs one drawing per frame.
+   * Draws a changed output a moment later, so that a flood of messages costs few drawings.
    * @param {Output} output
    */
   #redraw(output) {
     if (this.#stale.has(output)) return;
     this.#stale.add(output);
-    requestAnimationFrame(() => {
+    setTimeout(() => {
       this.#stale.delete(output);
       this.#draw(output);
-    });
+    }, redrawDelay);
   }
 
   /** @param {Output} output */
@@ -116,10 +119,11 @@ export class Outputs {
 
 /** @param {string} text */
 function terminal(text) {
-  const hidden = text.length - maxShownText;
+  const shown = text.slice(-maxShownText).split("\n").slice(-maxShownLines).join("\n");
+  const hidden = text.length - shown.length;
   if (hidden <= 0) return element("pre", {}, renderAnsi(text));
   const note = `[The first ${hidden.toLocaleString("en")} characters are not shown. Save the notebook to get them.]\n`;
-  return element("pre", {}, element("span", { class: "comment" }, note), renderAnsi(text.slice(hidden)));
+  return element("pre", {}, element("span", { class: "comment" }, note), renderAnsi(shown));
 }
 
 /**
