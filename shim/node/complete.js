@@ -9,7 +9,7 @@ const { RUNTIME } = require("./bindings.js");
 const { IDENTIFIER, lookUp, nameStart, toOffset, trailingExpression } = require("./lookup.js");
 const { global } = require("./world.js");
 
-/** @typedef {import("./kernel.js").Kernel} Kernel */
+/** @typedef {InstanceType<typeof import("./kernel.js").Kernel>} Kernel */
 
 const MAX_MATCHES = 1000;
 /** Listing the keys of a longer array would list every index too. */

@@ -31,7 +31,7 @@ const HELPERS = {
 };
 
 /**
- * @param {import("./channel.js").Channel} channel
+ * @param {InstanceType<typeof import("./channel.js").Channel>} channel
  * @param {(target: object, name: string, value: unknown) => void} define
  */
 function installDisplay(channel, define) {

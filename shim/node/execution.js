@@ -38,7 +38,7 @@ class Execution {
   #hint;
 
   /**
-   * @param {import("./kernel.js").Kernel} kernel
+   * @param {InstanceType<typeof import("./kernel.js").Kernel>} kernel
    * @param {import("./frames.js").Frame} request
    */
   constructor(kernel, { id, fields, text }) {

@@ -34,7 +34,7 @@ function define(target, name, value) {
   Object.defineProperty(target, name, { value, writable: true, configurable: true });
 }
 
-/** @param {import("./kernel.js").Kernel} kernel */
+/** @param {InstanceType<typeof import("./kernel.js").Kernel>} kernel */
 function installGlobals(kernel) {
   const { bindings, modules } = kernel;
   define(global, "require", modules.require);
@@ -67,7 +67,7 @@ function installGlobals(kernel) {
   };
   Object.defineProperty(global, RUNTIME, { value: runtime });
 
-  process.exit = (code) => kernel.exit(code);
+  process.exit = kernel.exit.bind(kernel);
   process.argv.length = 1;
   // A forked child or a cell's worker needs none of the shim's flags.
   process.execArgv = [];

@@ -4,7 +4,7 @@
 const { inspect, types } = require("node:util");
 const { NAME_PART, groupStart, lookUp, readProperty, toOffset, trailingExpression } = require("./lookup.js");
 
-/** @typedef {import("./kernel.js").Kernel} Kernel */
+/** @typedef {InstanceType<typeof import("./kernel.js").Kernel>} Kernel */
 
 const MAX_TEXT = 20_000;
 const sourceOf = Function.prototype.toString;

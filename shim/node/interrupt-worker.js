@@ -7,6 +7,7 @@ const { parentPort, workerData } = require("node:worker_threads");
 // @ts-expect-error: Node's internal modules have no types.
 const { startListeningIfSignal } = require("internal/process/signal");
 
+/** @type {{ state: Int32Array, State: Record<string, number>, expression: string }} */
 const { state, State, expression } = workerData;
 const RETRY_MS = 2;
 const RECOVERY_MS = 50;

@@ -25,7 +25,7 @@ class Interrupter {
   #state = new Int32Array(new SharedArrayBuffer(4));
   #refusals = 0;
 
-  /** @param {import("./kernel.js").Kernel} kernel */
+  /** @param {InstanceType<typeof import("./kernel.js").Kernel>} kernel */
   constructor(kernel) {
     this.#kernel = kernel;
     process.on("SIGINT", ignore);

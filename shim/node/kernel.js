@@ -20,7 +20,7 @@ class Kernel {
   bindings = new Bindings();
   history = new History();
   modules = new Modules();
-  /** @type {Execution | undefined} the open `execute` */
+  /** @type {InstanceType<typeof Execution> | undefined} the open `execute` */
   running;
   /** The latest request that the host asked to interrupt. */
   interruptedID = 0;

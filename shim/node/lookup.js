@@ -5,7 +5,7 @@ const fs = require("node:fs");
 const { isProxy } = require("node:util").types;
 const { builtinNames, global } = require("./world.js");
 
-/** @typedef {import("./bindings.js").Bindings} Bindings */
+/** @typedef {InstanceType<typeof import("./bindings.js").Bindings>} Bindings */
 /** @typedef {{ value: any } | undefined} Found */
 
 const NAME_PART = /[\p{ID_Continue}$\u200c\u200d]/u;
@@ -150,7 +150,7 @@ function evaluatePurely(expression) {
       timeout: EVALUATION_MS,
     };
     // A session on the same thread answers before `post` returns.
-    session.post("Runtime.evaluate", request, (error, reply) => {
+    session.post("Runtime.evaluate", request, (error, /** @type {any} */ reply) => {
       if (error || reply.exceptionDetails) return;
       const functionDeclaration = `function () { (function () { return this })()["${HANDOVER}"](this[0]) }`;
       session.post("Runtime.callFunctionOn", { objectId: reply.result.objectId, functionDeclaration });

@@ -98,10 +98,10 @@ function addFallback(fallbackURL) {
     return;
   }
   // Older versions have only Module.register, whose thread would cost more than the rest of the start.
-  // @ts-expect-error: Node's internal modules have no types.
+  const internal = (/** @type {string} */ name) => require(`internal/${name}`);
   const loader =
-    require("internal/modules/esm/loader").getOrInitializeCascadedLoader?.() ??
-    require("internal/process/esm_loader").esmLoader;
+    internal("modules/esm/loader").getOrInitializeCascadedLoader?.() ??
+    internal("process/esm_loader").esmLoader;
   const original = loader.defaultResolve.bind(loader);
   /** @type {(specifier: string, importer: string, ...rest: unknown[]) => unknown} */
   loader.defaultResolve = (specifier, importer, ...rest) =>

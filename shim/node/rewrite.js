@@ -237,8 +237,8 @@ class Rewriter {
         this.#plan.variables.push(node.id.name);
         return void this.#functions.push(node);
       case "ClassDeclaration":
-        edits.insert(node.start, `${node.id.name}=`);
-        return this.#declare(node, [node.id.name]);
+        this.#declare(node, [node.id.name]);
+        return edits.insert(node.start, `${node.id.name}=`);
       case "VariableDeclaration":
         if (node.kind !== "let" && node.kind !== "const") return;
         edits.overwrite(node.start, node.start + node.kind.length, "0,");
@@ -250,7 +250,7 @@ class Rewriter {
         if (!this.#plan.isAsync) return;
         // Boxed, so that a thenable is shown as in any other cell.
         this.#before(";return{__proto__:null,value:(");
-        edits.overwrite(this.#previousEnd ?? node.start, node.start);
+        edits.overwrite(this.#previousEnd ?? 0, node.start);
         edits.insert(node.expression.end, ")}");
     }
   }

@@ -6,7 +6,7 @@ const { isUint8Array } = require("node:util").types;
 
 const { nextTick } = process;
 
-/** @typedef {import("./channel.js").Channel} Channel */
+/** @typedef {InstanceType<typeof import("./channel.js").Channel>} Channel */
 
 /**
  * @param {Channel} channel

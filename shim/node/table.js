@@ -50,7 +50,8 @@ function tabulate(data, columns) {
   });
   new Console({ stdout, colorMode: false }).table(shown, columns);
 
-  const isRecord = (/** @type {unknown} */ row) => typeof row === "object" && row !== null;
+  /** @type {(row: unknown) => boolean} */
+  const isRecord = (row) => typeof row === "object" && row !== null;
   const names = columns
     ? Array.from(columns, String)
     : [...new Set(rows.flatMap(([, row]) => (isRecord(row) ? Object.keys(row) : [])))];

@@ -5,7 +5,7 @@ const { inspect, types } = require("node:util");
 const { plain } = require("./bundle.js");
 const world = require("./world.js");
 
-/** @typedef {import("./history.js").History} History */
+/** @typedef {InstanceType<typeof import("./history.js").History>} History */
 
 const FRAME = /^\s+at /;
 const CELL_PLACE = /(In\[[\d.]+\]):(\d+):(\d+)(\)?)$/;

@@ -53,6 +53,8 @@ const CELLS = [
   ["let sum = 0; for await (const part of [1, Promise.resolve(2)]) sum += part; sum", "3"],
   ["async function idle() { await 1 }; await idle(); `${idle}`", "'async function idle() { await 1 }'"],
   ["await 0 // note\n/* more */ ;; 1, 2; // end", "2"],
+  [";await 1", "1"],
+  ["let tight;class Tight {};typeof Tight", "'function'"],
   ["await 0; ({ then: 1 })", "{ then: 1 }"],
   ["class Late extends (await Array) { [await 'x']() { return 1 } }; new Late().x()", "1"],
   ["Promise.resolve(5)", "5"],
