@@ -31,7 +31,8 @@ _make_encoder: Any = make_encoder
 
 def decode(data: bytes) -> Any:
     """Parse JSON from the host. Nothing, or null, gives an empty object."""
-    return (_scan(data.decode("utf-8", "replace").lstrip(), 0)[0] or {}) if data else {}
+    value = _scan(data.decode("utf-8", "replace").lstrip(), 0)[0] if data else None
+    return {} if value is None else value
 
 
 def encode(value: object) -> bytes:
@@ -88,7 +89,7 @@ def _cleaned(value: Any) -> object:
 
 
 def encode_bundle(bundle: dict[str, Any]) -> bytes:
-    """Encode a MIME bundle, in which only JSON types may hold anything but text."""
+    """Encode a MIME bundle. Only `application/*` and `*+json` may hold anything but text."""
     pieces: list[bytes] = []
     for key, item in bundle.items():
         if item is not None:
@@ -124,11 +125,13 @@ def _base64(data: bytes | bytearray | memoryview) -> bytes:
 
 
 def _bundle_value(mime: str, value: Any) -> object:
-    if isinstance(value, str) or mime == "application/json" or mime.endswith("+json"):
+    if isinstance(value, str) or mime.endswith("+json"):
         return value
     if isinstance(value, (bytes, bytearray, memoryview)):
         is_text = mime.startswith("text/") or mime.endswith(("+xml", "/javascript"))
         return bytes(value).decode("utf-8", "replace") if is_text else value
+    if mime.startswith("application/"):
+        return value
     if isinstance(value, list) and all(isinstance(line, str) for line in value):
         return "".join(value)
     return encode(value).decode() if isinstance(value, (dict, list)) else str(value)

@@ -37,7 +37,7 @@ class EventLoop:
         self._cell: asyncio.Task[Any] | None = None
         self._background: set[asyncio.Task[Any]] = set()
         self._idle = False
-        self.cancelled = False  # an interrupt has cancelled the cell's task
+        self._cancelled = -1  # the latest request whose task an interrupt has cancelled
         self._open()
         self._offer_to_cells()
         session.after_resume.append(self._renew)
@@ -141,7 +141,6 @@ class EventLoop:
                 contexts.append(contextvars.copy_context())
 
         self._background = asyncio.all_tasks(loop)
-        self.cancelled = False
         task = self._cell = loop.create_task(outcome())
         task.add_done_callback(lambda _: loop.stop())
         loop.add_reader(wire.CONTROL, self._serve)
@@ -167,14 +166,17 @@ class EventLoop:
                 self._loop.run_forever()
             except KeyboardInterrupt:
                 if not task.done():
-                    self.cancelled = True
+                    self._cancelled = self._session.request
                     task.cancel()
             except SystemExit:
                 continue  # a task ended so, and whoever awaits it gets the exception
 
+    def _was_cancelled(self) -> bool:
+        return self._cancelled == self._session.request
+
     def as_interrupt(self, error: BaseException) -> BaseException:
         """Show the cancellation that an interrupt caused as what it was."""
-        if self.cancelled and isinstance(error, asyncio.CancelledError):
+        if self._was_cancelled() and isinstance(error, asyncio.CancelledError):
             return KeyboardInterrupt().with_traceback(error.__traceback__)
         return error
 
@@ -183,11 +185,11 @@ class EventLoop:
         if self._cell is None or self._cell.done() or _running_loop() is not self._loop:
             return False
         running = asyncio.current_task(self._loop)
-        if running is not None and (self.cancelled or running not in self._background):
+        if running is not None and (self._was_cancelled() or running not in self._background):
             return False
         if running is None and not _in_loop_machinery():
             return False
-        self.cancelled = True
+        self._cancelled = self._session.request
         self._loop.call_soon_threadsafe(self._cell.cancel)
         return True
 

@@ -150,8 +150,9 @@ class Output:
             key: str(content.get(key) or "") for key in ("comm_id", "target_name", "target_module")
         }
         fields["kind"] = kind.removeprefix("comm_")
-        objects = (fields, content.get("data") or {}, metadata or {})
-        if not all(isinstance(item, dict) for item in objects):
-            raise TypeError("the data and metadata of a comm message must be dicts")
-        parts = (*map(encode, objects), *(memoryview(buffer).tobytes() for buffer in buffers or ()))
+        if not isinstance(metadata or {}, dict):
+            raise TypeError(f"metadata must be a dict, not {type(metadata).__name__}")
+        data = content.get("data")
+        values = (fields, {} if data is None else data, metadata or {})
+        parts = (*map(encode, values), *(memoryview(buffer).tobytes() for buffer in buffers or ()))
         self._send(wire.COMM_OUT, self.owner, parts)

@@ -21,17 +21,16 @@ def _after_stdlib() -> int:
     return ends[-1] + 1 if ends else 0
 
 
-def _prepend(variable: str, entry: str) -> None:
-    entries = [item for item in os.environ.get(variable, "").split(":") if item]
+def _add_for_children(entry: str) -> None:
+    entries = [item for item in os.environ.get("PYTHONPATH", "").split(":") if item]
     if entry not in entries:
-        os.environ[variable] = ":".join([entry, *entries])
+        os.environ["PYTHONPATH"] = ":".join([entry, *entries])
 
 
 def add_deps(deps: str, seen: set[str]) -> None:
     """Put the folder that pip fills on the paths of this interpreter and of its children."""
     sys.path.insert(_after_stdlib(), deps)
-    _prepend("PYTHONPATH", deps)
-    _prepend("PATH", deps + "/bin")
+    _add_for_children(deps)
     # Python remembers for good that a folder was missing, unless the folder already has a finder.
     machinery = sys.modules["_frozen_importlib_external"]
     sys.path_importer_cache[deps] = machinery.FileFinder(
@@ -59,7 +58,7 @@ def read_pth_files(deps: str, seen: set[str]) -> None:
         place = sys.path.index(deps) + 1
         sys.path[place:place] = added
     os.environ["KERN_KERNEL_DEPS"] = deps
-    _prepend("PYTHONPATH", FOLDER + "childsite")
+    _add_for_children(FOLDER + "childsite")
 
 
 def add_working_folder() -> None:

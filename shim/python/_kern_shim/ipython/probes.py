@@ -9,6 +9,7 @@
 - "ipykernel.zmqshell" is in `sys.modules`: tqdm. It gets a placeholder.
 - "ipykernel" is there too, and recent: ipywidgets and many more. It gets a placeholder.
 - `ipykernel.comm.Comm` can send: bokeh and older widgets.
+- `exit` comes from a module of IPython: dill, which then leaves it out of a saved session.
 - A cell's file is /tmp/ipykernel_PID/HASH.py (shell.py): the caches of joblib and numba, and
   IPython's own tracebacks.
 
@@ -35,6 +36,7 @@ _VERSION = {"version_info": (7, 0, 0), "__version__": "7.0.0"}
 
 def answer(shell: Any, session: Session) -> None:
     type(shell).__module__ = "ipykernel.zmqshell"
+    shell.exiter.__module__ = "IPython.core.autocall"
     shell.config.IPKernelApp.name = "kern-kernel"
     if "ipykernel" not in sys.modules:
         package = _placeholder("ipykernel", None, {})

@@ -11,7 +11,7 @@ import warnings
 from binascii import crc32
 from typing import TYPE_CHECKING, Any
 
-from IPython.core.autocall import IPyAutocall
+from IPython.core.autocall import ExitAutocall
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
@@ -34,10 +34,9 @@ _CELL_FOLDER = f"/tmp/ipykernel_{os.getpid()}/"
 _MAX_SKIPPED_COUNTS = 1_000_000
 
 
-class _Exit(IPyAutocall):
+class _Exit(ExitAutocall):
     """Lets a bare `exit` work too."""
 
-    rewrite = False
     _ip: Any
 
     def __call__(self, code: Any = None, keep_kernel: bool = False) -> None:
@@ -56,7 +55,6 @@ class ZMQInteractiveShell(InteractiveShell):
     compiler_class = Type(_Compiler)
     displayhook_class = Type(ResultPublisher)
     display_pub_class = Type(DisplayPublisher)
-    exiter: Any = Instance(IPyAutocall)
     # IPython names this class through its application module, which a start would then import.
     profile_dir = Instance(ProfileDir, allow_none=True)
     displayhook: Any
@@ -77,7 +75,7 @@ class ZMQInteractiveShell(InteractiveShell):
         warnings.filterwarnings("ignore", "To exit: use 'exit'", UserWarning)
 
     @default("exiter")
-    def _default_exiter(self) -> IPyAutocall:
+    def _default_exiter(self) -> ExitAutocall:
         return _Exit(self)
 
     @default("profile_dir")
