@@ -9,6 +9,7 @@ const { Exit, installGlobals } = require("./globals.js");
 const { History } = require("./history.js");
 const { Interrupter } = require("./interrupt.js");
 const { Modules } = require("./modules.js");
+const { hideOwnFrames } = require("./stacks.js");
 const { captureStdio } = require("./stdio.js");
 const world = require("./world.js");
 
@@ -46,6 +47,7 @@ class Kernel {
   serve() {
     captureStdio(this.channel);
     installGlobals(this);
+    hideOwnFrames();
     for (const event of ["uncaughtException", "unhandledRejection"]) {
       process.on(event, (error) => {
         if (process.listenerCount(event) === 1 || Exit.codeOf(error) !== undefined)

@@ -54,6 +54,7 @@ const CELLS = [
   ["async function idle() { await 1 }; await idle(); `${idle}`", "'async function idle() { await 1 }'"],
   ["await 0 // note\n/* more */ ;; 1, 2; // end", "2"],
   [";await 1", "1"],
+  ["new Error().stack.replace(/\\d+/g, 'n')", "'Error\\n    at In[n]:n:n'"],
   ["let tight;class Tight {};typeof Tight", "'function'"],
   ["await 0; ({ then: 1 })", "{ then: 1 }"],
   ["class Late extends (await Array) { [await 'x']() { return 1 } }; new Late().x()", "1"],
