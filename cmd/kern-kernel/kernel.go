@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -79,6 +80,10 @@ func runKernel(ctx context.Context, connectionFile string, cfg cellrunner.Config
 		return err
 	}
 	defer server.Close()
+	// A request is a chain of short steps, and a second thread would only be woken to find nothing to do.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 
 	ctx, stop := signal.NotifyContext(ctx, endingSignals()...)
 	defer stop()

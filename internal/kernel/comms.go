@@ -85,14 +85,14 @@ func (k *Kernel) comm(ctx context.Context, r *request) (object, error) {
 		Kind: cellrunner.CommMsg, ID: content.ID, TargetName: content.TargetName, TargetModule: content.TargetModule,
 		Data: []byte(content.Data), Metadata: r.msg.Metadata, Buffers: r.msg.Buffers,
 	}
-	if content.Data == nil || content.Data.Kind() == 'n' {
+	// The protocol asks for an object, but Panel and HoloViews send strings.
+	if content.Data == nil || content.Data.Kind() == jsontext.KindNull {
 		c.Data = []byte("{}")
-	} else if content.Data.Kind() != '{' {
-		return nil, fmt.Errorf(`%w: "data" in the content must be a JSON object`, errBadRequest)
 	}
-	if r.msg.Type == kernelproto.CommOpen {
+	switch r.msg.Type {
+	case kernelproto.CommOpen:
 		c.Kind = cellrunner.CommOpen
-	} else if r.msg.Type == kernelproto.CommClose {
+	case kernelproto.CommClose:
 		c.Kind = cellrunner.CommClose
 	}
 

@@ -55,6 +55,14 @@ func TestCommsFromEitherSide(t *testing.T) {
 	same(t, f.comms(""), fields{})
 }
 
+func TestCommDataNeedNotBeAnObject(t *testing.T) {
+	f := startPlain(t)
+	f.run("import comm\nc = comm.create_comm(comm_id='c')\nc.on_msg(lambda m: print(repr(m['content']['data'])))")
+	for data, seen := range map[any]string{"text": "'text'\n", nil: "{}\n"} {
+		same(t, f.ask("comm_msg", fields{"comm_id": "c", "data": data}).text("stdout"), seen)
+	}
+}
+
 func TestCommsAreServedWhileACellAwaits(t *testing.T) {
 	f := startEcho(t)
 	waiting := f.shell.Send(cell("while len(heard) < 2: await asyncio.sleep(0.001)\nheard"))

@@ -163,10 +163,11 @@ func (k *Kernel) call(ctx context.Context, r *request) (content object, err erro
 func (k *Kernel) errorReply(r *request, err error) object {
 	content := newObject(0)
 	if r.handler.lane == cellLane {
-		content = content.number("execution_count", int(k.count.Load()))
 		if r.refusal != nil && !errors.Is(err, ErrQueueFull) {
-			return content.text("status", "aborted")
+			// JupyterLab would show any other number beside the cell, as if it had run.
+			return content.text("status", "aborted").number("execution_count", 0)
 		}
+		content = content.number("execution_count", int(k.count.Load()))
 		k.publishError(r.msg.Header, describe(err))
 	}
 	return append(content.text("status", "error").failure(describe(err)), r.handler.blank...)

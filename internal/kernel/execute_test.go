@@ -56,7 +56,7 @@ func TestAFailureAbortsTheCellsBehindIt(t *testing.T) {
 	f.openGate()
 	same(t, f.finish(failing).reply["status"], "error")
 	e := f.finish(behind)
-	same(t, []any{e.kinds(), e.reply}, []any{"", fields{"status": "aborted", "execution_count": 1}})
+	same(t, []any{e.kinds(), e.reply}, []any{"", fields{"status": "aborted", "execution_count": 0}})
 	same(t, f.finish(query).reply["status"], "complete")
 	same(t, f.run("'ran' in globals()").result(), "False")
 }

@@ -64,7 +64,7 @@ func TestEveryBadRequestIsAnswered(t *testing.T) {
 		{"shutdown_request", "{}", `{"restart": "no"}`, `"restart"`},
 		{"debug_request", "{}", "{}", `does not support "debug_request"`},
 		{"comm_msg", "{}", "{}", ""},
-		{"comm_open", "{}", `{"comm_id": "c", "data": 5}`, ""},
+		{"comm_open", "{}", `{"comm_id": 5}`, ""},
 		{"no_such_type", "{}", "{}", ""},
 	} {
 		request := wiretest.New(c.msgType, nil)

@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 
 import psutil
-from jupyter_client import KernelManager
+from jupyter_client import BlockingKernelClient, KernelManager
 
 from support import descendants
 
@@ -96,11 +96,13 @@ class FrontEnd:
 
 
 @contextlib.contextmanager
-def connected(client, manager=None, log=None):
-    client.start_channels()
+def attached(connection_file):
+    """Connect to a kernel that something else has started, or is about to."""
+    client = BlockingKernelClient(connection_file=str(connection_file))
+    client.load_connection_file()
+    client.start_channels(hb=False)
     try:
-        client.wait_for_ready(timeout=PATIENCE)
-        yield FrontEnd(client, manager, log)
+        yield FrontEnd(client)
     finally:
         client.stop_channels()
 
@@ -111,9 +113,12 @@ def launched(name, extra_arguments=(), cwd=None, **settings):
     manager = KernelManager(kernel_name=name, **settings)
     with tempfile.NamedTemporaryFile() as log:
         manager.start_kernel(extra_arguments=list(extra_arguments), cwd=cwd, stderr=log)
+        client = manager.client()
+        client.start_channels()
         try:
-            with connected(manager.client(), manager, log) as front_end:
-                yield front_end
+            client.wait_for_ready(timeout=PATIENCE)
+            yield FrontEnd(client, manager, log)
         finally:
+            client.stop_channels()
             if manager.has_kernel:
                 manager.shutdown_kernel(now=True)

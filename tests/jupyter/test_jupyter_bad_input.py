@@ -5,10 +5,9 @@ import socket
 import subprocess
 
 import pytest
-from jupyter_client import BlockingKernelClient
 from jupyter_client.connect import write_connection_file
 from jupyter_client.session import Session
-from stock_client import FrontEnd, launched
+from stock_client import attached, launched
 
 from support import wait_for
 
@@ -87,11 +86,6 @@ def test_bad_messages_are_logged_within_bounds_and_never_run(install_kernel, use
 def test_a_closed_stderr_does_not_end_the_kernel(user, connection):
     argv = [user.binary, "kernel", "-f", connection[0], "--shell", "plain"]
     user.popen(*argv, stderr=subprocess.PIPE).stderr.close()
-    client = BlockingKernelClient(connection_file=connection[0])
-    client.load_connection_file()
-    client.start_channels(hb=False)
-    try:
-        client.shell_channel.socket.send(b"something to log")
-        assert FrontEnd(client).run("1 + 1").result == "2"
-    finally:
-        client.stop_channels()
+    with attached(connection[0]) as kernel:
+        kernel.client.shell_channel.socket.send(b"something to log")
+        assert kernel.run("1 + 1").result == "2"

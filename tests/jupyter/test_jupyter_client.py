@@ -5,8 +5,8 @@ import signal
 
 import pytest
 import zmq
-from jupyter_client import BlockingKernelClient
-from stock_client import PATIENCE, connected, launched
+from jupyter_client.connect import write_connection_file
+from stock_client import PATIENCE, attached, launched
 
 from support import PYTHON, assert_gone, descendants, wait_for
 
@@ -106,14 +106,8 @@ def test_the_kernel_ends_with_its_launcher(plain, user):
     )
     launcher = user.popen(PYTHON, "-c", launch, plain, connection)
     wait_for((user.work / "launched").exists)
-    client = BlockingKernelClient(connection_file=str(connection))
-    client.load_connection_file()
-    client.start_channels()
-    wait_for(client.hb_channel.is_beating)
-    try:
-        assert client.execute_interactive(FAREWELL, timeout=PATIENCE)["content"]["status"] == "ok"
-    finally:
-        client.stop_channels()
+    with attached(connection) as kernel:
+        assert kernel.run(FAREWELL).reply["status"] == "ok"
     processes = descendants(launcher.pid)
     launcher.kill()
     assert_gone(processes)
@@ -121,17 +115,17 @@ def test_the_kernel_ends_with_its_launcher(plain, user):
 
 
 @pytest.mark.parametrize("transport", ["tcp", "ipc"])
-def test_a_cell_cannot_reach_the_connection_file_or_the_sockets(plain, user, transport):
-    connection = user.work / "kernel.json"
-    with launched(plain, transport=transport, connection_file=str(connection)) as kernel:
-        info = kernel.manager.get_connection_info()
-        key = info["key"].decode()
-        assert key in connection.read_text()
-        if transport == "ipc":
-            assert (user.work / f"kernel-ipc-{info['shell_port']}").is_socket()
-            family, address = "AF_UNIX", f"kernel-ipc-{info['shell_port']}"
-        else:
-            family, address = "AF_INET", (info["ip"], info["shell_port"])
+def test_a_cell_cannot_reach_the_connection_file_or_the_sockets(each_user, engine, transport):
+    key, connection = "the key", each_user.work / "kernel.json"
+    ip = "127.0.0.1" if transport == "tcp" else str(each_user.work / "ipc")
+    _, info = write_connection_file(str(connection), ip=ip, key=key.encode(), transport=transport)
+    if transport == "ipc":
+        family, address = "AF_UNIX", f"ipc-{info['shell_port']}"
+    else:
+        family, address = "AF_INET", (ip, info["shell_port"])
+    flags = ("--engine", engine, "--shell", "plain")
+    each_user.popen(each_user.binary, "kernel", "-f", each_user.own(connection).name, *flags)
+    with attached(connection) as kernel:
         probe = f"""
 import os, socket
 for attempt in (
@@ -154,10 +148,8 @@ for attempt in (
 
 def test_two_clients_share_one_kernel(install_kernel):
     with launched(install_kernel("--shell", "plain")) as first:
-        other = BlockingKernelClient()
-        other.load_connection_info(first.manager.get_connection_info())
-        other.parent = first.manager
-        with connected(other) as second:
+        with attached(first.manager.connection_file) as second:
+            second.wait(None, lambda m: m["msg_type"] == "iopub_welcome")
             request = second.send("print(input())", allow_stdin=True)
             assert second.client.get_stdin_msg(timeout=PATIENCE)["msg_type"] == "input_request"
             second.client.input("from the second")

@@ -29,6 +29,7 @@ interact(lambda day=30: print(f"day {day}: {sales.north[day]:.1f}"), day=(0, 89)
     "",
     "'name' in globals()",
     "%%kern timeout=1s\nwhile True: pass",
+    "'behind the timeout'",
 ]
 
 SETTINGS = {
@@ -129,7 +130,12 @@ def test_a_session_in_jupyterlab(lab, page):
     expect(cells.nth(7).locator(".jp-InputPrompt")).to_have_text("[1]:")
 
     lost = re.compile("SandboxTimeout.*1s.*variables are gone.*files are kept", re.S)
-    expect(run(8)).to_contain_text(lost)
+    editor(8).click()
+    for key in ("Escape", "Shift+ArrowDown", "Control+Enter"):  # runs it and the next
+        page.keyboard.press(key)
+    expect(cells.nth(9)).to_have_class(re.compile("jp-mod-multiSelected"))
+    expect(cells.nth(8)).to_contain_text(lost)
+    expect(cells.nth(9).locator(".jp-InputPrompt")).to_have_text("[ ]:")
     keep_picture(page, "timeout")
 
     processes = descendants(server.pid)

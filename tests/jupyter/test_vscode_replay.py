@@ -11,9 +11,8 @@ import signal
 
 import psutil
 import pytest
-from jupyter_client import BlockingKernelClient
 from jupyter_client.connect import write_connection_file
-from stock_client import PATIENCE, FrontEnd, is_listening
+from stock_client import PATIENCE, FrontEnd, attached, is_listening
 
 from support import assert_gone, descendants, wait_for
 
@@ -69,8 +68,7 @@ class VSCode(FrontEnd):
         answer = self.wait(request, lambda m: m["msg_type"] == "update_display_data")["content"]
         assert answer["transient"] == placeholder["transient"]
         assert self.finish(request).reply["status"] == "ok"
-        value = answer["data"][ANSWER]  # VS Code takes an object or its JSON text alike
-        return json.loads(value) if isinstance(value, str) else value
+        return answer["data"][ANSWER]
 
     def on_control(self, msg_type):
         message = self.client.session.msg(msg_type, {})
@@ -90,17 +88,12 @@ def vscode(user, engine):
         process = user.popen(*argv, stderr=log)
     wait_for(lambda: is_listening(info["shell_port"]) and is_listening(info["iopub_port"]))
 
-    client = BlockingKernelClient(connection_file=path)
-    client.load_connection_file()
-    client.start_channels(hb=False)
-    editor = VSCode(client, log=log)
-    editor.kernel_process = process
-    try:
+    with attached(path) as plain:
+        editor = VSCode(plain.client, log=log)
+        editor.kernel_process = process
         assert editor.on_control("kernel_info_request")["language_info"]["name"] == "python"
-        assert editor.finish(client.kernel_info()).reply["supported_features"] == []
+        assert editor.finish(editor.client.kernel_info()).reply["supported_features"] == []
         yield editor
-    finally:
-        client.stop_channels()
 
 
 def test_launch_start_up_completion_and_stop(vscode):
