@@ -1,10 +1,13 @@
 package kernelproto
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 )
 
 const goodConnection = `{"transport": "tcp", "ip": "127.0.0.1", "key": "secret", "signature_scheme": "hmac-sha256",
@@ -47,6 +50,21 @@ func TestReadConnectionFile(t *testing.T) {
 			t.Errorf("the key is in the error: %v", err)
 		}
 	}
+}
+
+func TestEveryValidConnectionIsReadBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		ports := rapid.SliceOfNDistinct(rapid.IntRange(1, 65535), 5, 5, rapid.ID).Draw(t, "ports")
+		want := Connection{
+			Transport: rapid.SampledFrom([]string{"tcp", "ipc"}).Draw(t, "transport"), IP: rapid.StringN(1, 40, -1).Draw(t, "ip"),
+			Key: rapid.String().Draw(t, "key"), SignatureScheme: "hmac-sha256",
+			ShellPort: ports[0], IOPubPort: ports[1], StdinPort: ports[2], ControlPort: ports[3], HeartbeatPort: ports[4],
+		}
+		data, _ := json.Marshal(want)
+		if got, err := parseConnection(data); err != nil || got != want {
+			t.Fatalf("got %+v, %v", got, err)
+		}
+	})
 }
 
 func FuzzConnectionFile(f *testing.F) {

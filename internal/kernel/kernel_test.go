@@ -31,6 +31,19 @@ func TestKernelInfoIsAnsweredWhileACellRuns(t *testing.T) {
 	}
 }
 
+func TestKernelInfoNamesTheKernelsOwnLanguage(t *testing.T) {
+	for language, want := range map[cellrunner.Language][2]string{
+		cellrunner.Node: {"javascript", "Node.js"}, cellrunner.Bash: {"bash", "Bash"},
+	} {
+		f := connect(t, kernel.Options{Language: language}, func(opts kernel.Options) *kernel.Kernel {
+			return kernel.NewUnavailable(&cellrunner.Fault{}, opts)
+		})
+		reply := f.ask("kernel_info_request", fields{}).reply
+		same(t, reply["language_info"].(fields)["name"], want[0])
+		contains(t, reply["banner"], want[1]+" in a sandbox")
+	}
+}
+
 func TestQueries(t *testing.T) {
 	f := startPlain(t)
 	f.run("harvest_total = 1")

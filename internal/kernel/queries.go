@@ -35,8 +35,11 @@ func (k *Kernel) kernelInfo(context.Context, *request) (object, error) {
 	status := k.runner.Status()
 	version := cmp.Or(k.opts.Version, "unknown")
 	name, manual := "Python", "https://docs.python.org/3/"
-	if status.Language == cellrunner.Node {
+	switch status.Language {
+	case cellrunner.Node:
 		name, manual = "Node.js", "https://nodejs.org/api/"
+	case cellrunner.Bash:
+		name, manual = "Bash", "https://www.gnu.org/software/bash/manual/"
 	}
 	banner := fmt.Sprintf("%s in a sandbox (kern-kernel %s)\nType %%kern status to see its limits.\n",
 		strings.TrimSpace(name+" "+status.Version), version)

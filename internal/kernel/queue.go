@@ -71,9 +71,10 @@ func (q *queue) add(r *request) error {
 	}
 	q.waiting = append(q.waiting, r)
 	q.waitingBytes += r.size
-	if r.handler.lane == cellLane {
+	switch r.handler.lane {
+	case cellLane:
 		q.lastCellAt = time.Now()
-	} else if r.handler.lane == commLane {
+	case commLane:
 		q.startComms()
 	}
 	q.changed.Signal()

@@ -17,8 +17,8 @@ from support import VENV_BIN, assert_gone, descendants, free_port, wait_for
 
 CELLS = [
     """import numpy as np, pandas as pd
-days = np.arange(90)
-sales = pd.DataFrame({"north": 60 + days / 2 + 8 * np.sin(days / 5), "south": 80 + 9 * np.cos(days / 7)})
+t = np.arange(90)
+sales = pd.DataFrame({"north": 60 + t / 2 + 8 * np.sin(t / 5), "south": 80 + 9 * np.cos(t / 7)})
 sales.head(3).round(1)""",
     "sales.plot(figsize=(9, 1.7));",
     """from ipywidgets import interact
