@@ -56,14 +56,16 @@ func (sb *Sandbox) command(language Language) (warmbox.Command, error) {
 		return command, nil
 	}
 	command.NullStdin = true
-	command.Argv = slices.Concat(command.Argv, []string{sb.nodeHeapFlag()}, shim.NodeFlags(), []string{mount.Target + "/main.js"})
+	command.Argv = slices.Concat(command.Argv, sb.nodeHeapFlags(), shim.NodeFlags(), []string{mount.Target + "/main.js"})
 	return command, nil
 }
 
-// nodeHeapFlag lets V8's heap grow a little past the box's memory, so that it is the host that sees
-// the limit passed. An abort by V8 could not be told from a cell's own.
-func (sb *Sandbox) nodeHeapFlag() string {
-	return fmt.Sprintf("--max-old-space-size=%d", sb.memory()>>20*5/4+32)
+// nodeHeapFlags fits V8's heap to the box. V8 collects harder as its old space nears its size, so
+// garbage stays under the limit. The young space and Node's own memory come on top, so a cell that
+// keeps too much is seen by the host first: an abort by V8 could not be told from a cell's own.
+func (sb *Sandbox) nodeHeapFlags() []string {
+	mib := sb.memory() >> 20
+	return []string{fmt.Sprintf("--max-old-space-size=%d", mib), fmt.Sprintf("--max-semi-space-size=%d", min(max(mib/32, 2), 32))}
 }
 
 func (sb *Sandbox) memory() int64 { return cmp.Or(sb.cfg.Memory, sb.cfg.DefaultMemory, 512<<20) }
