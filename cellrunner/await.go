@@ -20,20 +20,27 @@ const (
 // relays prompts and passes on interrupts. late says that the request was done only because it was
 // interrupted at its deadline.
 //
-// The stopping ladder: an ended ctx, or a deadline under TimeoutInterrupt, interrupts and then waits
+// The stopping ladder: an ended ctx, or a deadline under OnTimeoutInterrupt, interrupts and then waits
 // for interruptGrace; any other deadline ends the session at once.
 func (s *session) await(ctx context.Context, r *request, timeout time.Duration, onTimeout OnTimeout) (done, late bool) {
 	s.box.SetBusy(true)
-	defer func() { s.box.SetBusy(s.executing()) }()
+	defer func() { s.box.SetBusy(s.runningCell() != nil) }()
 	clock := startClock(timeout)
 	defer clock.timer.Stop()
 	var asking question
 	defer asking.drop()
 
-	cancelled, stopFor := ctx.Done(), endedByDeadline
+	cancelled, prompts, replaced := ctx.Done(), r.prompts, 0
+	overdue := ending{why: endedByDeadline, timeout: timeout}
+	var cellAhead <-chan struct{} // a comm may wait behind a cell, whose own deadline holds until it is done
+	if r.kind == shimlink.CommIn {
+		cellAhead = s.runningCell()
+	} else if r.kind != shimlink.Execute {
+		overdue.why = endedBySilence
+	}
 	// insist interrupts the request, and gives it only the grace from here on.
 	insist := func() {
-		cancelled, onTimeout = nil, TimeoutTeardown
+		cancelled, onTimeout = nil, OnTimeoutTeardown
 		s.interrupt(r)
 		asking.drop()
 		clock.reset(interruptGrace)
@@ -51,22 +58,31 @@ func (s *session) await(ctx context.Context, r *request, timeout time.Duration, 
 			asking.drop()
 			clock.resume()
 		case <-cancelled:
-			stopFor = endedByCancel
+			overdue.why = endedByCancel
 			insist()
+		case <-cellAhead:
+			cellAhead = nil
+			clock.reset(timeout)
 		case <-clock.timer.C:
 			switch {
-			case isClosed(r.done):
-			case r.kind == shimlink.CommIn && s.executing():
-				clock.reset(timeout) // it waits behind a cell, whose own deadline holds
-			case onTimeout == TimeoutInterrupt:
+			case isClosed(r.done), cellAhead != nil:
+			case onTimeout == OnTimeoutInterrupt:
 				late = true
 				r.call.update(func(*Result) { r.call.holdErrors = true })
 				insist()
 			default:
-				s.stop(stopFor, "")
+				s.stopFor(overdue)
 			}
-		case prompt := <-r.prompts:
-			if late || stopFor == endedByCancel {
+		case prompt := <-prompts:
+			if asking.answer != nil {
+				replaced++
+			}
+			if replaced > maxReplacedPrompts { // a stream of prompts would hold the clock for good, whoever answers
+				prompts = nil
+				asking.drop()
+				clock.resume()
+			}
+			if late || overdue.why == endedByCancel || prompts == nil {
 				s.tell(shimlink.InputReply, r.id, []byte(endOfInput))
 				continue
 			}

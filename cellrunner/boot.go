@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/internal/shimlink"
-	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 const (
@@ -55,6 +55,20 @@ func (sb *Sandbox) refill() {
 }
 
 func (sb *Sandbox) bootLocked(language Language) *boot {
+	return sb.launchLocked(func(ctx context.Context) (*session, error) { return sb.start(ctx, language) })
+}
+
+// bootProgram starts a box for c's argv.
+func (sb *Sandbox) bootProgram(c *call) *boot {
+	argv := c.cell.Argv
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	return sb.launchLocked(func(ctx context.Context) (*session, error) {
+		return sb.startProgram(ctx, sb.launcher, sb.programCommand(argv...), c)
+	})
+}
+
+func (sb *Sandbox) launchLocked(start func(context.Context) (*session, error)) *boot {
 	ctx, cancel := context.WithCancel(sb.ctx)
 	b := &boot{cancel: cancel, done: make(chan struct{})}
 	if sb.closed {
@@ -64,7 +78,7 @@ func (sb *Sandbox) bootLocked(language Language) *boot {
 	}
 	sb.work.Go(func() {
 		defer cancel()
-		if b.session, b.err = sb.start(ctx, language); b.err != nil && ctx.Err() != nil {
+		if b.session, b.err = start(ctx); b.err != nil && ctx.Err() != nil {
 			b.err = ErrClosed
 		} else if b.err != nil {
 			b.err = startupError(b.err)
@@ -139,7 +153,7 @@ func (c *call) notStarted(err error) error {
 
 // start makes a box, and waits for its shim's greeting.
 func (sb *Sandbox) start(ctx context.Context, language Language) (*session, error) {
-	quiet := newCall(Cell{}, newOutbox(0), 0)
+	quiet := quietCall()
 	if err := sb.setup.follow(ctx, quiet); err != nil {
 		return nil, err
 	}
@@ -147,9 +161,7 @@ func (sb *Sandbox) start(ctx context.Context, language Language) (*session, erro
 	if err != nil {
 		return nil, err
 	}
-	launchCtx, cancel := context.WithTimeout(ctx, launchTimeout)
-	box, err := sb.launcher.Start(launchCtx, command)
-	cancel()
+	box, err := startBox(ctx, sb.launcher, command)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +181,7 @@ func (sb *Sandbox) start(ctx context.Context, language Language) (*session, erro
 		Memory    int64  `json:"memory"`
 		MaxOutput int64  `json:"max_output"`
 	}{sb.cfg.Shell, sb.cfg.Network || len(sb.cfg.EgressAllow) > 0, depsPath, limits.Memory, sb.cfg.MaxOutput}))
-	if done, _ := s.await(context.WithoutCancel(ctx), r, helloTimeout, TimeoutTeardown); done && decodeFields(r.reply, &s.hello) == nil {
+	if done, _ := s.await(context.WithoutCancel(ctx), r, helloTimeout, OnTimeoutTeardown); done && decodeFields(r.reply, &s.hello) == nil {
 		return s, nil
 	}
 	s.stop(endedByProtocol, "sent a malformed greeting")
@@ -177,13 +189,25 @@ func (sb *Sandbox) start(ctx context.Context, language Language) (*session, erro
 	return nil, s.startFailure(command.Argv[0])
 }
 
+// startProgram starts a command that has no shim. Its text goes to c.
+func (sb *Sandbox) startProgram(ctx context.Context, launcher *warmbox.Launcher, command warmbox.Command, c *call) (*session, error) {
+	box, err := startBox(ctx, launcher, command)
+	if err != nil {
+		return nil, err
+	}
+	return sb.startSession(box, box.Control, Bash, c)
+}
+
+func startBox(ctx context.Context, launcher *warmbox.Launcher, command warmbox.Command) (*warmbox.Box, error) {
+	ctx, cancel := context.WithTimeout(ctx, launchTimeout)
+	defer cancel()
+	return launcher.Start(ctx, command)
+}
+
 // startFailure explains a session that ended before its greeting.
 func (s *session) startFailure(program string) error {
-	l := s.explain(helloTimeout)
+	l := s.explain()
 	message := strings.TrimSpace(l.what + " " + l.advice)
-	if l.fault == FaultTimeout {
-		message = fmt.Sprintf("It did not answer within %s.", units.FormatDuration(helloTimeout))
-	}
 	if said := strings.TrimSpace(strings.ToValidUTF8(string(s.diagnostics), "")); said != "" {
 		message += " It said:\n" + said
 	} else if l.fault == "" {

@@ -26,7 +26,7 @@ type call struct {
 	mu             sync.Mutex
 	result         Result
 	stdout, stderr strings.Builder
-	budgets        [3]budget
+	budgets        [4]budget
 	displays       map[string]shownDisplay
 	clearPending   bool
 	holdErrors     bool // an interrupt of ours is under way, so its traceback is not the cell's error
@@ -43,11 +43,16 @@ const (
 	stdoutBudget = iota
 	stderrBudget
 	richBudget
+	errorBudget // apart, so that a cell which has used up the others still shows why it failed
 )
 
+// maxLateDisplays bounds the display ids that a finished call tracks.
+const maxLateDisplays = 1024
+
+// shownDisplay is the displays that share an id.
 type shownDisplay struct {
-	index int // in Result.Results, or -1
-	size  int64
+	indexes []int // in Result.Results, while it is collected
+	charged int64
 }
 
 func newCall(cell Cell, out *outbox, maxOutput int64) *call {
@@ -56,6 +61,9 @@ func newCall(cell Cell, out *outbox, maxOutput int64) *call {
 		interrupt: make(chan struct{}, 1), abort: make(chan struct{}, 1),
 	}
 }
+
+// quietCall stands in where nobody listens.
+func quietCall() *call { return newCall(Cell{}, newOutbox(0), 0) }
 
 // signal leaves a request in a channel that holds one.
 func signal(requests chan struct{}) {
@@ -82,7 +90,7 @@ func (c *call) emit(event Event) {
 		}
 		c.send(event)
 	case EventError:
-		if !c.holdErrors && c.spend(richBudget, event.size()) {
+		if !c.holdErrors && c.spend(errorBudget, event.size()) {
 			c.send(event)
 		}
 	default:
@@ -135,36 +143,50 @@ func (c *call) addDisplay(event Event) {
 	if c.clearPending && event.Kind != EventUpdate {
 		c.clearDisplays()
 	}
-	shown, size := shownDisplay{index: -1}, event.size()
-	if earlier, ok := c.displays[event.DisplayID]; ok && event.Kind == EventUpdate {
-		shown = earlier
+	shown, tracked := c.displays[event.DisplayID]
+	cost := event.size()
+	if event.Kind == EventUpdate {
+		cost = cost*int64(max(1, len(shown.indexes))) - shown.charged
 	}
-	if !c.spend(richBudget, size-shown.size) {
+	if !c.spend(richBudget, cost) {
 		return
 	}
-	if c.collecting() {
-		if event.Kind != EventUpdate {
-			shown.index = len(c.result.Results)
-			c.result.Results = append(c.result.Results, event.Data)
-		} else if shown.index >= 0 {
-			c.result.Results[shown.index] = event.Data
+	shown.charged += cost
+	switch {
+	case !c.collecting():
+	case event.Kind == EventUpdate:
+		for _, index := range shown.indexes {
+			c.result.Results[index] = event.Data
 		}
+	default:
+		if event.DisplayID != "" {
+			shown.indexes = append(shown.indexes, len(c.result.Results))
+		}
+		c.result.Results = append(c.result.Results, event.Data)
 	}
-	if event.DisplayID != "" {
+	if event.DisplayID != "" && (tracked || !c.finished || len(c.displays) < maxLateDisplays) {
 		if c.displays == nil {
 			c.displays = map[string]shownDisplay{}
 		}
-		c.displays[event.DisplayID] = shownDisplay{shown.index, size}
+		c.displays[event.DisplayID] = shown
 	}
 	c.send(event)
 }
 
 func (c *call) clearDisplays() {
 	c.clearPending, c.displays, c.result.Results, c.budgets[richBudget] = false, nil, nil, budget{}
+	c.budgets[errorBudget] = budget{}
+}
+
+func (c *call) limit(kind int) int64 {
+	if kind == errorBudget {
+		return max(c.maxOutput, 4*int64(errorLimit(c.maxOutput)))
+	}
+	return c.maxOutput
 }
 
 func (c *call) spend(kind int, size int64) bool {
-	if c.budgets[kind].used+size > c.maxOutput {
+	if c.budgets[kind].used+size > c.limit(kind) {
 		c.truncate(kind)
 		return false
 	}
@@ -185,7 +207,7 @@ func (c *call) truncate(kind int) {
 		b.reported = true
 		c.send(Event{Kind: EventStderr, Text: fmt.Sprintf(
 			"\n[kern-kernel: this cell's %s passed the limit of %s, so the rest is dropped. Raise it with --max-output.]\n",
-			[...]string{"stdout", "stderr", "rich output"}[kind], units.FormatSize(c.maxOutput))})
+			[...]string{"stdout", "stderr", "rich output", "tracebacks"}[kind], units.FormatSize(c.limit(kind)))})
 	}
 }
 
@@ -227,6 +249,12 @@ func (c *call) finish(files []warmbox.FileChange) *Result {
 	// The call is kept for its late output, so it lets go of all that it held.
 	c.finished, c.result, c.stdout, c.stderr = true, Result{}, strings.Builder{}, strings.Builder{}
 	c.cell = Cell{Origin: c.cell.Origin}
+	if len(c.displays) > maxLateDisplays {
+		c.displays = nil
+	}
+	for id, shown := range c.displays {
+		c.displays[id] = shownDisplay{charged: shown.charged}
+	}
 	c.mu.Unlock()
 
 	r.Success = r.ExitCode == 0 && r.Fault == nil

@@ -18,6 +18,9 @@ const maxCode = 128 << 20
 type Cell struct {
 	// Code is the source. It may begin or end with directives, such as "%%kern timeout=5s".
 	Code string
+	// File is the path, as a box sees it, that Code was read from. In a fresh box it is Python's __file__
+	// and sys.argv[0], with its folder first on sys.path, and bash's $0.
+	File string
 	// Argv is a program and its arguments, to run in a fresh box instead of Code.
 	Argv []string
 	// Language defaults to the kernel's or the sandbox's. A kernel runs any other in a fresh box.
@@ -71,7 +74,7 @@ func (c Cell) complete(language Language, cfg *Config) (Cell, error) {
 		return c, invalidf("a cell has both code and an argv; give one of them")
 	case len(c.Code) > maxCode:
 		return c, invalidf("the code is larger than %s; put the data in a workspace file", units.FormatSize(maxCode))
-	case slices.ContainsFunc(c.Argv, hasNUL) || c.Language == Bash && hasNUL(c.Code):
+	case slices.ContainsFunc(c.Argv, hasNUL) || hasNUL(c.File) || c.Language == Bash && hasNUL(c.Code):
 		return c, invalidf("the command holds a NUL byte; remove it")
 	case c.Language != Bash && !utf8.ValidString(c.Code):
 		return c, invalidf("the code is not valid UTF-8; save it in that encoding")

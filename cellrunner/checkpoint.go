@@ -58,7 +58,9 @@ func (k *Kernel) Checkpoint(ctx context.Context, name string) error {
 	}
 	defer k.release()
 	k.noticeIdleLoss()
-	_, err := k.checkpoint(ctx, k.begin(k.newCall(Cell{})), name)
+	c := k.begin(k.newCall(Cell{}))
+	defer c.finish(nil)
+	_, err := k.checkpoint(ctx, c, name)
 	return k.announceLoss(err)
 }
 
@@ -71,7 +73,9 @@ func (k *Kernel) Rollback(ctx context.Context, name string) (lostThreads []strin
 	}
 	defer k.release()
 	k.noticeIdleLoss()
-	lostThreads, err = k.rollback(nil, name)
+	c := k.begin(k.newCall(Cell{OnEvent: k.late, StreamOnly: true}))
+	defer c.finish(nil)
+	lostThreads, err = k.rollback(c, name)
 	return lostThreads, k.announceLoss(err)
 }
 
@@ -101,7 +105,7 @@ func (k *Kernel) checkpoint(ctx context.Context, c *call, name string) ([]string
 	}
 	at := k.findCheckpoint(name)
 	switch {
-	case k.lost != nil && k.sb.cfg.AfterFault != FaultRestart:
+	case k.lost != nil && k.sb.cfg.AfterFault != AfterFaultRestart:
 		return nil, invalidf("there is no state to save, since the kernel lost its variables; run `%%kern restart` first")
 	case at < 0 && len(k.checkpoints) == maxCheckpoints:
 		return nil, invalidf("a kernel holds at most %d checkpoints; replace one by using its name again: %s",
@@ -111,9 +115,9 @@ func (k *Kernel) checkpoint(ctx context.Context, c *call, name string) ([]string
 	if err != nil {
 		return nil, err
 	}
-	cp, err := s.freeze()
+	cp, err := s.freeze(c)
 	if s.over() && err != nil {
-		return nil, &stateLostError{k.lose(forkTimeout)}
+		return nil, &stateLostError{k.lose()}
 	} else if err != nil {
 		return nil, invalidf("no checkpoint was saved: %w", err)
 	}
@@ -128,7 +132,7 @@ func (k *Kernel) checkpoint(ctx context.Context, c *call, name string) ([]string
 	return cp.threads, nil
 }
 
-// rollback needs the turn. Output from then on belongs to c, if it is not nil.
+// rollback needs the turn. Output from then on belongs to c.
 func (k *Kernel) rollback(c *call, name string) ([]string, error) {
 	if err := canCheckpoint(k.language, k.ephemeral); err != nil {
 		return nil, err
@@ -155,7 +159,7 @@ func (k *Kernel) rollback(c *call, name string) ([]string, error) {
 	s.stop(endedByHost, "")
 	<-s.ended
 	if err := k.resume(cp, c); err != nil {
-		k.lose(forkTimeout)
+		k.lose()
 		l := loss{fault: FaultKilled, what: fmt.Sprintf("The rollback failed: %v.", err)}
 		k.mu.Lock()
 		defer k.mu.Unlock()
@@ -163,11 +167,9 @@ func (k *Kernel) rollback(c *call, name string) ([]string, error) {
 		return nil, &stateLostError{l}
 	}
 	// The copy is now the interpreter, so the checkpoint lives on as a copy of that.
-	again, err := k.boot.live().freeze()
+	again, err := k.boot.live().freeze(c)
 	if err != nil {
-		if c != nil {
-			c.emit(Event{Kind: EventStderr, Text: fmt.Sprintf("[kern-kernel: checkpoint %s cannot be used again: %v]\n", name, err)})
-		}
+		c.emit(Event{Kind: EventStderr, Text: fmt.Sprintf("[kern-kernel: checkpoint %s cannot be used again: %v]\n", name, err)})
 		return cp.threads, nil
 	}
 	again.name, again.threads = name, cp.threads
@@ -186,9 +188,6 @@ func (k *Kernel) resume(cp *checkpoint, c *call) error {
 		return errors.New("the box or the copy has ended")
 	}
 	old.box.Promote(cp.process)
-	if c == nil {
-		c = old.latest
-	}
 	s, err := k.sb.startSession(old.box, cp.control, old.language, c)
 	if err != nil {
 		return err
@@ -199,7 +198,7 @@ func (k *Kernel) resume(cp *checkpoint, c *call) error {
 	s.mu.Unlock()
 	b := &boot{cancel: func() {}, done: make(chan struct{}), session: s}
 	close(b.done)
-	if _, ok := s.exchange(shimlink.Resume, -1); !ok {
+	if _, ok := s.exchange(shimlink.Resume, -1, c); !ok {
 		b.discard()
 		return errors.New("the copy did not wake")
 	}
@@ -216,18 +215,20 @@ func (k *Kernel) dropCheckpoints() {
 	k.checkpoints = nil
 }
 
-// exchange makes a request that no user may interrupt. If it fails, the session has ended.
-func (s *session) exchange(kind shimlink.Type, fd int) (shimlink.Frame, bool) {
-	r := newRequest(kind, newCall(Cell{}, newOutbox(0), 0))
+// exchange makes a request on c's behalf, which no interrupt reaches but a restart or a close ends.
+// If it fails, the session has ended.
+func (s *session) exchange(kind shimlink.Type, fd int, c *call) (shimlink.Frame, bool) {
+	r := newRequest(kind, quietCall())
+	r.call.abort = c.abort
 	s.send(r, fd, []byte(emptyObject))
-	if done, _ := s.await(context.Background(), r, forkTimeout, TimeoutTeardown); !done {
+	if done, _ := s.await(context.Background(), r, forkTimeout, OnTimeoutTeardown); !done {
 		return shimlink.Frame{}, false
 	}
 	return r.reply, true
 }
 
 // freeze has the interpreter fork a frozen copy of itself.
-func (s *session) freeze() (cp *checkpoint, err error) {
+func (s *session) freeze(c *call) (cp *checkpoint, err error) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -237,7 +238,7 @@ func (s *session) freeze() (cp *checkpoint, err error) {
 			closeDescriptors(pair[0]) // which ends a copy, if there is one
 		}
 	}()
-	frame, ok := s.exchange(shimlink.Checkpoint, pair[1])
+	frame, ok := s.exchange(shimlink.Checkpoint, pair[1], c)
 	closeDescriptors(pair[1])
 	var reply struct {
 		Threads []string `json:"threads"`
@@ -280,11 +281,19 @@ func sweep(ctx context.Context, box *warmbox.Box) bool {
 
 func describeRestored(threads []string) string {
 	text := "Variables are restored. Files stay as they are now, and child processes were ended."
-	if len(threads) > maxThreadNames {
-		threads = append(threads[:maxThreadNames:maxThreadNames], fmt.Sprintf("and %d more", len(threads)-maxThreadNames))
-	}
 	if len(threads) > 0 {
-		text += " These threads were lost: " + strings.Join(threads, ", ") + "."
+		text += " These threads were lost: " + listThreads(threads) + "."
 	}
 	return text
+}
+
+func listThreads(threads []string) string {
+	var names []string
+	for _, name := range threads[:min(len(threads), maxThreadNames)] {
+		names = append(names, fmt.Sprintf("%.100s", name))
+	}
+	if len(threads) > maxThreadNames {
+		names = append(names, fmt.Sprintf("and %d more", len(threads)-maxThreadNames))
+	}
+	return strings.Join(names, ", ")
 }

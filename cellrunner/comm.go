@@ -65,12 +65,8 @@ func (m Comm) parts(origin []byte) ([][]byte, error) {
 		marshal(commFields{m.Kind, m.ID, m.TargetName, m.TargetModule}),
 		m.Data, objectOrEmpty(m.Metadata), origin,
 	}, m.Buffers...)
-	size := 0
-	for _, part := range parts {
-		size += 4 + len(part)
-	}
 	switch {
-	case size > shimlink.MaxFrame || len(m.Buffers) > maxCommBuffers:
+	case shimlink.Frame{Parts: parts}.Size() > shimlink.MaxFrame || len(m.Buffers) > maxCommBuffers:
 		return nil, invalidf("the comm message is above the limit of %s in %d buffers; send it in pieces",
 			units.FormatSize(shimlink.MaxFrame), maxCommBuffers)
 	case !isJSON(parts[1]) || !isObject(parts[2]):
@@ -109,7 +105,7 @@ func (k *Kernel) sendComm(ctx context.Context, comm Comm, r *request, parts [][]
 	k.noticeIdleLoss()
 	c := k.begin(r.call)
 	// Without an interpreter no comm is open, and only a kernel that may restart can open one.
-	if k.ephemeral || k.boot == nil && (comm.Kind != CommOpen || k.lost != nil && k.sb.cfg.AfterFault != FaultRestart) {
+	if k.ephemeral || k.boot == nil && (comm.Kind != CommOpen || k.lost != nil && k.sb.cfg.AfterFault != AfterFaultRestart) {
 		if comm.Kind == CommOpen {
 			c.announce(Event{Kind: EventComm, Comm: &Comm{Kind: CommClose, ID: comm.ID, Data: objectOrEmpty(nil), Metadata: objectOrEmpty(nil)}})
 		}
@@ -124,7 +120,7 @@ func (k *Kernel) sendComm(ctx context.Context, comm Comm, r *request, parts [][]
 	s.send(r, -1, parts...)
 	if done, _ := s.await(ctx, r, k.sb.cfg.Timeout, k.sb.cfg.OnTimeout); !done {
 		// A front end may not show a comm's output, so the next cell tells of the loss too.
-		c.report(k.lose(k.sb.cfg.Timeout), lostState)
+		c.report(k.lose(), lostState)
 		c.announce(Event{Kind: EventReset})
 	}
 	return ctx.Err()

@@ -40,10 +40,10 @@ type OnTimeout string
 
 // The choices at a deadline.
 const (
-	// TimeoutTeardown ends the box and all its processes.
-	TimeoutTeardown OnTimeout = "teardown"
-	// TimeoutInterrupt interrupts the cell, and tears down only if that is ignored for two seconds.
-	TimeoutInterrupt OnTimeout = "interrupt"
+	// OnTimeoutTeardown ends the box and all its processes.
+	OnTimeoutTeardown OnTimeout = "teardown"
+	// OnTimeoutInterrupt interrupts the cell, and tears down only if that is ignored for two seconds.
+	OnTimeoutInterrupt OnTimeout = "interrupt"
 )
 
 // AfterFault is what the next cell meets once a kernel has lost its interpreter.
@@ -51,12 +51,12 @@ type AfterFault string
 
 // The choices after a fault or a crash. The last two hold until the kernel is restarted.
 const (
-	// FaultRestart runs the next cell in a new interpreter.
-	FaultRestart AfterFault = "restart"
-	// FaultRefuse fails later cells without running them.
-	FaultRefuse AfterFault = "refuse"
-	// FaultEphemeral runs each later cell in a fresh box.
-	FaultEphemeral AfterFault = "ephemeral"
+	// AfterFaultRestart runs the next cell in a new interpreter.
+	AfterFaultRestart AfterFault = "restart"
+	// AfterFaultRefuse fails later cells without running them.
+	AfterFaultRefuse AfterFault = "refuse"
+	// AfterFaultEphemeral runs each later cell in a fresh box.
+	AfterFaultEphemeral AfterFault = "ephemeral"
 )
 
 // Config describes a sandbox. Every field may be left zero.
@@ -71,7 +71,7 @@ type Config struct {
 	Image string
 	// Shell is the Python shell. Default: ShellPlain.
 	Shell Shell
-	// Workspace is the host folder that boxes see as /workspace; it is created if it is missing.
+	// Workspace is the host folder that boxes see as /workspace; it is created if it is missing and its parent is not.
 	// Default: a temporary folder, which Close removes.
 	Workspace string
 
@@ -93,9 +93,9 @@ type Config struct {
 	// RequireLimits refuses to start a box unless cgroups enforce Memory and Pids.
 	RequireLimits bool
 
-	// OnTimeout is what happens at a warm cell's deadline. Default: TimeoutTeardown.
+	// OnTimeout is what happens at a warm cell's deadline. Default: OnTimeoutTeardown.
 	OnTimeout OnTimeout
-	// AfterFault is what follows the loss of a kernel's interpreter. Default: FaultRefuse.
+	// AfterFault is what follows the loss of a kernel's interpreter. Default: AfterFaultRefuse.
 	AfterFault AfterFault
 	// Ephemeral makes kernels run every cell in a fresh box.
 	Ephemeral bool
@@ -147,16 +147,16 @@ func invalidf(format string, args ...any) error { return invalidError{fmt.Errorf
 func (c Config) complete() (Config, error) {
 	c.Language = cmp.Or(c.Language, Python)
 	c.Shell = cmp.Or(c.Shell, ShellPlain)
-	c.OnTimeout = cmp.Or(c.OnTimeout, TimeoutTeardown)
-	c.AfterFault = cmp.Or(c.AfterFault, FaultRefuse)
+	c.OnTimeout = cmp.Or(c.OnTimeout, OnTimeoutTeardown)
+	c.AfterFault = cmp.Or(c.AfterFault, AfterFaultRefuse)
 	c.Timeout = cmp.Or(c.Timeout, min(30*time.Second, cmp.Or(c.MaxTimeout, 30*time.Second)))
 	c.MaxTimeout = cmp.Or(c.MaxTimeout, c.Timeout)
-	c.MaxOutput = cmp.Or(c.MaxOutput, 64<<20)
+	c.MaxOutput = min(cmp.Or(c.MaxOutput, 64<<20), 1<<50) // so that sums of it cannot overflow
 	if err := cmp.Or(
 		c.Language.check(),
 		oneOf("--shell", c.Shell, ShellAuto, ShellIPython, ShellPlain),
-		oneOf("--on-timeout", c.OnTimeout, TimeoutTeardown, TimeoutInterrupt),
-		oneOf("--after-fault", c.AfterFault, FaultRestart, FaultRefuse, FaultEphemeral),
+		oneOf("--on-timeout", c.OnTimeout, OnTimeoutTeardown, OnTimeoutInterrupt),
+		oneOf("--after-fault", c.AfterFault, AfterFaultRestart, AfterFaultRefuse, AfterFaultEphemeral),
 	); err != nil {
 		return c, err
 	}

@@ -19,6 +19,8 @@ const (
 	maxFields = 16 << 20
 	// maxForms bounds the MIME types of one bundle.
 	maxForms = 1024
+	// maxDisplayID bounds the names that a cell's updates are tracked by.
+	maxDisplayID = 1024
 )
 
 var errMalformed = errors.New("a malformed frame")
@@ -99,8 +101,8 @@ func decodeBundle(data []byte) (Bundle, error) {
 	return bundle, nil
 }
 
-// decodeEvent reads a frame that carries output.
-func decodeEvent(f shimlink.Frame) (Event, error) {
+// decodeEvent reads a frame that carries output. An exception is cut to errorText bytes.
+func decodeEvent(f shimlink.Frame, errorText int) (Event, error) {
 	switch f.Type {
 	case shimlink.Result, shimlink.Display:
 		return decodeDisplay(f)
@@ -113,19 +115,13 @@ func decodeEvent(f shimlink.Frame) (Event, error) {
 		err := decodeFields(f, &fields)
 		return Event{Kind: EventClear, Wait: fields.Wait}, err
 	case shimlink.Error:
-		failure := &CellError{}
-		err := decodeFields(f, failure)
-		return Event{Kind: EventError, Error: failure.withTraceback()}, err
+		var sent exception
+		err := unmarshal(f.Parts[0], &sent)
+		failure, _ := sent.bounded(errorText)
+		return Event{Kind: EventError, Error: failure}, err
 	default:
 		return Event{}, errMalformed
 	}
-}
-
-func (e *CellError) withTraceback() *CellError {
-	if e != nil && e.Traceback == nil {
-		e.Traceback = []string{}
-	}
-	return e
 }
 
 func decodeDisplay(f shimlink.Frame) (Event, error) {
@@ -134,10 +130,10 @@ func decodeDisplay(f shimlink.Frame) (Event, error) {
 		DisplayID string          `json:"display_id"`
 		Update    bool            `json:"update"`
 	}
-	if len(f.Parts) != 2 || decodeFields(f, &fields) != nil || fields.Update && fields.DisplayID == "" {
+	if len(f.Parts) != 2 || decodeFields(f, &fields) != nil || fields.Update && fields.DisplayID == "" || len(fields.DisplayID) > maxDisplayID {
 		return Event{}, errMalformed
 	}
-	event := Event{Kind: EventDisplay, Metadata: objectOrEmpty(fields.Metadata), DisplayID: fields.DisplayID}
+	event := Event{Kind: EventDisplay, Metadata: objectOrEmpty(fields.Metadata), DisplayID: fields.DisplayID, frameSize: f.Size()}
 	if f.Type == shimlink.Result {
 		event.Kind = EventResult
 	} else if fields.Update {
@@ -163,7 +159,7 @@ func decodeComm(f shimlink.Frame) (Event, error) {
 		!isJSON(f.Parts[1]) || !isObject(f.Parts[2]) {
 		return Event{}, errMalformed
 	}
-	return Event{Kind: EventComm, Comm: &Comm{
+	return Event{Kind: EventComm, frameSize: f.Size(), Comm: &Comm{
 		Kind: fields.Kind, ID: fields.ID, TargetName: fields.TargetName, TargetModule: fields.TargetModule,
 		Data: f.Parts[1], Metadata: f.Parts[2], Buffers: f.Parts[3:],
 	}}, nil

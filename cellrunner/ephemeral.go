@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"path"
+	"strings"
 
 	"github.com/kern-kernel/kern-kernel/internal/shimlink"
-	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // RunOnce opens a sandbox, runs one cell in it, and closes it.
@@ -82,13 +84,12 @@ func (sb *Sandbox) runEphemeral(ctx context.Context, c *call) error {
 
 	if len(c.cell.Argv) > 0 || c.cell.Language == Bash {
 		s.runProgram(quiet, c)
-	} else if c.cell.Count = max(1, c.cell.Count); s.awaitCode(quiet, s.sendCode(c, true), TimeoutTeardown) {
-		s.stop(endedByHost, "")
-		s.box.Kill() // nothing runs on after this; Close waits for the rest of the teardown
+	} else if c.cell.Count = max(1, c.cell.Count); s.nameScript(quiet, c) && s.awaitCode(quiet, s.sendCode(c, true), OnTimeoutTeardown) {
+		s.abandon() // nothing runs on after this; Close waits for the rest of the teardown
 		return nil
 	}
 
-	switch l := s.explain(c.cell.Timeout); {
+	switch l := s.explain(); {
 	case s.ending.why == endedByHost && sb.ctx.Err() != nil:
 		return ErrClosed
 	case l.fault == "" && s.ending.exit.Signal == 0:
@@ -103,13 +104,14 @@ func (sb *Sandbox) runEphemeral(ctx context.Context, c *call) error {
 }
 
 func (sb *Sandbox) freshSession(ctx context.Context, c *call) (*session, error) {
-	if len(c.cell.Argv) > 0 {
-		if err := sb.setup.follow(ctx, c); err != nil {
-			return nil, err
-		}
-		return sb.startProgram(ctx, sb.launcher, sb.programCommand(c.cell.Argv...), c)
+	var b *boot
+	if len(c.cell.Argv) == 0 {
+		b = sb.take(c.cell.Language)
+	} else if err := sb.setup.follow(ctx, c); err != nil {
+		return nil, err
+	} else {
+		b = sb.bootProgram(c)
 	}
-	b := sb.take(c.cell.Language)
 	s, err := sb.wait(ctx, b, c)
 	if err != nil {
 		b.discard()
@@ -117,25 +119,18 @@ func (sb *Sandbox) freshSession(ctx context.Context, c *call) (*session, error) 
 	return s, err
 }
 
-// startProgram starts a command that has no shim. Its text goes to c.
-func (sb *Sandbox) startProgram(ctx context.Context, launcher *warmbox.Launcher, command warmbox.Command, c *call) (*session, error) {
-	launchCtx, cancel := context.WithTimeout(ctx, launchTimeout)
-	defer cancel()
-	defer context.AfterFunc(sb.ctx, cancel)()
-	box, err := launcher.Start(launchCtx, command)
-	switch {
-	case err == nil:
-		s, err := sb.startSession(box, box.Control, Bash, c)
-		if err != nil {
-			return nil, startupError(err)
-		}
-		return s, nil
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case sb.ctx.Err() != nil:
-		return nil, ErrClosed
+// nameScript tells Python which file its code is from, in a cell of its own so that the code's lines stay
+// as they are. If it returns false, the session has ended.
+func (s *session) nameScript(ctx context.Context, c *call) bool {
+	if c.cell.File == "" || s.language != Python {
+		return true
 	}
-	return nil, startupError(err)
+	naming := quietCall()
+	naming.abort = c.abort
+	naming.cell = Cell{Silent: true, NoHistory: true, Code: fmt.Sprintf( // a JSON string is a Python string
+		"__file__ = __import__('sys').argv[0] = %s\n__import__('sys').path.insert(0, %s)", marshal(c.cell.File), marshal(path.Dir(c.cell.File)))}
+	done, _ := s.await(ctx, s.sendCode(naming, false), c.cell.Timeout, OnTimeoutTeardown)
+	return done
 }
 
 // runProgram follows a command that has no shim until the session ends. Bash is sent its code first.
@@ -144,10 +139,14 @@ func (s *session) runProgram(ctx context.Context, c *call) {
 		s.mu.Lock()
 		s.owner = c
 		s.mu.Unlock()
-		s.checkSent(s.link.Send([]byte(c.cell.Code + "\x00")))
+		naming := ""
+		if c.cell.File != "" { // on the code's first line, so that the others keep their numbers
+			naming = "BASH_ARGV0='" + strings.ReplaceAll(c.cell.File, "'", `'\''`) + "'; "
+		}
+		s.checkSent(s.link.Send([]byte(naming + c.cell.Code + "\x00")))
 	}
 	if c.cell.OnStart != nil {
 		c.cell.OnStart()
 	}
-	s.await(ctx, newRequest(shimlink.Execute, c), c.cell.Timeout, TimeoutTeardown)
+	s.await(ctx, newRequest(shimlink.Execute, c), c.cell.Timeout, OnTimeoutTeardown)
 }

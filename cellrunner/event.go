@@ -46,26 +46,22 @@ type Event struct {
 	Wait      bool
 	Error     *CellError
 	Comm      *Comm
+
+	frameSize int // Data and Comm point into their frame, so all of it is held, whatever was left out
 }
 
 // size estimates the memory that the event holds.
 func (e *Event) size() int64 {
 	const overhead = 256
-	size := overhead + len(e.Text) + len(e.Metadata) + len(e.DisplayID)
-	for mime, value := range e.Data {
-		size += overhead/4 + len(mime) + len(value)
-	}
+	size := overhead + len(e.Text) + e.frameSize + overhead/4*len(e.Data)
 	if e.Error != nil {
 		size += len(e.Error.Name) + len(e.Error.Value)
 		for _, line := range e.Error.Traceback {
-			size += overhead/16 + len(line)
+			size += lineOverhead + len(line)
 		}
 	}
 	if e.Comm != nil {
-		size += len(e.Comm.ID) + len(e.Comm.TargetName) + len(e.Comm.TargetModule) + len(e.Comm.Data) + len(e.Comm.Metadata)
-		for _, buffer := range e.Comm.Buffers {
-			size += overhead/8 + len(buffer)
-		}
+		size += overhead / 8 * len(e.Comm.Buffers)
 	}
 	return int64(size)
 }

@@ -42,37 +42,38 @@ func (s *session) awaitCode(ctx context.Context, r *request, onTimeout OnTimeout
 		return false
 	}
 	var reply executeReply
-	if err := decodeFields(r.reply, &reply); err != nil {
+	if err := unmarshal(r.reply.Parts[0], &reply); err != nil {
 		s.stop(endedByProtocol, "sent a malformed reply")
 		<-s.ended
 		return false
 	}
+	failure, cut := reply.Error.bounded(errorLimit(c.maxOutput))
 	c.update(func(result *Result) {
 		c.holdErrors = false
+		result.Error, result.Truncated = failure, result.Truncated || cut
 		reply.applyTo(result)
 	})
 	if late {
 		var where []string
-		if reply.Error != nil {
-			where = reply.Error.Traceback
+		if failure != nil {
+			where = failure.Traceback
 		}
 		c.fault(&Fault{FaultTimeout, "The cell passed its time limit of " + units.FormatDuration(c.cell.Timeout) +
-			" and was interrupted. Variables and workspace files are kept. " + raiseTimeout}, where...)
+			" and was interrupted. Variables and workspace files are kept. " + raiseTimeout(c.cell.Timeout, s.cfg)}, where...)
 	}
 	return true
 }
 
 // executeReply is the done of an execute.
 type executeReply struct {
-	Error           *CellError      `json:"error"`
+	Error           *exception      `json:"error"`
 	ExitCode        int             `json:"exit_code"`
 	Payload         json.RawMessage `json:"payload"`
 	UserExpressions json.RawMessage `json:"user_expressions"`
 }
 
 func (e executeReply) applyTo(r *Result) {
-	r.Error, r.ExitCode = e.Error.withTraceback(), e.ExitCode
-	if e.ExitCode < 0 || e.ExitCode > 255 {
+	if r.ExitCode = e.ExitCode; e.ExitCode < 0 || e.ExitCode > 255 {
 		r.ExitCode = cmp.Or(e.ExitCode&255, 1) // as the system would cut it, but never to success
 	}
 	r.Payload, r.UserExpressions = shaped(e.Payload, '['), shaped(e.UserExpressions, '{')

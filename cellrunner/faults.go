@@ -15,8 +15,6 @@ import (
 const (
 	interpreterDied = "InterpreterDied"
 
-	raiseTimeout = "Raise the limit with --timeout, or for one cell with a first line such as `%%kern timeout=1h`."
-
 	lostState   = "The box was torn down: variables are gone, and workspace files are kept."
 	lostNothing = "Its box was torn down, and workspace files are kept."
 )
@@ -30,13 +28,15 @@ type loss struct {
 }
 
 // explain classifies the end of the session from the host's own knowledge: what it did, what the
-// watchdog or the cgroup saw, and the process's true wait status. timeout is the limit that applied.
-func (s *session) explain(timeout time.Duration) loss {
+// watchdog or the cgroup saw, and the process's true wait status.
+func (s *session) explain() loss {
 	end, limits := s.ending, s.box.Limits()
 	switch {
+	case end.why == endedBySilence:
+		return loss{fault: FaultTimeout, what: fmt.Sprintf("The interpreter did not answer within %s.", units.FormatDuration(end.timeout))}
 	case end.why == endedByDeadline:
-		return loss{fault: FaultTimeout, advice: raiseTimeout,
-			what: fmt.Sprintf("The cell passed its time limit of %s.", units.FormatDuration(timeout))}
+		return loss{fault: FaultTimeout, advice: raiseTimeout(end.timeout, s.cfg),
+			what: fmt.Sprintf("The cell passed its time limit of %s.", units.FormatDuration(end.timeout))}
 	case end.why == endedByCancel:
 		return loss{fault: FaultKilled, what: "The cell was cancelled, and had to be killed."}
 	case end.why == endedByHost:
@@ -63,6 +63,18 @@ func (s *session) explain(timeout time.Duration) loss {
 	default:
 		return loss{exitCode: end.exit.Code, what: fmt.Sprintf("The interpreter exited with code %d.", end.exit.Code)}
 	}
+}
+
+// raiseTimeout advises only what the sandbox would accept of a cell that has passed timeout.
+func raiseTimeout(timeout time.Duration, cfg *Config) string {
+	switch {
+	case timeout < cfg.MaxTimeout:
+		more := min(cfg.MaxTimeout, max(time.Hour, min(timeout, cfg.MaxTimeout/2)*2))
+		return "Raise the limit with --timeout, or for one cell with a first line such as `%%kern timeout=" + units.FormatDuration(more) + "`."
+	case timeout > cfg.Timeout:
+		return "That is the most that a cell may ask for; raise it with --max-timeout."
+	}
+	return "Raise the limit with --timeout."
 }
 
 // message puts what became of the state between the cause and the advice.

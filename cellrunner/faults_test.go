@@ -101,7 +101,7 @@ func TestWhatTheNextCellMeets(t *testing.T) {
 	must(t, k.Restart(t.Context()))
 	ok(t, k, "1")
 
-	k = timedOut(cellrunner.FaultEphemeral)
+	k = timedOut(cellrunner.AfterFaultEphemeral)
 	ok(t, k, "n = 1")
 	equal(t, ok(t, k, "'n' in globals()"), "False")
 	ok(t, k, "%kern restart\nn = 1")
@@ -125,7 +125,7 @@ func TestALossBetweenCellsIsReportedOnce(t *testing.T) {
 
 func TestOnTimeoutInterrupt(t *testing.T) {
 	cfg := builtin(t)
-	cfg.OnTimeout = cellrunner.TimeoutInterrupt
+	cfg.OnTimeout = cellrunner.OnTimeoutInterrupt
 	k := kernel(t, cfg)
 	ok(t, k, "kept = 1")
 	var shown []string

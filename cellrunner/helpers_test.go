@@ -36,7 +36,7 @@ func onBothEngines(t *testing.T, test func(*testing.T, config)) {
 }
 
 func configFor(t *testing.T, engine warmbox.Engine) config {
-	return config{Engine: engine, Python: testenv.Python(t), Node: testenv.Node(t), Timeout: patience, AfterFault: cellrunner.FaultRestart}
+	return config{Engine: engine, Python: testenv.Python(t), Node: testenv.Node(t), Timeout: patience, AfterFault: cellrunner.AfterFaultRestart}
 }
 
 // builtin is for behaviour that lies above the engines.

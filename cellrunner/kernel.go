@@ -3,6 +3,7 @@ package cellrunner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -46,6 +47,7 @@ type Kernel struct {
 	mu          sync.Mutex
 	boot        *boot // nil when there is no interpreter; changed only with the turn
 	hello       hello
+	restarting  chan struct{} // if not nil, closed once the restart under way has its new boot
 	current     *call         // holds the turn
 	beside      *sideRequest  // a comm message that was sent while a cell ran
 	cellSent    chan struct{} // if not nil, closed when a cell is next sent
@@ -94,21 +96,35 @@ func (sb *Sandbox) NewKernel(opts KernelOptions) (*Kernel, error) {
 // Ready waits for the box that is starting, if one is. It returns a *Fault if the box fails to start;
 // the next cell then tries again.
 func (k *Kernel) Ready(ctx context.Context) error {
+	for !isClosed(k.closing) {
+		k.mu.Lock()
+		b, next := k.boot, k.restarting
+		k.mu.Unlock()
+		switch {
+		case next != nil:
+			b = nil
+		case b == nil:
+			return k.sb.setup.follow(ctx, quietCall())
+		default:
+			next = b.done
+		}
+		select {
+		case <-next:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if b != nil && !k.replaced(b) {
+			return b.err
+		}
+	}
+	return ErrClosed
+}
+
+// replaced reports whether a boot that is done was cut short by a restart.
+func (k *Kernel) replaced(b *boot) bool {
 	k.mu.Lock()
-	b := k.boot
-	k.mu.Unlock()
-	if isClosed(k.closing) {
-		return ErrClosed
-	}
-	if b == nil {
-		return k.sb.setup.follow(ctx, newCall(Cell{}, k.out, 0))
-	}
-	select {
-	case <-b.done:
-		return b.err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	defer k.mu.Unlock()
+	return errors.Is(b.err, ErrClosed) && k.boot != b
 }
 
 // Interrupt raises KeyboardInterrupt, or its like, in the running cell, and keeps the variables. It
@@ -141,6 +157,15 @@ func (k *Kernel) Restart(ctx context.Context) error {
 
 // restart needs the turn. It tells c that the state is gone.
 func (k *Kernel) restart(c *call) {
+	k.mu.Lock()
+	k.restarting = make(chan struct{})
+	k.mu.Unlock()
+	defer func() {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		close(k.restarting)
+		k.restarting = nil
+	}()
 	if k.retire() {
 		c.announce(Event{Kind: EventReset})
 		k.out.flush()

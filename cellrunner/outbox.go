@@ -57,11 +57,16 @@ func (o *outbox) flush() {
 			o.progress.Wait()
 			continue
 		}
-		o.delivering = true
-		o.deliverBatch()
-		o.delivering = false
+		o.deliverHere()
 	}
 	o.start()
+}
+
+// deliverHere leaves the outbox usable even if a callback panics and the caller recovers.
+func (o *outbox) deliverHere() {
+	o.delivering = true
+	defer func() { o.delivering = false }()
+	o.deliverBatch()
 }
 
 func (o *outbox) start() {

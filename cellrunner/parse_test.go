@@ -94,7 +94,7 @@ func FuzzEvents(f *testing.F) {
 		if len(third) > 0 {
 			frame.Parts = append(frame.Parts, third)
 		}
-		event, err := decodeEvent(frame)
+		event, err := decodeEvent(frame, minErrorText)
 		if err != nil {
 			return
 		}
@@ -109,6 +109,17 @@ func FuzzEvents(f *testing.F) {
 			if !json.Valid(value) || !utf8.Valid(value) {
 				t.Fatalf("passed on %q", value)
 			}
+		}
+	})
+}
+
+func TestATracebackKeepsItsEndsWithinTheLimit(t *testing.T) {
+	const limit = 1000
+	rapid.Check(t, func(t *rapid.T) {
+		sent := rapid.SliceOfN(rapid.StringN(0, 50, 200), 1, 60).Draw(t, "lines")
+		got, cut := boundedLines(marshal(sent), limit)
+		if len(strings.Join(got, "")) > limit+50 || got[0] != sent[0] || got[len(got)-1] != sent[len(sent)-1] || cut == reflect.DeepEqual(got, sent) {
+			t.Fatalf("got %q, cut %v", got, cut)
 		}
 	})
 }

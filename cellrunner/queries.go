@@ -112,7 +112,7 @@ func (k *Kernel) query(ctx context.Context, kind shimlink.Type, fields []byte, r
 	}
 	defer k.release()
 	k.noticeIdleLoss()
-	if k.language == Bash || k.lost != nil && k.sb.cfg.AfterFault != FaultRestart {
+	if k.language == Bash || k.lost != nil && k.sb.cfg.AfterFault != AfterFaultRestart {
 		return nil
 	}
 	c := k.begin(k.newCall(Cell{}))
@@ -125,8 +125,8 @@ func (k *Kernel) query(ctx context.Context, kind shimlink.Type, fields []byte, r
 	}
 	r := newRequest(kind, c)
 	s.send(r, -1, fields)
-	if done, _ := s.await(ctx, r, queryTimeout, TimeoutInterrupt); !done {
-		return k.announceLoss(&stateLostError{k.lose(queryTimeout)})
+	if done, _ := s.await(ctx, r, queryTimeout, OnTimeoutInterrupt); !done {
+		return k.announceLoss(&stateLostError{k.lose()})
 	}
 	return decodeFields(r.reply, reply)
 }

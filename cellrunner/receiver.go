@@ -14,6 +14,8 @@ const (
 	maxDiagnostics = 8 << 10
 	// maxRefusedPrompts bounds the replies that a box can make the host queue without reading them.
 	maxRefusedPrompts = 10_000
+	// maxReplacedPrompts bounds the prompts of a cell that take the place of one still waiting for its answer.
+	maxReplacedPrompts = 1000
 )
 
 // receiver is a session as its link sees it.
@@ -46,7 +48,7 @@ func (s *receiver) Frame(f shimlink.Frame) {
 	case shimlink.Hello, shimlink.Done, shimlink.Fence, shimlink.Input, shimlink.Frozen:
 	default:
 		if f.Parts != nil {
-			event, err = decodeEvent(f) // outside the lock, since it may be large
+			event, err = decodeEvent(f, errorLimit(s.cfg.MaxOutput)) // outside the lock, since it may be large
 		}
 	}
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 )
 
 // Run runs a cell in the warm interpreter, after any cell that is running, and follows its directives.
@@ -89,7 +87,7 @@ func (k *Kernel) direct(ctx context.Context, c *call, d directive) (said string,
 		threads, err := k.checkpoint(ctx, c, d.name)
 		said = fmt.Sprintf("Checkpoint %s saved. Return to it with `%s %s %[1]s`.", d.name, lineDirective, verbRollback)
 		if len(threads) > 0 {
-			said += " It does not hold these threads: " + strings.Join(threads, ", ") + "."
+			said += " It does not hold these threads: " + listThreads(threads) + "."
 		}
 		return said, err
 	case verbRollback:
@@ -115,7 +113,7 @@ func (k *Kernel) runCode(ctx context.Context, c *call) error {
 		return k.runEphemeral(ctx, c)
 	}
 	if lost := k.lost; lost != nil {
-		if afterFault == FaultRefuse {
+		if afterFault == AfterFaultRefuse {
 			k.refuse(c)
 			return nil
 		}
@@ -124,11 +122,11 @@ func (k *Kernel) runCode(ctx context.Context, c *call) error {
 			c.emit(Event{Kind: EventStderr, Text: "[kern-kernel: before this cell: " + lost.message(lostState) + "]\n"})
 		}
 		k.mu.Lock()
-		if k.unreported = false; afterFault == FaultRestart {
+		if k.unreported = false; afterFault == AfterFaultRestart {
 			k.lost = nil
 		}
 		k.mu.Unlock()
-		if afterFault == FaultEphemeral {
+		if afterFault == AfterFaultEphemeral {
 			return k.runEphemeral(ctx, c)
 		}
 	}
@@ -162,13 +160,14 @@ func (k *Kernel) runWarm(ctx context.Context, s *session, c *call) {
 	var before *checkpoint
 	if k.sb.cfg.Rollback {
 		var err error
-		if before, err = s.freeze(); err == nil {
+		if before, err = s.freeze(c); err == nil {
 			s.setKeepBox(true)
 		} else if !s.over() {
 			c.emit(Event{Kind: EventStderr, Text: fmt.Sprintf("[kern-kernel: this cell cannot be rolled back: %v]\n", err)})
 		}
 	}
 	r := s.sendCode(c, false)
+	k.out.kick() // what the host has said so far need not wait for the cell's first output
 	k.mu.Lock()
 	if k.cellSent != nil {
 		close(k.cellSent)
@@ -183,7 +182,7 @@ func (k *Kernel) runWarm(ctx context.Context, s *session, c *call) {
 		}
 		return
 	}
-	l := s.explain(c.cell.Timeout)
+	l := s.explain()
 	if before != nil {
 		// An attempt to escape may have been made from the copy's own memory, so nothing of it is trusted.
 		if l.fault == FaultEscapeBlocked || s.ending.why == endedByHost {
@@ -193,16 +192,16 @@ func (k *Kernel) runWarm(ctx context.Context, s *session, c *call) {
 			return
 		}
 	}
-	k.reportLoss(c, k.lose(c.cell.Timeout))
+	k.reportLoss(c, k.lose())
 }
 
 // lose records that the interpreter has ended, and returns why. It needs the turn.
-func (k *Kernel) lose(timeout time.Duration) loss {
+func (k *Kernel) lose() loss {
 	b := k.boot
 	k.setBoot(nil)
 	b.discard()
 	k.dropCheckpoints()
-	l := b.session.explain(timeout)
+	l := b.session.explain()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if !k.ephemeral { // whose interpreter only answers queries
@@ -218,11 +217,11 @@ func (k *Kernel) reportLoss(c *call, l loss) {
 	k.mu.Unlock()
 	state := lostState
 	switch k.sb.cfg.AfterFault {
-	case FaultRefuse:
+	case AfterFaultRefuse:
 		state += " Later cells are refused until `%kern restart`."
-	case FaultEphemeral:
+	case AfterFaultEphemeral:
 		state += " Later cells run in fresh boxes until `%kern restart`."
-	case FaultRestart:
+	case AfterFaultRestart:
 	}
 	c.update(func(r *Result) { r.StateLost = true })
 	c.report(l, state)
@@ -235,7 +234,7 @@ func (k *Kernel) noticeIdleLoss() {
 	if s == nil || !s.over() {
 		return
 	}
-	l := k.lose(k.sb.cfg.Timeout)
+	l := k.lose()
 	if s.latest != nil {
 		s.latest.announce(Event{Kind: EventError, Error: l.failure(lostState)})
 	}

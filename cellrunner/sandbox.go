@@ -21,6 +21,7 @@ type Sandbox struct {
 	scratch   *hostdirs.Scratch // the temporary workspace, if it is one
 	workspace *warmbox.Workspace
 	launcher  *warmbox.Launcher
+	madeDir   bool   // Open created Config.Workspace
 	setup     *setup // nil without Config.Setup
 
 	interpreters map[Language]func() (*warmbox.Interpreter, error)
@@ -56,6 +57,9 @@ func Open(ctx context.Context, cfg Config) (*Sandbox, error) {
 		return nil, errors.Join(ctx.Err(), sb.Close())
 	} else if err != nil {
 		_ = sb.Close() // err is the one to report
+		if sb.madeDir {
+			_ = os.Remove(sb.cfg.Workspace) // a refusal leaves nothing behind
+		}
 		return nil, startupError(err)
 	}
 	if cfg.Setup != "" {
@@ -120,13 +124,19 @@ func (sb *Sandbox) makeWorkspace() error {
 		return err
 	}
 	sb.cfg.Workspace = dir
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+	err = os.Mkdir(dir, 0o755) // not its parents too, since then the path is most likely a typo
+	if sb.madeDir = err == nil; sb.madeDir {
+		return nil
+	}
+	switch info, statErr := os.Stat(dir); {
+	case statErr == nil && info.IsDir():
+		return nil
+	case statErr == nil:
 		return errors.New("it is a file; give --workspace a folder")
+	case errors.Is(err, os.ErrNotExist):
+		return fmt.Errorf("there is no folder %s; check the path, or create that first", filepath.Dir(dir))
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return fmt.Errorf("%w; give --workspace a folder that you can write", err)
-	}
-	return nil
+	return fmt.Errorf("%w; give --workspace a folder that you can write", err)
 }
 
 // Workspace returns the folder that the boxes see as /workspace. It is valid until Close.

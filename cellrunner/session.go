@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/kern-kernel/kern-kernel/internal/shimlink"
 	"github.com/kern-kernel/kern-kernel/warmbox"
@@ -12,6 +13,7 @@ import (
 // session is the life of one interpreter or command in a box. It routes what the box says to the calls
 // that it belongs to. A rollback ends one session and begins another in the same box.
 type session struct {
+	cfg      *Config
 	box      *warmbox.Box
 	process  *warmbox.Process
 	control  int
@@ -47,9 +49,10 @@ type hello struct {
 
 // ending says why a session ended.
 type ending struct {
-	why    endReason
-	detail string
-	exit   warmbox.Exit
+	why     endReason
+	detail  string        // for endedByProtocol
+	timeout time.Duration // for endedByDeadline and endedBySilence
+	exit    warmbox.Exit
 }
 
 type endReason int
@@ -58,6 +61,7 @@ const (
 	endedByItself endReason = iota
 	endedByHost             // closed, restarted or rolled back
 	endedByDeadline
+	endedBySilence // the deadline of a request that is no cell or comm, which no flag sets
 	endedByCancel
 	endedByProtocol
 )
@@ -84,7 +88,7 @@ func newRequest(kind shimlink.Type, c *call) *request {
 // owner takes the text of a command that has no shim; it is otherwise nil.
 func (sb *Sandbox) startSession(box *warmbox.Box, control int, language Language, owner *call) (*session, error) {
 	s := &session{
-		box: box, process: box.Main(), control: control, language: language, owner: owner,
+		cfg: &sb.cfg, box: box, process: box.Main(), control: control, language: language, owner: owner,
 		stopping: make(chan struct{}), ended: make(chan struct{}),
 	}
 	const fieldsRoom = 64 << 10
@@ -140,13 +144,24 @@ func closeDescriptors(fds ...int) {
 }
 
 // stop ends the session without waiting. The first reason stands.
-func (s *session) stop(why endReason, detail string) {
+func (s *session) stop(why endReason, detail string) { s.stopFor(ending{why: why, detail: detail}) }
+
+func (s *session) stopFor(reason ending) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !isClosed(s.stopping) && !isClosed(s.process.Done()) {
-		s.reason = ending{why: why, detail: detail}
+		s.reason = reason
 		close(s.stopping)
 	}
+}
+
+// abandon ends the session without waiting, and tells no call of what it still says.
+func (s *session) abandon() {
+	s.stop(endedByHost, "")
+	s.box.Kill()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.owner, s.latest, s.recent = nil, nil, nil
 }
 
 func isClosed(c <-chan struct{}) bool {
@@ -199,10 +214,14 @@ func (s *session) tell(kind shimlink.Type, id uint32, fields []byte) {
 	_ = s.link.Send(shimlink.Frame{Type: kind, ID: id, Parts: [][]byte{fields}}.Encode()) // the deadline covers a deaf shim
 }
 
-func (s *session) executing() bool {
+// runningCell returns a channel that is closed when the running cell is done, or nil if there is none.
+func (s *session) runningCell() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.executingLocked()
+	if !s.executingLocked() {
+		return nil
+	}
+	return s.open[0].done
 }
 
 func (s *session) executingLocked() bool {

@@ -95,11 +95,15 @@ func (s *setup) follow(ctx context.Context, c *call) error {
 }
 
 func (sb *Sandbox) runSetup(s *setup) error {
-	unlock, err := lockSetup(sb.ctx, sb.cfg.Workspace)
-	if err != nil {
-		return err
+	if sb.scratch == nil { // a temporary workspace has no other user
+		unlock, err := lockSetup(sb.ctx, sb.cfg.Workspace, sync.OnceFunc(func() {
+			s.write("[kern-kernel: waiting for another set-up to finish]\n")
+		}))
+		if err != nil {
+			return err
+		}
+		defer unlock()
 	}
-	defer unlock()
 	if stamp, err := sb.workspace.ReadFile(stampFile); err == nil && string(stamp) == sb.setupStamp() {
 		return nil
 	}
@@ -125,6 +129,7 @@ func (sb *Sandbox) runSetup(s *setup) error {
 	}
 
 	s.write("[kern-kernel: running the set-up, with the network on]\n")
+	start := s.log.Len() // only this goroutine and c write it
 	c := newCall(Cell{Timeout: setupTimeout, StreamOnly: true, OnEvent: func(e Event) { s.write(e.Text) }}, newOutbox(maxSetupLog), maxSetupLog)
 	session, err := sb.startProgram(sb.ctx, launcher, command, c)
 	if err != nil {
@@ -132,8 +137,8 @@ func (sb *Sandbox) runSetup(s *setup) error {
 	}
 	session.runProgram(context.Background(), c)
 	c.finish(nil)
-	if l := session.explain(setupTimeout); l.fault != "" || l.exitCode != 0 {
-		return setupFailure(l, s.log.String())
+	if l := session.explain(); l.fault != "" || l.exitCode != 0 {
+		return setupFailure(l, s.log.String()[start:])
 	}
 	return sb.workspace.WriteFile(stampFile, []byte(sb.setupStamp()))
 }
@@ -145,7 +150,7 @@ func setupFailure(l loss, log string) error {
 	} else if l.fault != "" {
 		cause = strings.TrimSpace(l.what + " " + l.advice)
 	}
-	lines := strings.Split(strings.TrimSpace(log[max(0, len(log)-maxDiagnostics):]), "\n")[1:]
+	lines := strings.Split(strings.TrimSpace(log[max(0, len(log)-maxDiagnostics):]), "\n")
 	tail := strings.ToValidUTF8(strings.Join(lines[max(0, len(lines)-15):], "\n"), "")
 	if tail != "" {
 		tail = " Its last output:\n" + tail
@@ -178,10 +183,13 @@ func (sb *Sandbox) setupStamp() string {
 
 // lockSetup keeps two sandboxes from installing into one workspace at once. The lock is outside the
 // workspace, where no box can hold it.
-func lockSetup(ctx context.Context, workspace string) (unlock func(), err error) {
+func lockSetup(ctx context.Context, workspace string, onWait func()) (unlock func(), err error) {
 	dir, err := hostdirs.Temp()
 	if err != nil {
 		return nil, err
+	}
+	if resolved, err := filepath.EvalSymlinks(workspace); err == nil {
+		workspace = resolved
 	}
 	// A fixed set of lock files stays small however many workspaces come and go.
 	name := fmt.Sprintf("setup-%02x.lock", sha256.Sum256([]byte(workspace))[0])
@@ -195,6 +203,7 @@ func lockSetup(ctx context.Context, workspace string) (unlock func(), err error)
 			return func() { f.Close() }, nil
 		}
 		if errors.Is(err, syscall.EWOULDBLOCK) {
+			onWait()
 			select { // a blocking flock could not be cancelled
 			case <-time.After(50 * time.Millisecond):
 				continue

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
@@ -99,7 +100,9 @@ func TestSetupIsTheOnlyNetworkWindow(t *testing.T) {
 	for _, engine := range []warmbox.Engine{warmbox.EngineBuiltin, warmbox.EngineKern} {
 		cfg := configFor(t, engine)
 		cfg.Workspace, cfg.Setup, cfg.DepsReadOnly = t.TempDir(), "python -m pip install -r requirements.txt", true
-		write := func(name, text string) { must(t, os.WriteFile(filepath.Join(cfg.Workspace, name), []byte(text), 0o600)) }
+		write := func(name, text string) {
+			must(t, os.WriteFile(filepath.Join(cfg.Workspace, name), []byte(text), 0o600))
+		}
 		write("requirements.txt", "pantry==1.0")
 		write("pip.py", "raise SystemExit('the set-up ran what a cell planted')")
 
@@ -148,4 +151,16 @@ func TestAFailedSetupStopsEveryCellAndKeepsTheEarlierPackages(t *testing.T) {
 	}
 	cfg.Setup = ""
 	ok(t, open(t, cfg), "import first")
+}
+
+func TestSetupUsesNothingThatACellPlanted(t *testing.T) {
+	cfg := builtin(t)
+	cfg.Workspace, cfg.Python = t.TempDir(), testenv.Tool(t, "python-oldest/bin/python")
+	ok(t, open(t, cfg), `import os, pathlib
+os.makedirs(".deps", exist_ok=True)
+pathlib.Path(".deps/.npmrc").write_text("script-shell=/workspace/planted")
+pathlib.Path("platform.py").write_text("raise SystemExit('the set-up ran what a cell planted')")
+os.symlink("/etc/passwd", "package.json")`)
+	cfg.Setup = "python -m platform --terse && test ! -e .deps/.npmrc && npm --version"
+	wantFault(t, run(t, open(t, cfg), cell{Code: "1"}), cellrunner.FaultStartupFailed, 125, "output:\nLinux", "package.json is a link")
 }

@@ -52,7 +52,7 @@ func (k *Kernel) Status() Status {
 	cfg := &k.sb.cfg
 	k.mu.Lock()
 	b, busy, greeting, names := k.boot, k.current != nil || k.beside != nil, k.hello, k.checkpointNames()
-	ephemeral := k.ephemeral || k.lost != nil && cfg.AfterFault == FaultEphemeral
+	ephemeral := k.ephemeral || k.lost != nil && cfg.AfterFault == AfterFaultEphemeral
 	k.mu.Unlock()
 
 	status := Status{

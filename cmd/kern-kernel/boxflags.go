@@ -48,7 +48,7 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 	f := &boxFlags{cmd: cmd, set: pflag.NewFlagSet("box", pflag.ContinueOnError), cfg: cellrunner.Config{
 		Language: cellrunner.Python, Engine: warmbox.EngineAuto, Shell: defaults.shell,
 		Timeout: defaults.timeout, DefaultMemory: defaults.memory, Pids: defaults.pids, MaxOutput: 64 << 20,
-		OnTimeout: cellrunner.TimeoutTeardown, AfterFault: cellrunner.FaultRestart,
+		OnTimeout: cellrunner.OnTimeoutTeardown, AfterFault: cellrunner.AfterFaultRestart,
 	}}
 	f.readEnvOnce = sync.OnceValue(f.readEnv)
 	maxTimeout := "--timeout"

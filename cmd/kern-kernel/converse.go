@@ -15,27 +15,11 @@ import (
 // converse gives a sandbox to a loop that talks on standard input and output. The loop is stopped, and
 // the sandbox cleared away, on an ending signal or any of alsoOn, and when nobody reads the output.
 func converse(ctx context.Context, cfg cellrunner.Config, loop func(context.Context, *cellrunner.Sandbox) error, alsoOn ...os.Signal) error {
-	ctx, stop := context.WithCancelCause(ctx)
+	ctx, stop := untilEnded(ctx, alsoOn...)
 	defer stop(nil)
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, append(alsoOn, endingSignals()...)...)
-	defer signal.Stop(signals)
-	// A broken pipe must come back as a write's error, and not end the process before it has cleared up.
-	brokenPipes := make(chan os.Signal, 1)
-	signal.Notify(brokenPipes, syscall.SIGPIPE)
-	defer signal.Stop(brokenPipes)
-	endAs := func(s syscall.Signal) { stop(exitWith(128 + int(s))) }
-	go func() {
-		select {
-		case s := <-signals:
-			number, _ := s.(syscall.Signal)
-			endAs(number)
-		case <-ctx.Done():
-		}
-	}()
 	go func() {
 		if awaitNoReader(os.Stdout) {
-			endAs(syscall.SIGPIPE)
+			stop(errNoReader)
 		}
 	}()
 
@@ -46,12 +30,29 @@ func converse(ctx context.Context, cfg cellrunner.Config, loop func(context.Cont
 	context.AfterFunc(ctx, func() { _ = sandbox.Close() }) // ends a cell that ignores its interrupt
 	err = loop(ctx, sandbox)
 	if errors.Is(err, syscall.EPIPE) {
-		endAs(syscall.SIGPIPE)
+		stop(errNoReader)
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return errors.Join(err, sandbox.Close())
+}
+
+// errNoReader ends a command quietly, as SIGPIPE would have.
+const errNoReader = exitCodeError(128 + syscall.SIGPIPE)
+
+// untilEnded returns a context that an ending signal, or any of alsoOn, cancels with its exit code as the cause.
+func untilEnded(ctx context.Context, alsoOn ...os.Signal) (context.Context, context.CancelCauseFunc) {
+	ctx, stop := context.WithCancelCause(ctx)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, append(alsoOn, endingSignals()...)...)
+	// A broken pipe must come back as a write's error, and not end the process before it has cleared up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	go func() {
+		number, _ := (<-signals).(syscall.Signal)
+		stop(exitWith(128 + int(number)))
+	}()
+	return ctx, stop
 }
 
 // awaitNoReader returns true once the other end of a pipe, socket or terminal has closed.

@@ -1,12 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -60,10 +60,10 @@ and how each limit is enforced. It exits 1 if cells in the chosen language canno
 		if err != nil {
 			return err
 		}
-		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
-		defer stop()
+		ctx, stop := untilEnded(cmd.Context(), syscall.SIGINT)
+		defer stop(nil)
 		d, err := diagnose(ctx, cfg)
-		if err != nil {
+		if err = cmp.Or(context.Cause(ctx), err); err != nil {
 			return err
 		}
 		if *asJSON {
@@ -111,6 +111,9 @@ func diagnose(ctx context.Context, cfg cellrunner.Config) (diagnosis, error) {
 
 // tryLanguage runs a cell in a real box.
 func tryLanguage(ctx context.Context, cfg cellrunner.Config, language cellrunner.Language) (cellrunner.Status, error) {
+	if language != cfg.Language {
+		cfg.Setup = "" // it would run again for each, and its failure would hide theirs
+	}
 	cfg.Language, cfg.Ephemeral, cfg.Rollback, cfg.Prewarm, cfg.SkipFiles = language, false, false, 0, true
 	sandbox, err := cellrunner.Open(ctx, cfg)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
@@ -25,6 +26,9 @@ func useFolder(cfg *cellrunner.Config, dir string) (notice string, err error) {
 		return "", err
 	}
 	data, err := hostdirs.Data()
+	if data = filepath.Join(data, "workspaces"); err == nil {
+		err = os.MkdirAll(data, 0o700)
+	}
 	if err != nil {
 		return "", fmt.Errorf("%s cannot be a workspace, and no other could be made (%w); choose one with --workspace", dir, err)
 	}
@@ -36,7 +40,7 @@ func useFolder(cfg *cellrunner.Config, dir string) (notice string, err error) {
 	if base == "/" {
 		base = "root"
 	}
-	cfg.Workspace = filepath.Join(data, "workspaces", fmt.Sprintf("%.64s-%x", base, sum[:4]))
+	cfg.Workspace = filepath.Join(data, fmt.Sprintf("%.64s-%x", base, sum[:4]))
 	return fmt.Sprintf("%s holds sensitive files, so the sandbox does not see it. This notebook's files are kept in %s. "+
 		"To work on files beside the notebook, move it into a folder of its own.", dir, cfg.Workspace), nil
 }

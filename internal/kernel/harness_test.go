@@ -41,7 +41,7 @@ type frontEnd struct {
 func start(t *testing.T, cfg cellrunner.Config, opts kernel.Options) *frontEnd {
 	t.Helper()
 	cfg.Engine, cfg.Python, cfg.Workspace = warmbox.EngineBuiltin, testenv.Python(t), t.TempDir()
-	cfg.AfterFault, cfg.Timeout = cellrunner.FaultRestart, 2*wiretest.Patience
+	cfg.AfterFault, cfg.Timeout = cellrunner.AfterFaultRestart, 2*wiretest.Patience
 	sandbox, err := cellrunner.Open(context.Background(), cfg)
 	if err != nil {
 		t.Fatal(err)

@@ -165,7 +165,7 @@ func (r *run) judge(cell *notebook.Cell, result *cellrunner.Result, interrupted 
 	o, failure := &r.outcome, result.Failure()
 	o.Ran++
 	fatal := result.Fault != nil && result.Fault.Type == cellrunner.FaultStartupFailed ||
-		result.StateLost && r.sandbox.Config().AfterFault == cellrunner.FaultRefuse
+		result.StateLost && r.sandbox.Config().AfterFault == cellrunner.AfterFaultRefuse
 	switch {
 	case interrupted:
 		o.Interrupted = true

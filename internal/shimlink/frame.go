@@ -55,13 +55,18 @@ type Frame struct {
 	Parts [][]byte
 }
 
+// Size returns how many bytes follow the frame's header.
+func (f Frame) Size() int {
+	size := 4 * len(f.Parts)
+	for _, part := range f.Parts {
+		size += len(part)
+	}
+	return size
+}
+
 // Encode returns the frame's bytes.
 func (f Frame) Encode() []byte {
-	length := 4 * len(f.Parts)
-	for _, part := range f.Parts {
-		length += len(part)
-	}
-	le := binary.LittleEndian
+	length, le := f.Size(), binary.LittleEndian
 	b := make([]byte, 0, headerSize+length)
 	b = le.AppendUint32(le.AppendUint32(le.AppendUint32(b, uint32(length)), f.ID), f.Fence)
 	b = le.AppendUint16(le.AppendUint16(b, uint16(f.Type)), uint16(len(f.Parts)))

@@ -23,6 +23,8 @@ const (
 	// maxHeld bounds the text that waits behind a mark whose frame has not come. Past it, order is
 	// given up rather than memory.
 	maxHeld = 4 << 20
+	// wholeWrite is PIPE_BUF. A shorter read did not end at a full pipe or at the end of a writer's buffer.
+	wholeWrite = 4096
 )
 
 // merger puts the text of both pipes and the frames in order. Its caller reads the frames first and
@@ -30,10 +32,13 @@ const (
 type merger struct {
 	to     Receiver
 	held   [2][]byte
-	passed uint32 // the highest fence whose frame was delivered
+	paused [2]bool // the writer had no more to say at the last read
+	passed uint32  // the highest fence whose frame was delivered
 }
 
-func (m *merger) add(s Stream, data []byte) { m.held[s] = append(m.held[s], data...) }
+func (m *merger) add(s Stream, data []byte) {
+	m.held[s], m.paused[s] = append(m.held[s], data...), len(data) < wholeWrite
+}
 
 // deliver passes on the frames with the text that came before each, then all the text that no later
 // frame can precede.
@@ -42,6 +47,10 @@ func (m *merger) deliver(frames []Frame) {
 		m.passed = max(m.passed, f.Fence)
 		for s := range m.held {
 			m.release(Stream(s), f.Fence, f.Fence == 0)
+			if f.Type == Done && f.Fence == 0 && m.paused[s] { // what looks unfinished is the cell's last word
+				m.text(Stream(s), m.held[s])
+				m.held[s] = m.held[s][:0]
+			}
 		}
 		m.to.Frame(f)
 	}

@@ -1,0 +1,72 @@
+package cellrunner
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// An exception's value and its traceback are each cut to Config.MaxOutput, within these bounds. It is cut
+// and not dropped, since it is the one output that says why the cell failed.
+const minErrorText, maxErrorText = 64 << 10, 4 << 20
+
+// lineOverhead is what a line of a traceback costs beyond its text.
+const lineOverhead = 16
+
+func errorLimit(maxOutput int64) int { return int(max(minErrorText, min(maxOutput, maxErrorText))) }
+
+// exception is a CellError as a shim sends it, of any size.
+type exception struct {
+	Name      string          `json:"ename"`
+	Value     string          `json:"evalue"`
+	Traceback json.RawMessage `json:"traceback"`
+}
+
+// bounded returns the exception with its middle left out where it passes limit, and whether it did.
+func (e *exception) bounded(limit int) (_ *CellError, cut bool) {
+	if e == nil {
+		return nil, false
+	}
+	lines, cut := boundedLines(e.Traceback, limit)
+	return &CellError{Name: shorten(e.Name, limit/64), Value: shorten(e.Value, limit), Traceback: lines},
+		cut || len(e.Name) > limit/64 || len(e.Value) > limit
+}
+
+// boundedLines reads the strings that a JSON array begins with, and keeps the first and the last of them.
+func boundedLines(array json.RawMessage, limit int) (_ []string, cut bool) {
+	head := []string{}
+	d := jsontext.NewDecoder(bytes.NewBuffer(array), lenient())
+	if open, err := d.ReadToken(); err != nil || open.Kind() != '[' {
+		return head, false
+	}
+	var tail []string
+	size, leftOut := 0, 0
+	for token, err := d.ReadToken(); err == nil && token.Kind() == '"'; token, err = d.ReadToken() {
+		whole := token.String()
+		line := shorten(whole, limit/4)
+		cut = cut || len(whole) > limit/4
+		if size += lineOverhead + len(line); size <= limit/2 && len(tail) == 0 {
+			head = append(head, line)
+			continue
+		}
+		for tail = append(tail, line); size > limit; tail = tail[1:] {
+			size, leftOut = size-lineOverhead-len(tail[0]), leftOut+1
+		}
+	}
+	if leftOut > 0 {
+		head = append(head, fmt.Sprintf("[kern-kernel: %d lines left out]", leftOut))
+	}
+	return append(head, tail...), cut || leftOut > 0
+}
+
+// shorten keeps about limit bytes of text, from both of its ends.
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%s [kern-kernel: %d bytes left out] %s",
+		strings.ToValidUTF8(text[:limit/2], ""), len(text)-limit, strings.ToValidUTF8(text[len(text)-limit/2:], ""))
+}
