@@ -22,7 +22,7 @@ test-go: tools-gcc
 endif
 
 .PHONY: build dist tools pins test test-go test-node test-python
-.PHONY: lint lint-go lint-python lint-js format fuzz bench clean
+.PHONY: lint lint-go lint-python lint-js lint-types format fuzz bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/kern-kernel ./cmd/kern-kernel
@@ -63,7 +63,7 @@ test-node: tools
 test-python: tools
 	$(VENV)/python -m pytest $(PYTEST_FLAGS)
 
-lint: lint-go lint-python lint-js
+lint: lint-go lint-python lint-js lint-types
 
 lint-go: tools
 	@unformatted=$$(gofmt -l $$($(call SOURCES,.,-name '*.go'))) && test -z "$$unformatted" || \
@@ -73,10 +73,12 @@ lint-go: tools
 lint-python: tools
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
-	$(VENV)/mypy
 
 lint-js: tools
 	$(NODE) node_modules/eslint/bin/eslint.js --max-warnings 0
+
+lint-types: tools
+	$(VENV)/mypy
 	for config in $$($(call SOURCES,.,-name tsconfig.json)); do \
 		$(NODE) node_modules/typescript/bin/tsc -p $$config || exit; \
 	done

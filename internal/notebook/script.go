@@ -63,9 +63,9 @@ func (r *reader) script(text, language string) (*Notebook, error) {
 }
 
 func newScriptNotebook(language string) *Notebook {
-	spec := Object{"name": "kern-python", "display_name": "Python (kern)", "language": language}
+	spec := Object{"name": "kern-python", "display_name": "Python (kern sandbox)", "language": language}
 	if language == JavaScript {
-		spec["name"], spec["display_name"] = "kern-node", "Node.js (kern)"
+		spec["name"], spec["display_name"] = "kern-node", "Node.js (kern sandbox)"
 	}
 	return &Notebook{Metadata: Object{"kernelspec": spec}, minor: currentMinor}
 }

@@ -96,7 +96,7 @@ def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
 def test_git_url_with_the_kern_extra_runs_the_tour_in_kern(source, ordinary_user):
     prefix = new_environment(ordinary_user)
     pip = [prefix / "bin/python", "-m", "pip"]
-    host(*pip, "install", "-c", PINS, f"kern-kernel[kern] @ git+{source.as_uri()}")
+    host(*pip, "install", "-c", PINS, f"kern-kernel[kern] @ git+file://localhost{source}")
     check_tour(ordinary_user, ordinary_user.own(prefix), "kern")
 
 
