@@ -56,7 +56,6 @@ type mailbox struct {
 	last      uint64 // the newest entry's number
 	taken     uint64 // the newest that the socket has taken
 	socket    *socket
-	tornado   bool // the client needs fitForTornado
 	sealed    bool // nothing more will come
 	discarded bool
 }
@@ -76,9 +75,6 @@ func (b *mailbox) post(channel kernelproto.Channel, messages ...*kernelproto.Mes
 		return false
 	}
 	for _, m := range messages {
-		if b.tornado {
-			m = fitForTornado(b.hub.session, m)
-		}
 		b.last++
 		e := entry{number: b.last, channel: channel, message: m}
 		b.entries = append(b.entries, e)
@@ -142,7 +138,7 @@ func (b *mailbox) attach(s *socket) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.socket, b.tornado, b.taken = s, s.tornado, 0
+	b.socket, b.taken = s, 0
 	if b.sealed {
 		s.endWithin(farewellTime)
 	}

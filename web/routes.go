@@ -84,7 +84,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// A preflight carries no token, so it gets the same answer for every path.
 		header.Set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
 		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Range, X-XSRFToken, Cache-Control, Pragma")
-		header.Set("Access-Control-Allow-Credentials", "true")
 		header.Set("Access-Control-Max-Age", "600")
 		w.WriteHeader(http.StatusNoContent)
 	default:
@@ -119,8 +118,11 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 			problem := asProblem(err)
 			outcome = problem.Reason
 			writeJSON(w, problem.status, problem)
-			if problem.status == http.StatusInternalServerError {
+			switch problem.status {
+			case http.StatusInternalServerError:
 				s.log.Error("request failed", "route", name, "error", s.redact(err))
+			case http.StatusForbidden, http.StatusTooManyRequests:
+				s.peerLog.Warn("request refused", "route", name, "reason", outcome, "client", r.RemoteAddr)
 			}
 		}
 		s.meters.request(name, outcome)

@@ -35,6 +35,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/markdown"
+	"github.com/kern-kernel/kern-kernel/internal/ratelog"
 )
 
 // Config describes a server. Every field may be left zero.
@@ -69,6 +70,7 @@ type Config struct {
 type Server struct {
 	config   Config
 	log      *slog.Logger
+	peerLog  *ratelog.Logger // for what clients do wrong
 	guard    *guard
 	mux      *http.ServeMux
 	meters   *meters
@@ -95,6 +97,7 @@ func New(ctx context.Context, config Config) (*Server, error) {
 		return nil, invalidf("--max-kernels, --max-runs, --max-upload and --cull-idle must not be below zero")
 	}
 	s := &Server{config: config, log: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
+	s.peerLog = ratelog.New(s.log)
 	var err error
 	if s.guard, err = newGuard(config); err != nil {
 		return nil, err

@@ -1,8 +1,6 @@
 package web
 
 import (
-	"bufio"
-	"net"
 	"net/http"
 	"strconv"
 	"sync"
@@ -100,7 +98,7 @@ func (s *Server) read(client *socket, h *hosted) {
 		_ = answerPing(payload)
 		return nil
 	})
-	for warned := false; ; {
+	for {
 		_, frame, err := client.ws.ReadMessage()
 		if err != nil {
 			return
@@ -109,9 +107,8 @@ func (s *Server) read(client *socket, h *hosted) {
 		channel, m, err := client.framing.Parse(frame)
 		if err == nil {
 			h.kernel.Handle(channel, m, client.box)
-		} else if !warned {
-			warned = true
-			s.log.Warn("bad frame dropped; more on this connection are not logged", "kernel", h.id, "error", s.redact(err))
+		} else {
+			s.peerLog.Warn("bad frame dropped", "kernel", h.id, "error", s.redact(err))
 		}
 	}
 }
@@ -158,6 +155,9 @@ func (s *socket) send(batch []entry, frame []byte) ([]byte, error) {
 	s.conn.cork()
 	var number [20]byte
 	for _, e := range batch {
+		if s.tornado {
+			e.message = fitForTornado(s.box.hub.session, e.message)
+		}
 		var isBinary bool
 		frame, isBinary = s.framing.Append(frame[:0], e.channel, e.message)
 		opcode := websocket.TextMessage
@@ -201,65 +201,4 @@ func (s *Server) closeSockets() {
 		closing.Go(func() { <-client.ended })
 	}
 	closing.Wait()
-}
-
-// corkingWriter gives the WebSocket library a corkedConn in place of the bare connection.
-type corkingWriter struct {
-	http.ResponseWriter
-	conn *corkedConn
-}
-
-func (w *corkingWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
-	}
-	w.conn = &corkedConn{Conn: conn, out: patientWriter{conn, conn.SetWriteDeadline}}
-	return w.conn, buffers, nil
-}
-
-// corkedConn gathers small writes between cork and uncork. It keeps its own write deadline.
-type corkedConn struct {
-	net.Conn
-	out patientWriter
-
-	mu     sync.Mutex
-	corked bool
-	held   []byte
-}
-
-func (c *corkedConn) SetWriteDeadline(time.Time) error { return nil }
-
-func (c *corkedConn) Write(data []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.held)+len(data) > writeChunk {
-		if err := c.flush(); err != nil {
-			return 0, err
-		}
-	}
-	if !c.corked || len(data) > writeChunk {
-		return c.out.Write(data)
-	}
-	c.held = append(c.held, data...)
-	return len(data), nil
-}
-
-func (c *corkedConn) cork() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.corked = true
-}
-
-func (c *corkedConn) uncork() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.corked = false
-	return c.flush()
-}
-
-func (c *corkedConn) flush() error {
-	_, err := c.out.Write(c.held)
-	c.held = c.held[:0]
-	return err
 }

@@ -11,7 +11,7 @@ import (
 const (
 	// spareDelay keeps the making of a new spare from competing with the first use of the last.
 	spareDelay = 5 * time.Millisecond
-	// spareRetry is the pause after a spare could not be made.
+	// spareRetry is the pause after a spare could not be made. It doubles with each failure, up to an hour.
 	spareRetry = 30 * time.Second
 )
 
@@ -26,20 +26,22 @@ func keepSpares[T io.Closer](ctx context.Context, count int, log *slog.Logger, c
 	s := &spares[T]{ready: make(chan T)}
 	for range count {
 		s.keepers.Go(func() {
-			for ctx.Err() == nil {
+			for pause := spareRetry; ctx.Err() == nil; {
 				value, err := create()
 				if err != nil {
 					if ctx.Err() == nil {
 						log.Warn("a spare could not be started", "error", err)
 					}
 					select {
-					case <-time.After(spareRetry):
+					case <-time.After(pause):
+						pause = min(2*pause, time.Hour)
 					case <-ctx.Done():
 					}
 					continue
 				}
 				select {
 				case s.ready <- value:
+					pause = spareRetry
 					time.Sleep(spareDelay)
 				case <-ctx.Done():
 					value.Close()

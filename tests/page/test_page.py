@@ -274,8 +274,9 @@ def test_html_from_a_cell_cannot_reach_the_page(ui, other_site):
         leaving = f"<script>location = '{site}/frame'</script>"
         ui.run(f"display({{'text/html': {leaving!r}}}, raw=True)")
 
-    svg = """<svg xmlns="http://www.w3.org/2000/svg" width="30" height="9" onload="top.document.title='broken'"/>"""
-    markdown = f"""*safe* {MARKUP} <script>document.title='broken'</script> <b id="cells" style="color:red">b</b>
+    damage = "top.document.title='broken'"
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="30" height="9" onload="{damage}"/>'
+    markdown = f"""*safe* {MARKUP} <script>{damage}</script> <b id="cells" style="color:red">b</b>
 [link](javascript:alert(1)) ![]({site}/markdown) <iframe src="{site}/inner"></iframe>"""
     cell = ui.run(
         f"display({{'image/svg+xml': {svg!r}}}, raw=True)\n"
@@ -324,7 +325,10 @@ def test_files_go_both_ways_and_names_are_text(ui):
     expect(ui.cells).to_have_count(2)
 
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg"
+    "=="
+)
 UNUSUAL = {
     "cells": [
         {

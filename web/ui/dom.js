@@ -16,7 +16,7 @@ const glyphs = {
   power: "M12 3v9M6.5 6.5a8 8 0 1 0 11 0",
   restart: "M4 4v5h5M4.6 9A8 8 0 1 1 4 13",
   save: "M4 4h13l3 3v13H4zM8 4v5h7M8 20v-6h8v6",
-  stop: "M6 6h12v12H6z",
+  stop: "M7 7h10v10H7z",
   text: "M5 7V5h14v2M12 5v14M9 19h6",
   theme: "M20 14.5A8.5 8.5 0 1 1 9.5 4 7 7 0 0 0 20 14.5z",
   trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
@@ -55,7 +55,7 @@ export function part(id, type) {
 export function glyph(name) {
   const namespace = "http://www.w3.org/2000/svg";
   const svg = document.createElementNS(namespace, "svg");
-  svg.setAttribute("class", "glyph");
+  svg.setAttribute("class", `glyph ${name}-glyph`);
   svg.setAttribute("viewBox", "0 0 24 24");
   svg.setAttribute("aria-hidden", "true");
   svg.appendChild(document.createElementNS(namespace, "path")).setAttribute("d", glyphs[name] ?? "");

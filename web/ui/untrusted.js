@@ -73,7 +73,6 @@ function copyProse(from, to, attachments) {
   for (const node of from.childNodes) {
     if (node instanceof Text) to.append(node.data);
     if (!(node instanceof Element) || droppedTags.has(node.localName)) continue;
-    if (node instanceof HTMLInputElement && node.type === "checkbox") to.append(node.checked ? "☑" : "☐");
     if (!proseTags.has(node.localName)) {
       copyProse(node, to, attachments);
       continue;
