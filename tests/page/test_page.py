@@ -126,6 +126,28 @@ def test_a_notebook_by_keyboard(ui):
     expect(ui.run("double(4)").locator(".output")).to_have_text("8")
 
 
+def test_run_all_updates_displays_and_stops_at_an_error(ui):
+    sources = [
+        "shown = display('old', display_id=True)",
+        "shown.update('new')",
+        "1 / 0",
+        "print(4)",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    ui.open("all.ipynb", nbformat.writes(notebook).encode())
+    expect(ui.cells).to_have_count(4)
+    ui.button("Run all").click()
+    expect(ui.page.locator(".count")).to_have_text(["[1]", "[2]", "[3]", "[ ]"])
+    expect(ui.page.locator(".output")).to_contain_text(["'new'", "ZeroDivisionError"])
+    expect(ui.page.locator(".output")).to_have_count(2)
+
+    # Tab passes a cell's seven controls, and is not caught by its editor.
+    ui.cells.last.focus()
+    for _ in range(8):
+        ui.keyboard.press("Tab")
+    expect(ui.button("Add a code cell")).to_be_focused()
+
+
 def test_output_is_live_and_coloured(ui):
     cell = ui.run(
         r"print('\x1b[31mred\x1b[0m <b>plain</b>\n10%\r', end='')"

@@ -13,7 +13,8 @@ import { highlight } from "./highlight.js";
 const maxCompletions = 200;
 
 export class Editor {
-  input = element("textarea", { spellcheck: "false", autocapitalize: "off", autocomplete: "off", rows: "1" });
+  // Tab cannot leave the editor, so it must not enter it either: Enter does.
+  input = element("textarea", { tabindex: "-1", spellcheck: "false", autocapitalize: "off", autocomplete: "off", rows: "1" });
   #copy = element("pre", { "aria-hidden": "true" });
   #menu = element("ul", { class: "completions", role: "listbox", "aria-label": "Completions", id: `menu-${randomId()}`, hidden: "" });
   node = element("div", { class: "editor" }, this.#copy, this.input, this.#menu);
