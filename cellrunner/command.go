@@ -64,11 +64,9 @@ func (sb *Sandbox) command(language Language) (warmbox.Command, error) {
 // garbage stays under the limit. The young space and Node's own memory come on top, so a cell that
 // keeps too much is seen by the host first: an abort by V8 could not be told from a cell's own.
 func (sb *Sandbox) nodeHeapFlags() []string {
-	mib := sb.memory() >> 20
+	mib := sb.launcher.Memory() >> 20
 	return []string{fmt.Sprintf("--max-old-space-size=%d", mib), fmt.Sprintf("--max-semi-space-size=%d", min(max(mib/32, 2), 32))}
 }
-
-func (sb *Sandbox) memory() int64 { return cmp.Or(sb.cfg.Memory, sb.cfg.DefaultMemory, 512<<20) }
 
 // interpreterCommand returns a command that holds only the language's interpreter.
 func (sb *Sandbox) interpreterCommand(language Language) (warmbox.Command, error) {

@@ -119,6 +119,14 @@ func (sb *Sandbox) freshSession(ctx context.Context, c *call) (*session, error) 
 	return s, err
 }
 
+// namingCode takes a file and its folder. Where the box lacks the file, the __spec__ keeps multiprocessing
+// from having its children read it.
+const namingCode = `import os, sys
+__file__ = sys.argv[0] = %s
+sys.path.insert(0, %s)
+if not os.path.exists(__file__): __spec__ = type(sys.__spec__)("__main__", None)
+del os, sys`
+
 // nameScript tells Python which file its code is from, in a cell of its own so that the code's lines stay
 // as they are. If it returns false, the session has ended.
 func (s *session) nameScript(ctx context.Context, c *call) bool {
@@ -127,8 +135,8 @@ func (s *session) nameScript(ctx context.Context, c *call) bool {
 	}
 	naming := quietCall()
 	naming.abort = c.abort
-	naming.cell = Cell{Silent: true, NoHistory: true, Code: fmt.Sprintf( // a JSON string is a Python string
-		"__file__ = __import__('sys').argv[0] = %s\n__import__('sys').path.insert(0, %s)", marshal(c.cell.File), marshal(path.Dir(c.cell.File)))}
+	code := fmt.Sprintf(namingCode, marshal(c.cell.File), marshal(path.Dir(c.cell.File))) // a JSON string is a Python string
+	naming.cell = Cell{Code: code, Silent: true, NoHistory: true}
 	done, _ := s.await(ctx, s.sendCode(naming, false), c.cell.Timeout, OnTimeoutTeardown)
 	return done
 }

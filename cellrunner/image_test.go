@@ -11,8 +11,9 @@ import (
 func TestCellsRunInAnImage(t *testing.T) {
 	t.Setenv("KERN_BIN", testenv.Kern(t))
 	cfg := config{Engine: warmbox.EngineKern, Image: testenv.PythonImage(t), Timeout: patience, Rollback: true}
+	cfg.Setup = "echo 'SIX = 6' > .deps/installed.py" // the image has no coreutils
 	k := kernel(t, cfg)
-	equal(t, ok(t, k, "import os\nn = 6\n'"+testenv.ImageMarker+"' in os.environ, os.path.exists('/usr/bin/ls')"), "(True, False)")
+	equal(t, ok(t, k, "import installed, os\nn = installed.SIX\n'"+testenv.ImageMarker+"' in os.environ, os.path.exists('/usr/bin/ls')"), "(True, False)")
 	wantError(t, run(t, k, cell{Code: "n = 0\nos.abort()"}), "InterpreterDied", 134, "rolled back")
 	equal(t, ok(t, k, "n * 7"), "42")
 	contains(t, ok(t, k, "%kern status"), "with image "+cfg.Image, "python 3.")

@@ -107,10 +107,12 @@ func (sb *Sandbox) runSetup(s *setup) error {
 	if stamp, err := sb.workspace.ReadFile(stampFile); err == nil && string(stamp) == sb.setupStamp() {
 		return nil
 	}
-	_ = sb.workspace.Remove(stampFile) // a set-up that fails half-way must not pass for the earlier one
+	if err := sb.prepareDeps(); err != nil {
+		return fmt.Errorf("the --setup command cannot install into the workspace (%w); delete its %s folder", err, warmbox.DepsDir)
+	}
 
 	policy := sb.cfg.policy()
-	policy.Memory = max(sb.memory(), setupMemory)
+	policy.Memory = max(sb.launcher.Memory(), setupMemory)
 	policy.Pids = max(policy.Pids, 512)
 	launcher, err := sb.newLauncher(policy)
 	if err != nil {
@@ -141,6 +143,17 @@ func (sb *Sandbox) runSetup(s *setup) error {
 		return setupFailure(l, s.log.String()[start:])
 	}
 	return sb.workspace.WriteFile(stampFile, []byte(sb.setupStamp()))
+}
+
+// prepareDeps makes .deps from outside the box, since an image may have no tools for that.
+func (sb *Sandbox) prepareDeps() error {
+	// npm would take a registry, and programs to run, from an .npmrc that a cell left there.
+	for _, name := range []string{warmbox.DepsDir + "/.npmrc", stampFile} {
+		if err := sb.workspace.Remove(name); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	return sb.workspace.WriteFile(stampFile, nil) // a set-up that fails half-way must not pass for the earlier one
 }
 
 func setupFailure(l loss, log string) error {

@@ -26,8 +26,7 @@ runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)' "$@"
 python() { safe_python python "$@"; }
 python3() { safe_python python3 "$@"; }
 
-# npm would take a registry, and programs to run, from an .npmrc that a cell left there.
-mkdir -p "$PIP_TARGET" && rm -rf "$PIP_TARGET/.npmrc" && (eval "$1") || exit
+(eval "$1") || exit
 
 # pip replaces a package in a target folder but leaves its old metadata, which misreports the version.
 cd "$PIP_TARGET" && ls -td -- *.dist-info 2>/dev/null | while read -r info; do

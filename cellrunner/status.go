@@ -59,7 +59,7 @@ func (k *Kernel) Status() Status {
 		State: StateIdle, Language: k.language, Engine: k.sb.launcher.Engine(), Image: cfg.Image, Workspace: cfg.Workspace,
 		Network: cfg.Network, EgressAllow: append([]string{}, cfg.EgressAllow...), Ephemeral: ephemeral, Rollback: cfg.Rollback,
 		TimeoutS: cfg.Timeout.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: names,
-		Limits: warmbox.Limits{Memory: k.sb.memory(), Pids: cmp.Or(cfg.Pids, 256), CPUs: cfg.CPUs},
+		Limits: warmbox.Limits{Memory: k.sb.launcher.Memory(), Pids: cmp.Or(cfg.Pids, 256), CPUs: cfg.CPUs},
 	}
 	if limits := k.sb.limits.Load(); limits != nil {
 		status.Limits = *limits

@@ -115,6 +115,9 @@ func (l *Launcher) pickEngine(interpreters []*Interpreter) error {
 // Engine returns EngineKern or EngineBuiltin.
 func (l *Launcher) Engine() Engine { return l.engine.name() }
 
+// Memory returns each box's limit in bytes: the policy's, a profile's, or the default.
+func (l *Launcher) Memory() int64 { return l.policy.Memory }
+
 // Start makes a box and returns once its command has been executed. ctx bounds only the start.
 // The caller must close the box and its three descriptors.
 func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {

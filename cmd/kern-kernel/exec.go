@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"io"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/termout"
 )
+
+// outputGrace is how long a signal waits for a reader that has stopped reading. The box is killed at once.
+const outputGrace = 3 * time.Second
 
 func init() { register(newExecCommand) }
 
@@ -59,6 +63,24 @@ func (o *execOptions) run(cmd *cobra.Command, args []string) error {
 	cfg.SkipFiles, cell.StreamOnly = !o.asJSON, !o.asJSON
 	ctx, stop := untilEnded(cmd.Context(), syscall.SIGINT)
 	defer stop(nil)
+	finished := make(chan error, 1)
+	go func() { finished <- o.runCell(ctx, stop, cmd, cfg, cell, printer) }()
+	select {
+	case err := <-finished:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case <-finished:
+	case <-time.After(outputGrace):
+	}
+	return context.Cause(ctx)
+}
+
+// runCell runs the cell and writes its output. It calls stop if that cannot be written.
+func (o *execOptions) runCell(ctx context.Context, stop context.CancelCauseFunc, cmd *cobra.Command,
+	cfg cellrunner.Config, cell cellrunner.Cell, printer *termout.Printer,
+) error {
 	piped := termout.Width(cmd.OutOrStdout()) == 0
 	cell.OnEvent = func(event cellrunner.Event) {
 		switch {
