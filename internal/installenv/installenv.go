@@ -111,23 +111,28 @@ func pipFiles(home string) []string {
 	return append(files, filepath.Join(home, ".pip", "pip.conf"), filepath.Join(config, "pip", "pip.conf"))
 }
 
-// readINI returns the keys of some sections; a later section wins. An indented line continues a value.
 func readINI(file string, sections ...string) map[string]string {
 	data, _ := os.ReadFile(file) // a missing file has no keys
+	return parseINI(string(data), sections...)
+}
+
+// parseINI returns the keys of some sections; a later section wins. A line that is indented
+// further than its key continues the value.
+func parseINI(data string, sections ...string) map[string]string {
 	all := map[string]map[string]string{"": {}}
-	section, key := "", ""
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
+	section, key, keyIndent := "", "", 0
+	for line := range strings.Lines(strings.TrimPrefix(data, "\uFEFF")) {
 		text := strings.TrimSpace(line)
-		at := strings.IndexAny(text, "=:")
+		at, indent := strings.IndexAny(text, "=:"), len(line)-len(strings.TrimLeft(line, " \t"))
 		switch {
 		case text == "" || text[0] == '#' || text[0] == ';':
-		case key != "" && (line[0] == ' ' || line[0] == '\t'):
+		case key != "" && indent > keyIndent:
 			all[section][key] = strings.TrimSpace(all[section][key] + " " + text)
 		case text[0] == '[':
 			section, key = strings.Trim(text, "[]"), ""
 			all[section] = map[string]string{}
 		case at > 0:
-			key = strings.TrimSpace(text[:at])
+			key, keyIndent = strings.TrimSpace(text[:at]), indent
 			all[section][key] = strings.TrimSpace(text[at+1:])
 		}
 	}

@@ -36,3 +36,20 @@ func TestDurations(t *testing.T) {
 		}
 	}
 }
+
+func FuzzWhatIsReadCanBeWrittenAndReadAgain(f *testing.F) {
+	f.Add("1.5GiB")
+	f.Add("1h30m")
+	f.Fuzz(func(t *testing.T, text string) {
+		if d, err := ParseDuration(text); err == nil {
+			if again, err := ParseDuration(FormatDuration(d)); err != nil || again != d {
+				t.Fatalf("%q is %v, and then %v, %v", text, d, again, err)
+			}
+		}
+		if size, err := ParseSize(text); err == nil && size < 1<<59 {
+			if again, err := ParseSize(FormatSize(size)); err != nil || max(again-size, size-again) > size/19 {
+				t.Fatalf("%q is %v, and then %v, %v", text, size, again, err)
+			}
+		}
+	})
+}
