@@ -54,7 +54,7 @@ after an error, a timeout or Ctrl-C. Parameters are assigned in a new cell after
 		},
 		ValidArgsFunction: cobra.FixedCompletions([]string{"ipynb", "py", "js"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r.input = args[0]
+			r.input = expandHome(args[0])
 			return r.run(cmd.Context())
 		},
 	}
@@ -101,9 +101,11 @@ func (r *runCommand) run(ctx context.Context) error {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	}
 	ctx = untilSignal(ctx)
-	outcome, err := r.inSandbox(ctx, cfg, nb, runner.Options{
-		AllowErrors: r.allowErrors, NoTimings: r.noTimings, Targets: targets, Watcher: r.console,
-	})
+	options := runner.Options{AllowErrors: r.allowErrors, NoTimings: r.noTimings, Targets: targets, Watcher: r.console}
+	if nb.FromScript && r.input != "-" {
+		options.Script = scriptPath(r.input, cfg.Workspace)
+	}
+	outcome, err := r.inSandbox(ctx, cfg, nb, options)
 	r.console.Close()
 	if !outcome.Ended.IsZero() {
 		r.summarise(outcome, targets, err == nil)

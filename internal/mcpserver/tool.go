@@ -21,6 +21,9 @@ type tool struct {
 	run               func(context.Context, *request) (*mcp.CallToolResult, error)
 }
 
+// placeholder is the argument that Cursor adds to a tool that has none.
+const placeholder = "random_string"
+
 type parameter struct {
 	name, kind, description string // kind is a JSON Schema type
 	required                bool
@@ -88,6 +91,9 @@ func (t tool) parse(arguments json.RawMessage) (*request, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if len(names) == 0 {
+			if name == placeholder {
+				continue
+			}
 			return nil, fmt.Errorf("%s takes no arguments, but was given %.80q", t.name, name)
 		}
 		if !slices.Contains(names, name) {

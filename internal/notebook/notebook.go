@@ -43,6 +43,8 @@ const currentMinor = 5
 type Notebook struct {
 	Cells    []*Cell
 	Metadata Object
+	// FromScript says that the file was a script.
+	FromScript bool
 
 	minor int
 	extra Object // top-level fields that the format does not define

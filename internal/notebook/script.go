@@ -67,7 +67,7 @@ func newScriptNotebook(language string) *Notebook {
 	if language == JavaScript {
 		spec["name"], spec["display_name"] = "kern-node", "Node.js (kern sandbox)"
 	}
-	return &Notebook{Metadata: Object{"kernelspec": spec}, minor: currentMinor}
+	return &Notebook{Metadata: Object{"kernelspec": spec}, FromScript: true, minor: currentMinor}
 }
 
 type scriptReader struct {

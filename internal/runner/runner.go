@@ -30,6 +30,7 @@ type Options struct {
 	NoTimings   bool
 	Targets     []Target
 	Watcher     Watcher // required
+	Script      string  // the path, as a box sees it, of the script that the cells come from, if any
 }
 
 // Watcher follows a run. Event may be called from another goroutine, also between cells.
@@ -132,7 +133,8 @@ func (r *run) runCell(ctx context.Context, index int) bool {
 	})
 
 	result, err := r.kernel.Run(ctx, cellrunner.Cell{
-		Code: strings.ReplaceAll(cell.Source, "\r\n", "\n"), Count: count, Origin: origin, OnEvent: r.event, StreamOnly: true,
+		Code: strings.ReplaceAll(cell.Source, "\r\n", "\n"), File: r.Script, Count: count, Origin: origin,
+		OnEvent: r.event, StreamOnly: true,
 	})
 	end := time.Now()
 	if result == nil {

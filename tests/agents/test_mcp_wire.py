@@ -45,6 +45,17 @@ def test_calls_take_effect_in_order_and_are_answered_after_the_end_of_input(user
     assert [text(reply) for reply in got[1::2]] == [str(i) for i in range(50)]
 
 
+def test_a_tool_without_arguments_takes_a_clients_placeholder_and_no_other(user):
+    _, listed, refused = replies(
+        user,
+        call(1, "write_file", path="a", content="x"),
+        call(2, "list_files", random_string="dummy"),
+        call(3, "restart", language="node"),
+    )
+    assert text(listed) == "a (1B)"
+    assert text(refused) == 'restart takes no arguments, but was given "language"'
+
+
 def test_bad_lines_get_errors_and_cost_no_state(user):
     got = replies(
         user,
