@@ -1,7 +1,6 @@
 package kernelspec
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/kern-kernel/kern-kernel/internal/atomicfile"
 )
 
 // ErrForeign matches the error for a kernelspec that another program wrote.
@@ -99,7 +100,7 @@ func (d Dir) Write(s Spec) (replaced bool, err error) {
 		for _, logo := range logos {
 			content, err := fs.ReadFile(s.Logos, logo)
 			if err == nil {
-				err = replaceFile(filepath.Join(folder, logo), content, 0o644)
+				err = atomicfile.Write(filepath.Join(folder, logo), content, 0o644)
 			}
 			if err != nil {
 				return false, err
@@ -110,7 +111,7 @@ func (d Dir) Write(s Spec) (replaced bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return replaced, replaceFile(filepath.Join(folder, "kernel.json"), append(content, '\n'), 0o644)
+	return replaced, atomicfile.Write(filepath.Join(folder, "kernel.json"), append(content, '\n'), 0o644)
 }
 
 // Remove deletes our kernelspec called name. If there is none, the error matches fs.ErrNotExist.
@@ -120,14 +121,4 @@ func (d Dir) Remove(name string) error {
 		return err
 	}
 	return os.RemoveAll(d.Path(s.Name))
-}
-
-// replaceFile never shows a running Jupyter half a file.
-func replaceFile(name string, content []byte, mode fs.FileMode) error {
-	draft := name + "." + rand.Text()
-	defer os.Remove(draft)
-	if err := os.WriteFile(draft, content, mode); err != nil {
-		return err
-	}
-	return os.Rename(draft, name)
 }

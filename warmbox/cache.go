@@ -1,7 +1,6 @@
 package warmbox
 
 import (
-	"errors"
 	"fmt"
 	"hash/fnv"
 	"os"
@@ -11,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/internal/atomicfile"
 	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
 )
 
@@ -63,12 +63,5 @@ func writeCache(path, data string) {
 	dir := filepath.Dir(path)
 	_ = os.MkdirAll(dir, 0o700)
 	prune(dir)
-	f, err := os.CreateTemp(dir, "draft")
-	if err != nil {
-		return
-	}
-	_, err = f.WriteString(data)
-	if errors.Join(err, f.Close()) != nil || os.Rename(f.Name(), path) != nil {
-		_ = os.Remove(f.Name())
-	}
+	_ = atomicfile.Write(path, []byte(data), 0o600)
 }

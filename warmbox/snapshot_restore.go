@@ -104,7 +104,8 @@ func (u *unpacker) unpack(src io.Reader) error {
 			}
 		}
 		if headerBytes += maxHeaderBytes - stream.N; stream.N == 0 || headerBytes > maxAllHeaderBytes {
-			return errors.New("the archive's headers or padding are over the limit")
+			return fmt.Errorf("the archive's headers or padding are over the limit of %d MiB at a stretch and %d GiB in all; pack it again with tar",
+				maxHeaderBytes>>20, maxAllHeaderBytes>>30)
 		}
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return damaged(err)

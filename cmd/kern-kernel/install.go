@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/atomicfile"
 	"github.com/kern-kernel/kern-kernel/kernelspec"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
@@ -229,10 +230,5 @@ func copyProgram(src, dst string) error {
 	if err != nil {
 		return err
 	}
-	draft := dst + ".new"
-	defer os.Remove(draft)
-	if err := os.WriteFile(draft, content, 0o755); err != nil {
-		return err
-	}
-	return os.Rename(draft, dst)
+	return atomicfile.Write(dst, content, 0o755)
 }

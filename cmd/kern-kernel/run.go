@@ -164,10 +164,7 @@ func untilSignal(ctx context.Context) context.Context {
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithCancelCause(ctx)
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signal.Notify(signals, append(endingSignals(), syscall.SIGINT)...)
 	go func() {
 		number, _ := (<-signals).(syscall.Signal)
 		cancel(exitWith(128 + int(number)))

@@ -27,7 +27,7 @@ func Parse(name string, data []byte) (nb *Notebook, notes []string, err error) {
 	ext := strings.ToLower(filepath.Ext(name))
 	language := scriptLanguage(ext)
 	if language == Python {
-		if data, err = applyCodingLine(data); err != nil {
+		if data, err = textfile.ApplyCodingLine(data); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -174,6 +174,9 @@ func wholeNumber(value any) (int, bool) {
 func explainBadJSON(text string, err error) error {
 	if conflict := textfile.CheckConflict(text); conflict != nil {
 		return conflict
+	}
+	if _, ok := errors.AsType[pyjson.LimitError](err); ok {
+		return err
 	}
 	switch head := strings.TrimSpace(text); {
 	case head == "":

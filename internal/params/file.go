@@ -18,6 +18,8 @@ const (
 	// MaxFileSize is the size in bytes of the largest file that should be given to AddFile.
 	MaxFileSize = 8 << 20
 
+	// maxYAML is lower, since the YAML parser can take over a hundred times a text's size in memory.
+	maxYAML = 2 << 20
 	// maxExpanded bounds the size of the values once YAML's aliases are written out.
 	maxExpanded = 16 << 20
 	valueCost   = 16
@@ -81,8 +83,14 @@ func (f *fileReader) parse(text string) (any, error) {
 	if err == nil {
 		return f.fromJSON(value, 0)
 	}
+	if _, ok := errors.AsType[pyjson.LimitError](err); ok {
+		return nil, tooDeep()
+	}
 	if strings.EqualFold(filepath.Ext(f.name), ".json") && strings.TrimSpace(text) != "" {
 		return nil, fmt.Errorf("it is not valid JSON: %w", err)
+	}
+	if len(text) > maxYAML {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB for YAML; use JSON, or keep bulk data in a file that a cell reads", maxYAML>>20)
 	}
 	var first any
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
@@ -105,6 +113,9 @@ func (f *fileReader) parse(text string) (any, error) {
 }
 
 func explainBadYAML(text string, err error) error {
+	if strings.Contains(err.Error(), "exceeded max depth") {
+		return tooDeep()
+	}
 	hint := ""
 	if strings.Contains(text, "\n\t") {
 		hint = " (YAML is indented with spaces, not tabs)"

@@ -68,6 +68,9 @@ type parser struct {
 }
 
 func (p *parser) document() (any, error) {
+	if hasTooManyValues(p.text) {
+		return nil, LimitError{fmt.Errorf("it has more than %d JSON values, which is the limit", MaxValues)}
+	}
 	v, err := p.value(0)
 	if err != nil {
 		return nil, err
@@ -125,15 +128,13 @@ func (p *parser) expected(what string) error {
 }
 
 func (p *parser) value(depth int) (any, error) {
-	if p.values++; p.values > MaxValues {
-		return nil, p.errorf("more than %d values, which is the limit", MaxValues)
-	}
+	p.values++
 	if p.indents += depth; p.indents > maxGrowth*len(p.text)+4096 {
-		return nil, p.errorf("nested so deep that indenting would make it over %d times as long, which is the limit", maxGrowth)
+		return nil, LimitError{p.errorf("nested so deep that indenting would make it over %d times as long, which is the limit", maxGrowth)}
 	}
 	c := p.peek()
 	if (c == '{' || c == '[') && depth == p.maxDepth {
-		return nil, p.errorf("nested more than %d deep, which is the limit", p.maxDepth)
+		return nil, LimitError{p.errorf("nested more than %d deep, which is the limit", p.maxDepth)}
 	}
 	switch {
 	case c == '{':

@@ -86,3 +86,10 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestValuesAreCountedOutsideStringsAndUpToTheLimit(t *testing.T) {
+	full := `["\",[{", [ ], {"a": 0}` + strings.Repeat(",0", MaxValues-5)
+	if hasTooManyValues(full+"]") || !hasTooManyValues(full+",0]") {
+		t.Error("the count is off at the limit")
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/atomicfile"
 	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
 )
 
@@ -54,17 +55,9 @@ func openHistory(language cellrunner.Language, workspace string) (*history, erro
 	}
 	h.path = path
 	if len(saved) > 2*maxHistory {
-		return h, replaceFile(path, bytes.Join(recent, nil))
+		return h, atomicfile.Write(path, bytes.Join(recent, nil), 0o600)
 	}
 	return h, nil
-}
-
-func replaceFile(path string, data []byte) error {
-	draft := fmt.Sprintf("%s.%d", path, os.Getpid())
-	if err := os.WriteFile(draft, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
 }
 
 // add reports a failure to save once, and then stops trying.

@@ -3,11 +3,10 @@ package termout
 import (
 	"strconv"
 	"strings"
-	"unicode"
 
+	"github.com/rivo/uniseg"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
-	"golang.org/x/text/width"
 
 	"github.com/kern-kernel/kern-kernel/internal/htmltree"
 )
@@ -146,7 +145,7 @@ func layOut(rows [][]string, headers int) (lines []string) {
 			if c == len(widths) {
 				widths, textual = append(widths, 0), append(textual, false)
 			}
-			widths[c] = min(max(widths[c], columns(text)), maxColumnWidth)
+			widths[c] = min(max(widths[c], uniseg.StringWidth(text)), maxColumnWidth)
 			textual[c] = textual[c] || r >= headers && strings.Trim(text, "0123456789+-.,e%") != ""
 		}
 	}
@@ -159,7 +158,7 @@ func layOut(rows [][]string, headers int) (lines []string) {
 			lines = append(lines, strings.Join(rule, "  "))
 		}
 		for c, text := range row {
-			padding := strings.Repeat(" ", max(0, widths[c]-columns(text)))
+			padding := strings.Repeat(" ", max(0, widths[c]-uniseg.StringWidth(text)))
 			if row[c] = padding + text; textual[c] {
 				row[c] = text + padding
 			}
@@ -167,18 +166,4 @@ func layOut(rows [][]string, headers int) (lines []string) {
 		lines = append(lines, strings.TrimRight(strings.Join(row, "  "), " "))
 	}
 	return lines
-}
-
-// columns returns how wide text is on a terminal.
-func columns(text string) (n int) {
-	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.In(r, unicode.Mn, unicode.Cf):
-		case kind == width.EastAsianWide, kind == width.EastAsianFullwidth:
-			n += 2
-		default:
-			n++
-		}
-	}
-	return n
 }

@@ -34,14 +34,19 @@ func Read(path string, limit int64) ([]byte, error) {
 
 // ReadAll is Read for a stream.
 func ReadAll(r io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if err != nil {
-		return nil, withoutPath(err)
+	const maxPiece = 1 << 20
+	var pieces [][]byte // joined only at the end, so that a stream that is refused is held only once
+	for size := int64(0); size <= limit; {
+		piece, err := io.ReadAll(io.LimitReader(r, maxPiece))
+		if err != nil {
+			return nil, withoutPath(err)
+		}
+		pieces, size = append(pieces, piece), size+int64(len(piece))
+		if len(piece) < maxPiece && size <= limit {
+			return bytes.Join(pieces, nil), nil
+		}
 	}
-	if int64(len(data)) > limit {
-		return nil, tooLarge(limit)
-	}
-	return data, nil
+	return nil, tooLarge(limit)
 }
 
 func tooLarge(limit int64) error {
