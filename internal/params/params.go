@@ -124,6 +124,9 @@ func (s *Set) Inject(nb *notebook.Notebook) {
 		nb.Cells = slices.Delete(nb.Cells, earlier, earlier+1)
 	}
 	nb.Insert(index, cell)
+	if slices.ContainsFunc(nb.Cells[index+1:], func(c *notebook.Cell) bool { return c.HasTag(defaultsTag) }) {
+		s.warnf("a cell tagged %q comes after the injected values and may overwrite them; keep all defaults in one cell, above any tagged %q", defaultsTag, injectedTag)
+	}
 
 	record := notebook.Object{}
 	maps.Copy(record, notebook.Child(nb.Metadata, "papermill"))

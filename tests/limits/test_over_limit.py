@@ -1,4 +1,4 @@
-"""An input past a limit in docs/limits.md is refused by name, within a cap on memory and CPU time."""
+"""Input past a limit in docs/limits.md is refused by name, under caps on memory and CPU time."""
 
 import gzip
 import json
@@ -20,7 +20,7 @@ def cap():
 
 
 def capped(user, command, stdin=subprocess.DEVNULL):
-    """Returns the exit code, stdout and stderr. Go can slip past RLIMIT_DATA, so the peak is checked."""
+    """Return the status, stdout and stderr. Go can slip past RLIMIT_DATA, so check the peak too."""
     (user.work / "fine.py").write_text("print('ran')")
     out, err = user.tmp / "stdout", user.tmp / "stderr"
     with out.open("w") as stdout, err.open("w") as stderr:
