@@ -18,7 +18,7 @@ const maxCode = 128 << 20
 type Cell struct {
 	// Code is the source. It may begin or end with directives, such as "%%kern timeout=5s".
 	Code string
-	// File is the path, as a box sees it, that Code was read from. In a fresh box it is Python's __file__
+	// File is the path, as a box sees it, that Code was read from. It is Python's __file__
 	// and sys.argv[0], with its folder first on sys.path, and bash's $0.
 	File string
 	// Argv is a program and its arguments, to run in a fresh box instead of Code.

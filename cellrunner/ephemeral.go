@@ -130,9 +130,10 @@ del os, sys`
 // nameScript tells Python which file its code is from, in a cell of its own so that the code's lines stay
 // as they are. If it returns false, the session has ended.
 func (s *session) nameScript(ctx context.Context, c *call) bool {
-	if c.cell.File == "" || s.language != Python {
+	if c.cell.File == "" || c.cell.File == s.script || s.language != Python {
 		return true
 	}
+	s.script = c.cell.File
 	naming := quietCall()
 	naming.abort = c.abort
 	code := fmt.Sprintf(namingCode, marshal(c.cell.File), marshal(path.Dir(c.cell.File))) // a JSON string is a Python string

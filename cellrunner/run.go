@@ -134,6 +134,7 @@ func (k *Kernel) runCode(ctx context.Context, c *call) error {
 	if err != nil {
 		return c.notStarted(err)
 	}
+	s.nameScript(context.WithoutCancel(ctx), c) // if the session ends there, the cell reports it
 	k.runWarm(ctx, s, c)
 	if ctx.Err() != nil && c.failed() {
 		return ctx.Err()

@@ -19,7 +19,8 @@ type session struct {
 	control  int
 	link     *shimlink.Link
 	language Language
-	hello    hello // set before the session is handed out
+	hello    hello  // set before the session is handed out
+	script   string // the last Cell.File that the interpreter was told
 
 	stopping chan struct{}
 	ended    chan struct{} // closed once the processes are gone and their output has been read

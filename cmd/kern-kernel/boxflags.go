@@ -161,9 +161,9 @@ func (f *boxFlags) config() (cellrunner.Config, error) {
 	}
 	if f.cmd.Name() == "kernel" {
 		cfg.MaxTimeout = cmp.Or(cfg.MaxTimeout, max(kernelMaxTimeout, cfg.Timeout))
-		if cfg.Image == "" {
-			cfg.Python, cfg.Node = cmp.Or(cfg.Python, ownInterpreter("python3")), cmp.Or(cfg.Node, ownInterpreter("node"))
-		}
+	}
+	if cfg.Image == "" && (f.cmd.Name() == "kernel" || f.cmd.Name() == "doctor") { // doctor checks what the kernels run
+		cfg.Python, cfg.Node = cmp.Or(cfg.Python, ownInterpreter("python3")), cmp.Or(cfg.Node, ownInterpreter("node"))
 	}
 	return cfg, nil
 }

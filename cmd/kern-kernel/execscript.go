@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
@@ -28,24 +27,18 @@ func readScript(name string, stdin io.Reader) (code, note string, err error) {
 		return "", "", usagef("there is no file %s; to run a program, put -- before it, and for code, use -c", name)
 	}
 	if err == nil {
+		data, err = textfile.ApplyCodingLine(data)
+	}
+	if err == nil {
 		code, note, err = textfile.Decode(data)
 	}
 	if err != nil {
 		return "", "", usagef("%s: %w", name, err)
 	}
-	code = textfile.Newlines(code)
-	if note == "" {
-		return code, "", nil
+	if note != "" {
+		note = name + ": " + note
 	}
-	// It is not UTF-8, and was read as Windows-1252. A coding line says whether that is right.
-	switch coding := regexp.MustCompile(`^(?:.*\n)??[ \t]*#.*?coding[:=][ \t]*([-\w.]+)`).FindStringSubmatch(code); {
-	case coding == nil:
-		return code, name + ": " + note, nil
-	case regexp.MustCompile(`(?i)^(latin[-_]?1|iso[-_]?8859[-_]1|(cp|windows-)1252)$`).MatchString(coding[1]):
-		return code, "", nil
-	default:
-		return "", "", usagef("%s is not UTF-8, and declares the coding %s; convert it, as with `iconv -f %[2]s -t utf-8`", name, coding[1])
-	}
+	return textfile.Newlines(code), note, nil
 }
 
 // scriptLanguage goes by a file's extension, and then by its #! line. It returns "" where neither says.
