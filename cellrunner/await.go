@@ -12,6 +12,8 @@ const (
 	interruptGrace = 2 * time.Second
 	// exitGrace is how long an interpreter that has closed its socket gets to exit by itself.
 	exitGrace = time.Second
+	// quickAnswer is how long a request's own goroutine reads for it, deaf to interrupts.
+	quickAnswer = time.Millisecond
 
 	endOfInput = `{"eof":true}`
 )
@@ -25,6 +27,12 @@ const (
 func (s *session) await(ctx context.Context, r *request, timeout time.Duration, onTimeout OnTimeout) (done, late bool) {
 	s.box.SetBusy(true)
 	defer func() { s.box.SetBusy(s.runningCell() != nil) }()
+	// A caller that streams has other goroutines at work, which a blocked thread would hold up.
+	if r.kind == shimlink.Execute && r.call.cell.OnEvent == nil {
+		if s.link.Serve(r.done, min(timeout, quickAnswer)); isClosed(r.done) {
+			return true, false
+		}
+	}
 	clock := startClock(timeout)
 	defer clock.timer.Stop()
 	var asking question

@@ -27,9 +27,7 @@ var errMalformed = errors.New("a malformed frame")
 
 // lenient accepts what the JSON writers of Python and Node can produce, such as an escaped lone
 // surrogate. Raw bytes that are not UTF-8 are refused before decoding.
-func lenient() jsontext.Options {
-	return jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-}
+var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 func unmarshal(data []byte, into any) error {
 	if string(data) == emptyObject {
@@ -40,12 +38,12 @@ func unmarshal(data []byte, into any) error {
 	if !utf8.Valid(data) {
 		return errMalformed
 	}
-	return jsonv2.Unmarshal(data, into, lenient())
+	return jsonv2.Unmarshal(data, into, lenient)
 }
 
 // marshal encodes a request's fields, which are plain values that cannot fail to encode.
 func marshal(fields any) []byte {
-	data, _ := jsonv2.Marshal(fields, lenient())
+	data, _ := jsonv2.Marshal(fields, lenient)
 	return data
 }
 
@@ -71,14 +69,14 @@ func objectOrEmpty(value json.RawMessage) json.RawMessage {
 	return value
 }
 
-func isJSON(data []byte) bool { return utf8.Valid(data) && jsontext.Value(data).IsValid(lenient()) }
+func isJSON(data []byte) bool { return utf8.Valid(data) && jsontext.Value(data).IsValid(lenient) }
 
 func isObject(data []byte) bool { return shaped(data, '{') != nil && isJSON(data) }
 
 // decodeBundle checks a bundle in one pass. Its values stay where they are in data. A form that
 // clients would reject, such as HTML that is not a string, is left out.
 func decodeBundle(data []byte) (Bundle, error) {
-	d := jsontext.NewDecoder(bytes.NewBuffer(data), lenient())
+	d := jsontext.NewDecoder(bytes.NewBuffer(data), lenient)
 	if open, err := d.ReadToken(); err != nil || open.Kind() != '{' || !utf8.Valid(data) {
 		return nil, errMalformed
 	}

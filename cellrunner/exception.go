@@ -38,7 +38,7 @@ func (e *exception) bounded(limit int) (_ *CellError, cut bool) {
 // boundedLines reads the strings that a JSON array begins with, and keeps the first and the last of them.
 func boundedLines(array json.RawMessage, limit int) (_ []string, cut bool) {
 	head := []string{}
-	d := jsontext.NewDecoder(bytes.NewBuffer(array), lenient())
+	d := jsontext.NewDecoder(bytes.NewBuffer(array), lenient)
 	if open, err := d.ReadToken(); err != nil || open.Kind() != '[' {
 		return head, false
 	}

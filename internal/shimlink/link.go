@@ -40,6 +40,7 @@ type Link struct {
 	epoll   int
 	poller  *os.File // epoll, as the runtime's poller waits on it
 
+	reading   sync.Mutex // held for a round; guards the fields down to deaf
 	decoder   decoder
 	merger    merger
 	buffer    []byte
@@ -51,6 +52,7 @@ type Link struct {
 	mu     sync.Mutex
 	unsent []byte
 	closed bool // nothing more can be sent
+	served bool // a caller of Serve watches the socket, so epoll does not
 }
 
 // Open starts reading. control is -1 where there is no shim. Results and displays larger than
@@ -106,7 +108,7 @@ func (l *Link) send(data, rights []byte) error {
 		l.unsent = nil
 		return nil
 	}
-	return l.watchControl(unix.EPOLLIN | unix.EPOLLOUT)
+	return l.watchControl()
 }
 
 func (l *Link) sendRest() {
@@ -118,12 +120,51 @@ func (l *Link) sendRest() {
 	}
 	if l.unsent = l.unsent[max(n, 0):]; err != nil || len(l.unsent) == 0 {
 		l.unsent = nil
-		_ = l.watchControl(unix.EPOLLIN) // fails only once the socket is no longer watched
+		_ = l.watchControl() // fails only once the socket is no longer watched
 	}
 }
 
-func (l *Link) watchControl(events uint32) error {
+// watchControl needs l.mu.
+func (l *Link) watchControl() error {
+	var events uint32
+	if !l.served {
+		events = unix.EPOLLIN
+	}
+	if len(l.unsent) > 0 {
+		events |= unix.EPOLLOUT
+	}
 	return unix.EpollCtl(l.epoll, unix.EPOLL_CTL_MOD, l.control, &unix.EpollEvent{Events: events, Fd: int32(l.control)})
+}
+
+// Serve reads on the calling goroutine until done is closed, for at most limit. A quick answer then
+// wakes one thread, where the link's own goroutine would need the scheduler to wake two.
+func (l *Link) Serve(done <-chan struct{}, limit time.Duration) {
+	if !l.reading.TryLock() {
+		return
+	}
+	defer l.reading.Unlock()
+	if l.deaf || l.finishing.Load() {
+		return
+	}
+	l.setServed(true)
+	defer l.setServed(false)
+	for end := time.Now().Add(limit); limit > 0 && !l.deaf; limit = time.Until(end) {
+		select {
+		case <-done:
+			return
+		default:
+		}
+		if l.pause(limit) {
+			l.round()
+		}
+	}
+}
+
+func (l *Link) setServed(served bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.served = served
+	_ = l.watchControl() // fails only once the socket is no longer watched
 }
 
 // Finish delivers what the descriptors still hold, and stops. It is called once.
@@ -141,19 +182,27 @@ func (l *Link) run() {
 	defer close(l.finished)
 	if conn, err := l.poller.SyscallConn(); err == nil {
 		_ = conn.Read(func(uintptr) bool { // ends with Finish's deadline
-			for !l.finishing.Load() && l.round() {
-				continue
+			l.reading.Lock()
+			defer l.reading.Unlock()
+			for more := true; more && !l.finishing.Load(); {
+				var trickle bool
+				if more, trickle = l.round(); trickle {
+					l.gather()
+				}
 			}
 			return l.finishing.Load()
 		})
 	}
+	l.reading.Lock()
+	defer l.reading.Unlock()
 	l.round()
 	l.merger.flush()
 	l.merger.to.Settle()
 }
 
-// round reads the socket, then the pipes, and delivers. It reports whether more may be waiting.
-func (l *Link) round() bool {
+// round reads the socket, then the pipes, and delivers. It reports whether more may be waiting,
+// and whether a little text was all that came.
+func (l *Link) round() (more, trickle bool) {
 	var broken error
 	if !l.deaf {
 		_, open := l.drain(l.control, func(data []byte) bool {
@@ -196,10 +245,7 @@ func (l *Link) round() bool {
 	if broken != nil {
 		l.merger.to.Broken(broken)
 	}
-	if frames == 0 && text > 0 && text < readSize/4 && !l.finishing.Load() {
-		l.pause()
-	}
-	return ready > 0
+	return ready > 0, frames == 0 && text > 0 && text < readSize/4
 }
 
 func (l *Link) readPipe(s Stream) int {
@@ -234,13 +280,28 @@ func (l *Link) drain(fd int, take func([]byte) bool) (total int, open bool) {
 
 func (l *Link) forget(fd int) { _ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, fd, nil) }
 
-func (l *Link) pause() {
+// gather lets text pile up. Epoll ignores the pipes meanwhile, or each write would pay to wake
+// the runtime's poller.
+func (l *Link) gather() {
+	watch := func(events uint32) {
+		for _, fd := range l.pipes {
+			_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_MOD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)}) // fails for one that has ended
+		}
+	}
+	watch(0)
+	l.pause(gatherText)
+	watch(unix.EPOLLIN)
+}
+
+// pause waits for the socket, and reports whether it has something.
+func (l *Link) pause(limit time.Duration) bool {
 	watch := []unix.PollFd{{Fd: int32(l.control), Events: unix.POLLIN}}
 	if l.deaf {
 		watch = nil
 	}
-	wait := unix.NsecToTimespec(int64(gatherText))
-	_, _ = unix.Ppoll(watch, &wait, nil) // an early return costs only a wake-up
+	wait := unix.NsecToTimespec(int64(limit))
+	ready, _ := unix.Ppoll(watch, &wait, nil) // an early return costs only a wake-up
+	return ready > 0
 }
 
 // ReadFrame waits for the one small frame that a socket is due to carry.
