@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	// holdTime is the longest that text, a result or an error waits for company.
+	// holdTime is the longest that a cell's busy, its text, its result or its error waits for company.
 	holdTime = 20 * time.Millisecond
+	// maxHeld is room for a small cell: its busy, input, text and result.
+	maxHeld = 4
 	// maxTextBytes keeps a stream message, even with every byte escaped, far below the 10 MiB at which
 	// Jupyter Server's gateway client hangs up.
 	maxTextBytes = 256 << 10
@@ -55,18 +57,21 @@ func (o *output) status(parent []byte, state string) *kernelproto.Message {
 	return o.session.New(kernelproto.Status, parent, []byte(`{"execution_state":"`+state+`"}`))
 }
 
-// begin publishes r's busy, followed by more.
+// begin publishes r's busy, followed by more. A cell's are held, so that a quick one costs its
+// clients one wake-up and the box does not wait for the write.
 func (o *output) begin(r *request, more []*kernelproto.Message) {
 	busy := o.status(r.msg.Header, StateBusy)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if r.isRunningCell() {
-		o.cellRuns.Store(true)
-		o.turns = turnBurst
-	}
 	o.sealText()
 	o.held = append(append(o.held, busy), more...)
-	o.flushLocked()
+	if !r.isRunningCell() {
+		o.flushLocked()
+		return
+	}
+	o.cellRuns.Store(true)
+	o.turns = turnBurst
+	o.arm()
 }
 
 // end publishes what is held, calls reply if it is not nil, and publishes r's idle. If idleMayLead, and
@@ -113,7 +118,7 @@ func (o *output) hold(m *kernelproto.Message) {
 	defer o.mu.Unlock()
 	o.sealText()
 	o.held = append(o.held, m)
-	if len(o.held) > 2 || m.Size() > maxTextBytes {
+	if len(o.held) > maxHeld || m.Size() > maxTextBytes {
 		o.flushLocked()
 		return
 	}
