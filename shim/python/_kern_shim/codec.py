@@ -90,6 +90,8 @@ def _cleaned(value: Any) -> object:
 
 def encode_bundle(bundle: dict[str, Any]) -> bytes:
     """Encode a MIME bundle. Only `application/*` and `*+json` may hold anything but text."""
+    if len(bundle) == 1 and type(text := bundle.get("text/plain")) is str and len(text) < _LONG:
+        return b'{"text/plain":%b}' % _string(text)
     pieces: list[bytes] = []
     for key, item in bundle.items():
         if item is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from _socket import AF_UNIX, MSG_CMSG_CLOEXEC, MSG_DONTWAIT, MSG_WAITALL, SOCK_STREAM, socket
+from _struct import Struct
 from _thread import RLock, allocate_lock  # type: ignore[attr-defined,unused-ignore]
 from posix import O_RDWR, _exit, close, dup2, set_blocking, write
 from posix import open as open_fd
@@ -32,7 +33,18 @@ _MARK = b"\xffkf\xfeenc\xfd"
 _HEADER = 16
 _JOIN_BELOW = 1 << 16
 _ANCILLARY = 32
-_from_bytes = int.from_bytes
+_read_header = Struct("<IIIHH").unpack_from
+
+
+class _Layouts(dict):  # type: ignore[type-arg]
+    """A header and its part sizes, by the number of parts."""
+
+    def __missing__(self, count: int) -> Struct:
+        layout = Struct(f"<IIIHH{count}I")
+        return self.setdefault(count, layout) if count < 16 else layout
+
+
+_LAYOUTS = _Layouts()
 
 
 class FrameTooLargeError(ValueError):
@@ -42,18 +54,15 @@ class FrameTooLargeError(ValueError):
 def pack(kind: int, request: int, parts: Sequence[bytes], fence: int = 0) -> list[bytes]:
     """Return the pieces of a frame. Large parts are not copied."""
     count = len(parts)
-    length, head, shift = 4 * count, request << 32 | fence << 64 | kind << 96 | count << 112, 128
-    for part in parts:
-        length += len(part)
-        head |= len(part) << shift
-        shift += 32
+    sizes = [*map(len, parts)]
+    length = 4 * count + sum(sizes)
     if length > MAX_FRAME or count > MAX_PARTS:
         raise FrameTooLargeError(
             f"an output of {length >> 20} MiB in {count} parts is over the limit "
             f"of 256 MiB in {MAX_PARTS} parts;"
             " write it to a file instead"
         )
-    pieces = [(head | length).to_bytes(shift >> 3, "little"), *parts]
+    pieces = [_LAYOUTS[count].pack(length, request, fence, kind, count, *sizes), *parts]
     return [b"".join(pieces)] if length < _JOIN_BELOW else pieces
 
 
@@ -165,17 +174,18 @@ class Wire:
         except BlockingIOError:
             return
         while data:
-            end = _HEADER + _from_bytes(data[:4], "little") if len(data) >= _HEADER else _HEADER
+            end = _HEADER
+            if len(data) >= _HEADER:
+                length, request, _, kind, count = _read_header(data)
+                end += length
             if len(data) < end:
                 more = self._read(end - len(data), MSG_WAITALL)
                 data = more and data + more
                 continue
-            head = _from_bytes(data[4:_HEADER], "little")
-            request, kind, at = head & 0xFFFFFFFF, head >> 64 & 0xFFFF, _HEADER + 4 * (head >> 80)
-            parts = []
-            for entry in range(_HEADER, at, 4):
-                start, at = at, at + _from_bytes(data[entry : entry + 4], "little")
-                parts.append(data[start:at])
+            layout = _LAYOUTS[count]
+            parts, at = [], layout.size
+            for size in layout.unpack_from(data)[5:]:
+                parts.append(data[at : (at := at + size)])
             if kind == INTERRUPT:
                 self.interrupted = request
             elif kind == INPUT_REPLY:
@@ -192,7 +202,7 @@ class Wire:
                 raise
             data, ancillary = b"", []
         if ancillary:
-            self.passed_fd = _from_bytes(ancillary[-1][2][:4], sys.byteorder)
+            self.passed_fd = int.from_bytes(ancillary[-1][2][:4], sys.byteorder)
         if not data:
             self.requests.append((SHUTDOWN, 0, [b"{}"]))
         return data

@@ -12,6 +12,7 @@ from typing import Any
 from IPython.core import displayhook, displaypub
 
 from _kern_shim.guard import BUILTINS
+from _kern_shim.ipython import shortcuts
 
 __builtins__ = BUILTINS
 
@@ -25,7 +26,7 @@ class ResultPublisher(displayhook.DisplayHook):
     def quiet(self) -> bool:
         """Look for the `;` in the running cell. IPython looks in the last one that it recorded."""
         cell = self.shell.cells[-1] if self.shell.cells else ""
-        if ";" not in cell:
+        if not shortcuts.may_end_with_semicolon(cell):
             return False
         if not hasattr(self, "semicolon_at_end_of_expression"):
             return bool(super().quiet())
@@ -38,7 +39,8 @@ class ResultPublisher(displayhook.DisplayHook):
     def compute_format_data(self, result: object) -> Any:
         self.formatting = True
         try:
-            return super().compute_format_data(result)
+            bundle = shortcuts.text_only(self.shell.display_formatter, result)
+            return super().compute_format_data(result) if bundle is None else (bundle, {})
         finally:
             self.formatting = False
 

@@ -21,6 +21,7 @@ from traitlets import Instance, Type, default
 from _kern_shim.guard import BUILTINS, Pristine
 from _kern_shim.ipython.publishers import DisplayPublisher, ResultPublisher
 from _kern_shim.ipython.recall import MemoryHistory
+from _kern_shim.ipython.shortcuts import Transformers
 from _kern_shim.tracebacks import hide_shim, message_of, without_shim
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ class ZMQInteractiveShell(InteractiveShell):
     compiler_class = Type(_Compiler)
     displayhook_class = Type(ResultPublisher)
     display_pub_class = Type(DisplayPublisher)
+    input_transformer_manager = Instance(Transformers, ())
     # IPython names this class through its application module, which a start would then import.
     profile_dir = Instance(ProfileDir, allow_none=True)
     displayhook: Any
