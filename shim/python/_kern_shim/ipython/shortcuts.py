@@ -1,4 +1,4 @@
-"""Skips the steps of IPython that cannot change a cell's outcome, and are half of a small one's time."""
+"""Skips the steps of IPython that cannot change a cell's outcome: half of a small one's time."""
 
 # mypy: allow-untyped-calls
 
