@@ -16,6 +16,7 @@ const world = require("./world.js");
 /** @typedef {import("./frames.js").Frame} Frame */
 
 const exitProcess = process.exit.bind(process);
+const { nextTick } = process;
 
 class Kernel {
   bindings = new Bindings();
@@ -49,9 +50,14 @@ class Kernel {
     installGlobals(this);
     hideOwnFrames();
     for (const event of ["uncaughtException", "unhandledRejection"]) {
-      process.on(event, (error) => {
+      const listener = (/** @type {unknown} */ error) => {
         if (process.listenerCount(event) === 1 || Exit.codeOf(error) !== undefined)
           this.#uncaught(event, error);
+      };
+      process.on(event, listener);
+      // Cells and libraries clear listeners with `removeAllListeners`, and the kernel must outlive that.
+      process.on("removeListener", (_, removed) => {
+        if (removed === listener) nextTick(() => process.on(event, listener));
       });
     }
     while (!this.#closing && !this.#queue.length) {

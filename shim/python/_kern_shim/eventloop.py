@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import functools
 import select
 import selectors
 import sys
 from _thread import get_ident
 from asyncio import events
+from asyncio.log import logger
 
 from _kern_shim import wire
 from _kern_shim.guard import BUILTINS
@@ -37,13 +39,19 @@ class EventLoop:
         self._cell: asyncio.Task[Any] | None = None
         self._background: set[asyncio.Task[Any]] = set()
         self._idle = False
+        self._policy: object = None  # the one that was told of the loop
         self._cancelled = -1  # the latest request whose task an interrupt has cancelled
         self._open()
         self._offer_to_cells()
         session.after_resume.append(self._renew)
 
     def _open(self) -> None:
-        self._loop = asyncio.SelectorEventLoop()
+        # A cell that logs at DEBUG would hear of a loop that it did not make.
+        was_disabled, logger.disabled = logger.disabled, True
+        try:
+            self._loop = asyncio.SelectorEventLoop()
+        finally:
+            logger.disabled = was_disabled
         self._watch()
 
     def _watch(self) -> None:
@@ -56,7 +64,7 @@ class EventLoop:
 
     def _make_default(self) -> None:
         _set_event_loop(self._loop)
-        self._is_default = True
+        self._is_default, self._policy = True, _policy()
 
     def _on_main_thread(self) -> bool:
         return get_ident() == self._session.main_thread and self._session.wire.attached
@@ -96,11 +104,14 @@ class EventLoop:
         for function in (get_running_loop, get_event_loop, set_event_loop):
             setattr(asyncio, function.__name__, function)
             setattr(events, function.__name__, function)
+        # In newer Pythons, these look for the running loop in C.
+        for name in ("current_task", "all_tasks"):
+            setattr(asyncio, name, _on_the_running_loop(getattr(asyncio, name)))
 
     def run_while_idle(self) -> None:
         """Run tasks and callbacks until the host has sent something."""
         loop, connection = self.get(), self._session.wire
-        if not self._is_default:
+        if not self._is_default or self._policy is not _policy():
             self._make_default()
         if connection.requests:
             return
@@ -220,6 +231,18 @@ class EventLoop:
 
             signal.set_wakeup_fd(loop._csock.fileno())
         self._watch()
+
+
+def _on_the_running_loop(function: Any) -> Any:
+    @functools.wraps(function)
+    def with_loop(loop: Any = None) -> Any:
+        return function(loop or events.get_running_loop())
+
+    return with_loop
+
+
+def _policy() -> object:
+    return getattr(events, "_event_loop_policy", None)
 
 
 def _in_loop_machinery() -> bool:

@@ -19,6 +19,7 @@ __builtins__ = BUILTINS
 
 # Stands for "no stream" while a frame is held, so that any write comes to `_turn` first.
 _NEITHER = 0
+_SYS: Any = vars(sys)
 
 
 class Output:
@@ -26,8 +27,9 @@ class Output:
         self._wire = connection
         self.owner = 0  # the request that output belongs to; none before the first
         self.origin = b""
+        self._flushing = False
         self._held: tuple[int, tuple[bytes, ...]] | None = None
-        self._streams = Streams(self._turn)
+        self._streams = Streams(connection, self._turn)
         self.stdout, self.stderr = self._streams.stdout, self._streams.stderr
 
     def _turn(self) -> None:
@@ -77,6 +79,7 @@ class Output:
 
     def _emit(self, kind: int, parts: tuple[bytes, ...], final: bool) -> None:
         """Send a frame. A `final` one waits to go with `done`, unless output comes first."""
+        self.flush_replacements()
         if self._held:
             self.release()
         if final and len(parts[0]) + len(parts[-1]) < wire.MAX_FRAME // 2:
@@ -101,13 +104,17 @@ class Output:
 
     def flush_replacements(self) -> None:
         """Flush streams that a cell has put in the place of ours."""
-        for name in ("stdout", "stderr"):
-            stream: Any = getattr(sys, name, None)
-            if stream is not self.stdout and stream is not self.stderr:
-                try:
-                    stream.flush()
-                except Exception:
-                    continue
+        streams = _SYS.get("stdout"), _SYS.get("stderr")
+        if self._flushing or (streams[0] is self.stdout and streams[1] is self.stderr):
+            return
+        for stream in streams:
+            try:
+                self._flushing = True  # a stream may show its text with `display`
+                stream.flush()
+            except Exception:
+                continue
+            finally:
+                self._flushing = False
 
     def result(self, bundle: dict[str, Any], metadata: dict[str, Any] | None, final: bool) -> None:
         fields = encode({"metadata": metadata}) if metadata else b"{}"
@@ -131,9 +138,11 @@ class Output:
             "display_id": str(display_id or ""),
             "update": bool(update),
         }
+        self.flush_replacements()
         self._send(wire.DISPLAY, self.owner, (encode(fields), encode_bundle(bundle)))
 
     def clear(self, wait: bool = False) -> None:
+        self.flush_replacements()
         self._send(wire.CLEAR, self.owner, (encode({"wait": bool(wait)}),))
 
     def error(self, error: dict[str, Any], final: bool = False) -> None:

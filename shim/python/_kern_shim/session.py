@@ -9,7 +9,7 @@ from _signal import SIGINT, default_int_handler, getsignal, signal  # type: igno
 from _thread import get_ident
 from posix import _exit
 
-from _kern_shim import finish, guard, paths, stdlib, wire
+from _kern_shim import finish, guard, paths, stdlib, streams, wire
 from _kern_shim.codec import decode, encode
 from _kern_shim.hooks import ImportHooks
 from _kern_shim.output import Output
@@ -44,6 +44,9 @@ if TYPE_CHECKING:
 
 __builtins__ = guard.BUILTINS
 
+# A loop that a cell has broken fails each time it runs. It then rests until the next request.
+_MAX_IDLE_ERRORS = 10
+
 
 class Session:
     """One interpreter's life in the box."""
@@ -64,6 +67,7 @@ class Session:
         self.request = 0  # the open request, or 0
         self.interruptible = False
         self._missed_interrupt = False
+        self._idle_errors = 0  # since the last request
         self._on_sigint = self._interrupt
         signal(SIGINT, self._on_sigint)
         os.register_at_fork(after_in_child=self._forked)
@@ -159,6 +163,7 @@ class Session:
         if self.request:
             self._answer(fields)
         else:
+            self._idle_errors += 1
             self.output.release()
 
     def _answer(self, fields: Fields | None) -> None:
@@ -173,15 +178,18 @@ class Session:
             pieces = self.output.done(self.request, fields)
             self.request = 0
             self.wire.send(pieces)
+        self._idle_errors = 0
+        streams.reopen_closed()
 
     def next_request(self) -> wire.Frame:
         connection = self.wire
         while True:
-            if self.loop is not None:
-                self.loop.run_while_idle()
+            loop = self.loop if self._idle_errors < _MAX_IDLE_ERRORS else None
+            if loop is not None:
+                loop.run_while_idle()
             with connection.receive_lock:
                 if not connection.requests:
-                    connection.receive(wait=self.loop is None)
+                    connection.receive(wait=loop is None)
                 if connection.requests:
                     return connection.requests.pop(0)
 

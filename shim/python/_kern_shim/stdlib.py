@@ -17,7 +17,7 @@ __builtins__ = BUILTINS
 
 
 def adapt(session: Session) -> None:
-    def input(prompt: object = "", /) -> str:
+    def input(prompt: object = "") -> str:
         """Read a line from the front end, which shows `prompt`."""
         from _kern_shim import prompts
 
@@ -43,6 +43,8 @@ def adapt(session: Session) -> None:
     after("asyncio", lambda _: session.event_loop())
     after("inspect", lambda module: _find_classes_in_cells(module, session))
     after("multiprocessing.context", _fork_by_default)
+    after("multiprocessing.spawn", lambda module: _send_definitions(module, session))
+    after("pdb", _let_interrupts_leave)
     after("bdb", lambda module: _never_stop_in_the_shim(module.Bdb, session))
     after("IPython.core.debugger", lambda module: _never_stop_in_the_shim(module.Pdb, session))
     after("comm", adopt_comms)
@@ -51,6 +53,24 @@ def adapt(session: Session) -> None:
 def _fork_by_default(context: Any) -> None:
     """Only a forked worker has what cells defined, and Python 3.14 no longer forks unless asked."""
     context._default_context._default_context = context._concrete_contexts["fork"]
+
+
+def _send_definitions(spawn: Any, session: Session) -> None:
+    get_preparation_data = spawn.get_preparation_data
+
+    def with_definitions(name: str) -> Any:
+        from _kern_shim import spawning
+
+        preparation = get_preparation_data(name)
+        spawning.add_definitions(preparation, session.shell.cell_sources())
+        return preparation
+
+    spawn.get_preparation_data = with_definitions
+
+
+def _let_interrupts_leave(pdb: Any) -> None:
+    """pdb answers an interrupt with another prompt, so the stop button could never end its cell."""
+    pdb.Pdb._cmdloop = lambda debugger: debugger.cmdloop()
 
 
 def _never_stop_in_the_shim(debugger_class: Any, session: Session) -> None:

@@ -37,6 +37,7 @@ class ResultPublisher(displayhook.DisplayHook):
         )
 
     def compute_format_data(self, result: object) -> Any:
+        self.shell.user_ns.setdefault("_oh", self.shell.history_manager.output_hist)
         self.formatting = True
         try:
             bundle = shortcuts.text_only(self.shell.display_formatter, result)
@@ -86,7 +87,6 @@ class DisplayPublisher(displaypub.DisplayPublisher):
 
     def _send(self, kind: str, content: Table) -> None:
         session = self.shell.kernel.session
-        self.shell.session.output.flush_replacements()
         if not self._hooks.functions:
             session.send(None, kind, content)
             return

@@ -51,7 +51,8 @@ def _resolve(namespace: dict[str, Any], chain: str) -> Any:
 
 def complete(namespace: dict[str, Any], code: str, cursor: int) -> dict[str, Any]:
     cursor = max(0, min(cursor, len(code)))
-    prefix, names = _candidates(namespace, code[:cursor].rpartition("\n")[2][-_LOOK_BACK:])
+    above, _, line = code[:cursor].rpartition("\n")
+    prefix, names = _candidates({**_names_in(above), **namespace}, line[-_LOOK_BACK:])
     matches = {name for name in names if isinstance(name, str) and name.startswith(prefix)}
     if not prefix:
         matches = {name for name in matches if not name.startswith(("_", "."))}
@@ -61,6 +62,18 @@ def complete(namespace: dict[str, Any], code: str, cursor: int) -> dict[str, Any
         "cursor_end": cursor,
         "metadata": {},
     }
+
+
+def _names_in(code: str) -> dict[str, Any]:
+    """Guess what the lines above the cursor will define. Only loaded modules get their value."""
+    bound = re.findall(r"\b(?:def|class|for|as) +([^\W\d]\w*)|\b([^\W\d]\w*) *=(?!=)", code)
+    bound += re.findall(r"[(,] *([^\W\d]\w*)()", "".join(re.findall(r"\bdef .*", code)))
+    names: dict[str, Any] = {name: _MISSING for pair in bound for name in pair if name}
+    names = {name: value for name, value in names.items() if name not in vars(builtins)}
+    for module, alias in re.findall(r"(?m)^[ \t]*import +([\w.]+)(?: +as +(\w+))?", code):
+        name = module if alias else module.partition(".")[0]
+        names[alias or name] = sys.modules.get(name, _MISSING)
+    return names
 
 
 def _candidates(namespace: dict[str, Any], line: str) -> tuple[str, list[Any]]:
@@ -87,13 +100,21 @@ def _candidates(namespace: dict[str, Any], line: str) -> tuple[str, list[Any]]:
         return found[2], [] if value is _MISSING else dir(value)
     prefix = re.split(r"\W", line)[-1]
     if line.removesuffix(prefix).endswith("."):
-        return prefix, dir(str) if line.removesuffix(prefix).endswith(("'.", '".')) else []
+        return prefix, _literal_attributes(line.removesuffix(prefix)[:-1])
     return prefix, [
         *namespace,
         *vars(builtins),
         *keyword.kwlist,
         *_parameters(_resolve(namespace, _callee(line))),
     ]
+
+
+def _literal_attributes(before: str) -> list[str]:
+    if before.endswith(("'", '"')):
+        return dir(str)
+    if re.search(r"""(?<![\w)\]'"])\[[^\[\]]*\]$""", before):
+        return dir(list)
+    return dir(dict) if re.search(r"\{([^{}]*:[^{}]*)?\}$", before) else []
 
 
 def _modules(package: str | None) -> list[str]:

@@ -31,6 +31,7 @@ _SUPPORTED = "!cmd, %%bash, %%sh, %time, %%time, %cd, %pwd, %env, %pip and %matp
 
 def translate(source: str) -> str:
     """Replace each magic with a call on the same line. Python comes back unchanged."""
+    source = _as_typed(source)
     if cell := _CELL.match(source):
         padding = "\n" * cell["blank"].count("\n")
         arguments = cell["name"], cell["line"].strip(), source[cell.end() :], len(padding) + 1
@@ -47,6 +48,16 @@ def translate(source: str) -> str:
             line = _LINE.sub(_as_call, line, count=1)
         done += [line] + [""] * (span - 1)
     return "\n".join(done)
+
+
+def _as_typed(source: str) -> str:
+    """Take off what pasting brings along: the first line's indent, and `>>>` prompts."""
+    first = next((line for line in source.split("\n") if line.strip()), "")
+    if indent := first[: len(first) - len(first.lstrip(" \t"))]:
+        source = re.sub(f"(?m)^{indent}", "", source)
+    if first.lstrip().startswith(">>>"):
+        source = re.sub(r"(?m)^(>>>|\.\.\.)( |$)", "", source)
+    return source
 
 
 def _as_call(magic: re.Match[str]) -> str:

@@ -141,7 +141,8 @@ class Display:
         if (
             _has_protocols(value)
             and _method(value, "_ipython_display_")
-            and not _method(value, "_repr_mimebundle_")
+            # plotly's own display needs IPython.
+            and not str(type(value).__module__).startswith("plotly.")
         ):
             value._ipython_display_()
             return True
@@ -170,7 +171,7 @@ class Display:
                         bundle[mime] = data
                         if extra:
                             metadata[mime] = extra
-            if isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
+            if issubclass(type(value), getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
                 from _kern_shim.plain.figures import render
 
                 bundle["image/png"] = render(value)
@@ -207,8 +208,8 @@ class Display:
 
 
 def _has_protocols(value: object) -> bool:
-    """Rule out classes, whose methods are for instances, and objects that claim any name."""
-    if type(value) in _ONLY_TEXT or isinstance(value, type):
+    """Rule out objects that claim any name."""
+    if type(value) in _ONLY_TEXT:
         return False
     try:
         return getattr(value, "_ipython_canary_method_should_not_exist_", None) is None
@@ -221,4 +222,6 @@ def _method(value: object, name: str) -> Any:
         method = getattr(value, name, None)
     except Exception:
         return None
+    if issubclass(type(value), type) and getattr(method, "__self__", None) is not value:
+        return None  # it is for the instances of this class
     return method if callable(method) else None

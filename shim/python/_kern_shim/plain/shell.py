@@ -109,20 +109,35 @@ class PlainShell:
         return done
 
     def _keep_result(self, value: object) -> None:
-        # gettext keeps its own `_` in the same place.
-        if vars(builtins).get("_", self._last_result) is self._last_result:
-            vars(builtins)["_"] = self._last_result = value
+        # gettext keeps its own `_` in the same place, and doctest leaves None there.
+        names = vars(builtins)
+        last = names.get("_")
+        if last is None or last is self._last_result:
+            names["___"], names["__"] = names.get("__", ""), "" if last is None else last
+            names["_"] = self._last_result = value
 
     def run(self, source: str, filename: str, scope: dict[str, Any] | None = None) -> object:
         """Run statements, and return the value of a final expression with no `;` after it."""
-        value = None
         self.namespace.setdefault("__builtins__", builtins)
+        # Python would take a warning on the same line of another cell for a repeat.
+        self.namespace.pop("__warningregistry__", None)
         statements, expression = self._compile(source, filename)
-        for code in (statements, expression):
-            if code is not None:
-                value = eval(code, self.namespace, scope)
-                if code.co_flags & _CO_COROUTINE:
-                    value = self.session.event_loop().run(value)
+        if (statements and statements.co_flags & _CO_COROUTINE) or (
+            expression and expression.co_flags & _CO_COROUTINE
+        ):
+            return self.session.event_loop().run(self._as_one_task((statements, expression), scope))
+        if statements:
+            eval(statements, self.namespace, scope)
+        return expression and eval(expression, self.namespace, scope)
+
+    async def _as_one_task(
+        self, parts: tuple[CodeType | None, ...], scope: dict[str, Any] | None
+    ) -> object:
+        value = None
+        for code in filter(None, parts):
+            value = eval(code, self.namespace, scope)
+            if code.co_flags & _CO_COROUTINE:
+                value = await value
         return value
 
     def _compile(self, source: str, filename: str) -> tuple[CodeType | None, CodeType | None]:
@@ -179,10 +194,10 @@ class PlainShell:
 
         try:
             bundle, metadata = self.display.format(
-                eval(compile(source, "<expression>", "eval", 0, True), self.namespace)
+                eval(compile(source.strip(), "<expression>", "eval", 0, True), self.namespace)
             )
             return {"status": "ok", "data": decode(encode_bundle(bundle)), "metadata": metadata}
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return {"status": "error", **describe(error, self._sources)}
 
     def complete(self, code: str, cursor: int) -> Fields:
