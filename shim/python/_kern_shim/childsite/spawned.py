@@ -30,7 +30,8 @@ def offer(recipes: dict[str, tuple[str, Any, list[str]]]) -> None:
             raise RuntimeError(content)
 
     def rebuild(name: str) -> Any:
-        needed, pending = set(), [name]
+        needed: set[str] = set()
+        pending = [name]
         while pending:
             item = pending.pop()
             if item in recipes and item not in namespace and item not in needed | busy:

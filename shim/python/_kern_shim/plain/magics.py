@@ -52,7 +52,7 @@ def translate(source: str) -> str:
 
 def _as_typed(source: str) -> str:
     """Take off what pasting brings along: the first line's indent, and `>>>` prompts."""
-    first = next((line for line in source.split("\n") if line.strip()), "")
+    first = next((line for line in source.split("\n") if line.strip()[:1] not in "#\\\0"), "")
     if indent := first[: len(first) - len(first.lstrip(" \t"))]:
         source = re.sub(f"(?m)^{indent}", "", source)
     if first.lstrip().startswith(">>>"):

@@ -31,7 +31,7 @@ _METHODS = {
     "application/json": "_repr_json_",
     "application/javascript": "_repr_javascript_",
 }
-_ONLY_TEXT = frozenset((int, float, str, bytes, bool, list, tuple, dict, set, type))
+_ONLY_TEXT = frozenset((int, float, str, bytes, bool, list, tuple, dict, set))
 
 
 class DisplayHandle:
