@@ -86,7 +86,7 @@ func diagnose(ctx context.Context, cfg cellrunner.Config) (diagnosis, error) {
 	var box *cellrunner.Status
 	var languages []check
 	for _, language := range []cellrunner.Language{cellrunner.Python, cellrunner.Node, cellrunner.Bash} {
-		status, err := tryLanguage(ctx, cfg, language)
+		status, notes, err := tryLanguage(ctx, cfg, language)
 		switch {
 		case errors.Is(err, cellrunner.ErrInvalid) || ctx.Err() != nil:
 			return d, err
@@ -96,7 +96,7 @@ func diagnose(ctx context.Context, cfg cellrunner.Config) (diagnosis, error) {
 			languages = append(languages, check{string(language), checkNote, "cells cannot run", err.Error()})
 		default:
 			d.OK = d.OK || language == cfg.Language
-			languages = append(languages, languageChecks(status, cfg)...)
+			languages = slices.Concat(languages, languageChecks(status, cfg), notes)
 			if box == nil {
 				box = &status
 			}
@@ -110,19 +110,19 @@ func diagnose(ctx context.Context, cfg cellrunner.Config) (diagnosis, error) {
 }
 
 // tryLanguage runs a cell in a real box.
-func tryLanguage(ctx context.Context, cfg cellrunner.Config, language cellrunner.Language) (cellrunner.Status, error) {
+func tryLanguage(ctx context.Context, cfg cellrunner.Config, language cellrunner.Language) (cellrunner.Status, []check, error) {
 	if language != cfg.Language {
 		cfg.Setup = "" // it would run again for each, and its failure would hide theirs
 	}
 	cfg.Language, cfg.Ephemeral, cfg.Rollback, cfg.Prewarm, cfg.SkipFiles = language, false, false, 0, true
 	sandbox, err := cellrunner.Open(ctx, cfg)
 	if err != nil {
-		return cellrunner.Status{}, err
+		return cellrunner.Status{}, nil, err
 	}
 	defer sandbox.Close()
 	kernel, err := sandbox.NewKernel(cellrunner.KernelOptions{})
 	if err != nil {
-		return cellrunner.Status{}, err
+		return cellrunner.Status{}, nil, err
 	}
 	code := map[cellrunner.Language]string{
 		cellrunner.Python: "print(6 * 7)", cellrunner.Node: "console.log(String(6 * 7))", cellrunner.Bash: "echo $((6 * 7))",
@@ -135,7 +135,29 @@ func tryLanguage(ctx context.Context, cfg cellrunner.Config, language cellrunner
 	case result.Stdout != "42\n":
 		err = fmt.Errorf("a test cell printed %q and %q instead of 42; check the interpreter outside the box", result.Stdout, result.Stderr)
 	}
-	return kernel.Status(), err
+	status := kernel.Status()
+	if err != nil || language != cellrunner.Python || cfg.Image != "" {
+		return status, nil, err
+	}
+	return status, bytecodeChecks(ctx, kernel, status.Interpreter), nil
+}
+
+// findUncompiled prints the first folder whose packages mostly lack bytecode, as uv leaves them.
+const findUncompiled = `import glob, os, site
+for folder in site.getsitepackages():
+    packages = [os.path.dirname(p) for p in glob.glob(glob.escape(folder) + "/*/__init__.py")]
+    if 2 * sum(os.path.isdir(p + "/__pycache__") for p in packages) < len(packages):
+        print(folder, end="")
+        break`
+
+// bytecodeChecks notes packages that every box has to compile again, since it cannot write beside them.
+func bytecodeChecks(ctx context.Context, kernel *cellrunner.Kernel, python string) []check {
+	result, err := kernel.Run(ctx, cellrunner.Cell{Code: findUncompiled})
+	if err != nil || result.Stdout == "" {
+		return nil
+	}
+	return []check{{"bytecode", checkNote, "the installed packages have none, so every box imports them slowly",
+		fmt.Sprintf("Run `%s -m compileall -q -j0 %q` once, or install with UV_COMPILE_BYTECODE=1.", python, result.Stdout)}}
 }
 
 func boxChecks(s cellrunner.Status, cfg cellrunner.Config) []check {
