@@ -19,7 +19,8 @@ type Cell struct {
 	// Code is the source. It may begin or end with directives, such as "%%kern timeout=5s".
 	Code string
 	// File is the path, as a box sees it, that Code was read from. It is Python's __file__
-	// and sys.argv[0], with its folder first on sys.path, and bash's $0.
+	// and sys.argv[0], with its folder first on sys.path, Node's __filename and
+	// process.argv[1], and bash's $0.
 	File string
 	// Argv is a program and its arguments, to run in a fresh box instead of Code.
 	Argv []string

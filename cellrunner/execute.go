@@ -22,6 +22,9 @@ func (s *session) sendCode(c *call, last bool) *request {
 			fields = append(append(append(fields, `,"`...), flag.name...), `":true`...)
 		}
 	}
+	if cell.File != "" {
+		fields = append(append(fields, `,"file":`...), marshal(cell.File)...)
+	}
 	if len(cell.UserExpressions) > 0 {
 		fields = append(append(fields, `,"user_expressions":`...), marshal(cell.UserExpressions)...)
 	}

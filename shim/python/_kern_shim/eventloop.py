@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import functools
+import gc
 import select
 import selectors
 import sys
@@ -30,6 +31,7 @@ __builtins__ = BUILTINS
 
 _running_loop: Any = events._get_running_loop
 _set_event_loop = events.set_event_loop
+_PROBE: contextvars.ContextVar[None] = contextvars.ContextVar("probe")
 
 
 class EventLoop:
@@ -152,7 +154,9 @@ class EventLoop:
                 contexts.append(contextvars.copy_context())
 
         self._background = asyncio.all_tasks(loop)
-        task = self._cell = loop.create_task(outcome())
+        shared = _thread_context()
+        options = {} if shared is None else {"context": shared}
+        task = self._cell = loop.create_task(outcome(), **options)
         task.add_done_callback(lambda _: loop.stop())
         loop.add_reader(wire.CONTROL, self._serve)
         self.wake()
@@ -239,6 +243,22 @@ def _on_the_running_loop(function: Any) -> Any:
         return function(loop or events.get_running_loop())
 
     return with_loop
+
+
+def _thread_context() -> contextvars.Context | None:
+    """Return the context of ordinary cells, if a task can run in it: no copy takes their tokens."""
+    if sys.version_info < (3, 11):
+        return None
+    token = _PROBE.set(None)  # only a token refers to the context itself
+    _PROBE.reset(token)
+    for context in gc.get_referents(token):
+        if isinstance(context, contextvars.Context):
+            try:
+                context.run(int)
+            except RuntimeError:
+                break  # the cell runs inside a `Context.run`
+            return context
+    return None
 
 
 def _policy() -> object:

@@ -67,6 +67,7 @@ class Session:
         self.request = 0  # the open request, or 0
         self.interruptible = False
         self._missed_interrupt = False
+        self._is_spare = True  # until the first cell
         self._idle_errors = 0  # since the last request
         self._on_sigint = self._interrupt
         signal(SIGINT, self._on_sigint)
@@ -229,6 +230,10 @@ class Session:
         self.cell = fields
         output = self.output
         output.begin(self.request, parts[2] if len(parts) > 2 else b"")
+        if self._is_spare:
+            self._is_spare = False
+            if self.settings.get("deps"):  # packages may have come while this one waited
+                paths.read_pth_files(self.settings["deps"], self.pth_files)
         done = self.shell.execute(parts[1].decode("utf-8", "replace"), fields)
         if fields.get("last") and self.wire.attached:
             try:

@@ -31,7 +31,9 @@ Definition = tuple[str, ast.stmt]  # a cell's file name, and a statement in it
 
 def add_definitions(preparation: dict[str, Any], cells: list[tuple[str, str]]) -> None:
     """Add to the data that `multiprocessing` sends a new worker first."""
-    if not preparation.keys() & {"init_main_from_name", "init_main_from_path"}:
+    # A script that the box lacks goes by the name "__main__", which gives a worker nothing to read.
+    module = preparation.get("init_main_from_name", "__main__")
+    if module == "__main__" and "init_main_from_path" not in preparation:
         preparation["cells"] = _Parcel(_recipes(dict(vars(sys.modules["__main__"])), cells))
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import builtins
+import os
+import sys
 
 from _kern_shim.guard import BUILTINS, FOLDER
 
@@ -48,6 +50,50 @@ def adapt(session: Session) -> None:
     after("bdb", lambda module: _never_stop_in_the_shim(module.Bdb, session))
     after("IPython.core.debugger", lambda module: _never_stop_in_the_shim(module.Pdb, session))
     after("comm", adopt_comms)
+    after("traceback", _hide_the_shim_in_stacks)
+    after("warnings", _hide_the_shim_in_warnings)
+
+
+def _hide_the_shim_in_stacks(traceback: Any) -> None:
+    summary = traceback.StackSummary
+    format_all = summary.format
+
+    def format(stack: Any, *arguments: Any, **options: Any) -> Any:
+        kept = [frame for frame in stack if not str(frame.filename).startswith(FOLDER)]
+        if len(stack) > 1 and stack[1].filename == FOLDER + "__init__.py":
+            del kept[:1]  # the line that starts the shim
+        stack[:] = kept
+        return format_all(stack, *arguments, **options)
+
+    format.__doc__ = format_all.__doc__
+    summary.format = format
+
+
+def _hide_the_shim_in_warnings(warnings: Any) -> None:
+    """A `stacklevel` that ends in the shim is shown as the nearest line of a cell."""
+    show = warnings._showwarnmsg
+
+    def show_in_a_cell(warning: Any) -> None:
+        if str(warning.filename).startswith(FOLDER):
+            warning.filename, warning.lineno = _line_of_a_cell(warning.filename, warning.lineno)
+        show(warning)
+
+    warnings._showwarnmsg = show_in_a_cell
+
+
+def _line_of_a_cell(filename: str, line: int) -> tuple[str, int]:
+    """Return the line that called this place in the shim, or else the one that it called."""
+    found, passed = (filename, line), False
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        place = frame.f_code.co_filename, frame.f_lineno
+        passed = passed or place == (filename, line)
+        if frame.f_globals.get("__name__") == "__main__" and place[0] != "<string>":
+            found = place
+            if passed:
+                break
+        frame = frame.f_back
+    return found
 
 
 def _fork_by_default(context: Any) -> None:
@@ -98,19 +144,18 @@ def _runs_for_the_shim(frame: FrameType | None) -> bool:
 
 
 def _find_classes_in_cells(inspect: Any, session: Session) -> None:
-    """`inspect` looks for a class in the file of its module, and `__main__` has none."""
+    """`inspect` looks for a class in the file of its module, and the box may have none."""
     getfile = inspect.getfile
 
     def getfile_or_cell(object: Any) -> Any:
-        try:
-            return getfile(object)
-        except (TypeError, OSError):
-            if isinstance(object, type) and object.__module__ == "__main__":
-                from _kern_shim.definitions import cell_of_class
+        if isinstance(object, type) and getattr(object, "__module__", None) == "__main__":
+            from _kern_shim.definitions import cell_of_class
 
-                if name := cell_of_class(object, session.shell.cell_sources()):
-                    return name
-            raise
+            if not os.path.exists(
+                getattr(sys.modules.get("__main__"), "__file__", None) or ""
+            ) and (name := cell_of_class(object, session.shell.cell_sources())):
+                return name
+        return getfile(object)
 
     getfile_or_cell.__doc__ = getfile.__doc__
     inspect.getfile = getfile_or_cell

@@ -156,3 +156,11 @@ def test_installed_packages_reach_cells_and_children(start_shim, tmp_path):
     cell = f"import linked, subprocess, sys; subprocess.call([sys.executable, '-c', {child}])"
     answer = start_shim("plain").run(cell)
     assert (answer.stdout, answer.stderr, answer.result) == ("1\n", "", "0")
+
+
+def test_a_spare_reads_pth_files_that_came_while_it_waited(start_shim, tmp_path):
+    shim = start_shim("plain")
+    (tmp_path / ".deps/extra").mkdir(parents=True)
+    (tmp_path / ".deps/extra/linked.py").write_text("VALUE = 3")
+    (tmp_path / ".deps/extra.pth").write_text("extra\n")
+    assert shim.run("import linked; linked.VALUE").result == "3"

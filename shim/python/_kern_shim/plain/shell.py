@@ -73,6 +73,11 @@ class PlainShell:
             self._sources[name] = source
         return name
 
+    def _remember_script(self, source: str, file: str) -> None:
+        """A whole script keeps its name. `inspect` finds a file that the box lacks in the cache."""
+        self._sources[file] = source
+        self.session.hooks.after("linecache", lambda linecache: linecache.updatecache(file))
+
     def execute(self, code: str, fields: Fields) -> Fields:
         session, count = self.session, fields.get("count", 0)
         done: Fields = {}
@@ -80,7 +85,11 @@ class PlainShell:
         try:
             try:
                 session.allow_interrupts()
-                value = self.run(code, self.remember(code, count))
+                if fields.get("last") and (name := fields.get("file")):
+                    self._remember_script(code, name)
+                else:
+                    name = self.remember(code, count)
+                value = self.run(code, name)
                 if value is not None and not fields.get("silent"):
                     text = self.display.result(value)
                     self._keep_result(value)
