@@ -6,7 +6,7 @@ const { Script } = require("node:vm");
 const { hold, holdEach, settle } = require("./awaits.js");
 const bundles = require("./bundle.js");
 const { Type, encode, toJSON } = require("./frames.js");
-const { Exit } = require("./globals.js");
+const { Exit, nameScript } = require("./globals.js");
 const { TimerMark } = require("./timers.js");
 const world = require("./world.js");
 
@@ -57,6 +57,9 @@ class Execution {
     if (this.options.last) this.#endWithProcess();
     try {
       const { code } = this.#source;
+      const { file, last } = this.options;
+      if (file) nameScript(this.#kernel.modules, file);
+      if (last) this.#source.file = file;
       this.#kernel.modules.prepare(code);
       const plan = () => require("./rewrite.js").planCell(code, this.#source.name);
       const script = this.#compileAsIs(code);

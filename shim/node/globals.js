@@ -34,14 +34,33 @@ function define(target, name, value) {
   Object.defineProperty(target, name, { value, writable: true, configurable: true });
 }
 
+/** @typedef {InstanceType<typeof import("./modules.js").Modules>} Modules */
+
+/** @param {Modules} modules */
+function definePlace(modules) {
+  define(global, "require", modules.require);
+  define(global, "__dirname", modules.folder);
+  define(global, "__filename", modules.filename);
+}
+
+/**
+ * Tells cells which file their code is from.
+ * @param {Modules} modules
+ * @param {string} file
+ */
+function nameScript(modules, file) {
+  if (file === modules.filename) return;
+  modules.moveTo(file);
+  definePlace(modules);
+  process.argv[1] = file;
+}
+
 /** @param {InstanceType<typeof import("./kernel.js").Kernel>} kernel */
 function installGlobals(kernel) {
   const { bindings, modules } = kernel;
-  define(global, "require", modules.require);
+  definePlace(modules);
   define(global, "module", modules.module);
   define(global, "exports", modules.module.exports);
-  define(global, "__dirname", modules.folder);
-  define(global, "__filename", modules.filename);
   require("./display.js").installDisplay(kernel.channel, define);
 
   /**
@@ -51,10 +70,23 @@ function installGlobals(kernel) {
   function prompt(message = "", options = {}) {
     const { password = false, default: fallback = "" } =
       typeof options === "object" ? (options ?? {}) : { default: options };
-    const answer = kernel.ask(String(message), Boolean(password));
+    const answer = kernel.ask(String(message), Boolean(password), "prompt");
     return answer === "" ? String(fallback) : answer;
   }
   define(global, "prompt", prompt);
+
+  // Loading readline would slow every start, and nothing can ask on stdin before it has taken stdin.
+  const openStdin = /** @type {() => NodeJS.ReadStream} */ (
+    Object.getOwnPropertyDescriptor(process, "stdin")?.get
+  );
+  /** @type {NodeJS.ReadStream | undefined} */
+  let stdin;
+  Object.defineProperty(process, "stdin", {
+    get() {
+      if (!stdin) require("./questions.js").promptForQuestions(kernel, (stdin = openStdin.call(process)));
+      return stdin;
+    },
+  });
 
   /** @type {object | undefined} */
   let meta;
@@ -73,4 +105,4 @@ function installGlobals(kernel) {
   process.execArgv = [];
 }
 
-module.exports = { Exit, installGlobals };
+module.exports = { Exit, installGlobals, nameScript };

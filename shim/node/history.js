@@ -8,6 +8,7 @@ const SESSION = 1;
 /**
  * @typedef {object} Source
  * @property {string} name what stack traces call the cell
+ * @property {string} [file] what tracebacks call it instead, if it is a whole script
  * @property {string} code
  * @property {number} count
  * @property {boolean} stored whether history_request lists it

@@ -5,6 +5,7 @@
 // the busy code. The probe reads the socket, so a stray signal stops nothing, and gives a verdict.
 "use strict";
 
+const { closeSync } = require("node:fs");
 const { abandonCallback } = require("./timers.js");
 const { global } = require("./world.js");
 
@@ -43,6 +44,16 @@ class Interrupter {
     if (this.#started) return;
     this.#started = true;
     Object.defineProperty(global, PROBE, { value: () => this.#probe() });
+    // An exit during a probe would have Node say, on stderr, that it waits for a debugger.
+    const internals = /** @type {any} */ (process);
+    const { reallyExit } = internals;
+    internals.reallyExit = (/** @type {number} */ code) => {
+      try {
+        closeSync(2);
+      } finally {
+        reallyExit(code);
+      }
+    };
     /** @param {Error} error */
     const warn = (error) =>
       this.#kernel.channel.write(2, `kern-kernel: a busy cell cannot be interrupted: ${error.message}\n`);

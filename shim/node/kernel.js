@@ -96,13 +96,14 @@ class Kernel {
    * Asks the user, and blocks until the answer comes.
    * @param {string} prompt
    * @param {boolean} password
+   * @param {string} caller the function that an error names
    * @returns {string | null} null at the end of input
    */
-  ask(prompt, password) {
+  ask(prompt, password, caller) {
     const cell = this.running;
     if (!cell?.options.allow_stdin) {
       throw new world.Error(
-        "prompt() needs a running cell and a client that takes input. Pass the value in the code.",
+        `${caller}() needs a running cell and a client that takes input. Pass the value in the code.`,
       );
     }
     this.#inputReply = undefined;

@@ -2,6 +2,7 @@
 "use strict";
 
 const { existsSync } = require("node:fs");
+const { dirname } = require("node:path");
 const { pathToFileURL } = require("node:url");
 
 /** @type {any} The loader's underscored members have no types. */
@@ -24,6 +25,18 @@ class Modules {
     // A script's `require.main === module` holds in a cell.
     process.mainModule = this.module;
     this.require = Module.createRequire(this.filename);
+  }
+
+  /**
+   * Resolves as from a script from now on. Loaders still get the made-up name, which errors hide.
+   * @param {string} filename
+   */
+  moveTo(filename) {
+    this.filename = this.module.filename = filename;
+    this.folder = this.module.path = dirname(filename);
+    this.module.paths = Module._nodeModulePaths(this.folder);
+    this.require = Module.createRequire(`${this.folder}/[cell].js`);
+    this.#import = undefined;
   }
 
   /** @param {string} [deps] */
@@ -58,8 +71,9 @@ class Modules {
    */
   import(specifier, attributes) {
     if (!this.#import) {
-      const importer = new Module(this.filename);
-      importer._compile("module.exports = (specifier, options) => import(specifier, options)", this.filename);
+      const name = `${this.folder}/[cell].js`;
+      const importer = new Module(name);
+      importer._compile("module.exports = (specifier, options) => import(specifier, options)", name);
       this.#import = importer.exports;
     }
     return /** @type {Function} */ (this.#import)(specifier, { with: attributes, assert: attributes });

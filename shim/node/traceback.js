@@ -115,7 +115,7 @@ function showFrame(frame, history, rewritten) {
   const text = source.code.split(/\r\n|[\n\r\u2028\u2029]/, Number(line))[Number(line) - 1] ?? "";
   const start = text.length > MAX_LINE ? Math.max(column - MAX_LINE / 2, 0) : 0;
   const excerpt = text.slice(start, start + MAX_LINE).trim();
-  const place = frame.replace(CELL_PLACE, `${name}:${line}:${column}${close}`);
+  const place = frame.replace(CELL_PLACE, () => `${source.file ?? name}:${line}:${column}${close}`);
   return excerpt ? [place, `        ${excerpt}`] : [place];
 }
 

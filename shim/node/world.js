@@ -7,6 +7,7 @@ module.exports = {
   global: globalThis,
   builtinNames: Object.getOwnPropertyNames(globalThis),
   Error,
+  Promise,
   RangeError,
   SyntaxError,
   TypeError,

@@ -35,3 +35,22 @@ def test_a_cell_imports_what_setup_installed(user):
         "exec", "--json", "--language", "node", "--workspace", ".", "--setup", setup, "-c", code
     )
     assert json.loads(done.stdout)["stdout"] == "42\n"
+
+
+def test_a_script_knows_its_file_and_loads_its_neighbours(user):
+    (user.work / "sub").mkdir()
+    (user.work / "sub/a.cjs").write_text("module.exports = 5")
+    (user.work / "sub/b.mjs").write_text("export default 6")
+    (user.work / "sub/main.js").write_text(
+        'import b from "./b.mjs"\n'
+        'console.log(__filename, __dirname, process.argv[1], require("./a.cjs") + b)\n'
+        "null.x\n"
+    )
+    names = "/workspace/sub/main.js /workspace/sub /workspace/sub/main.js 11\n"
+    done = user.kern_kernel("exec", "--workspace", ".", "sub/main.js", status=1)
+    assert done.stdout == names
+    assert "at /workspace/sub/main.js:3:" in done.stderr
+
+    done = user.kern_kernel("run", "--workspace", ".", "sub/main.js", status=1)
+    assert names in done.stdout
+    assert "debugger" not in done.stdout + done.stderr
