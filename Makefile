@@ -35,6 +35,8 @@ dist: tools-venv
 		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags='-s -w' \
 			-o dist/kern-kernel-linux-$$arch ./cmd/kern-kernel || exit; \
 	done
+	cp LICENSE dist
+	python3 scripts/notices.py > dist/THIRD-PARTY-NOTICES.txt
 	cd dist && sha256sum kern* > SHA256SUMS
 
 tools:

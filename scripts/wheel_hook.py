@@ -32,7 +32,7 @@ def target() -> str:
 
 
 class CompileHook(BuildHookInterface):  # type: ignore[type-arg]
-    """Adds the binary as the wheel's one script."""
+    """Adds the binary as the wheel's one script, and the notices of what is in it."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         goarch = target()
@@ -47,6 +47,12 @@ class CompileHook(BuildHookInterface):  # type: ignore[type-arg]
         build = ["go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", str(binary)]
         env = {**os.environ, "CGO_ENABLED": "0", "GOOS": "linux", "GOARCH": goarch}
         subprocess.run([*build, "./cmd/kern-kernel"], cwd=self.root, env=env, check=True)
+
+        notices = Path(self.folder.name, "THIRD-PARTY-NOTICES.txt")
+        script = Path(self.root, "scripts", "notices.py")
+        notices.write_bytes(subprocess.check_output([sys.executable, str(script)], env=env))
+        licences = f"kern_kernel-{self.metadata.version}.dist-info/licenses"
+        build_data["force_include"][str(notices)] = f"{licences}/{notices.name}"
 
         # The binary is static, so it suits any C library.
         machine = MACHINES[goarch]

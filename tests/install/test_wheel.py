@@ -83,6 +83,13 @@ def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
 
     version = wheel.name.split("-")[1]
     assert version in user.run(prefix / "bin/kern-kernel", "version").stdout
+    [licences] = prefix.glob("lib/*/site-packages/kern_kernel-*.dist-info/licenses")
+    assert (licences / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
+    notices = (licences / "THIRD-PARTY-NOTICES.txt").read_text()
+    built_from = host("go", "version", "-m", prefix / "bin/kern-kernel").stdout
+    modules = re.findall(r"\tdep\t(\S+)", built_from)
+    assert modules and all(f"===== {module} " in notices for module in modules)
+    assert "The Go Authors" in notices
     listed = user.run(prefix / "bin/jupyter", "kernelspec", "list", "--json", env=BARE).stdout
     assert sorted(json.loads(listed)["kernelspecs"]) == ["kern-node", "kern-python"]
     check_tour(user, prefix, "builtin")

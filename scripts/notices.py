@@ -1,0 +1,47 @@
+"""Print the licence notices of the code that is compiled into kern-kernel."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+LICENCE_NAMES = ("LICENSE", "LICENCE", "COPYING", "NOTICE", "PATENTS")
+MODULE = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}"
+
+
+def licence_files(folder: str) -> list[Path]:
+    return sorted(
+        path
+        for path in Path(folder).iterdir()
+        if path.name.upper().startswith(LICENCE_NAMES) and path.is_file() and path.suffix != ".go"
+    )
+
+
+def notices(root: str | Path) -> str:
+    """Return the notices for the module at root. A dependency with no licence is an error."""
+
+    def go(*args: str) -> str:
+        env = {**os.environ, "CGO_ENABLED": "0", "GOOS": "linux"}
+        return subprocess.check_output(["go", *args], cwd=root, env=env, text=True)
+
+    listed = go("list", "-buildvcs=false", "-deps", "-f", MODULE, "./cmd/kern-kernel")
+    modules = dict(line.split("\t") for line in listed.splitlines() if line)
+    files = {name: licence_files(folder) for name, folder in sorted(modules.items())}
+    # Some distributions move Go's licence out of GOROOT. x/sys carries the same one.
+    x_sys = next(files[name] for name in files if name.startswith("golang.org/x/sys "))
+    files["The Go standard library"] = licence_files(go("env", "GOROOT").strip()) or x_sys
+
+    parts = ["The kern-kernel program includes the following software."]
+    for name, paths in files.items():
+        if not paths:
+            sys.exit(f"{name} has no licence file, so it cannot be shipped.")
+        for path in paths:
+            parts.append(f"===== {name}: {path.name} =====")
+            parts.append(path.read_text("utf-8", "replace").strip("\n"))
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(notices(Path(__file__).resolve().parent.parent).encode())
