@@ -112,7 +112,7 @@ func (p *placer) clear(name string) (parent int, isFolder bool, err error) {
 	case err != nil || stat.Mode&unix.S_IFMT == unix.S_IFDIR:
 		return parent, true, err
 	}
-	aside := "replaced-" + strconv.Itoa(len(p.steps))
+	aside := replacedPrefix + strconv.Itoa(len(p.steps))
 	if err := unix.Renameat(parent, path.Base(name), int(p.draft.Fd()), aside); err != nil {
 		return 0, false, err
 	}

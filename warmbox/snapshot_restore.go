@@ -41,6 +41,7 @@ func (w *Workspace) Restore(src io.Reader) (leftOut []string, err error) {
 
 // restore unpacks into a draft folder, and moves nothing into place until the whole archive has passed.
 func (w *Workspace) restore(src io.Reader) ([]string, error) {
+	w.clearAbandonedDrafts()
 	name := draftName()
 	if err := w.root.Mkdir(name, 0o700); err != nil {
 		return nil, pathError("write", w.dir, err)
@@ -56,6 +57,9 @@ func (w *Workspace) restore(src io.Reader) ([]string, error) {
 		return nil, err
 	}
 	defer draft.Close()
+	if lock, _ := lockDraft(draft); lock != nil { // where there are no locks, no draft is cleared
+		defer lock.Close()
+	}
 
 	u := unpacker{draft: draft, isFolder: map[string]bool{".": true}, leftOut: map[string]bool{}}
 	if err := u.unpack(src); err != nil {
