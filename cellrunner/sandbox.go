@@ -142,6 +142,9 @@ func (sb *Sandbox) makeWorkspace() error {
 // Workspace returns the folder that the boxes see as /workspace. It is valid until Close.
 func (sb *Sandbox) Workspace() *warmbox.Workspace { return sb.workspace }
 
+// Warnings says, in messages for the user, which repositories and environments cells can change.
+func (sb *Sandbox) Warnings() []string { return sb.launcher.Warnings() }
+
 // Config returns the sandbox's settings, with the defaults and the workspace's path filled in.
 func (sb *Sandbox) Config() Config { return sb.cfg }
 

@@ -114,8 +114,14 @@ func (b *Box) listen() {
 		case reaper.Exited:
 			b.mu.Lock()
 			if p := b.tracked[event.Pid]; p != nil {
-				delete(b.tracked, event.Pid)
-				p.finish(unix.WaitStatus(event.Status), b.cgroup.newKill)
+				status := unix.WaitStatus(event.Status)
+				killed := exitOf(status).Cause == CauseKilled
+				starved := killed && b.cgroup.newKill()
+				// If the whole box has gone since, only kern's last word tells why.
+				if !killed || starved || !b.cgroup.isGone() {
+					delete(b.tracked, event.Pid)
+					p.finish(status, starved)
+				}
 			}
 			b.mu.Unlock()
 		case reaper.Swept:
@@ -128,10 +134,10 @@ func (b *Box) listen() {
 	b.Kill()
 	b.watchdog.stop()
 	b.child.wait()
-	starved := b.cgroup.newKill() || b.child.reportedOOM()
+	starved := b.cgroup.endedBox(b.child.reportedOOM())
 	b.mu.Lock()
 	for _, p := range b.tracked {
-		p.finish(unix.WaitStatus(unix.SIGKILL), func() bool { return starved })
+		p.finish(unix.WaitStatus(unix.SIGKILL), starved)
 	}
 	b.tracked = nil
 	b.mu.Unlock()

@@ -67,6 +67,17 @@ func (c *cgroup) newKill() bool {
 	return c.kills > before
 }
 
+// isGone reports whether kern has removed the cgroup, and its count of kills with it.
+func (c *cgroup) isGone() bool {
+	return c != nil && errors.Is(unix.Access(c.dir, unix.F_OK), unix.ENOENT)
+}
+
+// endedBox reports, once the box has ended, whether the kernel killed it for memory. kern's verdict
+// covers the box's whole life, so it says nothing new after a kill that the box outlived.
+func (c *cgroup) endedBox(verdict bool) bool {
+	return c.newKill() || verdict && (c == nil || c.kills == 0)
+}
+
 // spareOthers asks the kernel to kill the largest process at the cap, and not the whole box with
 // its frozen copies. If it cannot, the box ends there instead.
 func (c *cgroup) spareOthers() {

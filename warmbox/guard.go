@@ -1,6 +1,9 @@
 package warmbox
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,15 +14,25 @@ import (
 const (
 	guardDepth   = 2
 	guardEntries = 1024
-	guardFinds   = 32
+	guardFinds   = 128
 )
 
 // findGuarded lists what the host will run later: this program, the interpreters, and the
-// repositories and environments that are now in the folders that a box can write.
-func findGuarded(p *Policy, interpreters []*Interpreter) []string {
-	var found []string
+// repositories and environments that are now in the folders that a box can write. The warnings
+// name those that cannot be guarded.
+func findGuarded(p *Policy, interpreters []*Interpreter) (found, warnings []string) {
 	for _, root := range p.writable() {
-		found = append(found, searchGuarded(root)...)
+		var s guardSearch
+		s.run(root)
+		found = append(found, s.found...)
+		if len(s.links) > 0 {
+			warnings = append(warnings, fmt.Sprintf("%q is a symbolic link, which a cell can replace with a repository whose hooks "+
+				"git would run outside the sandbox. A .git file that says \"gitdir: PATH\" works the same, and is read-only.", s.links[0]))
+		}
+		if s.count > guardFinds {
+			warnings = append(warnings, fmt.Sprintf("%q holds %d repositories and environments, and only %d are made read-only. "+
+				"Cells can change the others, so prefer a folder that holds fewer.", root, s.count, guardFinds))
+		}
 	}
 	if self, err := os.Executable(); err == nil {
 		found = append(found, self, ownBin())
@@ -27,7 +40,7 @@ func findGuarded(p *Policy, interpreters []*Interpreter) []string {
 	for _, interpreter := range interpreters {
 		found = append(found, interpreter.prefixes...)
 	}
-	return found
+	return found, warnings
 }
 
 // ownBin returns the folder of this program if it is called bin, and otherwise "".
@@ -38,8 +51,21 @@ func ownBin() string {
 	return ""
 }
 
-func searchGuarded(root string) []string {
-	found := gitPaths(root)
+// guardSearch finds the repositories and environments in one writable folder.
+type guardSearch struct {
+	found []string
+	count int      // of repositories and environments, also past guardFinds
+	links []string // each .git that is a link; kern can mount nothing on one
+}
+
+func (s *guardSearch) run(root string) {
+	s.addRepository(root)
+	// These are found however many files lie beside them.
+	usual := []string{filepath.Join(root, ".venv"), filepath.Join(root, "venv")}
+	usual = slices.DeleteFunc(usual, func(path string) bool { return !isEnvironment(path) })
+	for _, path := range usual {
+		s.add(realPath(path))
+	}
 	level, budget := []string{root}, guardEntries
 	for range guardDepth {
 		var next []string
@@ -52,33 +78,68 @@ func searchGuarded(root string) []string {
 			for _, entry := range entries {
 				name, path := entry.Name(), filepath.Join(dir, entry.Name())
 				switch {
-				case len(found) >= guardFinds:
-					return found
-				case !entry.IsDir() || name == ".git" || name == DepsDir || name == "node_modules":
-				case isFile(filepath.Join(path, "pyvenv.cfg")) || isDir(filepath.Join(path, "conda-meta")):
-					found = append(found, path)
+				case !entry.IsDir() || name == ".git" || name == DepsDir || name == "node_modules" || slices.Contains(usual, path):
+				case isEnvironment(path):
+					s.add(path)
 				default:
-					found, next = append(found, gitPaths(path)...), append(next, path)
+					s.addRepository(path)
+					next = append(next, path)
 				}
 			}
 		}
 		level = next
 	}
-	return found
 }
 
-// gitPaths returns the real paths of dir's .git and, if that is a file, of the folder that it names.
+func (s *guardSearch) add(paths ...string) {
+	if s.count++; s.count <= guardFinds {
+		s.found = append(s.found, paths...)
+	}
+}
+
+func (s *guardSearch) addRepository(dir string) {
+	git := filepath.Join(dir, ".git")
+	info, err := os.Lstat(git)
+	if err != nil {
+		return
+	}
+	if info.Mode()&fs.ModeSymlink != 0 {
+		s.links = append(s.links, git)
+	}
+	s.add(gitPaths(dir)...)
+}
+
+func isEnvironment(dir string) bool {
+	return isFile(filepath.Join(dir, "pyvenv.cfg")) || isDir(filepath.Join(dir, "conda-meta"))
+}
+
+// gitPaths returns the real paths of dir's .git and, if that is a file, of the folder that it names
+// and of the one that has a worktree's hooks. A FIFO or socket is no repository, and kern refuses it.
 func gitPaths(dir string) []string {
 	git := filepath.Join(dir, ".git")
-	if _, err := os.Stat(git); err != nil {
+	if isDir(git) {
+		return []string{realPath(git)}
+	}
+	if !isFile(git) {
 		return nil
 	}
 	paths := []string{realPath(git)}
-	if named := valueOf(readStart(git, 4096), "gitdir", ":"); named != "" {
+	follow := func(named string) bool {
+		if named == "" {
+			return false
+		}
 		if !filepath.IsAbs(named) {
 			named = filepath.Join(dir, named)
 		}
-		paths = append(paths, realPath(named))
+		if !isDir(named) {
+			return false
+		}
+		dir = realPath(named)
+		paths = append(paths, dir)
+		return true
+	}
+	if follow(valueOf(readStart(git, 4096), "gitdir", ":")) {
+		follow(strings.TrimSpace(readStart(filepath.Join(dir, "commondir"), 4096)))
 	}
 	return paths
 }
@@ -95,8 +156,14 @@ func guards(mounts []Mount, guarded []string) []Mount {
 			if m.ReadOnly || path == m.Source || !within(path, m.Source) || withinAny(path, done...) {
 				continue
 			}
+			resolved, _, err := trace(path)
+			// A cell may have closed a folder on the way, to open it again in the next box.
+			for errors.Is(err, fs.ErrPermission) && filepath.Dir(path) != m.Source {
+				path = filepath.Dir(path)
+				resolved, _, err = trace(path)
+			}
 			target := m.Target + strings.TrimPrefix(path, m.Source)
-			if resolved, _, err := trace(path); err != nil || resolved != path || isCovered(target, m, mounts) {
+			if err != nil || resolved != path || isCovered(target, m, mounts) {
 				continue
 			}
 			done = append(done, path)

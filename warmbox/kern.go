@@ -175,6 +175,10 @@ func (e *kernEngine) prepare(p *plan, spec *reaper.Spec) (launch, error) {
 	}
 	spec.Mounts, spec.Links = p.wireMounts(), linksToMoved(p)
 	for _, m := range p.mounts {
+		if kernMisreads(m.Source) || kernMisreads(m.Target) {
+			return how, fmt.Errorf("kern cannot mount %q at %q, because a name there is not UTF-8, or ends in a space "+
+				"in a path with a colon: rename it, or use --engine builtin", m.Source, m.Target)
+		}
 		args = append(args, volumeFlag(m.Source, relocate(m.Target), m.ReadOnly)...)
 	}
 	for _, entry := range reaper.Env() {

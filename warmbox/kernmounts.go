@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
@@ -13,6 +15,13 @@ import (
 // movedDir holds what belongs under /tmp or HOME. kern mounts those two last, which would hide it,
 // so the reaper links to it from there.
 const movedDir = ownDir + "/moved"
+
+// kernMisreads reports whether kern would take path, or a folder above it, for another one, which
+// it might then create. It reads arguments as UTF-8, and trims the fields of --mount.
+func kernMisreads(path string) bool {
+	return !utf8.ValidString(path) || strings.Contains(path, ":") &&
+		slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return strings.TrimRightFunc(name, unicode.IsSpace) != name })
+}
 
 func volumeFlag(source, target string, readOnly bool) []string {
 	flag, value, suffix := "--volume", source+":"+target, ":ro"

@@ -48,6 +48,7 @@ type Launcher struct {
 	policy    Policy
 	engine    engine
 	guarded   []string // host paths to keep read-only wherever a box could write them
+	warnings  []string
 	skeletons skeletons
 	fonts     fontList
 
@@ -67,7 +68,8 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 		return nil, err
 	}
 	interpreters = present(interpreters)
-	l := &Launcher{policy: p, boxes: map[*Box]struct{}{}, guarded: findGuarded(&p, interpreters)}
+	l := &Launcher{policy: p, boxes: map[*Box]struct{}{}}
+	l.guarded, l.warnings = findGuarded(&p, interpreters)
 	if err := l.pickEngine(interpreters); err != nil {
 		return nil, err
 	}
@@ -98,7 +100,9 @@ func (l *Launcher) pickEngine(interpreters []*Interpreter) error {
 		if err != nil {
 			return fmt.Errorf("cannot read the host's mounts: %w", err)
 		}
-		unfit := slices.ContainsFunc(p.writable(), func(dir string) bool { return mountInside(dir, points) != "" })
+		unfit := slices.ContainsFunc(p.writable(), func(dir string) bool { return mountInside(dir, points) != "" }) ||
+			slices.ContainsFunc(slices.Concat(p.writable(), l.guarded), kernMisreads) ||
+			slices.ContainsFunc(p.Mounts, func(m Mount) bool { return kernMisreads(m.Source) || kernMisreads(m.Target) })
 		if !unfit || p.Engine == EngineKern || setting != "" || p.RequireLimits {
 			l.engine, err = newKern(path, p, points)
 			return err
@@ -117,6 +121,10 @@ func (l *Launcher) Engine() Engine { return l.engine.name() }
 
 // Memory returns each box's limit in bytes: the policy's, a profile's, or the default.
 func (l *Launcher) Memory() int64 { return l.policy.Memory }
+
+// Warnings names the repositories and environments that a box can change, though they would as a
+// rule be read-only. Each is a message for the user.
+func (l *Launcher) Warnings() []string { return slices.Clone(l.warnings) }
 
 // Start makes a box and returns once its command has been executed. ctx bounds only the start.
 // The caller must close the box and its three descriptors.
@@ -142,19 +150,10 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(l.closed, func() { cancel(errLauncherClosed) })()
 
-	layout, err := l.plan(&c)
-	if err != nil {
-		return nil, err
+	b, err := l.start(ctx, &c)
+	for tries := 1; errors.Is(err, errReaperInterrupted) && tries < maxStartTries; tries++ {
+		b, err = l.start(ctx, &c)
 	}
-	spec := &reaper.Spec{
-		Argv: c.Argv, Env: l.environment(&c), Path: strings.Join(c.Path, ":"), Dir: WorkspacePath,
-		ControlStdin: !c.NullStdin && !c.NoControl, Seeds: l.fonts.seeds(&l.policy), MaxTasks: taskCeiling(l.policy.Pids),
-	}
-	how, err := l.engine.prepare(layout, spec)
-	if err != nil {
-		return nil, err
-	}
-	b, err := startBox(ctx, how, spec, !c.NoControl, &l.policy)
 	if err != nil {
 		return nil, err
 	}
@@ -168,6 +167,22 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 		delete(l.boxes, b)
 	}
 	return b, nil
+}
+
+func (l *Launcher) start(ctx context.Context, c *Command) (*Box, error) {
+	layout, err := l.plan(c)
+	if err != nil {
+		return nil, err
+	}
+	spec := &reaper.Spec{
+		Argv: c.Argv, Env: l.environment(c), Path: strings.Join(c.Path, ":"), Dir: WorkspacePath,
+		ControlStdin: !c.NullStdin && !c.NoControl, Seeds: l.fonts.seeds(&l.policy), MaxTasks: taskCeiling(l.policy.Pids),
+	}
+	how, err := l.engine.prepare(layout, spec)
+	if err != nil {
+		return nil, err
+	}
+	return startBox(ctx, how, spec, !c.NoControl, &l.policy)
 }
 
 // environment lists the box's variables. Of two with one name, the later wins.

@@ -1,12 +1,16 @@
 package warmbox
 
 import (
+	"cmp"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 )
 
 const mib = 1 << 20
@@ -158,6 +162,32 @@ func TestCapsAreReadBackFromTheBoxsOwnCgroups(t *testing.T) {
 	putFile(t, filepath.Join(scope, "memory.events"), "oom 3\noom_kill 1\noom_group_kill 0\n")
 	if !found.newKill() || found.newKill() {
 		t.Error("a kill must be reported once")
+	}
+	if found.isGone() || os.RemoveAll(scope) != nil || !found.isGone() {
+		t.Error("a cgroup is gone when its folder is")
+	}
+	if found.endedBox(true) {
+		t.Error("kern's verdict on a kill that the box outlived explains no later one")
+	}
+	if unread := (&cgroup{dir: scope}); !unread.endedBox(true) || unread.endedBox(false) {
+		t.Error("kern's verdict must stand for a cgroup that went unread")
+	}
+}
+
+// Whatever this host has, kern is started as on one with cgroup v2, and the caps must hold.
+func TestKernStartedForCgroups(t *testing.T) {
+	t.Setenv("KERN_BIN", cmp.Or(os.Getenv("KERN_BIN"), testenv.Kern(t)))
+	l := launcherFor(t, Policy{Engine: EngineKern, Memory: 64 * mib})
+	e := l.engine.(*kernEngine)
+	e.cgroups, e.env = true, kernEnv(&l.policy, true)
+	for code, want := range map[string]Cause{
+		"import os; os.kill(os.getpid(), 9)":                  CauseKilled,
+		"import time; x = b'x' * (200 << 20); time.sleep(60)": CauseMemory,
+	} {
+		r := startIn(t, l, pythonCommand(code))
+		if exit := awaitExit(t, r.Main()); exit.Cause != want {
+			t.Errorf("%s: %+v", code, exit)
+		}
 	}
 }
 

@@ -115,13 +115,13 @@ func (p *Process) Exit() Exit {
 	return p.exit
 }
 
-// finish is called with box.mu held. starved reports whether a cgroup has killed for memory.
-func (p *Process) finish(status unix.WaitStatus, starved func() bool) {
+// finish is called with box.mu held. starved says whether a cgroup has killed for memory.
+func (p *Process) finish(status unix.WaitStatus, starved bool) {
 	p.exit = exitOf(status)
 	p.exit.PeakMemory = p.box.watchdog.peak.Load()
 	if p.breach.Cause != CauseNone {
 		p.exit.Cause, p.exit.Processes = p.breach.Cause, p.breach.Processes
-	} else if p.exit.Cause == CauseKilled && starved() {
+	} else if p.exit.Cause == CauseKilled && starved {
 		p.exit.Cause, p.exit.PeakMemory = CauseMemory, max(p.exit.PeakMemory, p.box.limits.Memory)
 	}
 	p.release()

@@ -24,7 +24,13 @@ const (
 	maxDiagnostic = 4096
 	// exitGrace is how long kern gets to clear up and exit by itself.
 	exitGrace = 10 * time.Second
+	// maxStartTries bounds the starts of one box that end in errReaperInterrupted.
+	maxStartTries = 3
 )
+
+// errReaperInterrupted is a start that a signal ended before the command ran, so it can be repeated.
+// Go's runtime unblocks SIGINT before the reaper can drop it, and as PID 1 then exits 2 in silence.
+var errReaperInterrupted = errors.New("the box was interrupted while it started")
 
 // launch describes the host process behind a box: kern, or the reaper itself.
 type launch struct {
@@ -209,10 +215,23 @@ func (c *child) greet(ctx context.Context, spec *reaper.Spec, files []int) (gree
 	<-c.drained
 	c.close()
 	said := strings.ToValidUTF8(string(bytes.TrimSpace(c.diagnostic)), "?")
+	if exitOf(c.status).Code == 2 && onlyWarnings(said) {
+		return g, errReaperInterrupted
+	}
 	if said == "" {
 		said = fmt.Sprintf("the engine ended with status %d and no message (%v)", exitOf(c.status).Code, err)
 	}
 	return g, explain(said)
+}
+
+// onlyWarnings reports whether a diagnostic holds nothing but what kern also says of a good start.
+func onlyWarnings(said string) bool {
+	for line := range strings.Lines(said) {
+		if !strings.HasPrefix(line, "kern: warning:") && !strings.HasPrefix(line, "kern: note:") {
+			return false
+		}
+	}
+	return true
 }
 
 // abandon ends a start. The reaper exits when its socket closes, which lets kern clear up, but

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -26,6 +27,9 @@ func converse(ctx context.Context, cfg cellrunner.Config, loop func(context.Cont
 	sandbox, err := cellrunner.Open(ctx, cfg)
 	if err != nil {
 		return err
+	}
+	for _, warning := range sandbox.Warnings() {
+		fmt.Fprintln(os.Stderr, "kern-kernel:", warning)
 	}
 	context.AfterFunc(ctx, func() { _ = sandbox.Close() }) // ends a cell that ignores its interrupt
 	err = loop(ctx, sandbox)

@@ -169,6 +169,7 @@ func openKernel(ctx context.Context, cfg cellrunner.Config, private []string, op
 	if err != nil {
 		return nil, nil, err
 	}
+	opts.Notice = strings.TrimSpace(strings.Join(append([]string{opts.Notice}, sandbox.Warnings()...), "\n"))
 	k, err := kernel.New(sandbox, opts)
 	if err != nil {
 		return nil, nil, errors.Join(err, sandbox.Close())

@@ -128,6 +128,9 @@ func (r *runCommand) inSandbox(ctx context.Context, cfg cellrunner.Config, nb *n
 		return runner.Outcome{}, err
 	}
 	defer sandbox.Close()
+	for _, warning := range sandbox.Warnings() {
+		r.console.Warn(warning)
+	}
 	return runner.Run(ctx, sandbox, nb, o)
 }
 
