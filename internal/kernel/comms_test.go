@@ -73,12 +73,24 @@ func TestCommsAreServedWhileACellAwaits(t *testing.T) {
 	same(t, f.finish(query).reply["status"], "complete")
 }
 
+func TestCommsPassWaitingCellsToReachOneThatAwaits(t *testing.T) {
+	f := startEcho(t)
+	f.run("async def until(n):\n    while len(heard) < n: await asyncio.sleep(0.001)\n    yield\n" +
+		"import contextlib\nonce = contextlib.asynccontextmanager(until)")
+	for n, code := range []string{"await until(1).__anext__()", "async for _ in until(2): pass", "async with once(3): pass"} {
+		awaiting, next := f.shell.Send(cell(code)), f.shell.Send(cell("heard[-1]"))
+		f.shell.Send(commMsg(n))
+		same(t, f.finish(awaiting).reply["status"], "ok")
+		same(t, f.finish(next).result(), n)
+	}
+}
+
 func TestCommsKeepTheirPlaceAmongCellsThatDoNotAwait(t *testing.T) {
 	f := startEcho(t)
 	running := f.block("list(heard)")
 	f.shell.Send(commMsg(1))
 	f.shell.Send(commMsg(2))
-	between := f.shell.Send(cell("await asyncio.sleep(0.05)\nlist(heard)"))
+	between := f.shell.Send(cell("time.sleep(0.05)\nlist(heard)"))
 	other := f.shell.Send(cell("list(heard)"))
 	f.shell.Send(commMsg(3))
 	last := f.shell.Send(cell("heard"))

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,7 +22,7 @@ const (
 	atOnce      lane = iota // by Handle itself, even while the box boots or a cell runs
 	cellLane                // in turn
 	queryLane               // in turn
-	commLane                // after every cell before it has started
+	commLane                // beside the running cell; see queue
 	restartLane             // in turn, and never refused for a later restart
 )
 
@@ -75,6 +77,7 @@ type request struct {
 	refusal error  // set while it waits: answer with this, and do not run it
 	begun   bool   // its busy has been published
 	origin  []byte // see setOrigin
+	echo    []byte // the content of a reply that is also published
 	after   func() // runs once its idle has been published
 }
 
@@ -100,8 +103,35 @@ func (k *Kernel) Handle(channel kernelproto.Channel, m *kernelproto.Message, fro
 			return
 		}
 		r.refusal = refusal
+	} else if k.opts.SeparateChannels {
+		k.serveAhead(r)
+		return
 	}
 	k.serve(k.queue.open, r)
+}
+
+// maxUnpublished bounds the requests that have had their reply, and whose busy and idle are held up.
+const maxUnpublished = 1024
+
+// serveAhead replies to r before it publishes anything, since a slow subscriber can hold up iopub. If one
+// does, r's busy and idle are left to follow, so that the sender's next request is not held up either.
+func (k *Kernel) serveAhead(r *request) {
+	content, err := k.call(k.queue.open, r)
+	if reply := k.prepareReply(r, content, err); reply != nil {
+		reply()
+	}
+	k.unpublished <- struct{}{}
+	published := make(chan struct{})
+	go func() {
+		k.begin(r)
+		k.end(r, nil)
+		<-k.unpublished
+		close(published)
+	}()
+	select {
+	case <-published:
+	case <-time.After(holdTime):
+	}
 }
 
 // serve takes one request from its busy to its idle.
@@ -122,16 +152,29 @@ func (k *Kernel) serve(ctx context.Context, r *request) {
 		return
 	}
 	k.begin(r)
+	k.end(r, k.prepareReply(r, content, err))
+}
+
+// prepareReply returns what sends r's reply, or nil if its type has none.
+func (k *Kernel) prepareReply(r *request, content object, err error) func() {
 	if errors.Is(err, errBadRequest) || errors.Is(err, ErrQueueFull) {
 		k.log.Warn("refused a request", "channel", r.channel, "type", brief(r.msg.Type), "reason", err)
 	}
 	if err != nil {
 		content = k.errorReply(r, err)
 	}
-	var reply func()
-	if replyType := r.msg.Type.Reply(); replyType != "" {
-		m := k.opts.Session.New(replyType, r.msg.Header, []byte(content.end()))
-		reply = func() { _ = r.from.Send(r.channel, m) } // a client that has left needs no reply
+	replyType := r.msg.Type.Reply()
+	if replyType == "" {
+		return nil
+	}
+	m := k.opts.Session.New(replyType, r.msg.Header, []byte(content.end()))
+	return func() { _ = r.from.Send(r.channel, m) } // a client that has left needs no reply
+}
+
+// end calls reply if it is not nil, and publishes r's idle.
+func (k *Kernel) end(r *request, reply func()) {
+	if r.echo != nil {
+		k.out.send(k.opts.Session.New(r.msg.Type.Reply(), r.msg.Header, r.echo))
 	}
 	k.out.end(r, reply, k.opts.SeparateChannels)
 	if r.after != nil {
@@ -224,8 +267,7 @@ func (k *Kernel) shutdown(_ context.Context, r *request) (object, error) {
 		return nil, err
 	}
 	content := okReply().flag("restart", ask.Restart)
-	// As ipykernel does, so that other clients learn of it.
-	k.out.send(k.opts.Session.New(r.msg.Type.Reply(), r.msg.Header, append(append([]byte(nil), content...), '}')))
+	r.echo = slices.Clone(content).end() // as ipykernel does, so that other clients learn of it
 	if k.opts.OnShutdown != nil {
 		r.after = func() { go k.opts.OnShutdown(ask.Restart) }
 	}

@@ -95,12 +95,21 @@ func (k *Kernel) run(ctx context.Context, r *request, cell cellrunner.Cell) (*ce
 			alsoTell(e)
 		}
 	}
+	stage := inBox
+	if mayAwait(cell.Code) {
+		stage = inBoxAwaiting
+	}
 	cell.OnStart = func() {
-		if k.queue.setStage(inBox) {
+		if k.queue.setStage(stage) {
 			k.runner.Interrupt()
 		}
 	}
 	return k.runner.Run(ctx, cell)
+}
+
+// mayAwait errs towards yes. A wrong yes only lets comm messages pass the cells that wait.
+func mayAwait(code string) bool {
+	return strings.Contains(code, "await") || strings.Contains(code, "async for") || strings.Contains(code, "async with")
 }
 
 // applyMetadata reads a request's {"kern": {"ephemeral": true, "timeout_s": 90}} into cell.

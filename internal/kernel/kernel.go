@@ -52,7 +52,8 @@ type Options struct {
 	// but not the slice, and must not call the Kernel. While it blocks, output is held back.
 	Publish func(batch []*kernelproto.Message)
 	// SeparateChannels says that replies and iopub travel apart, so that no client can rely on an order
-	// between them. A cell's last output and its idle then leave in one batch, just ahead of the reply.
+	// between them. A cell's last output and its idle then leave in one batch, just ahead of the reply,
+	// and the replies to kernel_info, interrupt and shutdown do not wait for Publish.
 	SeparateChannels bool
 
 	// Notice is shown once, in the first cell that a user runs.
@@ -72,6 +73,8 @@ type Kernel struct {
 	queue   *queue
 	comms   commRegistry
 	prompts promptDesk
+
+	unpublished chan struct{} // see serveAhead
 
 	count      atomic.Int64
 	starting   atomic.Bool
@@ -106,7 +109,7 @@ func newKernel(opts Options) *Kernel {
 	if opts.Session == nil {
 		opts.Session = kernelproto.NewSession()
 	}
-	k := &Kernel{opts: opts, log: ratelog.New(opts.Logger), notice: opts.Notice}
+	k := &Kernel{opts: opts, log: ratelog.New(opts.Logger), notice: opts.Notice, unpublished: make(chan struct{}, maxUnpublished)}
 	k.out = newOutput(opts.Session, func(batch []*kernelproto.Message) {
 		k.touch()
 		opts.Publish(batch)

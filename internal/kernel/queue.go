@@ -23,8 +23,9 @@ const (
 var errAborted = errors.New("an earlier cell failed")
 
 // queue serves requests one at a time, in order, with one exception: once a cell has reached the box,
-// comm messages that no waiting cell precedes are served beside it, also one at a time. The box handles
-// each when the cell awaits or ends, and the next request starts only when both are done.
+// comm messages are served beside it, also one at a time. The box handles each when the cell awaits or
+// ends, and the next request starts only when both are done. A comm message passes waiting cells only if
+// the running one may be awaiting it, as they would otherwise wait for each other.
 type queue struct {
 	serve func(context.Context, *request)
 	open  context.Context // ends with close
@@ -50,6 +51,7 @@ const (
 	noCell    cellStage = iota
 	announced           // clients see it as busy, but the box may not have it yet
 	inBox
+	inBoxAwaiting // and its code has a way to await
 )
 
 func newQueue(serve func(context.Context, *request)) *queue {
@@ -131,10 +133,13 @@ func (q *queue) serveUnlocked(r *request) {
 
 // nextComm returns the index of a comm message that may be served beside the running cell, or -1.
 func (q *queue) nextComm() int {
-	if q.cell != inBox {
+	if q.cell < inBox {
 		return -1
 	}
-	i := slices.IndexFunc(q.waiting, func(r *request) bool { return r.handler.lane != queryLane })
+	i := slices.IndexFunc(q.waiting, func(r *request) bool {
+		passable := r.handler.lane == queryLane || r.handler.lane == cellLane && q.cell == inBoxAwaiting
+		return !passable
+	})
 	if i < 0 || q.waiting[i].handler.lane != commLane {
 		return -1
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,7 +15,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
-// These tests are about time, so they run on synctest's clock, where no box can.
+// These tests are about time, so they need no box, and most run on synctest's clock.
 
 type statusRecorder chan string
 
@@ -76,4 +77,47 @@ func TestTextStaysUnderJupyterServersMessageRate(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestControlIsAnsweredWhileIOPubIsHeldUp(t *testing.T) {
+	var stalled atomic.Bool
+	resume, stopped := make(chan struct{}), make(chan bool, 1)
+	published := map[string][]kernelproto.Type{}
+	k := NewUnavailable(&cellrunner.Fault{}, Options{
+		SeparateChannels: true, Logger: slog.New(slog.DiscardHandler), OnShutdown: func(restart bool) { stopped <- restart },
+		Publish: func(batch []*kernelproto.Message) {
+			if stalled.Load() {
+				<-resume
+			}
+			for _, m := range batch {
+				published[string(m.Parent)] = append(published[string(m.Parent)], m.Type)
+			}
+		},
+	})
+	defer k.Close()
+	stalled.Store(true)
+	client, statuses := kernelproto.NewSession(), make(statusRecorder, 1)
+	want := map[string]string{}
+	for kind, types := range map[kernelproto.Type]string{
+		kernelproto.KernelInfoRequest: "[status status]",
+		kernelproto.InterruptRequest:  "[status status]",
+		kernelproto.ShutdownRequest:   "[status shutdown_reply status]",
+	} {
+		m := client.New(kind, nil, nil)
+		want[string(m.Header)] = types
+		k.Handle(kernelproto.Control, m, statuses)
+		if status := <-statuses; status != "ok" {
+			t.Errorf("%s got %s", kind, status)
+		}
+	}
+	close(resume)
+	<-stopped
+	for range maxUnpublished { // there is room for all only once the three have been published
+		k.unpublished <- struct{}{}
+	}
+	for parent, types := range want {
+		if got := fmt.Sprint(published[parent]); got != types {
+			t.Errorf("%s published %s", parent, got)
+		}
+	}
 }
