@@ -1,14 +1,17 @@
 package kernelproto
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"strconv"
+	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const maxConnectionFileBytes = 1 << 20
@@ -57,9 +60,14 @@ func parseConnection(data []byte) (Connection, error) {
 		Key   *string `json:"key"`
 		Curve string  `json:"curve_secretkey"`
 	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return Connection{}, errors.New("it is not UTF-8 text; save it in that encoding")
+	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	for _, into := range []any{&c, &present} {
-		if err := jsonv2.Unmarshal(data, into); err != nil {
-			return Connection{}, fmt.Errorf("it is not the JSON object that Jupyter writes: %w", err)
+		// "jupyter_session" holds the notebook's path, which need not be valid Unicode.
+		if err := jsonv2.Unmarshal(data, into, jsontext.AllowInvalidUTF8(true)); err != nil {
+			return Connection{}, explainJSON(err)
 		}
 	}
 	if present.Curve != "" {
@@ -70,6 +78,21 @@ func parseConnection(data []byte) (Connection, error) {
 		return Connection{}, errors.New(`"key" is missing; give the key that signs messages, or "" to turn signing off`)
 	}
 	return c, c.validate()
+}
+
+func explainJSON(err error) error {
+	mismatch, ok := errors.AsType[*jsonv2.SemanticError](err)
+	if !ok {
+		return fmt.Errorf("it is not the JSON object that Jupyter writes: %w", err)
+	}
+	switch field := mismatch.JSONPointer.LastToken(); {
+	case field == "":
+		return errors.New("it is not the JSON object that Jupyter writes, but another kind of JSON value")
+	case strings.HasSuffix(field, "_port"):
+		return fmt.Errorf("%q must be a whole number from 1 to 65535, without quotes", field)
+	default:
+		return fmt.Errorf("%q must be a string, in quotes", field)
+	}
 }
 
 func (c Connection) validate() error {

@@ -25,8 +25,11 @@ func TestReadConnectionFile(t *testing.T) {
 		Transport: "tcp", IP: "127.0.0.1", Key: "secret", SignatureScheme: "hmac-sha256",
 		ShellPort: 1, IOPubPort: 2, StdinPort: 3, ControlPort: 4, HeartbeatPort: 5,
 	}
-	if got, err := read(goodConnection); err != nil || got != want {
-		t.Fatalf("got %+v, %v", got, err)
+	oddPath := strings.Replace(goodConnection, `"other"`, `"other", "jupyter_session": "/caf\udce9.ipynb"`, 1)
+	for _, text := range []string{goodConnection, "\ufeff" + goodConnection, oddPath} {
+		if got, err := read(text); err != nil || got != want {
+			t.Fatalf("got %+v, %v", got, err)
+		}
 	}
 	for _, c := range []struct{ old, replacement, problem string }{
 		{goodConnection, "", "not the JSON object"},
@@ -39,7 +42,10 @@ func TestReadConnectionFile(t *testing.T) {
 		{`"hmac-sha256"`, `"rot13"`, `"signature_scheme" is "rot13"`},
 		{`"hb_port": 5,`, ``, `"hb_port" is missing`},
 		{`"hb_port": 5`, `"hb_port": 70000`, `out of range (70000)`},
-		{`"hb_port": 5`, `"hb_port": "5"`, `hb_port`},
+		{`"hb_port": 5`, `"hb_port": "5"`, `"hb_port" must be a whole number`},
+		{`"hb_port": 5`, `"hb_port": 5.5`, `"hb_port" must be a whole number`},
+		{`"secret"`, `12`, `"key" must be a string`},
+		{goodConnection, "\xff\xfe{\x00}\x00", "not UTF-8"},
 		{`"hb_port": 5`, `"hb_port": 1`, `"hb_port" and "shell_port" are both 1`},
 		{`"kernel_name"`, `"curve_secretkey"`, "CURVE"},
 	} {
