@@ -23,6 +23,7 @@ export class Cell {
     role: "switch",
     title: "Run this cell in a fresh box that shares only the workspace",
   }, "Ephemeral");
+  /** By the server's clock: a quick cell's messages all arrive at once. */
   #started = 0;
   #took = "";
 
@@ -110,18 +111,18 @@ export class Cell {
    * @param {Channel} channel
    */
   receive(message, channel) {
-    if (message.header.msg_type === "execute_input") this.#started = performance.now();
+    if (message.header.msg_type === "execute_input") this.#started = Date.parse(message.header.date);
     else if (message.header.msg_type === "input_request") this.#ask(message, channel);
     else this.outputs.receive(message);
   }
 
-  /** @param {any} reply */
+  /** @param {Message | undefined} reply */
   #finish(reply) {
     if (reply && this.#started > 0) {
-      this.data.execution_count = reply.execution_count;
-      this.#took = formatDuration((performance.now() - this.#started) / 1000);
+      this.data.execution_count = reply.content.execution_count;
+      this.#took = formatDuration((Date.parse(reply.header.date) - this.#started) / 1000);
     }
-    for (const payload of reply?.payload ?? []) {
+    for (const payload of reply?.content.payload ?? []) {
       if (payload?.source === "page") this.outputs.write("stdout", joinLines(payload.data?.["text/plain"]));
     }
     this.#prompt.replaceChildren();

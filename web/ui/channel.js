@@ -7,13 +7,13 @@ import { parseExactly } from "./exactjson.js";
 /**
  * @typedef {object} Message
  * @property {string} channel
- * @property {{msg_id: string, msg_type: string}} header
+ * @property {{msg_id: string, msg_type: string, date: string}} header
  * @property {{msg_id?: string}} parent_header
  * @property {any} content
  *
  * @typedef {object} Pending
- * @property {(reply: any) => void} resolve
- * @property {any} [reply]
+ * @property {(reply: Message | undefined) => void} resolve
+ * @property {Message} [reply]
  * @property {boolean} [idle]
  */
 
@@ -57,7 +57,7 @@ export class Channel {
    * @param {string} type
    * @param {object} content
    * @param {object} [metadata]
-   * @returns {{id: string, done: Promise<any>}}
+   * @returns {{id: string, done: Promise<Message | undefined>}}
    */
   request(type, content, metadata = {}) {
     const id = this.#send("shell", type, content, metadata, {});
@@ -132,7 +132,7 @@ export class Channel {
     } else if (message.channel !== "shell") {
       this.#onMessage(message);
     } else if (pending) {
-      pending.reply = message.content;
+      pending.reply = message;
     }
     if (pending?.idle && pending.reply) {
       this.#pending.delete(parent);

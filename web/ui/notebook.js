@@ -98,7 +98,8 @@ export class Notebook {
    * @param {number} cursor
    */
   async complete(code, cursor) {
-    return (await this.connect()).request("complete_request", { code, cursor_pos: cursor }).done;
+    const reply = await (await this.connect()).request("complete_request", { code, cursor_pos: cursor }).done;
+    return reply?.content;
   }
 
   async runAll() {
