@@ -79,18 +79,21 @@ func (g *guard) checkOrigin(w http.ResponseWriter, r *http.Request) error {
 	if sent == "" || (r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/ui/")) {
 		return nil
 	}
-	if origin, ok := canonicalOrigin(sent); ok {
-		// Behind a proxy that ends TLS, the page's scheme is not the one that this server sees.
-		scheme, _, _ := strings.Cut(origin, "://")
-		if own, _ := canonicalOrigin(scheme + "://" + r.Host); origin == own {
-			return nil
-		}
-		if listed(g.origins, origin) {
-			w.Header().Set("Access-Control-Allow-Origin", sent)
-			w.Header().Set("Access-Control-Expose-Headers", "Location, Content-Disposition")
-			w.Header().Add("Vary", "Origin")
-			return nil
-		}
+	origin, ok := canonicalOrigin(sent)
+	if !ok { // not quoted: a whole URL may hold the token
+		return refuse(http.StatusForbidden, "bad_origin",
+			"The Origin is not a site such as https://app.example.org. Local files and sandboxed frames may not use this server.")
+	}
+	// Behind a proxy that ends TLS, the page's scheme is not the one that this server sees.
+	scheme, _, _ := strings.Cut(origin, "://")
+	if own, _ := canonicalOrigin(scheme + "://" + r.Host); origin == own {
+		return nil
+	}
+	if listed(g.origins, origin) {
+		w.Header().Set("Access-Control-Allow-Origin", sent)
+		w.Header().Set("Access-Control-Expose-Headers", "Location, Content-Disposition")
+		w.Header().Add("Vary", "Origin")
+		return nil
 	}
 	return refuse(http.StatusForbidden, "bad_origin",
 		"Pages from %.100q may not use this server. Its operator can add them with --allow-origin.", sent)

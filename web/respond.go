@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/kernel"
@@ -105,12 +108,26 @@ func (r patientReader) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// limitedBody returns the request's body, bounded in size and in silence.
+// limitedBody returns the request's body, bounded in size and in silence. It refuses one that is packed
+// or is only a part, which would otherwise be taken for the whole and could replace a file.
 func limitedBody(w http.ResponseWriter, r *http.Request, limit int64) (io.Reader, error) {
+	if coding := r.Header.Get("Content-Encoding"); isCompression(coding) {
+		return nil, badRequest("The body has Content-Encoding %.40q. Send it uncompressed.", coding)
+	}
+	if part := r.Header.Get("Content-Range"); part != "" && part != fmt.Sprintf("bytes 0-%d/%d", r.ContentLength-1, r.ContentLength) {
+		return nil, badRequest("An upload cannot be resumed or sent in parts. Send all of it, without Content-Range.")
+	}
 	if r.ContentLength > limit {
 		return nil, &http.MaxBytesError{Limit: limit}
 	}
 	return http.MaxBytesReader(w, patientReader{r.Body, http.NewResponseController(w)}, limit), nil
+}
+
+// isCompression lists what it knows, since some clients put a charset in Content-Encoding.
+func isCompression(coding string) bool {
+	coding = strings.ToLower(coding)
+	return slices.ContainsFunc([]string{"gzip", "deflate", "compress", "br", "zstd"},
+		func(name string) bool { return strings.Contains(coding, name) })
 }
 
 func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
@@ -124,8 +141,12 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 // readModel decodes an optional JSON body. Content-Type plays no part: clients send JSON as text/plain.
 func readModel(w http.ResponseWriter, r *http.Request, model any) error {
 	body, err := readBody(w, r, maxModelBytes)
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	if err != nil || len(bytes.TrimSpace(body)) == 0 {
 		return err
+	}
+	if !utf8.Valid(body) {
+		return badRequest("The body is not valid UTF-8. Send it in that encoding.")
 	}
 	err = json.Unmarshal(body, model)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {

@@ -110,6 +110,8 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 		if !route.public {
 			err = s.guard.checkToken(r)
 		}
+		// Redacting for anyone else would tell them which of many guesses was right.
+		hasToken := !route.public && err == nil
 		if err == nil {
 			err = route.serve(w, r)
 		}
@@ -117,10 +119,13 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 		if err != nil {
 			problem := asProblem(err)
 			outcome = problem.Reason
+			if hasToken && len(s.config.Token) >= minRedactedToken {
+				problem.Message = redact(problem.Message, s.config.Token)
+			}
 			writeJSON(w, problem.status, problem)
 			switch problem.status {
 			case http.StatusInternalServerError:
-				s.log.Error("request failed", "route", name, "error", s.redact(err))
+				s.log.Error("request failed", "route", name, "error", err)
 			case http.StatusForbidden, http.StatusTooManyRequests:
 				s.peerLog.Warn("request refused", "route", name, "reason", outcome, "client", r.RemoteAddr)
 			}
@@ -128,11 +133,6 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 		s.meters.request(name, outcome)
 		s.log.Debug("request", "route", name, "outcome", outcome, "client", r.RemoteAddr, "took", time.Since(start))
 	}
-}
-
-// redact is for logging an error that may quote a client.
-func (s *Server) redact(err error) string {
-	return strings.ReplaceAll(err.Error(), s.config.Token, "TOKEN")
 }
 
 func wrongMethod(allowed []string) handler {

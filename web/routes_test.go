@@ -195,6 +195,19 @@ func TestOtherRequests(t *testing.T) {
 	}
 }
 
+func TestRefusalsDoNotRepeatTheToken(t *testing.T) {
+	s := newTestServer(t, Config{})
+	for path, origin := range map[string]string{
+		"/api/kernels/" + testToken: "", "/api/kernelspecs/" + testToken: "", "/api/sessions/" + testToken: "",
+		"/api/kernels": "http://other.example/?token=" + testToken,
+	} {
+		w, reason := ask(s, http.MethodGet, path+"?token="+testToken, "Origin", origin)
+		if reason == "" || strings.Contains(w.Body.String(), testToken) {
+			t.Errorf("%s: %s", path, w.Body)
+		}
+	}
+}
+
 // An origin that is accepted means the same when it is read again, and hides no other host.
 func FuzzCanonicalOrigin(f *testing.F) {
 	for _, seed := range []string{"https://A.example:443", "http://[::1]:80", "null", "http://a@b", "http://a:80:80"} {

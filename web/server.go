@@ -96,7 +96,8 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	if config.MaxKernels < 0 || config.MaxRuns < 0 || config.MaxUpload < 0 || config.CullIdle < 0 {
 		return nil, invalidf("--max-kernels, --max-runs, --max-upload and --cull-idle must not be below zero")
 	}
-	s := &Server{config: config, log: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
+	logTo := cmp.Or(config.Logger, slog.New(slog.DiscardHandler)).Handler()
+	s := &Server{config: config, log: slog.New(redactingHandler{logTo, config.Token})}
 	s.peerLog = ratelog.New(s.log)
 	var err error
 	if s.guard, err = newGuard(config); err != nil {

@@ -108,7 +108,7 @@ func (s *Server) read(client *socket, h *hosted) {
 		if err == nil {
 			h.kernel.Handle(channel, m, client.box)
 		} else {
-			s.peerLog.Warn("bad frame dropped", "kernel", h.id, "error", s.redact(err))
+			s.peerLog.Warn("bad frame dropped", "kernel", h.id, "error", err)
 		}
 	}
 }

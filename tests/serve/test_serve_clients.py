@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 import requests
 
 from support import NODE, VENV_BIN, free_port, stop, wait_for
@@ -82,7 +83,7 @@ def test_jupyterlab_runs_cells_through_the_gateway(lab, server, module_user, pag
     page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for(timeout=180_000)
     page.locator(".jp-Cell .cm-content").click()
     page.keyboard.press("Shift+Enter")
-    assert page.locator(".jp-OutputArea-output").inner_text().strip() == "'/workspace 42'"
+    expect(page.locator(".jp-OutputArea-output")).to_have_text("'/workspace 42'", timeout=60_000)
     assert [server.kernel(kernel)["name"] for kernel in server.kernels()] == [name]
     page.close()
     lab.stop_kernels()

@@ -25,7 +25,11 @@ def test_the_token_is_shown_once_and_never_logged(user):
     server.call("GET", f"/{server.token}", 404)
     with server.connect(kernel, f"{server.token}&token={server.token}") as client:
         client.ws.send(json.dumps({"channel": server.token}))
-        client.collect(client.execute("1"))
+        client.send(server.token, {})
+        client.send(server.token, {}, channel="stdin")
+        client.collect(
+            client.send("execute_request", {"code": "1"}, metadata={"kern": {server.token: 1}})
+        )
     server.process.terminate()
     assert server.process.wait() == 0
 

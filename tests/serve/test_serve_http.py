@@ -177,6 +177,21 @@ def test_a_request_cannot_loosen_the_policy(server, module_user):
     assert (longer["stdout"], "--max-timeout" in longer["error"]["evalue"]) == ("", True)
 
 
+def test_a_part_or_a_packed_body_replaces_no_file(server, kernel):
+    path = f"/api/kernels/{kernel}/files/a"
+    whole = {"Content-Range": "bytes 0-4/5", "Content-Encoding": "UTF-8"}
+    server.call("PUT", path, 204, data=b"whole", headers=whole)
+    for name, value in [("Content-Range", "bytes 5-5/6"), ("Content-Encoding", "gzip")]:
+        assert name in server.call("PUT", path, 400, data=b"x", headers={name: value}).text
+    assert server.call("GET", path).content == b"whole"
+
+
+def test_a_body_may_have_a_byte_order_mark(server, kernel):
+    body = json.dumps({"path": "marked", "kernel": {"id": kernel}})
+    assert "UTF-8" in server.call("POST", "/api/sessions", 400, data=body.encode("utf-16")).text
+    server.call("POST", "/api/sessions", 201, data=body.encode("utf-8-sig"))
+
+
 def test_files_go_both_ways(server, kernel):
     files, content = f"/api/kernels/{kernel}/files", os.urandom(100_000)
     server.put(kernel, "in/d%C3%A4ta%20%231.bin", content)

@@ -1,0 +1,37 @@
+package web
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+)
+
+// minRedactedToken keeps a token that is a letter or a short word from garbling every answer.
+const minRedactedToken = 8
+
+func redact(text, token string) string { return strings.ReplaceAll(text, token, "TOKEN") }
+
+// redactingHandler takes the token out of the attributes that may quote a client, whoever logs them.
+type redactingHandler struct {
+	slog.Handler
+	token string
+}
+
+func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error {
+	clean := slog.NewRecord(record.Time, record.Level, record.Message, record.PC)
+	for attr := range record.Attrs {
+		if attr.Key == "error" || attr.Key == "reason" || attr.Key == "type" {
+			attr = slog.String(attr.Key, redact(attr.Value.String(), h.token))
+		}
+		clean.AddAttrs(attr)
+	}
+	return h.Handler.Handle(ctx, clean)
+}
+
+func (h redactingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return redactingHandler{h.Handler.WithAttrs(attrs), h.token}
+}
+
+func (h redactingHandler) WithGroup(name string) slog.Handler {
+	return redactingHandler{h.Handler.WithGroup(name), h.token}
+}
