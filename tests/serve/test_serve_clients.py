@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
 import requests
+from playwright.sync_api import expect
 
 from support import NODE, VENV_BIN, free_port, stop, wait_for
 from support.serve import Server, text_of
