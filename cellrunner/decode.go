@@ -128,7 +128,7 @@ func decodeDisplay(f shimlink.Frame) (Event, error) {
 		DisplayID string          `json:"display_id"`
 		Update    bool            `json:"update"`
 	}
-	if len(f.Parts) != 2 || decodeFields(f, &fields) != nil || fields.Update && fields.DisplayID == "" || len(fields.DisplayID) > maxDisplayID {
+	if len(f.Parts) < 2 || decodeFields(f, &fields) != nil || fields.Update && fields.DisplayID == "" || len(fields.DisplayID) > maxDisplayID {
 		return Event{}, errMalformed
 	}
 	event := Event{Kind: EventDisplay, Metadata: objectOrEmpty(fields.Metadata), DisplayID: fields.DisplayID, frameSize: f.Size()}
@@ -138,7 +138,15 @@ func decodeDisplay(f shimlink.Frame) (Event, error) {
 		event.Kind = EventUpdate
 	}
 	var err error
-	event.Data, err = decodeBundle(f.Parts[1])
+	if event.Data, err = decodeBundle(f.Parts[1]); err != nil {
+		return event, err
+	}
+	err = addLongForms(event.Data, f.Parts[2:])
+	escaped := 0
+	for _, value := range event.Data {
+		escaped += len(value)
+	}
+	event.frameSize = max(event.frameSize, escaped)
 	return event, err
 }
 

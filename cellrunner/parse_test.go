@@ -85,12 +85,34 @@ func TestABundleKeepsItsBytesAndLosesWhatClientsReject(t *testing.T) {
 	}
 }
 
+func TestALongFormArrivesAsItsText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		plain := rapid.StringMatching(`[A-Za-z0-9+/é ]{0,40}`)
+		text := plain.Draw(t, "head") + rapid.StringN(0, 2, -1).Draw(t, "middle") + plain.Draw(t, "tail")
+		bundle := Bundle{}
+		err := addLongForms(bundle, [][]byte{[]byte("text/html"), []byte(`"` + text + `"`)})
+		var got string
+		if err != nil || json.Unmarshal(bundle["text/html"], &got) != nil || got != text {
+			t.Fatalf("got %s, %v", bundle["text/html"], err)
+		}
+	})
+	for _, bad := range []string{``, `"`, `a"`, "\"\xff\"", `"` + strings.Repeat("\x00", 4<<20) + `"`} {
+		if addLongForms(Bundle{}, [][]byte{[]byte("text/html"), []byte(bad)}) == nil {
+			t.Errorf("%.20q passed", bad)
+		}
+	}
+}
+
 // Whatever a box sends, what the host passes on unparsed is JSON that any client can read.
 func FuzzEvents(f *testing.F) {
 	f.Add(uint8(1), []byte(`{"metadata": {"a": 1}, "display_id": "d"}`), []byte(`{"text/plain": "1"}`), []byte(nil))
+	f.Add(uint8(1), []byte(`{}`), []byte(`{}`), []byte("\"a long\nform\""))
 	f.Add(uint8(5), []byte(`{"kind": "open", "comm_id": "c"}`), []byte(`{"a": []}`), []byte(`{}`))
 	f.Fuzz(func(t *testing.T, kind uint8, fields, second, third []byte) {
 		frame := shimlink.Frame{Type: shimlink.Result + shimlink.Type(kind%6), Parts: [][]byte{fields, second}}
+		if len(third) > 0 && third[0] == '"' {
+			frame.Parts = append(frame.Parts, []byte("text/html"))
+		}
 		if len(third) > 0 {
 			frame.Parts = append(frame.Parts, third)
 		}

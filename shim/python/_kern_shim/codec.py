@@ -5,6 +5,7 @@ from __future__ import annotations
 from _json import encode_basestring, make_encoder, make_scanner
 
 from _kern_shim.guard import BUILTINS
+from _kern_shim.wire import Quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,9 +14,7 @@ if TYPE_CHECKING:
 __builtins__ = BUILTINS
 
 
-_LONG = 1 << 12
-_NEED_ESCAPE = b'\\"' + bytes(range(32))  # the backslash first, as the other escapes hold one
-_NEED_NO_ESCAPE = bytes(range(256)).translate(None, _NEED_ESCAPE)
+_LONG = 1 << 16
 
 
 class _ScannerOptions:
@@ -90,34 +89,34 @@ def _cleaned(value: Any) -> object:
 
 def encode_bundle(bundle: dict[str, Any]) -> bytes:
     """Encode a MIME bundle. Only `application/*` and `*+json` may hold anything but text."""
+    return _encode_forms(bundle, None)
+
+
+def bundle_parts(bundle: dict[str, Any]) -> tuple[Any, ...]:
+    """Return a bundle as the parts of a frame. The host escapes long forms, many times faster."""
     if len(bundle) == 1 and type(text := bundle.get("text/plain")) is str and len(text) < _LONG:
-        return b'{"text/plain":%b}' % _string(text)
-    pieces: list[bytes] = []
+        return (b'{"text/plain":%b}' % _string(text),)
+    long_forms: list[Any] = []
+    return (_encode_forms(bundle, long_forms), *long_forms)
+
+
+def _encode_forms(bundle: dict[str, Any], long_forms: list[Any] | None) -> bytes:
+    members = []
     for key, item in bundle.items():
-        if item is not None:
-            value = item if type(item) is str else _bundle_value(str(key), item)
-            pieces += (b"," if pieces else b"{", _string(str(key)), b":")
-            if isinstance(value, str):
-                pieces += (_string(value),) if len(value) < _LONG else _long_string(value)
-            elif isinstance(value, bytes):
-                pieces += (b'"', _base64(value), b'"')
-            else:
-                pieces.append(encode(value))
-    return b"".join((*pieces, b"}")) if pieces else b"{}"
+        if item is None:
+            continue
+        mime = str(key)
+        value = item if type(item) is str else _bundle_value(mime, item)
+        if long_forms is not None and isinstance(value, (str, bytes)) and len(value) >= _LONG:
+            text = _utf8(value) if isinstance(value, str) else _base64(value)
+            long_forms += (_utf8(mime), Quoted(text))
+        else:
+            members.append(b"%b:%b" % (_string(mime), encode(value)))
+    return b"{%b}" % b",".join(members)
 
 
 def _string(text: str) -> bytes:
     return _utf8(encode_basestring(text))
-
-
-def _long_string(text: str) -> tuple[bytes, ...]:
-    """Escape with a few passes over bytes, several times faster than the encoder's loop."""
-    data = _utf8(text)
-    special = data.translate(None, _NEED_NO_ESCAPE)
-    for byte in _NEED_ESCAPE:
-        if byte in special:
-            data = data.replace(bytes((byte,)), _string(chr(byte))[1:-1])
-    return b'"', data, b'"'
 
 
 def _base64(data: bytes | bytearray | memoryview) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from _kern_shim import wire
-from _kern_shim.codec import decode, encode, encode_bundle
+from _kern_shim.codec import bundle_parts, decode, encode
 from _kern_shim.guard import BUILTINS
 from _kern_shim.streams import Streams
 
@@ -82,7 +82,7 @@ class Output:
         self.flush_replacements()
         if self._held:
             self.release()
-        if final and len(parts[0]) + len(parts[-1]) < wire.MAX_FRAME // 2:
+        if final and sum(map(len, parts)) < wire.MAX_FRAME // 2:
             self._held = kind, parts
             self._streams.current = _NEITHER
         else:
@@ -118,7 +118,7 @@ class Output:
 
     def result(self, bundle: dict[str, Any], metadata: dict[str, Any] | None, final: bool) -> None:
         fields = encode({"metadata": metadata}) if metadata else b"{}"
-        self._emit(wire.RESULT, (fields, encode_bundle(bundle)), final)
+        self._emit(wire.RESULT, (fields, *bundle_parts(bundle)), final)
 
     def display(
         self,
@@ -139,7 +139,7 @@ class Output:
             "update": bool(update),
         }
         self.flush_replacements()
-        self._send(wire.DISPLAY, self.owner, (encode(fields), encode_bundle(bundle)))
+        self._send(wire.DISPLAY, self.owner, (encode(fields), *bundle_parts(bundle)))
 
     def clear(self, wait: bool = False) -> None:
         self.flush_replacements()

@@ -51,6 +51,16 @@ class FrameTooLargeError(ValueError):
     """One output is more than a frame can carry."""
 
 
+class Quoted:
+    """A part that is a long text between quotes, which is sent without being copied."""
+
+    def __init__(self, text: bytes) -> None:
+        self.pieces = b'"', text, b'"'
+
+    def __len__(self) -> int:
+        return len(self.pieces[1]) + 2
+
+
 def pack(kind: int, request: int, parts: Sequence[bytes], fence: int = 0) -> list[bytes]:
     """Return the pieces of a frame. Large parts are not copied."""
     count = len(parts)
@@ -63,7 +73,9 @@ def pack(kind: int, request: int, parts: Sequence[bytes], fence: int = 0) -> lis
             " write it to a file instead"
         )
     pieces = [_LAYOUTS[count].pack(length, request, fence, kind, count, *sizes), *parts]
-    return [b"".join(pieces)] if length < _JOIN_BELOW else pieces
+    if length < _JOIN_BELOW:  # and so no part is quoted
+        return [b"".join(pieces)]
+    return [piece for part in pieces for piece in getattr(part, "pieces", (part,))]
 
 
 class Wire:

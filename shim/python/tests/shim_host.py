@@ -52,7 +52,7 @@ class Answer:
         return next((bundle["text/plain"] for bundle in self.bundles("result")), None)
 
     def bundles(self, kind):
-        return [strict_json(frame.parts[0]) for frame in self.frames if frame.kind == kind]
+        return [whole_bundle(*frame.parts) for frame in self.frames if frame.kind == kind]
 
 
 def strict_json(data):
@@ -60,6 +60,11 @@ def strict_json(data):
         raise AssertionError(f"{word} is not JSON")
 
     return json.loads(data.decode(), parse_constant=refuse)
+
+
+def whole_bundle(bundle, *long_forms):
+    texts = [part.decode() for part in long_forms]
+    return strict_json(bundle) | {texts[i]: texts[i + 1][1:-1] for i in range(0, len(texts), 2)}
 
 
 def pack(kind, request, fields, *parts):
