@@ -21,7 +21,7 @@ type tool struct {
 	run               func(context.Context, *request) (*mcp.CallToolResult, error)
 }
 
-// placeholder is the argument that Cursor adds to a tool that has none.
+// placeholder is a dummy argument that some clients add to a tool that has none.
 const placeholder = "random_string"
 
 type parameter struct {
