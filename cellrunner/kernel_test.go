@@ -262,3 +262,17 @@ func TestBadSettingsAndCellsNameTheFix(t *testing.T) {
 		contains(t, fmt.Sprint(err), phrase)
 	}
 }
+
+// A child that dies of SIGINT at once must not end before its waiting parent hears the signal. The parent
+// shares its core and does not preempt it, as on a busy machine.
+func TestAnInterruptedChildKeepsItsStatus(t *testing.T) {
+	k := kernel(t, builtin(t))
+	ok(t, k, "import os, subprocess\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"+
+		"os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))")
+	const code = `child = subprocess.Popen("until grep -q '^State:.S' /proc/$PPID/status; do sleep 0.001; done; echo go; read line", shell=True, stdin=subprocess.PIPE)
+child.wait()`
+	for range 20 {
+		wantError(t, run(t, k, cell{Code: code, OnEvent: whenPrinted(k.Interrupt)}), "KeyboardInterrupt", 1)
+		equal(t, ok(t, k, "child.wait()"), "-2")
+	}
+}

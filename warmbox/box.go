@@ -243,7 +243,7 @@ func (b *Box) Limits() Limits { return b.limits }
 
 // Kill sends SIGKILL to PID 1, which ends every process in the box. It does not wait.
 func (b *Box) Kill() {
-	if b.init.signal(syscall.SIGKILL, 0) != nil {
+	if b.init.signal(syscall.SIGKILL) != nil {
 		_ = b.child.socket.Close() // the reaper exits by itself
 	}
 }

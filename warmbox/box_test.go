@@ -109,8 +109,7 @@ func TestTheFontListReachesOnlyBoxesOnTheSameWorkspace(t *testing.T) {
 func TestInterruptReachesTheGroupAndNoFrozenCopy(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		l := launcherFor(t, Policy{Engine: engine})
-		for _, interrupt := range []func(*Process) error{(*Process).Interrupt, (*Process).interruptEach} {
-			r := startIn(t, l, pythonCommand(freezer+`
+		r := startIn(t, l, pythonCommand(freezer+`
 import signal, subprocess
 if freeze():
     sys.exit(7)
@@ -118,18 +117,17 @@ signal.signal(signal.SIGINT, lambda *_: None)
 child = subprocess.Popen(["sleep", "100"])
 open("/tmp/ready", "w")
 sys.exit(-child.wait())`))
-			frozen := r.adopt()
-			eventually(t, "sleep runs", func() bool { return r.procs.measureShared(nil) > 3<<10 })
-			if err := interrupt(r.Main()); err != nil {
-				t.Fatal(err)
-			}
-			r.send()
-			if main, other := awaitExit(t, r.Main()), awaitExit(t, frozen); main.Code != int(syscall.SIGINT) || other.Code != 7 {
-				t.Errorf("main %+v, frozen %+v", main, other)
-			}
-			if err := interrupt(r.Main()); !errors.Is(err, os.ErrProcessDone) {
-				t.Errorf("after the end: %v", err)
-			}
+		frozen := r.adopt()
+		eventually(t, "sleep runs", func() bool { return r.procs.measureShared(nil) > 3<<10 })
+		if err := r.Main().Interrupt(); err != nil {
+			t.Fatal(err)
+		}
+		r.send()
+		if main, other := awaitExit(t, r.Main()), awaitExit(t, frozen); main.Code != int(syscall.SIGINT) || other.Code != 7 {
+			t.Errorf("main %+v, frozen %+v", main, other)
+		}
+		if err := r.Main().Interrupt(); !errors.Is(err, os.ErrProcessDone) {
+			t.Errorf("after the end: %v", err)
 		}
 	})
 }

@@ -3,8 +3,10 @@ package warmbox
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -46,20 +48,20 @@ type Process struct {
 	handle int // its folder in the box's /proc, which a reused pid cannot take over; -1 once released
 }
 
-// signalGroup is PIDFD_SIGNAL_PROCESS_GROUP, from Linux 6.9.
-const signalGroup = 4
+// leaderHeadStart bounds the wait for a leader to take a signal, which a stopped one never does.
+const leaderHeadStart = 250 * time.Millisecond
 
 func (b *Box) newProcess(pid int) *Process {
 	return &Process{box: b, pid: pid, done: make(chan struct{}), handle: b.procs.open(pid, "")}
 }
 
-func (p *Process) signal(signal syscall.Signal, flags int) error {
+func (p *Process) signal(signal syscall.Signal) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.handle < 0 {
 		return os.ErrProcessDone
 	}
-	err := unix.PidfdSendSignal(p.handle, signal, nil, flags)
+	err := unix.PidfdSendSignal(p.handle, signal, nil, 0)
 	if errors.Is(err, unix.ESRCH) {
 		return os.ErrProcessDone
 	}
@@ -78,21 +80,18 @@ func (p *Process) release() {
 // Interrupt sends SIGINT to the process group that p leads, and has sent it when it returns.
 // The error is os.ErrProcessDone if p has ended.
 func (p *Process) Interrupt() error {
-	if p.signal(unix.SIGINT, signalGroup) == nil {
-		return nil
-	}
-	return p.interruptEach()
-}
-
-func (p *Process) interruptEach() error {
-	members := p.box.procs.list()
-	if err := p.signal(unix.SIGINT, 0); err != nil {
+	procs := p.box.procs
+	others := slices.DeleteFunc(procs.list(), func(s status) bool { return s.group != p.pid || s.pid == p.pid })
+	if err := p.signal(unix.SIGINT); err != nil {
 		return err
 	}
-	for _, s := range members {
-		if s.group == p.pid && s.pid != p.pid {
-			p.box.procs.signal(s.pid, unix.SIGINT)
-		}
+	// The leader hears first. If a child that it waits for ended before that, the wait would return the
+	// child's status just as the signal raised, and Python would lose it and report success.
+	for end := time.Now().Add(leaderHeadStart); len(others) > 0 && procs.isDue(p.pid, unix.SIGINT) && time.Now().Before(end); {
+		time.Sleep(200 * time.Microsecond)
+	}
+	for _, s := range others {
+		procs.signal(s.pid, unix.SIGINT)
 	}
 	return nil
 }
@@ -102,7 +101,7 @@ func (p *Process) Kill() {
 	p.box.mu.Lock()
 	p.frozen = false
 	p.box.mu.Unlock()
-	_ = p.signal(unix.SIGKILL, 0) // it may have ended
+	_ = p.signal(unix.SIGKILL) // it may have ended
 }
 
 // Done is closed when p has ended, also when the whole box has.

@@ -127,6 +127,19 @@ func (f *procfs) status(pid int) (status, bool) {
 	return s, found
 }
 
+// isDue reports whether a process has been sent a signal that it does not block and has yet to take.
+func (f *procfs) isDue(pid int, signal unix.Signal) bool {
+	var pending, blocked uint64
+	f.fields(pid, "status", func(key, value []byte) {
+		if name := string(key); name == "ShdPnd" {
+			pending, _ = strconv.ParseUint(string(bytes.TrimSpace(value)), 16, 64)
+		} else if name == "SigBlk" {
+			blocked, _ = strconv.ParseUint(string(bytes.TrimSpace(value)), 16, 64)
+		}
+	})
+	return pending&^blocked&(1<<(signal-1)) != 0
+}
+
 // liveThread returns an id under which /proc shows the memory and descriptors of s.
 func (f *procfs) liveThread(s status) int {
 	if s.zombie {
