@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -200,11 +199,9 @@ func (w wire) Send(_ kernelproto.Channel, m *kernelproto.Message) error {
 }
 
 func (w wire) publish(batch []*kernelproto.Message) {
-	var types []kernelproto.Type
-	for _, m := range batch {
-		types = append(types, m.Type)
+	for _, m := range batch { // where one batch ends depends on a timer
+		w <- string(m.Type)
 	}
-	w <- fmt.Sprint(types)
 }
 
 func TestOutputComesBeforeTheReplyAndIdleAfterIt(t *testing.T) {
@@ -212,5 +209,5 @@ func TestOutputComesBeforeTheReplyAndIdleAfterIt(t *testing.T) {
 	k := kernel.NewUnavailable(&cellrunner.Fault{}, kernel.Options{Publish: w.publish})
 	defer k.Close()
 	k.Handle(kernelproto.Shell, kernelproto.NewSession().New(kernelproto.ExecuteRequest, nil, []byte(`{"code":"1"}`)), w)
-	same(t, []string{<-w, <-w, <-w, <-w, <-w}, []string{"[status]", "[status execute_input]", "[error]", "execute_reply", "[status]"})
+	same(t, []string{<-w, <-w, <-w, <-w, <-w, <-w}, []string{"status", "status", "execute_input", "error", "execute_reply", "status"})
 }
