@@ -1,5 +1,8 @@
 """`run` gives the notebook that papermill gives on ipykernel."""
 
+import contextlib
+import subprocess
+
 import nbformat
 import pytest
 from nbformat.v4 import new_markdown_cell, new_raw_cell
@@ -69,6 +72,14 @@ CELLS = [
 ]
 
 
+def run_reference(user, *arguments):
+    """papermill on ipykernel now and then stalls on a busy machine, so it gets three tries."""
+    for _ in range(3):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return user.run(VENV_BIN / "papermill", *arguments, status=1, timeout=70)
+    pytest.fail("papermill stalled three times")
+
+
 @pytest.fixture(scope="module")
 def notebooks(module_user):
     user = module_user
@@ -82,7 +93,7 @@ def notebooks(module_user):
         theirs += ["-p", name, value]
     user.kern_kernel("run", source, "-o", "ours.ipynb", *ours, status=1)
     assert source.read_bytes() == before
-    user.run(VENV_BIN / "papermill", source, "theirs.ipynb", *theirs, status=1)
+    run_reference(user, source, "theirs.ipynb", *theirs)
     return read_valid(user.work / "ours.ipynb"), nbformat.read(user.work / "theirs.ipynb", 4)
 
 
