@@ -67,6 +67,8 @@ test-python: tools
 
 lint: lint-go lint-python lint-js lint-types
 
+# The linter's cache records paths, so one that checkouts share misreports once a checkout has gone.
+lint-go: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 lint-go: tools
 	@unformatted=$$(gofmt -l $$($(call SOURCES,.,-name '*.go'))) && test -z "$$unformatted" || \
 		{ echo "run 'make format' for: $$unformatted"; exit 1; }
