@@ -103,3 +103,14 @@ def page(browser):
     with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
         context.set_default_timeout(60_000)
         yield context.new_page()
+
+
+@pytest.fixture(scope="module")
+def module_kernels(module_user):
+    """Install the default kernelspecs, where clients in this process find them."""
+    module_user.kern_kernel("install", "--user")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in module_user.env.items():
+            patch.setenv(name, value)
+        patch.chdir(module_user.work)
+        yield

@@ -3,17 +3,10 @@
 import jupyter_kernel_test
 import pytest
 
-pytestmark = pytest.mark.xdist_group("node_kernel_test")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def installed(module_user):
-    module_user.kern_kernel("install", "--user")
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in module_user.env.items():
-            patch.setenv(name, value)
-        patch.chdir(module_user.work)
-        yield
+pytestmark = [
+    pytest.mark.xdist_group("node_kernel_test"),
+    pytest.mark.usefixtures("module_kernels"),
+]
 
 
 class TestNodeKernel(jupyter_kernel_test.KernelTests):
