@@ -7,7 +7,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/kernel"
+	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 )
 
 // meters are one server's Prometheus metrics. No label's value comes from a client.
@@ -41,7 +41,7 @@ func (m *meters) watch(kernels *registry, runs *runner) {
 	}
 	sum("kern_kernel_kernels", func(*hosted) int { return 1 })
 	sum("kern_kernel_kernels_busy", func(h *hosted) int {
-		if h.kernel.State() == kernel.StateBusy {
+		if h.kernel.State() == jupyter.StateBusy {
 			return 1
 		}
 		return 0

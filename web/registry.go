@@ -14,7 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/kernel"
+	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
@@ -23,7 +23,7 @@ type hosted struct {
 	id      string
 	spec    spec
 	sandbox *cellrunner.Sandbox
-	kernel  *kernel.Kernel
+	kernel  *jupyter.Kernel
 	hub     *hub
 	started time.Time
 	touched atomic.Int64 // the last use that the kernel itself does not see, in Unix nanoseconds
@@ -80,7 +80,7 @@ func (g *registry) boot(spec spec) (*hosted, error) {
 	session := kernelproto.NewSession()
 	h := &hosted{id: uuid.NewString(), spec: spec, sandbox: sandbox}
 	h.hub = &hub{session: session, meters: g.meters, maxBacklog: maxBacklog(g.config.Sandbox)}
-	h.kernel, err = kernel.New(sandbox, kernel.Options{
+	h.kernel, err = jupyter.New(sandbox, jupyter.Options{
 		Version: g.config.Version,
 		Session: session,
 		Publish: h.hub.publish,
@@ -212,7 +212,7 @@ func (g *registry) abandoned(h *hosted, now time.Time) bool {
 		return false
 	}
 	quiet := now.Sub(h.lastActivity())
-	if state := h.kernel.State(); state == kernel.StateBusy || state == kernel.StateStarting {
+	if state := h.kernel.State(); state == jupyter.StateBusy || state == jupyter.StateStarting {
 		// No cell outlasts its deadline, unless it waits for input from a client that has gone.
 		quiet -= g.config.Sandbox.MaxTimeout
 	}

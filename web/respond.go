@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/kernel"
+	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 )
 
@@ -59,9 +59,9 @@ func asProblem(err error) *problem {
 	switch {
 	case errors.Is(err, cellrunner.ErrInvalid):
 		return badRequest("%v", err)
-	case errors.Is(err, kernel.ErrQueueFull):
+	case errors.Is(err, jupyter.ErrQueueFull):
 		return refuse(http.StatusTooManyRequests, "queue_full", "%v", err)
-	case errors.Is(err, kernel.ErrRestarted), errors.Is(err, cellrunner.ErrClosed), errors.Is(err, context.Canceled):
+	case errors.Is(err, jupyter.ErrRestarted), errors.Is(err, cellrunner.ErrClosed), errors.Is(err, context.Canceled):
 		return refuse(http.StatusConflict, "stopped", "The kernel or the server was stopped or restarted before the request was done.")
 	}
 	return refuse(http.StatusInternalServerError, "internal", "%v", err)

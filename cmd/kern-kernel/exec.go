@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/termout"
+	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
 // outputGrace is how long a signal waits for a reader that has stopped reading. The box is killed at once.

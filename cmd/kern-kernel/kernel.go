@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/kernel"
+	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
@@ -96,7 +96,7 @@ func runKernel(ctx context.Context, connectionFile string, cfg cellrunner.Config
 	}
 
 	// The heartbeat is answered from here on; messages wait until the sandbox has been opened.
-	var k *kernel.Kernel
+	var k *jupyter.Kernel
 	opened := make(chan struct{})
 	server.Serve(func(channel kernelproto.Channel, m *kernelproto.Message, from *kernelproto.Client) {
 		if <-opened; k != nil {
@@ -105,7 +105,7 @@ func runKernel(ctx context.Context, connectionFile string, cfg cellrunner.Config
 	})
 	shutdown, requestShutdown := context.WithCancel(ctx)
 	defer requestShutdown()
-	k, sandbox, err := openKernel(ctx, cfg, append(connection.SocketFiles(), connectionFile), kernel.Options{
+	k, sandbox, err := openKernel(ctx, cfg, append(connection.SocketFiles(), connectionFile), jupyter.Options{
 		Language: cfg.Language, Version: version, Session: session, Logger: logger,
 		Publish: server.Publish, SeparateChannels: true,
 		OnShutdown: func(bool) { requestShutdown() }, // to restart, the launcher starts a new process
@@ -146,7 +146,7 @@ func endingSignals() []os.Signal {
 
 // openKernel starts a kernel over the current folder, whose box cannot reach the private files. If no
 // sandbox can be had on this machine, it returns none, and a kernel whose cells say why.
-func openKernel(ctx context.Context, cfg cellrunner.Config, private []string, opts kernel.Options) (*kernel.Kernel, *cellrunner.Sandbox, error) {
+func openKernel(ctx context.Context, cfg cellrunner.Config, private []string, opts jupyter.Options) (*jupyter.Kernel, *cellrunner.Sandbox, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot find the notebook's folder: %w", err)
@@ -164,13 +164,13 @@ func openKernel(ctx context.Context, cfg cellrunner.Config, private []string, op
 
 	sandbox, err := cellrunner.Open(ctx, cfg)
 	if fault, ok := errors.AsType[*cellrunner.Fault](err); ok {
-		return kernel.NewUnavailable(fault, opts), nil, nil
+		return jupyter.NewUnavailable(fault, opts), nil, nil
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	opts.Notice = strings.TrimSpace(strings.Join(append([]string{opts.Notice}, sandbox.Warnings()...), "\n"))
-	k, err := kernel.New(sandbox, opts)
+	k, err := jupyter.New(sandbox, opts)
 	if err != nil {
 		return nil, nil, errors.Join(err, sandbox.Close())
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
-	"github.com/kern-kernel/kern-kernel/internal/runner"
+	"github.com/kern-kernel/kern-kernel/internal/notebook/runner"
 )
 
 func init() { register(newRunCommand) }

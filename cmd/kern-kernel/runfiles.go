@@ -10,10 +10,10 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
+	"github.com/kern-kernel/kern-kernel/internal/notebook/params"
+	"github.com/kern-kernel/kern-kernel/internal/notebook/report"
+	"github.com/kern-kernel/kern-kernel/internal/notebook/runner"
 	"github.com/kern-kernel/kern-kernel/internal/outfile"
-	"github.com/kern-kernel/kern-kernel/internal/params"
-	"github.com/kern-kernel/kern-kernel/internal/report"
-	"github.com/kern-kernel/kern-kernel/internal/runner"
 	"github.com/kern-kernel/kern-kernel/internal/textfile"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/termout"
+	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
 // What one reply may hold. Sizes are in bytes.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kern-kernel/kern-kernel/internal/ansi"
+	"github.com/kern-kernel/kern-kernel/internal/term/ansi"
 )
 
 // readable removes what only a terminal has use for: escape sequences, and all but the last drawing

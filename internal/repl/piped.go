@@ -14,7 +14,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/lines"
-	"github.com/kern-kernel/kern-kernel/internal/termout"
+	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
 // lull is how long a pipe must be quiet before a complete statement runs without a look at the next

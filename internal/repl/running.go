@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/ansi"
-	"github.com/kern-kernel/kern-kernel/internal/lineedit"
+	"github.com/kern-kernel/kern-kernel/internal/term/ansi"
+	"github.com/kern-kernel/kern-kernel/internal/term/lineedit"
 )
 
 // maxAfterInterrupt is how much text is still shown after Ctrl-C. A cell can print far faster than a

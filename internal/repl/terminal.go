@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/lineedit"
-	"github.com/kern-kernel/kern-kernel/internal/termout"
+	"github.com/kern-kernel/kern-kernel/internal/term/lineedit"
+	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
 // session is a REPL at a terminal. Only the goroutine that called Terminal draws or prints.

@@ -1,9 +1,9 @@
-// Package kernel gives Jupyter's messages their meaning, once for every transport: the queue, the
+// Package jupyter gives Jupyter's messages their meaning, once for every transport: the queue, the
 // execution count, busy and idle, prompts and comms. It knows nothing of sockets.
 //
 // Every request that reaches [Kernel.Handle] gets exactly one busy, one reply and one idle, whatever
 // becomes of the box. A malformed request gets an error reply, and never stops the kernel.
-package kernel
+package jupyter
 
 import (
 	"context"

@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/kernel"
+	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
 	"github.com/kern-kernel/kern-kernel/internal/pyjson"
 )
@@ -113,7 +113,7 @@ func (r *run) prepare() {
 			r.outcome.Total++
 		}
 	}
-	nb.Metadata["language_info"] = decodeObject(kernel.LanguageInfo(r.kernel.Status()))
+	nb.Metadata["language_info"] = decodeObject(jupyter.LanguageInfo(r.kernel.Status()))
 }
 
 // runCell reports whether the run goes on.

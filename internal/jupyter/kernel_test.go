@@ -1,4 +1,4 @@
-package kernel_test
+package jupyter_test
 
 import (
 	"context"
@@ -10,13 +10,13 @@ import (
 	"testing"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/kernel"
+	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/internal/wiretest"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
 func TestKernelInfoIsAnsweredWhileACellRuns(t *testing.T) {
-	f := start(t, cellrunner.Config{}, kernel.Options{Version: "1.2.3"})
+	f := start(t, cellrunner.Config{}, jupyter.Options{Version: "1.2.3"})
 	f.block("")
 	for _, socket := range []*wiretest.Socket{f.shell, f.control} {
 		reply := f.finishOn(socket, socket.Send(wiretest.New("kernel_info_request", fields{}))).reply
@@ -34,8 +34,8 @@ func TestKernelInfoNamesTheKernelsOwnLanguage(t *testing.T) {
 	for language, want := range map[cellrunner.Language][2]string{
 		cellrunner.Node: {"javascript", "Node.js"}, cellrunner.Bash: {"bash", "Bash"},
 	} {
-		f := connect(t, kernel.Options{Language: language}, func(opts kernel.Options) *kernel.Kernel {
-			return kernel.NewUnavailable(&cellrunner.Fault{}, opts)
+		f := connect(t, jupyter.Options{Language: language}, func(opts jupyter.Options) *jupyter.Kernel {
+			return jupyter.NewUnavailable(&cellrunner.Fault{}, opts)
 		})
 		reply := f.ask("kernel_info_request", fields{}).reply
 		same(t, reply["language_info"].(fields)["name"], want[0])
@@ -100,7 +100,7 @@ func TestEveryBadRequestIsAnswered(t *testing.T) {
 
 func TestShutdownIsAnsweredAndCloseRunsExitHandlers(t *testing.T) {
 	asked := make(chan bool, 1)
-	f := start(t, cellrunner.Config{}, kernel.Options{OnShutdown: func(restart bool) { asked <- restart }})
+	f := start(t, cellrunner.Config{}, jupyter.Options{OnShutdown: func(restart bool) { asked <- restart }})
 	f.run("import atexit, pathlib; atexit.register(pathlib.Path('ended').touch)")
 	running, waiting := f.block(""), f.shell.Send(cell("1"))
 	f.sync()
@@ -114,7 +114,7 @@ func TestShutdownIsAnsweredAndCloseRunsExitHandlers(t *testing.T) {
 		t.Fatal(err)
 	}
 	same(t, []any{f.finish(running).reply["status"], f.finish(waiting).reply["status"], f.run("1").reply["status"], f.State()},
-		[]string{"error", "aborted", "aborted", kernel.StateDead})
+		[]string{"error", "aborted", "aborted", jupyter.StateDead})
 }
 
 func TestRestartInPlace(t *testing.T) {
@@ -129,7 +129,7 @@ func TestRestartInPlace(t *testing.T) {
 		[]any{"error", "aborted", []any{}})
 	same(t, f.await(running, "comm_close").Content["comm_id"], "c")
 	e := f.run("'heard' in globals()")
-	same(t, []any{e.result(), e.reply["execution_count"], f.State()}, []any{"False", 1, kernel.StateIdle})
+	same(t, []any{e.result(), e.reply["execution_count"], f.State()}, []any{"False", 1, jupyter.StateIdle})
 }
 
 func TestExecuteSharesTheQueueTheCountAndIOPub(t *testing.T) {
@@ -165,11 +165,11 @@ func TestAFullQueueRefusesAtOnce(t *testing.T) {
 	large.Buffers = [][]byte{make([]byte, 256<<20)} // never touched, so it costs no memory
 	f.Handle(kernelproto.Shell, large, deaf{})
 	reply := f.run("1").reply
-	same(t, []any{reply["status"], reply["evalue"]}, []any{"error", kernel.ErrQueueFull})
-	if _, err := f.Execute(t.Context(), cellrunner.Cell{Code: "1"}); !errors.Is(err, kernel.ErrQueueFull) {
+	same(t, []any{reply["status"], reply["evalue"]}, []any{"error", jupyter.ErrQueueFull})
+	if _, err := f.Execute(t.Context(), cellrunner.Cell{Code: "1"}); !errors.Is(err, jupyter.ErrQueueFull) {
 		t.Fatalf("got %v", err)
 	}
-	same(t, f.State(), kernel.StateBusy)
+	same(t, f.State(), jupyter.StateBusy)
 }
 
 type deaf struct{}
@@ -178,7 +178,7 @@ func (deaf) Send(kernelproto.Channel, *kernelproto.Message) error { return error
 
 func TestAKernelWithoutASandboxSaysWhyInEachCell(t *testing.T) {
 	fault := &cellrunner.Fault{Type: cellrunner.FaultStartupFailed, Message: "no Python was found"}
-	f := connect(t, kernel.Options{}, func(opts kernel.Options) *kernel.Kernel { return kernel.NewUnavailable(fault, opts) })
+	f := connect(t, jupyter.Options{}, func(opts jupyter.Options) *jupyter.Kernel { return jupyter.NewUnavailable(fault, opts) })
 	f.log.Await(t, fault.Message)
 	same(t, f.ask("kernel_info_request", fields{}).reply["status"], "ok")
 	for range 2 {
@@ -206,7 +206,7 @@ func (w wire) publish(batch []*kernelproto.Message) {
 
 func TestOutputComesBeforeTheReplyAndIdleAfterIt(t *testing.T) {
 	w := make(wire, 10)
-	k := kernel.NewUnavailable(&cellrunner.Fault{}, kernel.Options{Publish: w.publish})
+	k := jupyter.NewUnavailable(&cellrunner.Fault{}, jupyter.Options{Publish: w.publish})
 	defer k.Close()
 	k.Handle(kernelproto.Shell, kernelproto.NewSession().New(kernelproto.ExecuteRequest, nil, []byte(`{"code":"1"}`)), w)
 	same(t, []string{<-w, <-w, <-w, <-w, <-w, <-w}, []string{"status", "status", "execute_input", "error", "execute_reply", "status"})

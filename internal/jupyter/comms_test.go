@@ -1,4 +1,4 @@
-package kernel_test
+package jupyter_test
 
 import (
 	"testing"

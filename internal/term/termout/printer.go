@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/ansi"
+	"github.com/kern-kernel/kern-kernel/internal/term/ansi"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/ansi"
 	"github.com/kern-kernel/kern-kernel/internal/pyjson"
+	"github.com/kern-kernel/kern-kernel/internal/term/ansi"
 )
 
 // Text returns the best plain text for a MIME bundle: its own, unless that only names an object.

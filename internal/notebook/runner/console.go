@@ -10,9 +10,9 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/ansi"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
-	"github.com/kern-kernel/kern-kernel/internal/termout"
+	"github.com/kern-kernel/kern-kernel/internal/term/ansi"
+	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
 const redrawEvery = 100 * time.Millisecond

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kern-kernel/kern-kernel/internal/ansi"
+	"github.com/kern-kernel/kern-kernel/internal/term/ansi"
 )
 
 // terminalHTML returns what a terminal would show of text: its colours, and of a line that was

@@ -1,4 +1,4 @@
-package kernel_test
+package jupyter_test
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 	"github.com/go-zeromq/zmq4"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/kernel"
+	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/internal/wiretest"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
@@ -28,7 +28,7 @@ type (
 
 // frontEnd is a client of a real kernel in a real box, over ZeroMQ.
 type frontEnd struct {
-	*kernel.Kernel
+	*jupyter.Kernel
 	t         *testing.T
 	log       wiretest.Log
 	workspace string
@@ -38,7 +38,7 @@ type frontEnd struct {
 	published, replies           []*message
 }
 
-func start(t *testing.T, cfg cellrunner.Config, opts kernel.Options) *frontEnd {
+func start(t *testing.T, cfg cellrunner.Config, opts jupyter.Options) *frontEnd {
 	t.Helper()
 	cfg.Engine, cfg.Python, cfg.Workspace = warmbox.EngineBuiltin, testenv.Python(t), t.TempDir()
 	cfg.AfterFault, cfg.Timeout = cellrunner.AfterFaultRestart, 2*wiretest.Patience
@@ -47,8 +47,8 @@ func start(t *testing.T, cfg cellrunner.Config, opts kernel.Options) *frontEnd {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = sandbox.Close() })
-	f := connect(t, opts, func(opts kernel.Options) *kernel.Kernel {
-		k, err := kernel.New(sandbox, opts)
+	f := connect(t, opts, func(opts jupyter.Options) *jupyter.Kernel {
+		k, err := jupyter.New(sandbox, opts)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -60,10 +60,10 @@ func start(t *testing.T, cfg cellrunner.Config, opts kernel.Options) *frontEnd {
 
 func startPlain(t *testing.T) *frontEnd {
 	t.Helper()
-	return start(t, cellrunner.Config{}, kernel.Options{})
+	return start(t, cellrunner.Config{}, jupyter.Options{})
 }
 
-func connect(t *testing.T, opts kernel.Options, newKernel func(kernel.Options) *kernel.Kernel) *frontEnd {
+func connect(t *testing.T, opts jupyter.Options, newKernel func(jupyter.Options) *jupyter.Kernel) *frontEnd {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "ipc") // t.TempDir can be too long for a socket
 	if err != nil {

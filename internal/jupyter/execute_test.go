@@ -1,4 +1,4 @@
-package kernel_test
+package jupyter_test
 
 import (
 	"fmt"
@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/kernel"
+	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/internal/wiretest"
 )
 
@@ -29,7 +29,7 @@ func TestACellFromBusyToIdle(t *testing.T) {
 }
 
 func TestOnlyStoredCellsTakeANumberOrTheNotice(t *testing.T) {
-	f := start(t, cellrunner.Config{}, kernel.Options{Notice: "files are elsewhere"})
+	f := start(t, cellrunner.Config{}, jupyter.Options{Notice: "files are elsewhere"})
 	for _, c := range []struct {
 		request *message
 		kinds   string
@@ -121,7 +121,7 @@ func TestMetadataAsksForAnEphemeralRunOrATimeout(t *testing.T) {
 }
 
 func TestDisplaysKeepTheirPlaceInTheText(t *testing.T) {
-	f := start(t, cellrunner.Config{Shell: cellrunner.ShellIPython}, kernel.Options{})
+	f := start(t, cellrunner.Config{Shell: cellrunner.ShellIPython}, jupyter.Options{})
 	e := f.run(`from IPython.display import clear_output
 print('a', end='')
 shown = display({'text/html': '<b>1</b>'}, raw=True, display_id='d', metadata={'k': 1})
@@ -174,8 +174,8 @@ threading.Thread(target=later).start()`))
 }
 
 func TestSetupProgressIsShownAndKernelInfoDoesNotWaitForIt(t *testing.T) {
-	f := start(t, cellrunner.Config{Setup: "echo fetching; while [ ! -e gate ]; do sleep 0.01; done"}, kernel.Options{})
-	same(t, f.State(), kernel.StateStarting)
+	f := start(t, cellrunner.Config{Setup: "echo fetching; while [ ! -e gate ]; do sleep 0.01; done"}, jupyter.Options{})
+	same(t, f.State(), jupyter.StateStarting)
 	request := f.shell.Send(cell("1"))
 	same(t, f.await(request, "stream").Content["name"], "stderr")
 	f.sync()
