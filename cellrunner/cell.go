@@ -40,6 +40,8 @@ type Cell struct {
 	OnStart func()
 	// StreamOnly leaves stdout, stderr and rich output out of the Result, since OnEvent has seen them.
 	StreamOnly bool
+	// SkipFiles leaves Result.Files empty, which saves the work of finding what changed.
+	SkipFiles bool
 	// Input answers a prompt. Any error reads as the end of input. Its context ends when the answer is
 	// no longer wanted. If Input is nil, asking for input is an error in the cell.
 	Input func(context.Context, Prompt) (string, error)

@@ -44,7 +44,7 @@ func (sb *Sandbox) Run(ctx context.Context, cell Cell) (*Result, error) {
 	}
 	defer sb.work.Done()
 	c := newCall(cell, newOutbox(sb.cfg.MaxOutput), sb.cfg.MaxOutput)
-	changes := sb.trackFiles()
+	changes := sb.trackFiles(&cell)
 	switch script, err := parseDirectives(&c.cell, &sb.cfg); {
 	case err != nil:
 		c.usage(err)

@@ -24,6 +24,8 @@ type Result struct {
 	Fault *Fault `json:"fault"`
 	// Files lists what changed in the workspace while the cell ran, whoever changed it.
 	Files []warmbox.FileChange `json:"files"`
+	// FilesTruncated says that the workspace could not be checked whole, so Files may lack changes.
+	FilesTruncated bool `json:"files_truncated,omitempty"`
 	// Truncated says that output passed Config.MaxOutput, and the rest was dropped.
 	Truncated bool `json:"truncated"`
 	// StateLost says that the warm interpreter's variables are gone, by a fault or a crash.

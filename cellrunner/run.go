@@ -30,7 +30,7 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (*Result, error) {
 	c := k.begin(k.newCall(cell))
 	k.out.flush()
 	k.backlog.moveTo(c)
-	changes := k.sb.trackFiles()
+	changes := k.sb.trackFiles(&cell)
 	if err := k.runScript(ctx, c); err != nil {
 		return c.abandon(ctx, err)
 	}

@@ -190,8 +190,8 @@ func (sb *Sandbox) enter() error {
 }
 
 // trackFiles returns a function that lists what has changed in the workspace since this call.
-func (sb *Sandbox) trackFiles() func() []warmbox.FileChange {
-	if sb.cfg.SkipFiles {
+func (sb *Sandbox) trackFiles(cell *Cell) func() []warmbox.FileChange {
+	if sb.cfg.SkipFiles || cell.SkipFiles {
 		return func() []warmbox.FileChange { return nil }
 	}
 	mark := sb.workspace.Mark()

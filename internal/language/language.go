@@ -1,0 +1,90 @@
+// Package language holds one record for each language that cells can be written in. Other packages
+// read a record's fields, and do not test which language they have.
+package language
+
+import "slices"
+
+// Language is all that differs from one language to the next.
+type Language struct {
+	// Name is the value of --language, and of "language" in requests and results.
+	Name string
+	// Title is the name in prose, and Manual the address of the language's reference.
+	Title, Manual string
+	// Jupyter describes the language to front ends and in notebooks.
+	Jupyter Jupyter
+
+	// Extensions are those of script files, in lower case. Shebangs are the programs on a #! line.
+	Extensions, Shebangs []string
+	// Probe is a cell that prints 42.
+	Probe string
+
+	// Program is the interpreter's usual command.
+	Program string
+	// Shim says how a box keeps the interpreter warm. If it is nil, Script is set instead, and each
+	// cell runs in a fresh box.
+	Shim   *Shim
+	Script *Script
+}
+
+// Jupyter is a kernel's language_info, less the version.
+type Jupyter struct {
+	Name, MIMEType, Extension, Pygments, Exporter string
+	// CodeMirror is the editor's mode, as JSON.
+	CodeMirror string
+}
+
+// Shim describes the program that runs cells inside a box. Its source is in shim/NAME.
+type Shim struct {
+	// Args returns the interpreter's arguments, given the shim's folder in the box and the box's memory in bytes.
+	Args func(dir string, memory int64) []string
+	// CompileArgs, if set, returns the arguments that compile the shim's folder ahead of its use.
+	CompileArgs func(dir string) []string
+	// NullStdin moves the control socket from descriptor 0 to 3.
+	NullStdin bool
+	// Shells says that --shell applies.
+	Shells bool
+	// Checkpoints says that the interpreter can fork a frozen copy of itself.
+	Checkpoints bool
+}
+
+// Script describes an interpreter that reads one program from descriptor 3, and exits.
+type Script struct {
+	Args []string
+	// Input returns what to send it. file may be empty.
+	Input func(code, file string) []byte
+}
+
+// All lists the languages. The first is the default.
+func All() []*Language { return []*Language{Python, Node, Bash} }
+
+// Default is the language of a cell that names none.
+func Default() *Language { return All()[0] }
+
+// Named returns the language with that Name, or nil.
+func Named[T ~string](name T) *Language {
+	all := All()
+	i := slices.IndexFunc(all, func(l *Language) bool { return l.Name == string(name) })
+	if i < 0 {
+		return nil
+	}
+	return all[i]
+}
+
+// Names lists each language's Name.
+func Names() []string {
+	var names []string
+	for _, l := range All() {
+		names = append(names, l.Name)
+	}
+	return names
+}
+
+// Warm reports whether variables last from cell to cell. Such a language's interpreter is chosen
+// with the flag of its Name.
+func (l *Language) Warm() bool { return l.Shim != nil }
+
+// HasShells reports whether --shell applies.
+func (l *Language) HasShells() bool { return l.Warm() && l.Shim.Shells }
+
+// HasCheckpoints reports whether a kernel can be rolled back.
+func (l *Language) HasCheckpoints() bool { return l.Warm() && l.Shim.Checkpoints }
