@@ -60,11 +60,17 @@ func (w *Workspace) Mark() Mark {
 	return m
 }
 
-// Changes returns the regular files that differ from since, sorted by path and never nil. In a
-// workspace too large for Mark it misses changes, but reports none that did not happen.
+// Changes is ChangesSince for a caller that need not know whether the list is complete.
 func (w *Workspace) Changes(since Mark) []FileChange {
+	changes, _ := w.ChangesSince(since)
+	return changes
+}
+
+// ChangesSince returns the regular files that differ from since, sorted by path and never nil.
+// If complete is false it may have missed changes. It reports none that did not happen.
+func (w *Workspace) ChangesSince(since Mark) (changes []FileChange, complete bool) {
 	now := w.stampFiles(len(since.files))
-	changes := []FileChange{}
+	changes = []FileChange{}
 	for name, stamp := range now.files {
 		before, existed := since.files[name]
 		sum, fresh := since.sums[name]
@@ -81,7 +87,7 @@ func (w *Workspace) Changes(since Mark) []FileChange {
 		}
 	}
 	slices.SortFunc(changes, func(a, b FileChange) int { return strings.Compare(a.Path, b.Path) })
-	return changes
+	return changes, len(since.unread)+len(now.unread) == 0
 }
 
 // covers reports whether m would hold name if it had existed.
