@@ -64,3 +64,13 @@ def read_pth_files(deps: str, seen: set[str]) -> None:
 def add_working_folder() -> None:
     """Let cells import from the current folder, which cannot shadow the standard library."""
     sys.path.insert(_after_stdlib(), "")
+
+
+def name_script(file: str, namespace: dict[str, object]) -> None:
+    """Give the cells that follow what `python FILE` gives a script."""
+    namespace["__file__"] = file
+    sys.argv[:1] = [file]
+    sys.path.insert(0, os.path.normpath(os.path.dirname(file)))
+    if not os.path.exists(file):
+        # With a spec, multiprocessing does not have its workers read the file.
+        namespace["__spec__"] = type(sys.__spec__)("__main__", None)  # type: ignore[misc]

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
         name: str
         version: str
+        namespace: dict[str, Any]  # the globals of cells
 
         def execute(self, code: str, fields: Fields) -> Fields: ...
         def complete(self, code: str, cursor: int) -> Fields: ...
@@ -68,6 +69,7 @@ class Session:
         self.interruptible = False
         self._missed_interrupt = False
         self._is_spare = True  # until the first cell
+        self._script = ""  # the file that the latest script's cells came from
         self._idle_errors = 0  # since the last request
         self._on_sigint = self._interrupt
         signal(SIGINT, self._on_sigint)
@@ -234,6 +236,9 @@ class Session:
             self._is_spare = False
             if self.settings.get("deps"):  # packages may have come while this one waited
                 paths.read_pth_files(self.settings["deps"], self.pth_files)
+        if fields.get("file") and fields["file"] != self._script:
+            self._script = fields["file"]
+            paths.name_script(self._script, self.shell.namespace)
         done = self.shell.execute(parts[1].decode("utf-8", "replace"), fields)
         if fields.get("last") and self.wire.attached:
             try:

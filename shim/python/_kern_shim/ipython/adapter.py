@@ -29,6 +29,7 @@ class IPythonShell:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._shell: Any = ZMQInteractiveShell.instance(session=session, config=Config())
+        self.namespace: dict[str, Any] = self._shell.user_ns
         self._kernel = self._shell.kernel = Kernel(self._shell, session)
         self._takes_cell_id = IPython.version_info >= (8, 3)
         session.no_input_error = StdinNotImplementedError
