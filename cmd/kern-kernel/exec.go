@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
@@ -144,8 +145,8 @@ func (o *execOptions) cell(cmd *cobra.Command, args []string, workspace string, 
 	if args[0] != "-" {
 		cell.File = scriptPath(args[0], workspace)
 	}
-	if !o.box.given("language") {
-		cell.Language = scriptLanguage(args[0], code)
+	if lang := language.ForScript(args[0], code); lang != nil && !o.box.given("language") {
+		cell.Language = cellrunner.Language(lang.Name)
 	}
 	return cell, nil
 }

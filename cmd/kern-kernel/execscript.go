@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/textfile"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
@@ -39,32 +38,6 @@ func readScript(name string, stdin io.Reader) (code, note string, err error) {
 		note = name + ": " + note
 	}
 	return textfile.Newlines(code), note, nil
-}
-
-// scriptLanguage goes by a file's extension, and then by its #! line. It returns "" where neither says.
-func scriptLanguage(name, code string) cellrunner.Language {
-	switch strings.ToLower(filepath.Ext(name)) {
-	case ".py":
-		return cellrunner.Python
-	case ".js", ".mjs", ".cjs", ".ts", ".mts":
-		return cellrunner.Node
-	case ".sh", ".bash":
-		return cellrunner.Bash
-	}
-	line, _, _ := strings.Cut(code, "\n")
-	if line, ok := strings.CutPrefix(line, "#!"); ok {
-		for word := range strings.FieldsSeq(line) {
-			switch strings.TrimRight(path.Base(word), "0123456789.") {
-			case "python":
-				return cellrunner.Python
-			case "node", "nodejs":
-				return cellrunner.Node
-			case "bash", "sh":
-				return cellrunner.Bash
-			}
-		}
-	}
-	return ""
 }
 
 // scriptPath returns where a box sees a file of the workspace. Any other file is named as if it lay at

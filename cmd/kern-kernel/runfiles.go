@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
 	"github.com/kern-kernel/kern-kernel/internal/notebook/params"
 	"github.com/kern-kernel/kern-kernel/internal/notebook/report"
@@ -32,18 +32,14 @@ func (r *runCommand) load(cfg *cellrunner.Config) (*notebook.Notebook, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !r.box.given("language") {
-		switch language := nb.Language(); language {
-		case "", notebook.Python:
-		case notebook.JavaScript:
-			cfg.Language = cellrunner.Node
-		case string(cellrunner.Bash):
-			cfg.Language = cellrunner.Bash
-		default:
-			return nil, fmt.Errorf("cannot run %s: its language is %.40q, and only Python, JavaScript and bash can run; if that is wrong, give --language", r.input, language)
+	if name := nb.Language(); name != "" && !r.box.given("language") {
+		lang := language.ForAlias(name)
+		if lang == nil {
+			return nil, fmt.Errorf("cannot run %s: its language is %.40q, and only Python, JavaScript and bash can run; if that is wrong, give --language", r.input, name)
 		}
+		cfg.Language = cellrunner.Language(lang.Name)
 	}
-	return nb, r.inject(nb, cfg.Language)
+	return nb, r.inject(nb, language.Named(cfg.Language))
 }
 
 func withContent(path string, limit int64, use func([]byte) error) error {
@@ -65,14 +61,11 @@ func withContent(path string, limit int64, use func([]byte) error) error {
 }
 
 // inject applies the files, then -p, then -r, which is papermill's order.
-func (r *runCommand) inject(nb *notebook.Notebook, language cellrunner.Language) error {
-	set := params.Set{Language: notebook.Python, Warn: r.console.Warn}
-	switch {
-	case language == cellrunner.Node:
-		set.Language = notebook.JavaScript
-	case language == cellrunner.Bash && len(r.files)+len(r.values)+len(r.raw) > 0:
-		return errors.New("bash cells share no variables, so they take no parameters; use --env NAME=VALUE")
+func (r *runCommand) inject(nb *notebook.Notebook, lang *language.Language) error {
+	if lang.Syntax == nil && len(r.files)+len(r.values)+len(r.raw) > 0 {
+		return fmt.Errorf("%s cells share no variables, so they take no parameters; use --env NAME=VALUE", lang.Name)
 	}
+	set := params.Set{Language: lang, Warn: r.console.Warn}
 	files, pairs := slices.Clone(r.files), []string{}
 	for _, value := range r.values {
 		if !strings.Contains(value, "=") && slices.Contains([]string{".json", ".yaml", ".yml"}, extension(value)) {

@@ -5,6 +5,7 @@ import "strings"
 // Bash has no warm kernel.
 var Bash = &Language{
 	Name: "bash", Title: "Bash", Manual: "https://www.gnu.org/software/bash/manual/",
+	ShortTitle: "bash", Aliases: []string{"bash"},
 	Jupyter: Jupyter{
 		Name: "bash", MIMEType: "text/x-sh", Extension: ".sh", Pygments: "bash", CodeMirror: `"shell"`,
 	},

@@ -10,6 +10,10 @@ type Language struct {
 	Name string
 	// Title is the name in prose, and Manual the address of the language's reference.
 	Title, Manual string
+	// ShortTitle is the name in help texts and notes.
+	ShortTitle string
+	// Aliases are patterns, for path.Match, of what notebooks call the language or its kernels.
+	Aliases []string
 	// Jupyter describes the language to front ends and in notebooks.
 	Jupyter Jupyter
 
@@ -17,6 +21,8 @@ type Language struct {
 	Extensions, Shebangs []string
 	// Probe is a cell that prints 42.
 	Probe string
+	// Syntax is nil for a language that has neither percent-format scripts nor parameters.
+	Syntax *Syntax
 
 	// Program is the interpreter's usual command.
 	Program string
@@ -39,6 +45,9 @@ type Shim struct {
 	Args func(dir string, memory int64) []string
 	// CompileArgs, if set, returns the arguments that compile the shim's folder ahead of its use.
 	CompileArgs func(dir string) []string
+	// FindUncompiled, if set, is a cell that prints a folder whose packages lack bytecode, or nothing.
+	// CompileAdvice is the format of the fix, given the interpreter and that folder.
+	FindUncompiled, CompileAdvice string
 	// NullStdin moves the control socket from descriptor 0 to 3.
 	NullStdin bool
 	// Shells says that --shell applies.

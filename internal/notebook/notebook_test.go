@@ -145,10 +145,10 @@ func TestLanguage(t *testing.T) {
 	for metadata, want := range map[string]string{
 		`{}`: "",
 		`{"kernelspec": {"name": "conda-env-ml"}}`:                         "",
-		`{"kernelspec": {"name": "python3"}}`:                              Python,
-		`{"kernelspec": {"name": "x", "language": "Python3"}}`:             Python,
-		`{"kernelspec": {"name": "x"}, "language_info": {"name": "node"}}`: JavaScript,
-		`{"kernelspec": {"name": "kern-node"}}`:                            JavaScript,
+		`{"kernelspec": {"name": "python3"}}`:                              "python",
+		`{"kernelspec": {"name": "x", "language": "Python3"}}`:             "python",
+		`{"kernelspec": {"name": "x"}, "language_info": {"name": "node"}}`: "javascript",
+		`{"kernelspec": {"name": "kern-node"}}`:                            "javascript",
 		`{"kernelspec": {"name": "ir"}}`:                                   "r",
 	} {
 		nb, _ := mustParse(t, "a.ipynb", `{"cells": [], "metadata": `+metadata+`}`)

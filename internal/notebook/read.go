@@ -25,8 +25,8 @@ const (
 func Parse(name string, data []byte) (nb *Notebook, notes []string, err error) {
 	r := &reader{}
 	ext := strings.ToLower(filepath.Ext(name))
-	language := scriptLanguage(ext)
-	if language == Python {
+	lang := scriptLanguage(ext)
+	if lang != nil && lang.Syntax.CodingLine {
 		if data, err = textfile.ApplyCodingLine(data); err != nil {
 			return nil, nil, err
 		}
@@ -40,8 +40,8 @@ func Parse(name string, data []byte) (nb *Notebook, notes []string, err error) {
 	}
 	head := strings.TrimSpace(text)
 	switch {
-	case language != "" && !isNotebook(head):
-		nb, err = r.script(text, language)
+	case lang != nil && !isNotebook(head):
+		nb, err = r.script(text, lang)
 	case ext == ".ipynb" || ext == ".json" || strings.HasPrefix(head, "{"):
 		nb, err = r.notebook(text)
 	case ext == "" || ext == ".txt":

@@ -1,41 +1,44 @@
 package notebook
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/textfile"
 )
 
-func scriptLanguage(ext string) string {
-	switch ext {
-	case ".py", ".pyw", ".ipy":
-		return Python
-	case ".js", ".mjs", ".cjs":
-		return JavaScript
-	}
-	return ""
+// scriptLanguage returns the language whose scripts have that extension, or nil.
+func scriptLanguage(ext string) *language.Language {
+	return language.Find(func(l *language.Language) bool { return l.Syntax != nil && slices.Contains(l.Syntax.Extensions, ext) })
 }
 
-// guessLanguage tells the language of a script that has no extension.
-func guessLanguage(text string) string {
+// guessLanguage tells the language of a script that has no extension, by its #! line or its first comment.
+func guessLanguage(text string) *language.Language {
 	first, _, _ := strings.Cut(text, "\n")
-	if strings.HasPrefix(first, "//") || strings.HasPrefix(first, "#!") && strings.Contains(first, "node") {
-		return JavaScript
-	}
-	return Python
+	return cmp.Or(language.Find(func(l *language.Language) bool {
+		if l.Syntax == nil {
+			return false
+		}
+		if strings.HasPrefix(first, "#!") {
+			return strings.Contains(first, l.Program)
+		}
+		return strings.HasPrefix(first, l.Syntax.Comment)
+	}), language.Default())
 }
 
 // script reads the percent format of Jupytext, VS Code, Spyder and PyCharm. A script with no
 // markers is one cell.
-func (r *reader) script(text, language string) (*Notebook, error) {
+func (r *reader) script(text string, lang *language.Language) (*Notebook, error) {
 	lines := strings.Split(textfile.Newlines(text), "\n")
-	s := &scriptReader{reader: r, language: language, nb: newScriptNotebook(language)}
+	s := &scriptReader{reader: r, language: lang, nb: newScriptNotebook(lang)}
 	start := s.header(lines)
-	quoted := quotedLines(lines, language)
+	quoted := quotedLines(lines, lang.Syntax)
 	cell := NewCell(Code, "")
 	for i := start; i < len(lines); i++ {
 		if quoted[i] {
@@ -48,7 +51,8 @@ func (r *reader) script(text, language string) (*Notebook, error) {
 		if !ok || isIndented(lines[i]) && continuesBlock(lines[i+1:]) {
 			continue
 		}
-		if s.add(cell, lines[start:i]); len(s.nb.Cells) >= MaxCells {
+		s.add(cell, lines[start:i])
+		if len(s.nb.Cells) >= MaxCells {
 			return nil, tooManyCells()
 		}
 		r.place, start = "line "+strconv.Itoa(i+1)+": ", i+1
@@ -62,18 +66,15 @@ func (r *reader) script(text, language string) (*Notebook, error) {
 	return s.nb, nil
 }
 
-func newScriptNotebook(language string) *Notebook {
-	spec := Object{"name": "kern-python", "display_name": "Python (kern sandbox)", "language": language}
-	if language == JavaScript {
-		spec["name"], spec["display_name"] = "kern-node", "Node.js (kern sandbox)"
-	}
+func newScriptNotebook(lang *language.Language) *Notebook {
+	spec := Object{"name": "kern-" + lang.Name, "display_name": lang.Title + " (kern sandbox)", "language": lang.Jupyter.Name}
 	return &Notebook{Metadata: Object{"kernelspec": spec}, FromScript: true, minor: currentMinor}
 }
 
 type scriptReader struct {
 	*reader
 	nb       *Notebook
-	language string
+	language *language.Language
 	magic    *regexp.Regexp // set if Jupytext wrote the script, and so turned its magics into comments
 }
 
@@ -121,7 +122,7 @@ func (s *scriptReader) frontMatter(text string) bool {
 			Child(s.nb.Metadata, "kernelspec")[key] = value
 		}
 	}
-	if tool := front.Jupyter.Jupytext; tool != nil && s.language == Python && (tool.CommentMagics == nil || *tool.CommentMagics) {
+	if tool := front.Jupyter.Jupytext; tool != nil && s.language.Syntax.Magics && (tool.CommentMagics == nil || *tool.CommentMagics) {
 		s.magic = regexp.MustCompile(`^(\s*)# ((?:[\w, ]+= *)?(?:%{1,2}[A-Za-z]|![A-Za-z./~$]).*)`)
 	}
 	return true
@@ -134,7 +135,7 @@ func (s *scriptReader) add(cell *Cell, lines []string) {
 	switch magic := Text(cell.Metadata, "language"); {
 	case cell.Type != Code:
 		lines, code = cutProse(lines)
-	case magic != "" && languageOf(magic) != s.language:
+	case magic != "" && language.ForAlias(magic) != s.language:
 		// Jupytext stores a %%bash cell as comments, with language="bash" on its marker.
 		lines, code = cutProse(lines)
 		lines = append([]string{strings.TrimSpace("%%" + magic + " " + Text(cell.Metadata, "magic_args"))}, lines...)
@@ -156,7 +157,7 @@ func (s *scriptReader) restoreMagics(lines []string) {
 	if s.magic == nil {
 		return
 	}
-	for i, quoted := range quotedLines(lines, Python) {
+	for i, quoted := range quotedLines(lines, s.language.Syntax) {
 		if !quoted {
 			lines[i] = s.magic.ReplaceAllString(lines[i], "$1$2")
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/pyjson"
 )
 
@@ -24,8 +25,8 @@ func (r *reader) upgrade(file Object) error {
 	}
 	for _, value := range cells {
 		if cell, ok := value.(Object); ok {
-			if language := Text(cell, "language"); language != "" && language != Python {
-				metadata["language_info"] = Object{"name": language}
+			if name := Text(cell, "language"); name != "" && name != language.Default().Jupyter.Name {
+				metadata["language_info"] = Object{"name": name}
 			}
 			upgradeCell(cell)
 		}

@@ -8,6 +8,7 @@ package pyjson
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -29,6 +30,25 @@ type Number string
 
 // Int returns n as a Number.
 func Int(n int) Number { return Number(strconv.Itoa(n)) }
+
+// Float returns f as Python writes it.
+func Float(f float64) Number {
+	switch size := math.Abs(f); {
+	case math.IsNaN(f):
+		return "NaN"
+	case math.IsInf(f, 1):
+		return "Infinity"
+	case math.IsInf(f, -1):
+		return "-Infinity"
+	case size != 0 && (size < 1e-4 || size >= 1e16):
+		return Number(strconv.FormatFloat(f, 'e', -1, 64))
+	}
+	text := strconv.FormatFloat(f, 'f', -1, 64)
+	if !strings.Contains(text, ".") {
+		text += ".0"
+	}
+	return Number(text)
+}
 
 // Object is a JSON object. Of two members with one name, the later wins.
 type Object = map[string]any

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
 	"github.com/kern-kernel/kern-kernel/internal/pyjson"
 )
@@ -22,8 +23,8 @@ const (
 // Set is the parameters of one run, in the order in which they were first given. A value is nil, a
 // bool, a string, a *big.Int, a float64, a []any or pyjson.Members.
 type Set struct {
-	// Language is notebook.Python or notebook.JavaScript.
-	Language string
+	// Language must have a Syntax.
+	Language *language.Language
 	// Warn is told of each value that may not mean what its author meant. It must be set.
 	Warn func(message string)
 
@@ -85,19 +86,16 @@ func (s *Set) warnf(format string, args ...any) { s.Warn(fmt.Sprintf(format, arg
 
 // put refuses a name that is not a variable's, since names are written into code unquoted.
 func (s *Set) put(name string, value any) error {
-	extra := "_"
-	if s.Language == notebook.JavaScript {
-		extra = "_$"
-	}
+	syntax := s.Language.Syntax
 	valid := name != ""
 	for i, r := range name {
-		valid = valid && (unicode.IsLetter(r) || strings.ContainsRune(extra, r) || i > 0 && (unicode.IsDigit(r) || unicode.IsMark(r)))
+		valid = valid && (unicode.IsLetter(r) || strings.ContainsRune(syntax.NameSymbols, r) || i > 0 && (unicode.IsDigit(r) || unicode.IsMark(r)))
 	}
 	if !valid {
 		return fmt.Errorf("%.60q cannot be a variable's name; use letters, digits and underscores, and no digit first", name)
 	}
-	if notebook.IsKeyword(s.Language, name) {
-		return fmt.Errorf("%q cannot be a variable's name, since it is a keyword in %s", name, s.Language)
+	if syntax.IsKeyword(name) {
+		return fmt.Errorf("%q cannot be a variable's name, since it is a keyword in %s", name, s.Language.Jupyter.Name)
 	}
 	s.values.set(name, value)
 	return nil
@@ -147,13 +145,10 @@ func (s *Set) warnUnknown(defaults string) {
 }
 
 func (s *Set) code() string {
-	head, line := "# Parameters\n", "%s = %s\n"
-	if s.Language == notebook.JavaScript {
-		head, line = "// Parameters\n", "var %s = %s;\n"
-	}
-	code := []byte(head)
+	syntax := s.Language.Syntax
+	code := []byte(syntax.Comment + " Parameters\n")
 	for _, m := range s.values.members {
-		code = fmt.Appendf(code, line, m.Name, s.literal(m.Value))
+		code = fmt.Appendf(code, syntax.Assignment+"\n", m.Name, s.literal(m.Value))
 	}
 	return string(code)
 }

@@ -8,12 +8,13 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
 )
 
-func newSet(language string) (*Set, *strings.Builder) {
+func newSet(lang *language.Language) (*Set, *strings.Builder) {
 	warnings := new(strings.Builder)
-	return &Set{Language: language, Warn: func(message string) { warnings.WriteString(message + "\n") }}, warnings
+	return &Set{Language: lang, Warn: func(message string) { warnings.WriteString(message + "\n") }}, warnings
 }
 
 // assignments returns the injected code without its comment, on one line.
@@ -41,8 +42,8 @@ func TestCommandLineValues(t *testing.T) {
 		{"\"'\\\n${x}é😀", `"\"'\\\n${x}\xe9\U0001f600"`, `"\"'\\\n${x}é😀"`},
 		{"caf\xe9", `"caf\udce9"`, `"caf\ufffd"`},
 	} {
-		for language, want := range map[string]string{notebook.Python: "x = " + c.python, notebook.JavaScript: "var x = " + c.javascript + ";"} {
-			s, _ := newSet(language)
+		for lang, want := range map[*language.Language]string{language.Python: "x = " + c.python, language.Node: "var x = " + c.javascript + ";"} {
+			s, _ := newSet(lang)
 			if err := s.Add("x=" + c.text); err != nil || assignments(s) != want {
 				t.Errorf("%q: got %s, %v; want %s", c.text, assignments(s), err, want)
 			}
@@ -52,7 +53,7 @@ func TestCommandLineValues(t *testing.T) {
 
 func TestNamesCannotCarryCode(t *testing.T) {
 	for _, pair := range []string{"x", "=1", "a b=1", "a;b()=1", "a.b=1", "1a=1", "lambda=1", "a\nb=1", "my-name=1"} {
-		if s, _ := newSet(notebook.Python); s.Add(pair) == nil {
+		if s, _ := newSet(language.Python); s.Add(pair) == nil {
 			t.Errorf("%q was accepted", pair)
 		}
 	}
@@ -74,7 +75,7 @@ func TestFiles(t *testing.T) {
 		{"p.yaml", "zip: 0123", "zip = 83", "line 1: YAML reads 0123 as 83"},
 		{"p.yaml", "country: NO", "country = False", "YAML reads NO as False"},
 	} {
-		s, warnings := newSet(notebook.Python)
+		s, warnings := newSet(language.Python)
 		err := s.AddFile(c.name, []byte(c.text))
 		if err != nil || assignments(s) != c.want || !strings.Contains(warnings.String(), c.warning) || c.warning == "" && warnings.Len() > 0 {
 			t.Errorf("%q:\n got %s, %v, warnings %q\nwant %s", c.text, assignments(s), err, warnings, c.want)
@@ -100,7 +101,7 @@ func TestFileRefusals(t *testing.T) {
 		{"p.yaml", "a: &a [*a]", "nest more than 90 deep"},
 		{"p.yaml", laughs, "expand to more than 16 MiB"},
 	} {
-		s, _ := newSet(notebook.Python)
+		s, _ := newSet(language.Python)
 		if err := s.AddFile(c.name, []byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.60q: got %v, want %q", c.text, err, c.want)
 		}
@@ -113,7 +114,7 @@ func TestInjectReplacesAnEarlierRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, pair := range []string{"alpha=2", "alhpa=3"} {
-		s, warnings := newSet(notebook.Python)
+		s, warnings := newSet(language.Python)
 		if err := s.Add(pair); err != nil {
 			t.Fatal(err)
 		}
@@ -132,7 +133,7 @@ func TestJavaScriptGetsAnyTextBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.String().Draw(t, "text")
 		file, _ := json.Marshal(map[string]string{"x": want})
-		s, _ := newSet(notebook.JavaScript)
+		s, _ := newSet(language.Node)
 		if err := s.AddFile("p.json", file); err != nil {
 			t.Fatal(err)
 		}
@@ -147,7 +148,7 @@ func FuzzFile(f *testing.F) {
 	f.Add("a: &x {p: [1, 0x2, .inf], q: !!float 2}\nb: {<<: *x}\nc: |\n  text")
 	f.Add(`{"a": [1e3, "\n"]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		s, _ := newSet(notebook.Python)
+		s, _ := newSet(language.Python)
 		if s.AddFile("p.yaml", []byte(text)) == nil && strings.Count(s.code(), "\n") != 1+len(s.values.members) {
 			t.Fatalf("a value left its line:\n%s", s.code())
 		}

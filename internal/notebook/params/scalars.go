@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kern-kernel/kern-kernel/internal/notebook"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 )
 
 // maxDigits is the longest integer that Python reads. Longer digit strings stay text, as in papermill.
@@ -14,14 +14,11 @@ const maxDigits = 4300
 
 // typed reads a value from the command line.
 func (s *Set) typed(text string) any {
-	javascript := s.Language == notebook.JavaScript
-	switch {
-	case text == "True", javascript && text == "true":
-		return true
-	case text == "False", javascript && text == "false":
-		return false
-	case text == "None", javascript && text == "null":
-		return nil
+	// Python's words count in every language, as they do in papermill.
+	for _, syntax := range []*language.Syntax{language.Default().Syntax, s.Language.Syntax} {
+		if value, ok := syntax.Constants[text]; ok {
+			return value
+		}
 	}
 	if number := decimal(strings.TrimSpace(text)); number != nil {
 		return number

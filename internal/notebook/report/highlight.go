@@ -1,26 +1,36 @@
 package report
 
 import (
+	"fmt"
 	"html"
 	"regexp"
 	"strings"
 
-	"github.com/kern-kernel/kern-kernel/internal/notebook"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 )
 
 // highlighter colours comments, strings, numbers and keywords.
 type highlighter struct {
-	language string
-	tokens   *regexp.Regexp // with one group for each of those, in that order
+	syntax *language.Syntax
+	tokens *regexp.Regexp // with one group for each of those, in that order
 }
 
-func newHighlighter(language string) *highlighter {
-	comment, long := `#.*`, `"""(?s:.*?)(?:"""|\z)|'''(?s:.*?)(?:'''|\z)`
-	if language == notebook.JavaScript {
-		comment, long = `//.*|/\*(?s:.*?)(?:\*/|\z)`, "`(?s:\\\\.|[^`\\\\])*`?"
+// newHighlighter takes a notebook's name for its language. One with no known syntax is coloured as the default.
+func newHighlighter(name string) *highlighter {
+	syntax := language.Default().Syntax
+	if l := language.ForAlias(name); l != nil && l.Syntax != nil {
+		syntax = l.Syntax
 	}
-	return &highlighter{language, regexp.MustCompile(
-		`(` + comment + `)|(` + long + `|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)|(\d[\w.]*)|(\.?[\pL_][\pL\w]*)`)}
+	comment := regexp.QuoteMeta(syntax.Comment) + `.*`
+	if syntax.BlockOpen != "" {
+		comment += `|` + regexp.QuoteMeta(syntax.BlockOpen) + `(?s:.*?)(?:` + regexp.QuoteMeta(syntax.BlockClose) + `|\z)`
+	}
+	long := ""
+	for _, quote := range syntax.LongQuotes {
+		long += fmt.Sprintf(`%s(?s:\\.|.)*?(?:%[1]s|\z)|`, regexp.QuoteMeta(quote))
+	}
+	return &highlighter{syntax, regexp.MustCompile(
+		`(` + comment + `)|(` + long + `"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)|(\d[\w.]*)|(\.?[\pL_][\pL\w]*)`)}
 }
 
 func (h *highlighter) html(source string) string {
@@ -33,7 +43,7 @@ func (h *highlighter) html(source string) string {
 	for _, match := range h.tokens.FindAllStringSubmatchIndex(source, -1) {
 		token := source[match[0]:match[1]]
 		for group, class := range [...]string{"comment", "string", "number", "keyword"} {
-			if match[2+2*group] >= 0 && (class != "keyword" || notebook.IsKeyword(h.language, token)) {
+			if match[2+2*group] >= 0 && (class != "keyword" || h.syntax.IsKeyword(token)) {
 				out.WriteString(html.EscapeString(source[done:match[0]]) + `<span class="` + class + `">` + html.EscapeString(token) + "</span>")
 				done = match[1]
 			}

@@ -1,13 +1,12 @@
 package runner
 
 import (
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/schollz/progressbar/v3"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
@@ -24,12 +23,12 @@ type Console struct {
 	width   int // of stderr; 0 off a terminal
 	quiet   bool
 
-	mu     sync.Mutex
-	next   int    // the first cell whose heading has not had its turn
-	label  string // of the running cell, until it has output
-	bar    *progressbar.ProgressBar
-	done   int
-	redraw *time.Timer // nil once closed
+	mu          sync.Mutex
+	next        int         // the first cell whose heading has not been printed
+	label       string      // of the running cell, until it has output
+	done, total int         // code cells
+	started     time.Time   // of the first cell
+	redraw      *time.Timer // nil once closed
 }
 
 // NewConsole returns a Console for one run, which the caller must Close. A quiet one leaves out
@@ -55,10 +54,9 @@ func (c *Console) StartCell(nb *notebook.Notebook, index int, progress Outcome) 
 	if room := []rune(c.label); more || len(room) > c.width-2 {
 		c.label = string(room[:max(0, min(len(room), c.width-2))]) + " …"
 	}
-	if c.done = progress.Ran; c.bar == nil {
-		c.bar = progressbar.NewOptions(progress.Total, progressbar.OptionSetWriter(io.Discard),
-			progressbar.OptionSetWidth(min(30, c.width/4)), progressbar.OptionShowCount(),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(true))
+	c.done, c.total = progress.Ran, progress.Total
+	if c.started.IsZero() {
+		c.started = time.Now()
 		c.redraw = time.AfterFunc(redrawEvery, c.drawBar)
 	}
 }
@@ -69,11 +67,16 @@ func (c *Console) drawBar() {
 	if c.redraw == nil {
 		return
 	}
-	_ = c.bar.Set(c.done) // these fail only when the writer does
-	_ = c.bar.RenderBlank()
-	line := []rune(strings.TrimSpace(c.bar.String()))
+	line := []rune(progressBar(c.done, c.total, min(30, c.width/4), time.Since(c.started)))
 	c.printer.SetStatus(string(line[:min(len(line), c.width-1)]))
 	c.redraw.Reset(redrawEvery)
+}
+
+// progressBar returns a line such as "25% |█   | (1/4) [3s]".
+func progressBar(done, total, width int, elapsed time.Duration) string {
+	filled := width * done / total
+	return fmt.Sprintf("%d%% |%s%s| (%d/%d) [%s]", 100*done/total,
+		strings.Repeat("█", filled), strings.Repeat(" ", width-filled), done, total, elapsed.Truncate(time.Second))
 }
 
 // Event implements Watcher.
