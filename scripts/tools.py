@@ -26,6 +26,9 @@ TOOLS = (ROOT / ".tools").resolve()
 INSTALLERS = TOOLS / "installers"
 REQUIREMENTS = ROOT / "scripts" / "requirements.txt"
 NPM_FILES = [ROOT / "package.json", ROOT / "package-lock.json"]
+RELEASES = ROOT / "tests" / "promises" / "releases.txt"
+
+APIDIFF_PIN = "golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f"
 
 # Python 3.9 gets the last py-rattler that runs on it.
 INSTALLER_PINS = ["py-rattler<=0.30.0", "uv==0.13.15"]
@@ -44,6 +47,7 @@ CONDA_PINS = {
     "xeus": ["python=3.11.17", "xeus-python=0.18.3"],
 }
 DEFAULT = ["venv", "npm", "python-oldest", "python-newest", "node-newest", "golangci-lint"]
+DEFAULT += ["apidiff", "releases"]
 
 # The Python versions for which every pin in requirements.txt has a wheel.
 VENV_PYTHONS = [(3, 11), (3, 12), (3, 13), (3, 14)]
@@ -152,17 +156,55 @@ def need_npm() -> None:
         link.symlink_to(".tools/npm/node_modules")
 
 
+def need_apidiff() -> None:
+    def install() -> None:
+        run("go", "install", APIDIFF_PIN, env={"GOBIN": str(TOOLS / "apidiff"), "CGO_ENABLED": "0"})
+
+    once("apidiff", [APIDIFF_PIN], install)
+
+
+def need_release(commit: str) -> None:
+    """Build a released commit's binary and record its Go API, for tests/promises."""
+    home = TOOLS / "releases" / commit
+
+    def install() -> None:
+        need_apidiff()
+        shutil.rmtree(home, ignore_errors=True)
+        source = home / "source"
+        source.mkdir(parents=True)
+        run("git", "archive", "--output", home / "source.tar", commit, cwd=ROOT)
+        run("tar", "-xf", home / "source.tar", cwd=source)
+        (home / "source.tar").unlink()
+        env = {"CGO_ENABLED": "0", "GOFLAGS": "-trimpath -buildvcs=false"}
+        module = (source / "go.mod").read_text().split()[1]
+        run(TOOLS / "apidiff" / "apidiff", "-m", "-w", home / "api", module, env=env, cwd=source)
+        run("go", "build", "-o", home / "kern-kernel", "./cmd/kern-kernel", env=env, cwd=source)
+        shutil.rmtree(source)
+
+    try:
+        run("git", "cat-file", "-e", commit, cwd=ROOT)
+    except (InstallError, FileNotFoundError):
+        if not home.exists():
+            print(f"this clone lacks release {commit}, so no test will compare with it", flush=True)
+        return
+    go = subprocess.check_output(["go", "env", "GOVERSION"], cwd=ROOT, text=True)
+    once(f"releases/{commit}", [APIDIFF_PIN, go], install)
+
+
+def need_releases() -> None:
+    for line in RELEASES.read_text().splitlines():
+        if line and not line.startswith("#"):
+            need_release(line)
+
+
 def need(name: str) -> None:
-    if name == "venv":
-        need_venv()
-    elif name == "npm":
-        need_npm()
+    own = {"venv": need_venv, "npm": need_npm, "apidiff": need_apidiff, "releases": need_releases}
+    if name in own:
+        own[name]()
     elif name in CONDA_PINS:
         need_conda(name)
     else:
-        raise InstallError(
-            f"no tool is called {name}; there are venv, npm, {', '.join(CONDA_PINS)}"
-        )
+        raise InstallError(f"no tool is called {name}; there are {', '.join([*own, *CONDA_PINS])}")
 
 
 def main(args: list[str]) -> None:
