@@ -16,6 +16,8 @@ type Language struct {
 	Aliases []string
 	// Jupyter describes the language to front ends and in notebooks.
 	Jupyter Jupyter
+	// StockKernels are the names of other programs' kernelspecs that notebooks in this language ask for.
+	StockKernels []string
 
 	// Extensions are those of script files, in lower case. Shebangs are the programs on a #! line.
 	Extensions, Shebangs []string

@@ -17,10 +17,11 @@ var Python = &Language{
 		Name: "python", MIMEType: "text/x-python", Extension: ".py", Pygments: "ipython3", Exporter: "python",
 		CodeMirror: `{"name":"ipython","version":3}`, // both shells take ! and % lines, so editors should too
 	},
-	Extensions: []string{".py"},
-	Shebangs:   []string{"python"},
-	Probe:      "print(6 * 7)",
-	Program:    "python3",
+	StockKernels: []string{"python3"},
+	Extensions:   []string{".py"},
+	Shebangs:     []string{"python"},
+	Probe:        "print(6 * 7)",
+	Program:      "python3",
 	Syntax: &Syntax{
 		Extensions: []string{".py", ".pyw", ".ipy"}, CodingLine: true, Magics: true,
 		Comment: "#", LongQuotes: []string{`"""`, "'''"},
