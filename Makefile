@@ -72,6 +72,7 @@ lint-go: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 lint-go: tools
 	@unformatted=$$(gofmt -l $$($(call SOURCES,.,-name '*.go'))) && test -z "$$unformatted" || \
 		{ echo "run 'make format' for: $$unformatted"; exit 1; }
+	go mod tidy -diff
 	$(TOOLS)/golangci-lint/bin/golangci-lint run
 
 lint-python: tools
@@ -89,6 +90,7 @@ lint-types: tools
 
 format: tools
 	gofmt -w $$($(call SOURCES,.,-name '*.go'))
+	go mod tidy
 	$(VENV)/ruff check --fix-only
 	$(VENV)/ruff format
 

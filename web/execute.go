@@ -10,10 +10,15 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/cellrequest"
+	"github.com/kern-kernel/kern-kernel/internal/channels"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
+	"github.com/kern-kernel/kern-kernel/internal/pool"
 )
 
 const (
 	maxCellBytes = 16 << 20
+	// lineOverhead is what a queued line costs beyond its content.
+	lineOverhead = 256
 	ndjson       = "application/x-ndjson"
 )
 
@@ -27,12 +32,12 @@ type answer struct {
 }
 
 func (s *Server) run(w http.ResponseWriter, r *http.Request) error {
-	return s.serveCell(w, r, s.runs.run)
+	return s.serveCell(w, r, s.pool.Run)
 }
 
-func (s *Server) execute(w http.ResponseWriter, r *http.Request, h *hosted) error {
-	h.touch()
-	return s.serveCell(w, r, h.kernel.Execute)
+func (s *Server) execute(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
+	k.Touch()
+	return s.serveCell(w, r, k.Execute)
 }
 
 // serveCell answers 200 for every cell that ran, however it ended. A client that leaves cancels its cell.
@@ -48,12 +53,12 @@ func (s *Server) serveCell(w http.ResponseWriter, r *http.Request, run runFunc) 
 	finish := func(cell cellrunner.Cell) (answer, error) {
 		result, err := run(r.Context(), cell)
 		if err == nil {
-			s.meters.cell(result)
+			s.countCell(result)
 		}
 		return answer{ID: request.ID, Result: result}, err
 	}
 	if isSet(r, "stream") || strings.Contains(r.Header.Get("Accept"), ndjson) {
-		return streamCell(w, request.Cell(), finish, maxBacklog(s.config.Sandbox))
+		return streamCell(w, request.Cell(), finish, channels.MaxBacklog(s.pool.Policy().MaxOutput))
 	}
 	done, err := finish(request.Cell())
 	if err == nil {
@@ -89,7 +94,7 @@ func (q *eventQueue) add(event cellrunner.Event) {
 	if event.Kind == cellrunner.EventComm {
 		return
 	}
-	size := entryOverhead + len(event.Text) + len(event.Metadata)
+	size := lineOverhead + len(event.Text) + len(event.Metadata)
 	for _, value := range event.Data {
 		size += len(value)
 	}
@@ -102,7 +107,10 @@ func (q *eventQueue) add(event cellrunner.Event) {
 		q.dropped = true
 		q.lines = append(q.lines, eventLine{Event: "dropped"})
 	}
-	signal(q.wake)
+	select {
+	case q.wake <- struct{}{}:
+	default: // a wake-up is waiting already
+	}
 }
 
 func (q *eventQueue) take() []eventLine {
@@ -114,7 +122,7 @@ func (q *eventQueue) take() []eventLine {
 }
 
 // streamCell writes each event as it happens, and then the result. The status waits for the first line,
-// so that a request that is refused still gets its own.
+// so that a request that is refused still gets its own. The cell has a goroutine, which ends before the return.
 func streamCell(w http.ResponseWriter, cell cellrunner.Cell, finish func(cellrunner.Cell) (answer, error), limit int) error {
 	queue := &eventQueue{wake: make(chan struct{}, 1), limit: limit}
 	cell.OnEvent = queue.add
@@ -126,14 +134,14 @@ func streamCell(w http.ResponseWriter, cell cellrunner.Cell, finish func(cellrun
 		done, failure = finish(cell)
 	}()
 
-	encoder, begun := newEncoder(w), false
+	begun := false
 	write := func(line any) {
 		if !begun {
 			w.Header().Set("Content-Type", ndjson)
 			w.Header().Set("X-Accel-Buffering", "no")
 			begun = true
 		}
-		_ = encoder.Encode(line) // a failed write cancels the request, and so the cell
+		_ = jsonio.WriteLine(deadlineResponse{w}, line) // a failed write cancels the request, and so the cell
 	}
 	for running := true; running; {
 		select {
@@ -161,12 +169,4 @@ func streamCell(w http.ResponseWriter, cell cellrunner.Cell, finish func(cellrun
 		return failure
 	}
 	return nil
-}
-
-// signal leaves a wake-up in a channel of capacity one.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

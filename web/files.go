@@ -2,21 +2,20 @@ package web
 
 import (
 	"errors"
-	"io/fs"
 	"mime"
 	"net/http"
 	"path"
 	"strings"
 	"syscall"
 
+	"github.com/kern-kernel/kern-kernel/internal/pool"
 	"github.com/kern-kernel/kern-kernel/internal/units"
-	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // getFile sends a file, or the list of the files under a folder. A cell wrote the file, so it goes out as
 // a download of no particular type, under the policy that forbids a browser to run it.
-func getFile(w http.ResponseWriter, r *http.Request, h *hosted) error {
-	name, workspace := r.PathValue("path"), h.sandbox.Workspace()
+func getFile(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
+	name, workspace := r.PathValue("path"), k.Workspace()
 	if name != "" && !strings.HasSuffix(name, "/") {
 		file, err := workspace.Open(name)
 		if err == nil {
@@ -25,10 +24,10 @@ func getFile(w http.ResponseWriter, r *http.Request, h *hosted) error {
 			if err != nil {
 				return err
 			}
-			h.touch()
+			k.Touch()
 			w.Header().Set("Content-Type", "application/octet-stream")
 			w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
-			http.ServeContent(patientResponse{w}, r, "", info.ModTime(), file)
+			http.ServeContent(deadlineResponse{w}, r, "", info.ModTime(), file)
 			return nil
 		}
 		if !errors.Is(err, syscall.EISDIR) {
@@ -43,15 +42,15 @@ func getFile(w http.ResponseWriter, r *http.Request, h *hosted) error {
 	return nil
 }
 
-func (s *Server) putFile(w http.ResponseWriter, r *http.Request, h *hosted) error {
-	h.touch()
+func (s *Server) putFile(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
+	k.Touch()
 	name := r.PathValue("path")
 	if name == "" || strings.HasSuffix(name, "/") {
 		return refuse(http.StatusBadRequest, "bad_path", "The path must end with the file's name.")
 	}
 	body, err := limitedBody(w, r, s.config.MaxUpload)
 	if err == nil {
-		err = h.sandbox.Workspace().Write(name, body)
+		err = k.Workspace().Write(name, body)
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return refuse(http.StatusRequestEntityTooLarge, "too_large",
@@ -64,32 +63,11 @@ func (s *Server) putFile(w http.ResponseWriter, r *http.Request, h *hosted) erro
 	return nil
 }
 
-func deleteFile(w http.ResponseWriter, r *http.Request, h *hosted) error {
-	h.touch()
-	if err := h.sandbox.Workspace().Remove(r.PathValue("path")); err != nil {
+func deleteFile(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
+	k.Touch()
+	if err := k.Workspace().Remove(r.PathValue("path")); err != nil {
 		return fileProblem(err)
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
-}
-
-func fileProblem(err error) error {
-	for _, kind := range []struct {
-		status int
-		reason string
-		causes []error
-	}{
-		{http.StatusBadRequest, "bad_path", []error{warmbox.ErrUnsafePath, syscall.ENAMETOOLONG, syscall.EINVAL, syscall.ELOOP}},
-		{http.StatusNotFound, "no_file", []error{fs.ErrNotExist, fs.ErrClosed}},
-		{http.StatusConflict, "conflict", []error{syscall.EISDIR, syscall.ENOTDIR, fs.ErrExist}},
-		{http.StatusForbidden, "no_permission", []error{fs.ErrPermission, syscall.EROFS}},
-		{http.StatusInsufficientStorage, "disk_full", []error{syscall.ENOSPC, syscall.EDQUOT}},
-	} {
-		for _, cause := range kind.causes {
-			if errors.Is(err, cause) {
-				return refuse(kind.status, kind.reason, "%v", err)
-			}
-		}
-	}
-	return err
 }

@@ -52,7 +52,8 @@ func canonicalOrigin(origin string) (string, bool) {
 	if err != nil || parsed.Hostname() == "" || origin != parsed.Scheme+"://"+parsed.Host || strings.Contains(origin, "*") {
 		return "", false
 	}
-	if port := parsed.Port(); (parsed.Scheme == "http" && port == "80") || (parsed.Scheme == "https" && port == "443") {
+	port := parsed.Port()
+	if (parsed.Scheme == "http" && port == "80") || (parsed.Scheme == "https" && port == "443") {
 		origin = strings.TrimSuffix(origin, ":"+port)
 	}
 	return origin, true

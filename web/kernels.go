@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/pool"
 )
 
 // jupyterTime is the only layout that Jupyter Server's gateway client can read.
@@ -18,32 +19,32 @@ type kernelModel struct {
 	Status         *cellrunner.Status `json:"status,omitempty"`
 }
 
-// model leaves the status out unless it is wanted, as it samples the box's processes.
-func (h *hosted) model(withStatus bool) kernelModel {
+// newKernelModel leaves the status out unless it is wanted, as it samples the box's processes.
+func newKernelModel(k *pool.Kernel, withStatus bool) kernelModel {
 	model := kernelModel{
-		ID: h.id, Name: h.spec.Name, LastActivity: h.lastActivity().UTC().Format(jupyterTime),
-		ExecutionState: h.kernel.State(), Connections: h.hub.connections(),
+		ID: k.ID, Name: k.Spec.Name, LastActivity: k.LastActivity().UTC().Format(jupyterTime),
+		ExecutionState: k.State(), Connections: k.Hub().Connections(),
 	}
 	if withStatus {
-		model.Status = new(h.kernel.Status())
+		model.Status = new(k.Status())
 	}
 	return model
 }
 
-func (s *Server) withKernel(serve func(http.ResponseWriter, *http.Request, *hosted) error) handler {
+func (s *Server) withKernel(serve func(http.ResponseWriter, *http.Request, *pool.Kernel) error) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		h, err := s.kernels.find(r.PathValue("id"))
+		k, err := s.pool.Find(r.PathValue("id"))
 		if err != nil {
 			return err
 		}
-		return serve(w, r, h)
+		return serve(w, r, k)
 	}
 }
 
 func (s *Server) listKernels(w http.ResponseWriter, r *http.Request) error {
 	models, withStatus := []kernelModel{}, isSet(r, "status")
-	for _, h := range s.kernels.list() {
-		models = append(models, h.model(withStatus))
+	for _, k := range s.pool.List() {
+		models = append(models, newKernelModel(k, withStatus))
 	}
 	writeJSON(w, http.StatusOK, models)
 	return nil
@@ -58,47 +59,37 @@ func (s *Server) startKernel(w http.ResponseWriter, r *http.Request) error {
 	if err := readModel(w, r, &asked); err != nil {
 		return err
 	}
-	h, err := s.startNamed(asked.Name)
+	k, err := s.pool.Start(asked.Name)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Location", "/api/kernels/"+h.id)
-	writeJSON(w, http.StatusCreated, h.model(true))
+	w.Header().Set("Location", "/api/kernels/"+k.ID)
+	writeJSON(w, http.StatusCreated, newKernelModel(k, true))
 	return nil
 }
 
-func (s *Server) startNamed(name string) (*hosted, error) {
-	spec, err := s.findSpec(name)
-	if err != nil {
-		return nil, err
-	}
-	return s.kernels.start(spec)
-}
-
-func getKernel(w http.ResponseWriter, _ *http.Request, h *hosted) error {
-	writeJSON(w, http.StatusOK, h.model(true))
+func getKernel(w http.ResponseWriter, _ *http.Request, k *pool.Kernel) error {
+	writeJSON(w, http.StatusOK, newKernelModel(k, true))
 	return nil
 }
 
-func (s *Server) stopKernel(w http.ResponseWriter, _ *http.Request, h *hosted) error {
-	s.kernels.stop(h, "deleted")
+func (s *Server) stopKernel(w http.ResponseWriter, _ *http.Request, k *pool.Kernel) error {
+	s.pool.Stop(k)
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
 
-func interruptKernel(w http.ResponseWriter, _ *http.Request, h *hosted) error {
-	h.kernel.Interrupt()
+func interruptKernel(w http.ResponseWriter, _ *http.Request, k *pool.Kernel) error {
+	k.Interrupt()
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
 
-func (s *Server) restartKernel(w http.ResponseWriter, _ *http.Request, h *hosted) error {
-	h.touch()
-	// A client that leaves must not leave the kernel half restarted.
-	if err := h.kernel.Restart(s.life); err != nil {
+func (s *Server) restartKernel(w http.ResponseWriter, _ *http.Request, k *pool.Kernel) error {
+	if err := k.Restart(); err != nil {
 		return err
 	}
-	s.log.Info("kernel restarted", "kernel", h.id)
-	writeJSON(w, http.StatusOK, h.model(false))
+	s.log.Info("kernel restarted", "kernel", k.ID)
+	writeJSON(w, http.StatusOK, newKernelModel(k, false))
 	return nil
 }

@@ -33,7 +33,7 @@ func (s *Server) routes() []route {
 		{method: del, path: "/api/kernels/{id}", serve: s.withKernel(s.stopKernel)},
 		{method: post, path: "/api/kernels/{id}/interrupt", serve: s.withKernel(interruptKernel)},
 		{method: post, path: "/api/kernels/{id}/restart", serve: s.withKernel(s.restartKernel)},
-		{method: get, path: "/api/kernels/{id}/channels", serve: s.withKernel(s.channels)},
+		{method: get, path: "/api/kernels/{id}/channels", serve: s.withKernel(s.serveChannels)},
 		{method: get, path: "/api/sessions", serve: s.listSessions},
 		{method: post, path: "/api/sessions", serve: s.createSession},
 		{method: get, path: "/api/sessions/{id}", serve: s.getSession},
@@ -48,7 +48,7 @@ func (s *Server) routes() []route {
 		{method: del, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernel(deleteFile)},
 		{method: post, path: "/api/markdown", serve: s.renderMarkdown},
 		{method: get, path: "/api/openapi.yaml", serve: serveOpenAPI},
-		{method: get, path: "/metrics", serve: s.meters.serve},
+		{method: get, path: "/metrics", serve: s.serveMetrics},
 	}
 }
 
@@ -130,7 +130,7 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 				s.peerLog.Warn("request refused", "route", name, "reason", outcome, "client", r.RemoteAddr)
 			}
 		}
-		s.meters.request(name, outcome)
+		s.countRequest(name, outcome)
 		s.log.Debug("request", "route", name, "outcome", outcome, "client", r.RemoteAddr, "took", time.Since(start))
 	}
 }
@@ -153,8 +153,8 @@ func notFound(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {
-	if s.life.Err() != nil {
-		return errShuttingDown()
+	if err := s.pool.Err(); err != nil {
+		return err
 	}
 	writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
 	return nil

@@ -32,7 +32,8 @@ func newTestServer(t *testing.T, config Config) *Server {
 func ask(s *Server, method, target string, header ...string) (*httptest.ResponseRecorder, string) {
 	r := httptest.NewRequest(method, "http://127.0.0.1:8888"+target, nil)
 	for pair := range slices.Chunk(header, 2) {
-		if r.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
+		r.Header.Set(pair[0], pair[1])
+		if pair[0] == "Host" {
 			r.Host = pair[1]
 		}
 	}
@@ -45,11 +46,11 @@ func ask(s *Server, method, target string, header ...string) (*httptest.Response
 
 func TestEveryRouteNeedsTheToken(t *testing.T) {
 	s := newTestServer(t, Config{})
-	live, err := s.startNamed("")
+	live, err := s.pool.Start("")
 	if err != nil {
 		t.Fatal(err)
 	}
-	fill := strings.NewReplacer("{id}", live.id, "{name}", "kern-python", "{file}", "logo-32x32.png", "{path...}", "a", "{file...}", "")
+	fill := strings.NewReplacer("{id}", live.ID, "{name}", "kern-python", "{file}", "logo-32x32.png", "{path...}", "a", "{file...}", "")
 	wrong := [][2]string{
 		{"", ""}, {"", "token"}, {"", "token "}, {"", "token wrong"}, {"", "Bearer wrong"}, {"", testToken},
 		{"", "Basic " + testToken}, {"", "token " + testToken + "x"}, {"", "token " + testToken[1:]},
@@ -74,7 +75,7 @@ func TestEveryRouteNeedsTheToken(t *testing.T) {
 	if want := []string{"GET /healthz", "GET /ui/{file...}"}; !slices.Equal(open, want) {
 		t.Errorf("the routes that need no token are %q; want %q", open, want)
 	}
-	if kernels := s.kernels.list(); len(kernels) != 1 || kernels[0] != live {
+	if kernels := s.pool.List(); len(kernels) != 1 || kernels[0] != live {
 		t.Errorf("refused requests changed the kernels: %v", kernels)
 	}
 
@@ -182,7 +183,8 @@ func TestOtherRequests(t *testing.T) {
 		r := httptest.NewRequest(http.MethodPost, "http://localhost"+body.path+"?token="+testToken, strings.NewReader(body.text))
 		r.ContentLength = -1
 		w := httptest.NewRecorder()
-		if s.ServeHTTP(w, r); w.Code != http.StatusRequestEntityTooLarge {
+		s.ServeHTTP(w, r)
+		if w.Code != http.StatusRequestEntityTooLarge {
 			t.Errorf("a large body for %s: %d %s", body.path, w.Code, w.Body)
 		}
 	}

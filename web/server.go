@@ -30,11 +30,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/channels"
 	"github.com/kern-kernel/kern-kernel/internal/markdown"
+	"github.com/kern-kernel/kern-kernel/internal/metrics"
+	"github.com/kern-kernel/kern-kernel/internal/pool"
 	"github.com/kern-kernel/kern-kernel/internal/ratelog"
 )
 
@@ -73,17 +75,11 @@ type Server struct {
 	peerLog  *ratelog.Logger // for what clients do wrong
 	guard    *guard
 	mux      *http.ServeMux
-	meters   *meters
+	counters metrics.Counters
 	markdown *markdown.Converter
-	specs    []spec // the first is the default
-	kernels  *registry
-	sessions sessionTable
-	runs     *runner
-	sockets  sync.Map // of *socket
-
-	life  context.Context // ends with Close
-	stop  context.CancelFunc
-	chore sync.WaitGroup
+	pool     pool.Pool
+	sessions *pool.Sessions
+	channels channels.Group
 }
 
 // New checks the configuration, finds the interpreters and starts the spares. ctx bounds only that.
@@ -100,22 +96,18 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, log: slog.New(redactingHandler{logTo, config.Token})}
 	s.peerLog = ratelog.New(s.log)
 	var err error
-	if s.guard, err = newGuard(config); err != nil {
+	s.guard, err = newGuard(config)
+	if err != nil {
 		return nil, err
 	}
-	if s.specs, s.config.Sandbox, err = findSpecs(ctx, config.Sandbox); err != nil {
+	s.pool, err = pool.Open(ctx, pool.Config{
+		Sandbox: config.Sandbox, MaxKernels: config.MaxKernels, MaxRuns: config.MaxRuns, CullIdle: config.CullIdle,
+		Version: config.Version, Channels: &s.channels, Logger: s.log,
+	})
+	if err != nil {
 		return nil, err
 	}
-	s.life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.meters, s.markdown = newMeters(), markdown.New()
-	if s.runs, err = newRunner(s.life, s.config, s.log); err != nil {
-		s.stop()
-		return nil, err
-	}
-	s.kernels = newRegistry(s.life, s.config, s.specs[0], s.meters, s.log)
-	s.meters.watch(s.kernels, s.runs)
-	s.mux = s.newMux()
-	s.chore.Go(func() { s.kernels.tidy(s.life) })
+	s.sessions, s.markdown, s.mux = pool.NewSessions(s.pool), markdown.New(), s.newMux()
 	return s, nil
 }
 
@@ -125,20 +117,12 @@ func (s *Server) Token() string { return s.config.Token }
 // Close ends every kernel, run and WebSocket, and returns once no box is left. Later requests for a
 // kernel or a run are refused. It may be called more than once.
 func (s *Server) Close() error {
-	s.stop()
-	s.chore.Wait()
-	var closing sync.WaitGroup
-	closing.Go(s.runs.close)
-	closing.Go(s.kernels.close)
-	closing.Wait()
-	s.closeSockets()
+	s.pool.Close()
+	s.channels.Close()
 	return nil
 }
 
-// invalidError matches cellrunner.ErrInvalid without adding to its message.
-type invalidError string
-
-func (e invalidError) Error() string      { return string(e) }
-func (invalidError) Is(target error) bool { return target == cellrunner.ErrInvalid }
-
-func invalidf(format string, args ...any) error { return invalidError(fmt.Sprintf(format, args...)) }
+// invalidf reports a bad setting.
+func invalidf(format string, args ...any) error {
+	return &pool.Error{Kind: pool.Invalid, Message: fmt.Sprintf(format, args...)}
+}

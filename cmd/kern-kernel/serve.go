@@ -64,7 +64,8 @@ The box flags hold for every kernel and run; no request can loosen them. Each fl
 		if err := own.readEnv(); err != nil {
 			return err
 		}
-		if o.config.Sandbox, err = box.config(); err != nil {
+		o.config.Sandbox, err = box.config()
+		if err != nil {
 			return err
 		}
 		if !box.given("prewarm") {

@@ -1,11 +1,11 @@
-package web
+package channels
 
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
@@ -15,8 +15,8 @@ const maxTornadoMessage = 10<<20 - 4096
 
 // isTornado spots Jupyter Server's gateway client. One binary frame ends its reader for good, and one
 // message over its limit makes it reconnect, only to be sent that message again.
-func isTornado(r *http.Request, framing kernelproto.Framing) bool {
-	return framing == kernelproto.FramingLegacy && strings.HasPrefix(r.UserAgent(), "Tornado/")
+func isTornado(userAgent string, framing kernelproto.Framing) bool {
+	return framing == kernelproto.FramingLegacy && strings.HasPrefix(userAgent, "Tornado/")
 }
 
 // fitForTornado returns m, or what stands in for it: it has no buffers, and is within the limit.
@@ -59,6 +59,6 @@ func fitForTornado(session *kernelproto.Session, m *kernelproto.Message) *kernel
 		return notice(session, m.Parent, text)
 	}
 	fitted.Metadata = nil
-	fitted.Content, _ = json.Marshal(content) // these values always encode
+	fitted.Content, _ = jsonio.Marshal(content) // these values always encode
 	return &fitted
 }

@@ -1,32 +1,25 @@
-package web
+package channels
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
 const (
 	// maxAwayBacklog bounds what is kept for a client that is not connected.
 	maxAwayBacklog = 64 << 20
-	// entryOverhead is what a queued message costs beyond its content.
-	entryOverhead = 256
+	// messageOverhead is what a queued message costs beyond its content.
+	messageOverhead = 256
 	// maxBatchBytes is about how much a socket takes from its mailbox at a time.
 	maxBatchBytes = 256 << 10
 )
-
-// maxBacklog bounds what waits for a connected client. It holds all the stdout, stderr and rich output
-// that one cell may produce, so a client loses nothing merely by being slower than the cell.
-func maxBacklog(policy cellrunner.Config) int {
-	return maxAwayBacklog + 3*int(min(policy.MaxOutput, 1<<40))
-}
 
 var errClientGone = errors.New("the client has gone")
 
@@ -37,13 +30,13 @@ type entry struct {
 	dropped int // how many messages this one stands for, if it is a notice of their loss
 }
 
-func (e entry) size() int { return e.message.Size() + entryOverhead }
+func (e entry) size() int { return e.message.Size() + messageOverhead }
 
-// mailbox holds the messages for one session id until its client confirms them (see socket.send). It
+// Mailbox holds the messages for one session id until its client confirms them (see socket.send). It
 // outlives the client's sockets, and each new socket starts from the oldest message unconfirmed.
-type mailbox struct {
+type Mailbox struct {
 	id  string
-	hub *hub
+	hub *Hub
 	// Under the hub's lock:
 	joined int
 	left   time.Time
@@ -56,19 +49,19 @@ type mailbox struct {
 	last      uint64 // the newest entry's number
 	taken     uint64 // the newest that the socket has taken
 	socket    *socket
-	sealed    bool // nothing more will come
+	closed    bool // nothing more will come
 	discarded bool
 }
 
 // Send takes a reply or a prompt for this client alone.
-func (b *mailbox) Send(channel kernelproto.Channel, m *kernelproto.Message) error {
+func (b *Mailbox) Send(channel kernelproto.Channel, m *kernelproto.Message) error {
 	if !b.post(channel, m) {
 		return errClientGone
 	}
 	return nil
 }
 
-func (b *mailbox) post(channel kernelproto.Channel, messages ...*kernelproto.Message) bool {
+func (b *Mailbox) post(channel kernelproto.Channel, messages ...*kernelproto.Message) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.discarded {
@@ -88,27 +81,28 @@ func (b *mailbox) post(channel kernelproto.Channel, messages ...*kernelproto.Mes
 }
 
 // after returns the index of the first entry whose number is above number.
-func (b *mailbox) after(number uint64) int {
+func (b *Mailbox) after(number uint64) int {
 	i, _ := slices.BinarySearchFunc(b.entries, number+1, func(e entry, n uint64) int { return cmp.Compare(e.number, n) })
 	return i
 }
 
-// take appends the next messages for the socket to batch. sealed says that no more will be posted.
-func (b *mailbox) take(batch []entry) (_ []entry, sealed bool) {
+// take appends the next messages for the socket to batch. closed says that no more will be posted.
+func (b *Mailbox) take(batch []entry) (_ []entry, closed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	size := 0
 	for _, e := range b.entries[b.after(b.taken):] {
 		batch, b.taken = append(batch, e), e.number
-		if size += e.size(); size >= maxBatchBytes {
+		size += e.size()
+		if size >= maxBatchBytes {
 			break
 		}
 	}
-	return batch, b.sealed
+	return batch, b.closed
 }
 
 // confirm frees the messages up to number, which the client has.
-func (b *mailbox) confirm(number uint64) {
+func (b *Mailbox) confirm(number uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	count := b.after(min(number, b.taken))
@@ -116,16 +110,19 @@ func (b *mailbox) confirm(number uint64) {
 		b.size -= e.size()
 	}
 	clear(b.entries[:count])
-	if count == len(b.entries) && cap(b.entries) <= 64 {
+	switch {
+	case count < len(b.entries):
+		b.entries = b.entries[count:]
+	case cap(b.entries) <= 64: // worth using again
 		b.entries = b.entries[:0]
-	} else if b.entries = b.entries[count:]; len(b.entries) == 0 {
+	default:
 		b.entries = nil
 	}
 }
 
 // attach makes s the mailbox's socket. An older one is ended first: a gateway can leave one open and
 // unread, and a dropped one may still hold confirmations.
-func (b *mailbox) attach(s *socket) {
+func (b *Mailbox) attach(s *socket) {
 	b.handover.Lock()
 	defer b.handover.Unlock()
 	b.mu.Lock()
@@ -139,29 +136,29 @@ func (b *mailbox) attach(s *socket) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.socket, b.taken = s, 0
-	if b.sealed {
-		s.endWithin(farewellTime)
+	if b.closed {
+		s.endWithin(closeTime)
 	}
 }
 
-func (b *mailbox) detach() {
+func (b *Mailbox) detach() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.socket = nil
 	b.bound()
 }
 
-func (b *mailbox) seal() {
+func (b *Mailbox) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.sealed = true
+	b.closed = true
 	if b.socket != nil {
-		b.socket.endWithin(farewellTime)
+		b.socket.endWithin(closeTime)
 		signal(b.socket.wake)
 	}
 }
 
-func (b *mailbox) discard() {
+func (b *Mailbox) discard() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.discarded, b.entries, b.size = true, nil, 0
@@ -170,7 +167,7 @@ func (b *mailbox) discard() {
 // bound sheds the oldest messages of a mailbox that is over its limit. Output goes first, since a client
 // that misses a reply or an idle waits for ever. It sheds a quarter of the limit at once, so that the
 // cost for each message stays constant.
-func (b *mailbox) bound() {
+func (b *Mailbox) bound() {
 	limit := min(maxAwayBacklog, b.hub.maxBacklog)
 	if b.socket != nil {
 		limit = b.hub.maxBacklog
@@ -186,14 +183,14 @@ func (b *mailbox) bound() {
 				return false
 			}
 			b.size -= e.size()
-			b.hub.meters.messagesDropped.Inc()
+			b.hub.group.Dropped.Add(1)
 			return true
 		})
 	}
 }
 
 // shedOutput leaves, for each cell that loses output, one notice in the place of the last that it lost.
-func (b *mailbox) shedOutput(target int) {
+func (b *Mailbox) shedOutput(target int) {
 	type loss struct{ count, last int }
 	losses := map[string]loss{}
 	for i, e := range b.entries {
@@ -204,7 +201,7 @@ func (b *mailbox) shedOutput(target int) {
 			continue
 		}
 		if e.dropped == 0 {
-			b.hub.meters.messagesDropped.Inc()
+			b.hub.group.Dropped.Add(1)
 		}
 		parent := string(e.message.Parent)
 		losses[parent] = loss{losses[parent].count + max(1, e.dropped), i}
@@ -231,6 +228,6 @@ func isOutput(t kernelproto.Type) bool {
 
 // notice is a line from the server in a cell's stderr.
 func notice(session *kernelproto.Session, parent []byte, text string) *kernelproto.Message {
-	content, _ := json.Marshal(map[string]string{"name": "stderr", "text": "[kern-kernel: " + text + ".]\n"}) // strings always encode
+	content, _ := jsonio.Marshal(map[string]string{"name": "stderr", "text": "[kern-kernel: " + text + ".]\n"}) // strings always encode
 	return session.New(kernelproto.Stream, parent, content)
 }

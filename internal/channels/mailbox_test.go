@@ -1,4 +1,4 @@
-package web
+package channels
 
 import (
 	"encoding/json"
@@ -14,8 +14,8 @@ import (
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
-func newTestHub(maxBacklog int) *hub {
-	return &hub{session: kernelproto.NewSession(), meters: newMeters(), maxBacklog: maxBacklog}
+func newTestHub(maxBacklog int) *Hub {
+	return new(Group).NewHub(kernelproto.NewSession(), maxBacklog)
 }
 
 // A client reads, confirms and drops at random. It gets each message once and in order, or a notice
@@ -24,7 +24,7 @@ func TestMailboxAccountsForEveryMessage(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const limit = 200_000
 		h := newTestHub(limit)
-		box, _ := h.join("a")
+		mailbox, _ := h.Join("a")
 		var onTheWire []entry
 		var outputs, replies, gotOutputs, gotReplies int
 		var newest uint64
@@ -34,7 +34,7 @@ func TestMailboxAccountsForEveryMessage(t *testing.T) {
 					t.Fatalf("message %d came after %d", e.number, newest)
 				}
 				newest = e.number
-				box.confirm(e.number)
+				mailbox.confirm(e.number)
 				if e.channel == kernelproto.Shell {
 					gotReplies++
 				} else {
@@ -43,81 +43,82 @@ func TestMailboxAccountsForEveryMessage(t *testing.T) {
 			}
 			onTheWire = onTheWire[count:]
 		}
-		drop := func(*rapid.T) { onTheWire, box.taken = nil, 0 }
+		drop := func(*rapid.T) { onTheWire, mailbox.taken = nil, 0 }
 		t.Repeat(map[string]func(*rapid.T){
 			"print": func(t *rapid.T) {
 				outputs++
 				parent := fmt.Appendf(nil, `{"msg_id":"%d"}`, replies)
-				h.publish([]*kernelproto.Message{h.session.New(kernelproto.Stream, parent, make([]byte, rapid.IntRange(1, 9).Draw(t, "size")*10_000))})
+				h.Publish([]*kernelproto.Message{h.session.New(kernelproto.Stream, parent, make([]byte, rapid.IntRange(1, 9).Draw(t, "size")*10_000))})
 			},
 			"reply": func(*rapid.T) {
 				replies++
-				_ = box.Send(kernelproto.Shell, h.session.New(kernelproto.ExecuteRequest.Reply(), nil, nil))
+				_ = mailbox.Send(kernelproto.Shell, h.session.New(kernelproto.ExecuteRequest.Reply(), nil, nil))
 			},
 			"send and read some": func(t *rapid.T) {
-				onTheWire, _ = box.take(onTheWire)
+				onTheWire, _ = mailbox.take(onTheWire)
 				read(rapid.IntRange(0, len(onTheWire)).Draw(t, "count"))
 				drop(t)
 			},
-			"confirm what was never sent": func(*rapid.T) { box.confirm(1 << 62) },
+			"confirm what was never sent": func(*rapid.T) { mailbox.confirm(1 << 62) },
 			"": func(t *rapid.T) {
 				size := 0
-				for _, e := range box.entries {
+				for _, e := range mailbox.entries {
 					size += e.size()
 				}
-				if size != box.size || size > limit {
-					t.Fatalf("the mailbox holds %d bytes, and counts %d", size, box.size)
+				if size != mailbox.size || size > limit {
+					t.Fatalf("the mailbox holds %d bytes, and counts %d", size, mailbox.size)
 				}
 			},
 		})
-		for len(box.entries) > 0 {
-			onTheWire, _ = box.take(nil)
+		for len(mailbox.entries) > 0 {
+			onTheWire, _ = mailbox.take(nil)
 			read(len(onTheWire))
 		}
-		if gotOutputs != outputs || gotReplies != replies || box.size != 0 {
-			t.Fatalf("%d of %d outputs, %d of %d replies, %d bytes left", gotOutputs, outputs, gotReplies, replies, box.size)
+		if gotOutputs != outputs || gotReplies != replies || mailbox.size != 0 {
+			t.Fatalf("%d of %d outputs, %d of %d replies, %d bytes left", gotOutputs, outputs, gotReplies, replies, mailbox.size)
 		}
 	})
 }
 
 func TestAFloodOfStatusKeepsTheReply(t *testing.T) {
 	h := newTestHub(100_000)
-	box, _ := h.join("a")
+	mailbox, _ := h.Join("a")
 	reply := h.session.New(kernelproto.ExecuteRequest.Reply(), nil, nil)
-	_ = box.Send(kernelproto.Shell, reply)
+	_ = mailbox.Send(kernelproto.Shell, reply)
 	for range 10_000 {
-		h.publish([]*kernelproto.Message{h.session.New(kernelproto.Status, nil, nil)})
+		h.Publish([]*kernelproto.Message{h.session.New(kernelproto.Status, nil, nil)})
 	}
-	if box.size > 100_000 || box.entries[0].message != reply {
-		t.Errorf("%d bytes, starting with a %s", box.size, box.entries[0].message.Type)
+	if mailbox.size > 100_000 || mailbox.entries[0].message != reply {
+		t.Errorf("%d bytes, starting with a %s", mailbox.size, mailbox.entries[0].message.Type)
 	}
 }
 
 func TestAbsentClientsAreBounded(t *testing.T) {
 	h := newTestHub(1 << 20)
-	present, _ := h.join("present")
-	var boxes []*mailbox
+	present, _ := h.Join("present")
+	var boxes []*Mailbox
 	for i := range maxAway + 2 {
-		box, _ := h.join(strings.Repeat("x", i)) // the first has no id
-		h.leave(box)
-		boxes = append(boxes, box)
+		mailbox, _ := h.Join(strings.Repeat("x", i)) // the first has no id
+		mailbox.Leave()
+		boxes = append(boxes, mailbox)
 	}
-	gone := func(box *mailbox) bool {
-		return errors.Is(box.Send(kernelproto.Stdin, h.session.New(kernelproto.InputRequest, nil, nil)), errClientGone)
+	gone := func(mailbox *Mailbox) bool {
+		return errors.Is(mailbox.Send(kernelproto.Stdin, h.session.New(kernelproto.InputRequest, nil, nil)), errClientGone)
 	}
 	if !gone(boxes[0]) || !gone(boxes[1]) || slices.ContainsFunc(boxes[2:], gone) {
 		t.Error("the nameless client and the one longest away should be forgotten, and no other")
 	}
-	if h.forget(time.Now().Add(time.Second)); len(h.mailboxes) != 1 || gone(present) {
+	h.ForgetAbsent(time.Now().Add(awayTime + time.Second))
+	if len(h.mailboxes) != 1 || gone(present) {
 		t.Errorf("%d mailboxes are left; want that of the connected client", len(h.mailboxes))
 	}
 
-	for range maxConnections - 1 {
-		if _, err := h.join(""); err != nil {
+	for range MaxConnections - 1 {
+		if _, err := h.Join(""); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if _, err := h.join(""); err == nil || asProblem(err).Reason != "max_connections" {
+	if _, err := h.Join(""); !errors.Is(err, ErrTooManyConnections) {
 		t.Errorf("one connection too many: %v", err)
 	}
 }

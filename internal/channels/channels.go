@@ -1,0 +1,70 @@
+// Package channels delivers a kernel's messages to its WebSocket clients. A slow or absent client never
+// holds up the kernel or another client, and one that reconnects gets what it missed.
+//
+// A server has one [Group], each kernel a [Hub], and each client a [Mailbox], which outlives its sockets.
+//
+// Lock order: Hub.mu or Mailbox.handover (never both), then Mailbox.mu. Conn.mu is taken alone.
+//
+// Goroutines: the caller of [Mailbox.Serve] reads the socket. Serve starts one goroutine that writes,
+// and closes the connection and waits for that goroutine before it returns.
+package channels
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kern-kernel/kern-kernel/kernelproto"
+)
+
+// MaxConnections is how many WebSockets one kernel may have.
+const MaxConnections = 128
+
+// The errors of [Hub.Join].
+var (
+	ErrClosed             = errors.New("the kernel has been stopped")
+	ErrTooManyConnections = errors.New("the kernel has too many connections")
+)
+
+// MaxBacklog bounds what waits for a connected client. It holds all the stdout, stderr and rich output
+// that one cell may produce, so a client loses nothing merely by being slower than the cell.
+func MaxBacklog(maxOutput int64) int {
+	return maxAwayBacklog + 3*int(min(maxOutput, 1<<40))
+}
+
+// Group is what the hubs of one server share. Its zero value is ready for use.
+type Group struct {
+	// Received, Sent and Dropped count messages.
+	Received, Sent, Dropped atomic.Int64
+
+	sockets sync.Map // of *socket; a socket may outlive its kernel
+}
+
+// NewHub returns a hub that makes its own messages with session, and keeps up to maxBacklog bytes for
+// each client.
+func (g *Group) NewHub(session *kernelproto.Session, maxBacklog int) *Hub {
+	return &Hub{group: g, session: session, maxBacklog: maxBacklog}
+}
+
+// Close gives the clients of the closed hubs a moment to take their last messages, and returns when
+// their sockets have ended.
+func (g *Group) Close() {
+	var open []*socket
+	for key := range g.sockets.Range {
+		open = append(open, key.(*socket))
+	}
+	for _, s := range open {
+		s.endWithin(handoverTime)
+	}
+	for _, s := range open {
+		<-s.ended
+	}
+}
+
+// signal leaves a wake-up in a channel of capacity one.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,99 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/kernelspec"
+)
+
+// Spec is a kind of kernel that a pool offers.
+type Spec struct {
+	kernelspec.Spec
+	language *language.Language
+}
+
+// findSpecs offers the policy's language, which must be usable, and each other that is. It also fills in
+// the defaults of the policy that the pool needs.
+func (p *local) findSpecs(ctx context.Context) error {
+	policy := &p.config.Sandbox
+	warm := slices.DeleteFunc(language.All(), func(l *language.Language) bool { return !l.Warm() })
+	if l := language.Named(policy.Language); l != nil && !l.Warm() {
+		var names []string
+		for _, other := range warm {
+			names = append(names, other.Name)
+		}
+		return refuse(Invalid, `%s has no warm kernel; use --language %s, and send "language": %q with a cell`,
+			l.Name, strings.Join(names, " or "), l.Name)
+	}
+	filled, err := p.tryPolicy(ctx, *policy)
+	if err != nil {
+		return err
+	}
+	policy.Language, policy.MaxTimeout, policy.MaxOutput = filled.Language, filled.MaxTimeout, filled.MaxOutput
+
+	named := map[cellrunner.Language]string{cellrunner.Python: policy.Python, cellrunner.Node: policy.Node}
+	p.specs = []Spec{{language: language.Named(policy.Language)}}
+	for _, l := range warm {
+		if l == p.specs[0].language {
+			continue
+		}
+		spec := Spec{language: l}
+		_, err := p.tryPolicy(ctx, spec.apply(*policy))
+		if err == nil {
+			p.specs = append(p.specs, spec)
+		} else if named[cellrunner.Language(l.Name)] != "" { // the operator asked for it
+			return err
+		}
+	}
+	for i, spec := range p.specs {
+		p.specs[i].Spec, err = kernelspec.New(spec.language.Name, "kern-kernel")
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryPolicy checks a policy and finds its interpreter, without starting a box.
+func (p *local) tryPolicy(ctx context.Context, policy cellrunner.Config) (cellrunner.Config, error) {
+	policy.Setup, policy.Prewarm = "", min(policy.Prewarm, 0)
+	sandbox, err := p.openSandbox(ctx, policy)
+	if err != nil {
+		return policy, err
+	}
+	return sandbox.Config(), sandbox.Close()
+}
+
+// apply returns the policy for one kernel of this kind.
+func (s Spec) apply(policy cellrunner.Config) cellrunner.Config {
+	policy.Language = cellrunner.Language(s.language.Name)
+	policy.Rollback = policy.Rollback && s.language.HasCheckpoints()
+	// The pool keeps whole kernels as spares. Only an ephemeral kernel uses up a box for each cell.
+	if !policy.Ephemeral {
+		policy.Prewarm = 0
+	}
+	return policy
+}
+
+// answersTo also takes the names that existing notebooks ask for.
+func (s Spec) answersTo(name string) bool {
+	return name == s.Name || name == s.Language || name == s.language.Name || slices.Contains(s.language.StockKernels, name)
+}
+
+func (p *local) Specs() []Spec { return slices.Clone(p.specs) }
+
+func (p *local) Spec(name string) (Spec, error) {
+	var names []string
+	for _, spec := range p.specs {
+		if spec.answersTo(cmp.Or(name, p.specs[0].Name)) {
+			return spec, nil
+		}
+		names = append(names, spec.Name)
+	}
+	return Spec{}, refuse(NoSpec, "There is no kernelspec %.100q. This server has %s.", name, strings.Join(names, " and "))
+}

@@ -1,0 +1,64 @@
+package web
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/kern-kernel/kern-kernel/internal/channels"
+	"github.com/kern-kernel/kern-kernel/internal/pool"
+	"github.com/kern-kernel/kern-kernel/kernelproto"
+)
+
+const maxSessionID = 256
+
+// serveChannels returns when the WebSocket has ended.
+func (s *Server) serveChannels(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
+	id := r.URL.Query().Get("session_id")
+	if len(id) > maxSessionID {
+		return badRequest("A session_id may have %d bytes.", maxSessionID)
+	}
+	if !websocket.IsWebSocketUpgrade(r) {
+		return badRequest("This route is a WebSocket. To run a cell in one request, POST to execute.")
+	}
+	mailbox, err := k.Hub().Join(id)
+	if err != nil {
+		return err
+	}
+	defer k.Touch()
+	defer mailbox.Leave()
+
+	upgrader := websocket.Upgrader{
+		ReadBufferSize: 4096, WriteBufferSize: 4096,
+		Subprotocols: []string{string(kernelproto.FramingV1)},
+		CheckOrigin:  func(*http.Request) bool { return true }, // the guard has done that
+		Error: func(_ http.ResponseWriter, _ *http.Request, status int, reason error) {
+			err = refuse(status, "bad_request", "%v", reason)
+		},
+	}
+	ws, _ := upgrader.Upgrade(channelsHijacker{w}, r, nil)
+	if ws == nil {
+		return err // nil if the connection broke after it was taken over
+	}
+	mailbox.Serve(ws, r.UserAgent(), func(channel kernelproto.Channel, m *kernelproto.Message, err error) {
+		if err != nil {
+			s.peerLog.Warn("bad frame dropped", "kernel", k.ID, "error", err)
+			return
+		}
+		k.Handle(channel, m, mailbox)
+	})
+	return nil
+}
+
+// channelsHijacker gives the WebSocket library a [channels.Conn] in place of the bare connection.
+type channelsHijacker struct{ http.ResponseWriter }
+
+func (w channelsHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	return channels.NewConn(conn), buffers, nil
+}
