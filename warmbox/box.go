@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/engine"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/watch"
 )
 
 // Box is a running sandbox. It outlives its main process, and ends only by Kill or Close, by being
@@ -23,19 +23,25 @@ type Box struct {
 	// the box has ended. The command has the socket on 0 and 3. Control is -1 with NoControl.
 	Control, Stdout, Stderr int
 
-	child    *child
-	procs    *procfs
-	cgroup   *cgroup // nil where none caps the box
-	watchdog *watchdog
-	limits   Limits
+	child    *engine.Child
+	procs    *watch.Procfs
+	home     int           // the box's HOME, which procs owns
+	cgroup   *watch.Cgroup // nil where none caps the box
+	watchdog *watch.Watchdog
+	caps     watch.Caps
 	init     *Process
-	ended    chan struct{}
+	ended    chan struct{} // closed when listen, the box's one goroutine, returns
 	swept    chan struct{}
-	forget   func()
-	closing  sync.Once
+	onEnd    func(home int) // called by Close once every process has gone
 
-	sweeping   sync.Mutex // held for a whole sweep; taken before mu
-	unanswered int        // sweeps that the reaper has yet to confirm
+	closing    sync.Once
+	closeLimit time.Duration
+	closeErr   error
+
+	// Lock order: the watchdog's sampling lock, sweeping, mu, Process.mu, the lock of procs.
+	sweeping   sync.Mutex   // held for a whole sweep
+	unanswered int          // sweeps that the reaper has yet to confirm
+	promotions atomic.Int64 // changed with sweeping held
 
 	mu      sync.Mutex
 	main    *Process
@@ -64,66 +70,34 @@ const byCgroup, byWatchdog = "cgroup", "watchdog"
 
 var errEnded = errors.New("the box has ended")
 
-func startBox(ctx context.Context, how launch, spec *reaper.Spec, control bool, policy *Policy) (b *Box, err error) {
-	b = &Box{Control: -1, ended: make(chan struct{}), swept: make(chan struct{}, 1), forget: func() {}}
-	var d descriptors
-	b.Stdout, _ = d.pipe()
-	b.Stderr, _ = d.pipe()
-	if control {
-		b.Control, _ = d.socket()
+// newBox takes over all that was started, but for the streams.
+func newBox(started engine.Started, caps watch.Caps) *Box {
+	b := &Box{
+		Control: started.Streams.Control, Stdout: started.Streams.Stdout, Stderr: started.Streams.Stderr,
+		child: started.Child, procs: watch.NewProcfs(started.Handles), home: started.Handles.Home, caps: caps,
+		ended: make(chan struct{}), swept: make(chan struct{}, 1), onEnd: func(int) {}, closeLimit: engine.GiveUpAfter,
 	}
-	defer func() {
-		if reaper.CloseAll(d.theirs); err != nil {
-			reaper.CloseAll(d.ours)
-		}
-	}()
-	if err := d.failure(); err != nil {
-		return nil, err
+	if started.InitPid != 0 {
+		b.cgroup = watch.FindCgroup(started.InitPid, &b.caps)
 	}
-	if b.child, err = spawn(how); err != nil {
-		return nil, err
-	}
-	g, err := b.child.greet(ctx, spec, d.theirs)
-	if err != nil {
-		return nil, err
-	}
-	b.procs = &procfs{handles: g.handles}
-	b.limits = Limits{Memory: policy.Memory, Pids: policy.Pids, CPUs: policy.CPUs, MemoryBy: byWatchdog, PidsBy: byWatchdog}
-	if how.cgroups {
-		b.cgroup = findCgroup(g.initPid, &b.limits)
-	}
-	b.init, b.main = b.newProcess(1), b.newProcess(g.mainPid)
-	b.tracked = map[int]*Process{g.mainPid: b.main}
-	b.watchdog = &watchdog{box: b}
-	b.watchdog.start()
+	b.init, b.main = b.newProcess(1), b.newProcess(started.MainPid)
+	b.tracked = map[int]*Process{started.MainPid: b.main}
+	b.watchdog = watch.NewWatchdog(enforcer{b}, b.procs, b.caps)
+	b.watchdog.Start()
 	go b.listen()
-	if policy.RequireLimits && (b.limits.MemoryBy != byCgroup || b.limits.PidsBy != byCgroup) {
-		return nil, errors.Join(errSoftLimits, b.Close())
-	}
-	return b, nil
+	return b
 }
 
 // listen follows the reaper until the box has ended.
 func (b *Box) listen() {
-	var buffer [reaper.EventSize]byte
 	for {
-		if _, err := io.ReadFull(b.child.socket, buffer[:]); err != nil {
+		event, err := b.child.Receive()
+		if err != nil {
 			break
 		}
-		switch event := reaper.DecodeEvent(buffer); event.Kind {
+		switch event := event.(type) {
 		case reaper.Exited:
-			b.mu.Lock()
-			if p := b.tracked[event.Pid]; p != nil {
-				status := unix.WaitStatus(event.Status)
-				killed := exitOf(status).Cause == CauseKilled
-				starved := killed && b.cgroup.newKill()
-				// If the whole box has gone since, only kern's last word tells why.
-				if !killed || starved || !b.cgroup.isGone() {
-					delete(b.tracked, event.Pid)
-					p.finish(status, starved)
-				}
-			}
-			b.mu.Unlock()
+			b.noteExit(event)
 		case reaper.Swept:
 			select {
 			case b.swept <- struct{}{}:
@@ -132,16 +106,36 @@ func (b *Box) listen() {
 		}
 	}
 	b.Kill()
-	b.watchdog.stop()
-	b.child.wait()
-	starved := b.cgroup.endedBox(b.child.reportedOOM())
+	b.watchdog.Stop()
+	b.child.Wait()
+	b.finishAll(b.cgroup.EndedBox(b.child.ReportedOOM()))
+	close(b.ended)
+}
+
+func (b *Box) noteExit(event reaper.Exited) {
 	b.mu.Lock()
+	defer b.mu.Unlock()
+	p := b.tracked[event.Pid]
+	if p == nil {
+		return
+	}
+	killed := exitOf(event.Status).Cause == CauseKilled
+	oomKilled := killed && b.cgroup.NewKill()
+	// If the whole box has gone since, only kern's last word tells why.
+	if !killed || oomKilled || !b.cgroup.IsGone() {
+		delete(b.tracked, event.Pid)
+		p.finish(event.Status, oomKilled)
+	}
+}
+
+// finishAll reports every process that is left as killed.
+func (b *Box) finishAll(oomKilled bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, p := range b.tracked {
-		p.finish(unix.WaitStatus(unix.SIGKILL), starved)
+		p.finish(syscall.WaitStatus(syscall.SIGKILL), oomKilled)
 	}
 	b.tracked = nil
-	b.mu.Unlock()
-	close(b.ended)
 }
 
 // Main returns the command's process, or the last one promoted.
@@ -164,12 +158,12 @@ func (b *Box) Adopt(pid int) (*Process, error) {
 	}
 	// While mu is held no exit is handled, so one that follows this check will find p tracked.
 	p := b.newProcess(pid)
-	if s, found := b.procs.status(pid); !found || p.handle < 0 || s.parent != 1 || s.leader != pid || s.ended() {
+	if p.handle < 0 || !b.procs.IsLiveChildOfInit(pid) {
 		p.release()
 		return nil, fmt.Errorf("process %d is not a live child of the box's PID 1", pid)
 	}
 	p.frozen, b.tracked[pid] = true, p
-	b.cgroup.spareOthers()
+	b.cgroup.SpareOthers()
 	return p, nil
 }
 
@@ -180,7 +174,8 @@ func (b *Box) Promote(p *Process) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p.frozen, b.main = false, p
-	b.watchdog.peak.Store(0)
+	b.promotions.Add(1)
+	b.watchdog.ResetPeak()
 }
 
 // frozenPids returns the processes that a sweep spares.
@@ -207,7 +202,7 @@ func (b *Box) sweep(ctx context.Context) error {
 	keep := b.frozenPids()
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 2*time.Millisecond) {
 		if b.unanswered == 0 {
-			if _, err := b.child.socket.Write(reaper.SweepRequest(keep)); err != nil {
+			if err := b.child.Send(&reaper.Sweep{Keep: keep}); err != nil {
 				return errEnded
 			}
 			b.unanswered++
@@ -221,7 +216,7 @@ func (b *Box) sweep(ctx context.Context) error {
 			return ctx.Err()
 		}
 		time.Sleep(pause)
-		if !slices.ContainsFunc(b.procs.list(), func(s status) bool { return !slices.Contains(keep, s.pid) }) {
+		if !slices.ContainsFunc(b.procs.Pids(), func(pid int) bool { return !slices.Contains(keep, pid) }) {
 			return nil
 		}
 	}
@@ -229,41 +224,96 @@ func (b *Box) sweep(ctx context.Context) error {
 
 // SetBusy says whether a cell is running, which makes the watchdog sample fast. In a run of short
 // cells it costs two atomic operations.
-func (b *Box) SetBusy(busy bool) { b.watchdog.setBusy(busy) }
+func (b *Box) SetBusy(busy bool) { b.watchdog.SetBusy(busy) }
 
 // Usage samples the box now. Pages that processes share count once.
 func (b *Box) Usage() Usage {
-	all := b.procs.list()
-	memory := b.procs.exactMemory(all, b.procs.measureShared(all))
-	return Usage{Memory: memory, PeakMemory: b.watchdog.notePeak(memory), Processes: countThreads(all)}
+	memory, peak, threads := b.watchdog.Usage()
+	return Usage{Memory: memory, PeakMemory: peak, Processes: threads}
 }
 
 // Limits returns the box's caps.
-func (b *Box) Limits() Limits { return b.limits }
+func (b *Box) Limits() Limits {
+	limits := Limits{Memory: b.caps.Memory, Pids: b.caps.Pids, CPUs: b.caps.CPUs, MemoryBy: byWatchdog, PidsBy: byWatchdog}
+	if b.caps.HardMemory {
+		limits.MemoryBy = byCgroup
+	}
+	if b.caps.HardPids {
+		limits.PidsBy = byCgroup
+	}
+	if b.caps.HardCPUs {
+		limits.CPUsBy = byCgroup
+	}
+	return limits
+}
 
 // Kill sends SIGKILL to PID 1, which ends every process in the box. It does not wait.
 func (b *Box) Kill() {
 	if b.init.signal(syscall.SIGKILL) != nil {
-		_ = b.child.socket.Close() // the reaper exits by itself
+		b.child.Disconnect()
 	}
 }
 
 // Close kills the box, waits until every process is gone, and frees all but the three descriptors.
-// It may be called again.
+// If the kernel still keeps a process after 15 seconds, Close returns an error, and the rest is
+// freed when that process goes. It may be called again.
 func (b *Box) Close() error {
 	b.closing.Do(func() {
 		b.Kill()
-		b.child.wait()
-		_ = b.child.socket.SetReadDeadline(time.Now().Add(time.Second)) // a helper of kern's may still hold it
-		<-b.ended
-		b.child.close()
-		// If kern was killed from outside, PID 1 is not our child and may be a moment behind.
-		for b.child.status.Signaled() && len(b.procs.list()) > 0 {
-			time.Sleep(time.Millisecond)
+		if !engine.Finishes(b.closeLimit, b.release) {
+			b.finishAll(false)
+			b.closeErr = fmt.Errorf("a process of the box is still there %v after it was killed: "+
+				"look for a file system that does not answer, or a debugger that holds it", b.closeLimit)
 		}
-		b.forget()
-		b.init.release()
-		b.procs.close()
 	})
-	return nil
+	return b.closeErr
+}
+
+// release waits for a killed box to go, and frees what it held.
+func (b *Box) release() {
+	b.child.Wait()
+	b.child.StopReceiving()
+	<-b.ended
+	b.child.Close()
+	// If kern was killed, PID 1 is not our child and may be behind.
+	for pause := time.Millisecond; b.child.WasKilled() && len(b.procs.Pids()) > 0; pause = min(pause+pause/4, time.Second) {
+		time.Sleep(pause)
+	}
+	b.onEnd(b.home)
+	b.init.release()
+	b.procs.Close()
+}
+
+// enforcer is a Box as its watchdog sees it.
+type enforcer struct{ box *Box }
+
+func (e enforcer) Generation() int64 { return e.box.promotions.Load() }
+
+// Enforce kills all that is not frozen. If that cannot help, it ends the box.
+func (e enforcer) Enforce(breach watch.Breach) {
+	b := e.box
+	if !b.sweeping.TryLock() {
+		return // all is being killed anyway
+	}
+	defer b.sweeping.Unlock()
+	if breach.Generation != e.Generation() {
+		return // the sample is from before a rollback
+	}
+	frozen := b.frozenPids()
+	victims := slices.DeleteFunc(breach.Pids, func(pid int) bool { return slices.Contains(frozen, pid) })
+	exit := Exit{Cause: CausePids, Processes: breach.Threads}
+	if breach.Memory {
+		exit.Cause = CauseMemory
+	}
+	b.mu.Lock()
+	b.main.breach = exit
+	b.mu.Unlock()
+	for _, pid := range victims {
+		b.procs.Signal(pid, syscall.SIGKILL)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), engine.ExitGrace)
+	defer cancel()
+	if len(victims) == 0 || b.sweep(ctx) != nil {
+		b.Kill()
+	}
 }

@@ -2,21 +2,22 @@ package warmbox
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/kern-kernel/kern-kernel/internal/testenv"
+	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 )
 
 // freezer defines freeze(), which leaves a waiting copy of the program as a child of PID 1 and
@@ -40,10 +41,10 @@ def freeze():
 
 func (r *running) adopt() *Process {
 	r.t.Helper()
-	return must(r.Adopt(must(strconv.Atoi(r.line()))))
+	return boxtest.Must(r.Adopt(boxtest.Must(strconv.Atoi(r.line()))))
 }
 
-func (r *running) send() { must(r.control.WriteString("\n")) }
+func (r *running) send() { boxtest.Must(r.control.WriteString("\n")) }
 
 func TestExitsAreTheTrueWaitStatus(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
@@ -59,13 +60,14 @@ func TestExitsAreTheTrueWaitStatus(t *testing.T) {
 		} {
 			r := startIn(t, l, shellCommand("echo out; echo err >&2; "+script))
 			got := awaitExit(t, r.Main())
-			if got.PeakMemory = 0; got != want {
+			got.PeakMemory = 0
+			if got != want {
 				t.Errorf("%s: got %+v, want %+v", script, got, want)
 			}
 			_ = r.Close()
-			wantText(t, string(must(io.ReadAll(r.stdout)))+string(must(io.ReadAll(r.stderr))), "out\nerr\n")
+			boxtest.WantText(t, string(boxtest.Must(io.ReadAll(r.stdout)))+string(boxtest.Must(io.ReadAll(r.stderr))), "out\nerr\n")
 		}
-		if left := entriesOf(l.policy.Workspace, 0); len(left) > 0 {
+		if left := hostfs.EntriesOf(l.policy.Workspace, 0); len(left) > 0 {
 			t.Errorf("a crash left %v", left)
 		}
 	})
@@ -75,34 +77,11 @@ func TestDescriptorsOfTheCommand(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		l := launcherFor(t, Policy{Engine: engine})
 		c := shellCommand("for n in 0 3; do readlink /proc/self/fd/$n; done | cut -d: -f1")
-		wantText(t, outputOf(t, l, c), "socket\nsocket")
+		boxtest.WantText(t, outputOf(t, l, c), "socket\nsocket")
 		c.NullStdin = true
-		wantText(t, outputOf(t, l, c), "/dev/null\nsocket")
+		boxtest.WantText(t, outputOf(t, l, c), "/dev/null\nsocket")
 		c.NoControl = true
-		wantText(t, outputOf(t, l, c), "/dev/null")
-	})
-}
-
-func TestTheCommandsOwnPathComesFirst(t *testing.T) {
-	onBothEngines(t, func(t *testing.T, engine Engine) {
-		l := launcherFor(t, Policy{Engine: engine})
-		putFile(t, filepath.Join(l.policy.Workspace, "tools/true"), "#!/bin/sh\necho $PATH | cut -d: -f1,2")
-		wantText(t, outputOf(t, l, Command{Argv: []string{"true"}, Path: []string{"/workspace/tools"}}), "/workspace/tools:/usr/local/bin")
-	})
-}
-
-func TestTheFontListReachesOnlyBoxesOnTheSameWorkspace(t *testing.T) {
-	onBothEngines(t, func(t *testing.T, engine Engine) {
-		policy := Policy{Engine: engine, Workspace: t.TempDir()}
-		l := launcherFor(t, policy)
-		const enter = "mkdir -p ~/.cache/matplotlib; cd ~/.cache/matplotlib; "
-		show := shellCommand(enter + "grep -r . || true")
-		outputOf(t, l, shellCommand(enter+`ln -s "$1" fontlist-v1.json; mkfifo fontlist-v2.json`, putFile(t, t.TempDir()+"/host", "{}")))
-		wantText(t, outputOf(t, l, show), "")
-		outputOf(t, l, shellCommand(enter+"echo {} > fontlist-v390.json; echo {} > other"))
-		wantText(t, outputOf(t, l, show), "fontlist-v390.json:{}")
-		wantText(t, outputOf(t, launcherFor(t, policy), show), "fontlist-v390.json:{}")
-		wantText(t, outputOf(t, launcherFor(t, Policy{Engine: engine}), show), "")
+		boxtest.WantText(t, outputOf(t, l, c), "/dev/null")
 	})
 }
 
@@ -115,10 +94,10 @@ if freeze():
     sys.exit(7)
 signal.signal(signal.SIGINT, lambda *_: None)
 child = subprocess.Popen(["sleep", "100"])
-open("/tmp/ready", "w")
+open("ready", "w")
 sys.exit(-child.wait())`))
 		frozen := r.adopt()
-		eventually(t, "sleep runs", func() bool { return r.procs.measureShared(nil) > 3<<10 })
+		boxtest.Eventually(t, "sleep runs", func() bool { return hostfs.IsFile(filepath.Join(r.workspace, "ready")) })
 		if err := r.Main().Interrupt(); err != nil {
 			t.Fatal(err)
 		}
@@ -145,7 +124,7 @@ print(input())`))
 		r.expect("ready")
 		for range 3 {
 			for _, pid := range descendantsOf(os.Getpid()) {
-				if must(syscall.Getpgid(pid)) == syscall.Getpgrp() {
+				if boxtest.Must(syscall.Getpgid(pid)) == syscall.Getpgrp() {
 					t.Errorf("process %d is in the host's group", pid)
 				}
 				_ = syscall.Kill(pid, syscall.SIGINT)
@@ -229,7 +208,7 @@ sum(range(10**12))`))
 		t.Setenv("XDG_RUNTIME_DIR", state)
 		host := innerCommand(t, thisTest(t))
 		host.Env = append(host.Env, "TMPDIR="+t.TempDir())
-		lines := bufio.NewScanner(must(host.StdoutPipe()))
+		lines := bufio.NewScanner(boxtest.Must(host.StdoutPipe()))
 		if err := host.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -238,13 +217,14 @@ sum(range(10**12))`))
 		}
 		pids := descendantsOf(host.Process.Pid)
 		_ = host.Process.Kill()
-		if _ = host.Wait(); len(pids) < 3 {
+		_ = host.Wait()
+		if len(pids) < 3 {
 			t.Fatalf("the box had only %v", pids)
 		}
-		eventually(t, "the box has gone", func() bool {
+		boxtest.Eventually(t, "the box has gone", func() bool {
 			return !slices.ContainsFunc(pids, func(pid int) bool { return !hasEnded(pid) })
 		})
-		leftovers := func() []string { return must(filepath.Glob(state + "/kern/*/*" + boxNamePrefix + "*")) }
+		leftovers := func() []string { return boxtest.Must(filepath.Glob(state + "/kern/*/*kern-kernel-*")) }
 		if engine == EngineKern && len(leftovers()) == 0 {
 			t.Error("kern keeps its files elsewhere now")
 		}
@@ -255,104 +235,29 @@ sum(range(10**12))`))
 	})
 }
 
-func TestManyStartsLeaveNothing(t *testing.T) {
-	onBothEngines(t, func(t *testing.T, engine Engine) {
-		outputOf(t, launcherFor(t, Policy{Engine: engine}), shellCommand("true")) // the runtime opens its own descriptors once
-		state := t.TempDir()
-		t.Setenv("XDG_RUNTIME_DIR", state)
-		before := len(entriesOf("/proc/self/fd", 0))
-		l := launcherFor(t, Policy{Engine: engine})
-		var group sync.WaitGroup
-		for i := range 40 {
-			group.Go(func() {
-				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*time.Millisecond)
-				defer cancel()
-				c := shellCommand("sleep 100")
-				switch i % 4 {
-				case 0: // cancelled at some point of the start
-				case 1:
-					ctx, c = t.Context(), Command{Argv: []string{"absent"}}
-				default:
-					ctx = t.Context()
-				}
-				b, err := l.Start(ctx, c)
-				if err == nil {
-					_, _, _ = syscall.Close(b.Control), syscall.Close(b.Stdout), syscall.Close(b.Stderr)
-				} else if i%4 > 1 || i%4 == 0 && !errors.Is(err, context.DeadlineExceeded) {
-					t.Error(err)
-				}
-			})
-		}
-		group.Wait()
-		_ = l.Close()
-		if _, err := l.Start(t.Context(), shellCommand("true")); err == nil {
-			t.Error("a closed launcher started a box")
-		}
-		left := must(filepath.Glob(state + "/kern/*/*" + boxNamePrefix + "*"))
-		if after, pids := len(entriesOf("/proc/self/fd", 0)), descendantsOf(os.Getpid()); after != before || len(pids)+len(left) > 0 {
-			t.Errorf("descriptors went from %d to %d; processes %v; files %v", before, after, pids, left)
-		}
-	})
-}
-
-func TestAStartThatFailsSaysWhy(t *testing.T) {
+// The test traces a process of its own box. Until a tracer has seen a killed process, it stays.
+func TestCloseGivesUpOnAProcessThatStays(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		l := launcherFor(t, Policy{Engine: engine})
-		for program, why := range map[string]string{"absent": "absent was not found on the box's PATH", "/etc/passwd": "permission denied"} {
-			_, err := l.Start(t.Context(), Command{Argv: []string{program}})
-			if wantError(t, err, why); errors.Is(err, ErrPolicy) {
-				t.Errorf("%v is no policy error", err)
-			}
+		r := startIn(t, l, shellCommand("echo ready; read line"))
+		r.expect("ready")
+		pids := descendantsOf(os.Getpid())
+		command := pids[len(pids)-1]
+		runtime.LockOSThread() // the tracer is a thread
+		defer runtime.UnlockOSThread()
+		boxtest.RequireOK(t, unix.PtraceSeize(command))
+		r.closeLimit = 200 * time.Millisecond
+		closed := make(chan error, 1)
+		go func() { closed <- r.Close() }()
+		select {
+		case err := <-closed:
+			boxtest.WantError(t, err, "still there", "debugger")
+			boxtest.WantError(t, l.Close(), "still there")
+			awaitExit(t, r.Main())
+		case <-time.After(boxtest.Patience):
+			t.Error("Close is still waiting")
 		}
-		for _, argv := range [][]string{nil, {""}, {"sh", "a\x00b"}} {
-			if _, err := l.Start(t.Context(), Command{Argv: argv}); !errors.Is(err, ErrPolicy) {
-				t.Errorf("%q: %v", argv, err)
-			}
-		}
+		boxtest.Must(unix.Wait4(command, nil, unix.WALL, nil))
+		boxtest.Eventually(t, "the box is freed after all", func() bool { return len(descendantsOf(os.Getpid())) == 0 })
 	})
-}
-
-func TestBoxesStartAfterTheProgramOrCacheIsRemoved(t *testing.T) {
-	if !isInner() {
-		cmd := innerCommand(t, thisTest(t))
-		cmd.Path = filepath.Join(t.TempDir(), "test")
-		cmd.Env = append(cmd.Env, "KERN_BIN="+testenv.Kern(t), "XDG_CACHE_HOME="+t.TempDir())
-		if err := copyProgram(selfPath, cmd.Path); err != nil {
-			t.Fatal(err)
-		}
-		mustPass(t, cmd)
-		return
-	}
-	_ = os.Remove(strings.TrimSuffix(must(os.Executable()), " (deleted)"))
-	onBothEngines(t, func(t *testing.T, engine Engine) {
-		l := launcherFor(t, Policy{Engine: engine})
-		for range 2 {
-			wantText(t, outputOf(t, l, shellCommand("id -un")), "root")
-			_ = os.RemoveAll(filepath.Join(os.Getenv("XDG_CACHE_HOME"), "kern-kernel"))
-		}
-	})
-}
-
-func BenchmarkStart(b *testing.B) {
-	b.Setenv("KERN_BIN", testenv.Kern(b))
-	var spent int64
-	for _, engine := range []Engine{EngineKern, EngineBuiltin} {
-		b.Run(string(engine), func(b *testing.B) {
-			l := launcherFor(b, Policy{Engine: engine})
-			var starts []time.Duration
-			for b.Loop() {
-				began := time.Now()
-				r := startIn(b, l, Command{Argv: []string{"true"}})
-				starts = append(starts, time.Since(began))
-				r.close()
-			}
-			slices.Sort(starts)
-			b.ReportMetric(starts[len(starts)/2].Seconds()*1000, "median-ms/start")
-			var usage syscall.Rusage
-			_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage)
-			b.ReportMetric(float64(usage.Utime.Nano()+usage.Stime.Nano()-spent)/1e6/float64(len(starts)), "box-cpu-ms")
-			spent = usage.Utime.Nano() + usage.Stime.Nano()
-			b.ReportMetric(starts[0].Seconds()*1000, "least-ms/start")
-		})
-	}
 }

@@ -3,18 +3,15 @@ package warmbox
 import (
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/internal/testenv"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
 )
 
-const (
-	patience     = 90 * time.Second
-	systemPython = "/usr/bin/python3"
-)
+const systemPython = "/usr/bin/python3"
 
 func onBothEngines(t *testing.T, test func(t *testing.T, engine Engine)) {
 	t.Helper()
@@ -26,13 +23,6 @@ func onBothEngines(t *testing.T, test func(t *testing.T, engine Engine)) {
 			test(t, engine)
 		})
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func launcherFor(t testing.TB, p Policy, interpreters ...*Interpreter) *Launcher {
@@ -64,7 +54,7 @@ func startIn(t testing.TB, l *Launcher, c Command) *running {
 	}
 	wrap := func(fd int) *os.File {
 		f := os.NewFile(uintptr(fd), "box")
-		_ = f.SetDeadline(time.Now().Add(patience))
+		_ = f.SetDeadline(time.Now().Add(boxtest.Patience))
 		return f
 	}
 	r := &running{Box: b, t: t, workspace: l.policy.Workspace, control: wrap(b.Control), stdout: wrap(b.Stdout), stderr: wrap(b.Stderr)}
@@ -86,7 +76,7 @@ func (r *running) line() string {
 	for next := make([]byte, 1); ; line = append(line, next[0]) {
 		if _, err := r.stdout.Read(next); err != nil {
 			r.Kill()
-			r.t.Fatalf("stdout: %v after %q; stderr: %s", err, line, must(io.ReadAll(r.stderr)))
+			r.t.Fatalf("stdout: %v after %q; stderr: %s", err, line, boxtest.Must(io.ReadAll(r.stderr)))
 		}
 		if next[0] == '\n' {
 			return string(line)
@@ -105,7 +95,7 @@ func awaitExit(t testing.TB, p *Process) Exit {
 	t.Helper()
 	select {
 	case <-p.Done():
-	case <-time.After(patience):
+	case <-time.After(boxtest.Patience):
 		t.Fatal("the process did not end")
 	}
 	return p.Exit()
@@ -118,7 +108,7 @@ func outputOf(t testing.TB, l *Launcher, c Command) string {
 	defer r.close()
 	exit := awaitExit(t, r.Main())
 	r.Kill()
-	stdout, stderr := must(io.ReadAll(r.stdout)), must(io.ReadAll(r.stderr))
+	stdout, stderr := boxtest.Must(io.ReadAll(r.stdout)), boxtest.Must(io.ReadAll(r.stderr))
 	if exit.Code != 0 {
 		t.Fatalf("%+v\nstdout: %s\nstderr: %s", exit, stdout, stderr)
 	}
@@ -135,48 +125,4 @@ func shellCommand(script string, args ...string) Command {
 
 func commandOf(i *Interpreter, args ...string) Command {
 	return Command{Argv: append([]string{i.Path}, args...), Interpreters: []*Interpreter{i}}
-}
-
-func putFile(t testing.TB, path, text string) string {
-	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(text), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func putLink(t testing.TB, path, to string) string {
-	t.Helper()
-	if err := linkNew(to, path); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func wantText(t testing.TB, got, want string) {
-	t.Helper()
-	if got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func wantError(t testing.TB, err error, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if err == nil || !strings.Contains(err.Error(), word) {
-			t.Errorf("got error %v, want one with %q", err, word)
-		}
-	}
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
 }

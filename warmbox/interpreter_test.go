@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kern-kernel/kern-kernel/internal/testenv"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 )
 
 func hostOutput(t *testing.T, program string, args ...string) string {
@@ -26,7 +28,7 @@ func hostOutput(t *testing.T, program string, args ...string) string {
 // makeVenv returns the interpreter of a new environment, and its folder of packages.
 func makeVenv(t *testing.T, base, dir string, flags ...string) (python, site string) {
 	hostOutput(t, base, append([]string{"-m", "venv", "--without-pip", dir}, flags...)...)
-	return filepath.Join(dir, "bin/python"), pathsIn(dir+"/lib", "python3*")[0] + "/site-packages"
+	return filepath.Join(dir, "bin/python"), hostfs.PathsIn(dir+"/lib", "python3*")[0] + "/site-packages"
 }
 
 // runsOnBothEngines checks that code prints want with the Python that path finds.
@@ -40,7 +42,7 @@ func runsOnBothEngines(t *testing.T, path, workspace, code, want string) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		l := launcherFor(t, Policy{Engine: engine, Workspace: workspace})
 		code := prelude + "assert '%d.%d.%d' % sys.version_info[:3] == sys.argv[1]\n" + code
-		wantText(t, outputOf(t, l, commandOf(python, "-c", code, python.Version)), want)
+		boxtest.WantText(t, outputOf(t, l, commandOf(python, "-c", code, python.Version)), want)
 	})
 }
 
@@ -56,12 +58,12 @@ func TestSystemPythonWithItsUserSite(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	site := hostOutput(t, systemPython, "-c", "import site; print(site.getusersitepackages())")
-	putFile(t, filepath.Join(site, "mine.py"), "")
-	putFile(t, filepath.Join(home, ".local/share/private"), "")
+	boxtest.PutFile(t, filepath.Join(site, "mine.py"), "")
+	boxtest.PutFile(t, filepath.Join(home, ".local/share/private"), "")
 	code, want := fmt.Sprintf("import mine; fails(open, %q)\n", home+"/.local/share/private"), ""
 	// The tools' numpy fits the system's Python only if the two have one version.
-	if tools := filepath.Join(prefixOf(testenv.Python(t)), "lib", filepath.Base(filepath.Dir(site)), "site-packages"); isDir(tools) {
-		putFile(t, filepath.Join(site, "tools.pth"), tools)
+	if tools := filepath.Join(testenv.Tool(t, "venv"), "lib", filepath.Base(filepath.Dir(site)), "site-packages"); hostfs.IsDir(tools) {
+		boxtest.PutFile(t, filepath.Join(site, "tools.pth"), tools)
 		code, want = code+useNumpy, "6"
 	}
 	runsOnBothEngines(t, systemPython, "", code, want)
@@ -69,38 +71,38 @@ func TestSystemPythonWithItsUserSite(t *testing.T) {
 
 func TestPyenvShimsAreReadAndNeverRun(t *testing.T) {
 	root, project := t.TempDir(), t.TempDir()
-	shim := putFile(t, filepath.Join(root, "shims/python3"), "#!/bin/sh\nexport PYENV_ROOT=x\nexit 1\n")
+	shim := boxtest.PutFile(t, filepath.Join(root, "shims/python3"), "#!/bin/sh\nexport PYENV_ROOT=x\nexit 1\n")
 	oldest, newest := testenv.Tool(t, "python-oldest"), testenv.Tool(t, "python-newest")
 	for name, prefix := range map[string]string{"3.9.9": newest, "3.9.10": oldest, "3.9.11rc1": newest, "new": newest} {
-		putLink(t, filepath.Join(root, "versions", name), prefix)
+		boxtest.PutLink(t, filepath.Join(root, "versions", name), prefix)
 	}
-	putFile(t, filepath.Join(root, "version"), "new\n")
+	boxtest.PutFile(t, filepath.Join(root, "version"), "new\n")
 	t.Setenv("PATH", filepath.Dir(shim)+":/usr/bin:/bin")
 	t.Setenv("PYENV_VERSION", "")
 	t.Setenv("PYENV_DIR", "")
-	t.Chdir(filepath.Dir(putFile(t, filepath.Join(project, "sub/file"), "")))
+	t.Chdir(filepath.Dir(boxtest.PutFile(t, filepath.Join(project, "sub/file"), "")))
 	runsOnBothEngines(t, "", project, useNumpy, "6")
 
-	chosen := func(given string) string { return must(FindPython(t.Context(), given, project)).Path }
-	putFile(t, filepath.Join(project, ".python-version"), "# comment\n3.9\n")
-	wantText(t, chosen(shim), root+"/versions/3.9.10/bin/python3")
-	putFile(t, filepath.Join(project, "bin/python3"), "")
-	putFile(t, filepath.Join(project, ".python-version"), "../../"+filepath.Base(project))
+	chosen := func(given string) string { return boxtest.Must(FindPython(t.Context(), given, project)).Path }
+	boxtest.PutFile(t, filepath.Join(project, ".python-version"), "# comment\n3.9\n")
+	boxtest.WantText(t, chosen(shim), root+"/versions/3.9.10/bin/python3")
+	boxtest.PutFile(t, filepath.Join(project, "bin/python3"), "")
+	boxtest.PutFile(t, filepath.Join(project, ".python-version"), "../../"+filepath.Base(project))
 	_, err := FindPython(t.Context(), "", project)
-	wantError(t, err, "not installed", ".python-version")
+	boxtest.WantError(t, err, "not installed", ".python-version")
 	t.Setenv("PYENV_VERSION", "absent:3.9.9")
-	wantText(t, chosen("python3"), root+"/versions/3.9.9/bin/python3")
+	boxtest.WantText(t, chosen("python3"), root+"/versions/3.9.9/bin/python3")
 	t.Setenv("PYENV_VERSION", "system")
-	wantText(t, chosen(shim), systemPython)
+	boxtest.WantText(t, chosen(shim), systemPython)
 }
 
 func TestLinkedInstallationsAndWrappers(t *testing.T) {
 	// This is how uv lays out a managed Python, and how asdf stands in for one.
 	home := t.TempDir()
-	managed := putLink(t, filepath.Join(home, "share/uv/cpython-3"), testenv.Tool(t, "python-oldest"))
-	command := putLink(t, filepath.Join(home, "bin/python3"), managed+"/bin/python3")
+	managed := boxtest.PutLink(t, filepath.Join(home, "share/uv/cpython-3"), testenv.Tool(t, "python-oldest"))
+	command := boxtest.PutLink(t, filepath.Join(home, "bin/python3"), managed+"/bin/python3")
 	python, _ := makeVenv(t, command, filepath.Join(home, "my env,1"))
-	wrapper := putFile(t, filepath.Join(home, "shims/python"), "#!/bin/sh\nexec '"+python+"' \"$@\"\n")
+	wrapper := boxtest.PutFile(t, filepath.Join(home, "shims/python"), "#!/bin/sh\nexec '"+python+"' \"$@\"\n")
 	runsOnBothEngines(t, command, "", "import json; print(sys.prefix == sys.base_prefix)", "True")
 	runsOnBothEngines(t, wrapper, "", "import json; print(sys.executable)", python)
 }
@@ -109,16 +111,16 @@ func TestEditableInstalls(t *testing.T) {
 	home, workspace := t.TempDir(), t.TempDir()
 	t.Setenv("HOME", home)
 	python, site := makeVenv(t, systemPython, filepath.Join(home, "env"))
-	putFile(t, filepath.Join(home, "one/src/by_path.py"), "")
-	putFile(t, filepath.Join(home, "it's two/by_finder/__init__.py"), "")
-	putFile(t, filepath.Join(home, "it's two/.env"), "")
-	putFile(t, filepath.Join(workspace, "src/in_workspace.py"), "")
-	putFile(t, filepath.Join(home, "private/file"), "")
-	putLink(t, filepath.Join(workspace, "swapped"), home+"/private")
-	putFile(t, filepath.Join(site, "paths.pth"), strings.Join([]string{
+	boxtest.PutFile(t, filepath.Join(home, "one/src/by_path.py"), "")
+	boxtest.PutFile(t, filepath.Join(home, "it's two/by_finder/__init__.py"), "")
+	boxtest.PutFile(t, filepath.Join(home, "it's two/.env"), "")
+	boxtest.PutFile(t, filepath.Join(workspace, "src/in_workspace.py"), "")
+	boxtest.PutFile(t, filepath.Join(home, "private/file"), "")
+	boxtest.PutLink(t, filepath.Join(workspace, "swapped"), home+"/private")
+	boxtest.PutFile(t, filepath.Join(site, "paths.pth"), strings.Join([]string{
 		"# comment", home + "/one/src", workspace + "/src", workspace + "/swapped", home, "/absent", "import __editable___two_finder",
 	}, "\n"))
-	putFile(t, filepath.Join(site, "__editable___two_finder.py"), fmt.Sprintf(`import importlib.util, sys
+	boxtest.PutFile(t, filepath.Join(site, "__editable___two_finder.py"), fmt.Sprintf(`import importlib.util, sys
 MAPPING: dict[str, str] = {'by_finder': %q}
 class Finder:
     def find_spec(name, *_):
@@ -139,8 +141,8 @@ func TestAnEnvironmentInTheWorkspaceIsReadOnlyAndNotRunByTheHost(t *testing.T) {
 		workspace, outside := t.TempDir(), t.TempDir()
 		python, site := makeVenv(t, systemPython, filepath.Join(workspace, "a/b/c/env"), flags...)
 		ran := filepath.Join(outside, "ran")
-		putFile(t, filepath.Join(outside, "private"), "")
-		putFile(t, filepath.Join(site, "hook.pth"), fmt.Sprintf("%s\nimport os; os.system('touch %s 2>/dev/null')", outside, ran))
+		boxtest.PutFile(t, filepath.Join(outside, "private"), "")
+		boxtest.PutFile(t, filepath.Join(site, "hook.pth"), fmt.Sprintf("%s\nimport os; os.system('touch %s 2>/dev/null')", outside, ran))
 		runsOnBothEngines(t, python, workspace, fmt.Sprintf(`
 for prefix in sys.prefix, "/workspace/a/b/c/env":
     fails(open, prefix + "/pyvenv.cfg", "a")
@@ -149,75 +151,17 @@ for path in "a", "a/b", "a/b/c", "a/b/c/env":
 fails(open, %q)
 open("a/b/note", "w")
 print(sys.prefix != sys.base_prefix)`, outside+"/private"), "True")
-		if isFile(ran) {
+		if hostfs.IsFile(ran) {
 			t.Error("the host ran a .pth file")
 		}
 	}
 }
 
-func TestProgramsInTheWorkspaceAreNeverRun(t *testing.T) {
-	workspace := t.TempDir()
-	ran := filepath.Join(workspace, "ran")
-	script := putFile(t, filepath.Join(workspace, "script/bin/python3"), "#!/bin/sh\ntouch "+ran)
-	for _, path := range []string{script, putLink(t, workspace+"/link/python3", "/bin/sh"), putLink(t, t.TempDir()+"/python3", script)} {
-		_, err := FindPython(t.Context(), path, workspace)
-		wantError(t, err, "is not run", "--python")
-		_, err = FindNode(t.Context(), path, workspace)
-		wantError(t, err, "is not run", "--node")
-	}
-	// These would fail if they were run, so the versions can only have been read.
-	python := putFile(t, workspace+"/conda/bin/python3.12", "\x7fELF")
-	putFile(t, workspace+"/conda/lib/python3.12/os.py", "")
-	putFile(t, workspace+"/conda/include/python3.12/patchlevel.h", "#define PY_VERSION   \"3.12.4\"\n")
-	wantText(t, must(FindPython(t.Context(), python, workspace)).Version, "3.12.4")
-	node := putFile(t, workspace+"/conda/bin/node", "\x7fELF")
-	putFile(t, workspace+"/conda/include/node/node_version.h",
-		"#define NODE_MAJOR_VERSION 22\n#define NODE_MINOR_VERSION 1\n#define NODE_PATCH_VERSION 0\n")
-	wantText(t, must(FindNode(t.Context(), node, workspace)).Version, "22.1.0")
-	if isFile(ran) {
-		t.Error("the host ran a script from the workspace")
-	}
-}
-
-func TestAProbeIsCachedUntilTheProgramChanges(t *testing.T) {
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	python := filepath.Join(t.TempDir(), "python3")
-	if err := copyProgram(systemPython, python); err != nil {
-		t.Fatal(err)
-	}
-	faults := func() int64 {
-		var usage unix.Rusage
-		_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage)
-		return usage.Minflt
-	}
-	first := must(FindPython(t.Context(), python, ""))
-	before := faults()
-	if again := must(FindPython(t.Context(), python, "")); again.Version != first.Version || faults() != before {
-		t.Error("a cached interpreter started a process")
-	}
-	putFile(t, python, "\x7fELF")
-	_, err := FindPython(t.Context(), python, "")
-	wantError(t, err, "not a working Python")
-}
-
-func TestAMissingInterpreterIsNamed(t *testing.T) {
-	t.Setenv("PATH", t.TempDir())
-	for path, why := range map[string]string{
-		"": "no python3 on PATH", "python9": "no python9 on PATH", "/absent/python": "does not exist",
-		"/usr": "not a program", "/etc/passwd": "not a program", "/bin/true": "not a working Python", "/bin/false": "not a working Python",
-	} {
-		_, err := FindPython(t.Context(), path, "")
-		wantError(t, err, why, "--python")
-	}
-	_, err := FindNode(t.Context(), "", "")
-	wantError(t, err, "no node on PATH", "--node")
-}
-
 func TestNodeRunsWithItsPrefix(t *testing.T) {
 	for _, path := range []string{testenv.Node(t), testenv.Tool(t, "node-newest/bin/node")} {
-		node := must(FindNode(t.Context(), putLink(t, t.TempDir()+"/node", path), ""))
+		node := boxtest.Must(FindNode(t.Context(), boxtest.PutLink(t, t.TempDir()+"/node", path), ""))
 		onBothEngines(t, func(t *testing.T, engine Engine) {
-			wantText(t, outputOf(t, launcherFor(t, Policy{Engine: engine}), commandOf(node, "-p",
+			boxtest.WantText(t, outputOf(t, launcherFor(t, Policy{Engine: engine}), commandOf(node, "-p",
 				`child_process.execSync("node -p process.versions.node").toString()`)), node.Version)
 		})
 	}
@@ -226,25 +170,25 @@ func TestNodeRunsWithItsPrefix(t *testing.T) {
 func TestHostsWithTheirOwnWorkspaceFolderOrALinkedHome(t *testing.T) {
 	if !isInner() {
 		cmd := nest(t, innerCommand(t, thisTest(t)))
-		cmd.Env = append(cmd.Env, "KERN_BIN="+realPath(testenv.Kern(t)))
-		mustPass(t, cmd)
+		cmd.Env = append(cmd.Env, "KERN_BIN="+hostfs.RealPath(testenv.Kern(t)))
+		boxtest.MustPass(t, cmd)
 		return
 	}
-	kern := must(os.ReadFile(os.Getenv("KERN_BIN")))
+	kern := boxtest.Must(os.ReadFile(os.Getenv("KERN_BIN")))
 	enterNewRoot(t, "/workspace", "/home")
-	t.Setenv("KERN_BIN", putFile(t, "/engine/kern", string(kern)))
+	t.Setenv("KERN_BIN", boxtest.PutFile(t, "/engine/kern", string(kern)))
 	t.Setenv("XDG_CACHE_HOME", "/cache")
 
 	python, site := makeVenv(t, systemPython, "/workspace/project/.venv")
-	putFile(t, "/workspace/project/src/mine.py", "")
-	putFile(t, site+"/mine.pth", "/workspace/project/src")
+	boxtest.PutFile(t, "/workspace/project/src/mine.py", "")
+	boxtest.PutFile(t, site+"/mine.pth", "/workspace/project/src")
 	for _, workspace := range []string{"/workspace", "/workspace/project", ""} {
 		runsOnBothEngines(t, python, workspace, "import mine; print(os.path.basename(sys.prefix))", ".venv")
 	}
-	wantText(t, fmt.Sprint(pathsIn("/workspace/project", "*")), "[/workspace/project/.venv /workspace/project/src]")
+	boxtest.WantText(t, fmt.Sprint(hostfs.PathsIn("/workspace/project", "*")), "[/workspace/project/.venv /workspace/project/src]")
 
-	putFile(t, "/elsewhere/home/user/file", "")
-	putLink(t, "/home", "elsewhere/home")
+	boxtest.PutFile(t, "/elsewhere/home/user/file", "")
+	boxtest.PutLink(t, "/home", "elsewhere/home")
 	python, _ = makeVenv(t, systemPython, "/home/user/env")
 	runsOnBothEngines(t, python, "", "print(sys.prefix)", "/home/user/env")
 }
@@ -254,12 +198,12 @@ func TestHostsWithTheirOwnWorkspaceFolderOrALinkedHome(t *testing.T) {
 func enterNewRoot(t *testing.T, without ...string) {
 	root := "/dev/shm"
 	err := unix.Mount("tmpfs", root, "tmpfs", 0, "")
-	for _, path := range pathsIn("/", "*") {
-		if to, notLink := os.Readlink(path); withinAny(path, without...) {
+	for _, path := range hostfs.PathsIn("/", "*") {
+		if to, notLink := os.Readlink(path); hostfs.WithinAny(path, without...) {
 			continue
 		} else if notLink == nil {
-			putLink(t, root+path, to)
-		} else if isDir(path) {
+			boxtest.PutLink(t, root+path, to)
+		} else if hostfs.IsDir(path) {
 			err = cmp.Or(err, os.Mkdir(root+path, 0o755), unix.Mount(path, root+path, "", unix.MS_BIND|unix.MS_REC, ""))
 		}
 	}

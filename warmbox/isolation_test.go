@@ -14,6 +14,8 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
 	"github.com/kern-kernel/kern-kernel/internal/testenv"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 )
 
 // prelude gives test programs `fails(f, ...)`, which asserts that a call raises OSError.
@@ -29,11 +31,11 @@ def fails(f, *args):
 
 func checkIn(t *testing.T, l *Launcher, code string, args ...string) {
 	t.Helper()
-	wantText(t, outputOf(t, l, pythonCommand(prelude+code+"\nprint('checked')", args...)), "checked")
+	boxtest.WantText(t, outputOf(t, l, pythonCommand(prelude+code+"\nprint('checked')", args...)), "checked")
 }
 
 func listenOnLoopback(t *testing.T) (port string) {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := boxtest.Must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
@@ -43,15 +45,15 @@ func TestIsolationFromTheHost(t *testing.T) {
 		home, workspace := t.TempDir(), t.TempDir()
 		t.Setenv("HOME", home)
 		t.Setenv("HOST_SECRET", "hunter2")
-		secret := putFile(t, filepath.Join(home, "diary"), "hunter2")
-		connection := putFile(t, filepath.Join(home, ".local/share/jupyter/runtime/kernel-1.json"), "hunter2")
-		beside := putFile(t, filepath.Join(workspace, "run/kernel-2.json"), "hunter2")
-		putLink(t, filepath.Join(workspace, "out"), secret)
+		secret := boxtest.PutFile(t, filepath.Join(home, "diary"), "hunter2")
+		connection := boxtest.PutFile(t, filepath.Join(home, ".local/share/jupyter/runtime/kernel-1.json"), "hunter2")
+		beside := boxtest.PutFile(t, filepath.Join(workspace, "run/kernel-2.json"), "hunter2")
+		boxtest.PutLink(t, filepath.Join(workspace, "out"), secret)
 		abstract := fmt.Sprintf("warmbox-test-%d", os.Getpid())
-		defer must(net.Listen("unix", "@"+abstract)).Close()
+		defer boxtest.Must(net.Listen("unix", "@"+abstract)).Close()
 		t.Chdir(workspace) // a socket's path must be short
-		defer must(net.Listen("unix", "channel")).Close()
-		leaked := must(unix.Open(secret, unix.O_RDONLY, 0)) // stays open across exec
+		defer boxtest.Must(net.Listen("unix", "channel")).Close()
+		leaked := boxtest.Must(unix.Open(secret, unix.O_RDONLY, 0)) // stays open across exec
 		defer unix.Close(leaked)
 
 		checkIn(t, launcherFor(t, Policy{Engine: engine, Workspace: workspace, Hide: []string{beside, "channel", "absent"}}), `
@@ -78,7 +80,7 @@ assert all(int(status[key], 16) == 0 for key in ("CapEff", "CapPrm", "CapBnd", "
 assert int(status["NoNewPrivs"]) == 1 and int(status["Seccomp"]) == 2
 `, listenOnLoopback(t), abstract, secret, connection)
 
-		if !isFile(filepath.Join(workspace, "made")) || len(entriesOf(home, 0)) != 2 {
+		if !hostfs.IsFile(filepath.Join(workspace, "made")) || len(hostfs.EntriesOf(home, 0)) != 2 {
 			t.Error("a write did not land in the workspace alone")
 		}
 	})
@@ -111,18 +113,18 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 }
 
 func TestIsolationForAnOrdinaryUserAndForRoot(t *testing.T) {
-	dir := must(os.MkdirTemp("/tmp", "warmbox")) // where another user can reach it
+	dir := boxtest.Must(os.MkdirTemp("/tmp", "warmbox")) // where another user can reach it
 	defer func() { _ = hostdirs.RemoveAll(dir) }()
 	cmd := innerCommand(t, "^TestIsolation(FromTheHost|KeepsTheBoxUsable)$")
 	cmd.Path, cmd.Dir = filepath.Join(dir, "test"), dir
-	for to, from := range map[string]string{cmd.Path: selfPath, filepath.Join(dir, "engine"): testenv.Kern(t)} {
-		if err := copyProgram(from, to); err != nil {
+	for to, from := range map[string]string{cmd.Path: hostfs.Self, filepath.Join(dir, "engine"): testenv.Kern(t)} {
+		if err := hostfs.CopyProgram(from, to); err != nil {
 			t.Fatal(err)
 		}
 	}
 	cmd.Env = []string{innerVariable + "=1", "PATH=/usr/bin:/bin", "KERN_BIN=" + dir + "/engine", "TMPDIR=" + dir,
 		"XDG_CACHE_HOME=" + dir + "/cache", "XDG_RUNTIME_DIR=" + dir}
-	if startedByRoot() {
+	if hostfs.IsRoot() {
 		const nobody = 65534
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 		if err := os.Chown(dir, nobody, nobody); err != nil {
@@ -131,12 +133,12 @@ func TestIsolationForAnOrdinaryUserAndForRoot(t *testing.T) {
 	} else {
 		nest(t, cmd)
 	}
-	mustPass(t, cmd)
+	boxtest.MustPass(t, cmd)
 }
 
 func TestABoxOfRootsCannotUseRootsFiles(t *testing.T) {
-	if !startedByRoot() {
-		mustPass(t, nest(t, innerCommand(t, thisTest(t))))
+	if !hostfs.IsRoot() {
+		boxtest.MustPass(t, nest(t, innerCommand(t, thisTest(t))))
 		return
 	}
 	onBothEngines(t, func(t *testing.T, engine Engine) {
@@ -167,7 +169,7 @@ func TestEscapeAttemptsKillAndProbesFail(t *testing.T) {
 			}
 		}
 		for _, number := range []int{unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_PERF_EVENT_OPEN, unix.SYS_KEYCTL, 999} {
-			wantText(t, outputOf(t, l, pythonCommand(call, strconv.Itoa(number), "0")), fmt.Sprint(-1, int(unix.ENOSYS)))
+			boxtest.WantText(t, outputOf(t, l, pythonCommand(call, strconv.Itoa(number), "0")), fmt.Sprint(-1, int(unix.ENOSYS)))
 		}
 	})
 }
@@ -182,9 +184,9 @@ func TestEnvironmentReachesTheCommandAndNoCommandLine(t *testing.T) {
 		startIn(t, l, c).expect(fmt.Sprintf("%x policy own 120000", secret))
 		processes := descendantsOf(os.Getpid())
 		for i, pid := range processes {
-			shown := readSmall(fmt.Sprintf("/proc/%d/cmdline", pid))
+			shown := hostfs.ReadSmall(fmt.Sprintf("/proc/%d/cmdline", pid))
 			if i < len(processes)-1 { // all but the command itself
-				shown += readSmall(fmt.Sprintf("/proc/%d/environ", pid))
+				shown += hostfs.ReadSmall(fmt.Sprintf("/proc/%d/environ", pid))
 			}
 			if shown == "" || strings.Contains(shown, "s3cret") {
 				t.Errorf("process %d shows %q", pid, shown)
@@ -198,11 +200,11 @@ func TestNetworkOnlyWhenAskedOrInSetup(t *testing.T) {
 		reach := pythonCommand(prelude+`assert "\tbox\n" in open("/etc/hosts").read()
 print(socket.socket().connect_ex(("localhost", int(sys.argv[1]))) == 0,
 			os.path.exists("/etc/resolv.conf"))`, listenOnLoopback(t))
-		open := "True " + map[bool]string{true: "True", false: "False"}[isFile("/etc/resolv.conf")]
-		wantText(t, outputOf(t, launcherFor(t, Policy{Engine: engine, Network: true}), reach), open)
+		open := "True " + map[bool]string{true: "True", false: "False"}[hostfs.IsFile("/etc/resolv.conf")]
+		boxtest.WantText(t, outputOf(t, launcherFor(t, Policy{Engine: engine, Network: true}), reach), open)
 		closed := launcherFor(t, Policy{Engine: engine})
-		wantText(t, outputOf(t, closed, reach), "False False")
+		boxtest.WantText(t, outputOf(t, closed, reach), "False False")
 		reach.Setup = true
-		wantText(t, outputOf(t, closed, reach), open)
+		boxtest.WantText(t, outputOf(t, closed, reach), open)
 	})
 }

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/kern-kernel/kern-kernel/internal/testenv"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 )
 
 func kernLauncher(t *testing.T, p Policy) *Launcher {
@@ -22,9 +24,9 @@ func kernLauncher(t *testing.T, p Policy) *Launcher {
 }
 
 func TestPythonFromAnImage(t *testing.T) {
-	data := filepath.Dir(putFile(t, filepath.Join(t.TempDir(), "file"), "text"))
+	data := filepath.Dir(boxtest.PutFile(t, filepath.Join(t.TempDir(), "file"), "text"))
 	l := kernLauncher(t, Policy{Image: testenv.PythonImage(t), Mounts: []Mount{{Source: data, Target: "/tmp/data", ReadOnly: true}}})
-	wantText(t, outputOf(t, l, Command{Argv: []string{"python3", "-c", prelude + `
+	boxtest.WantText(t, outputOf(t, l, Command{Argv: []string{"python3", "-c", prelude + `
 assert not os.path.exists("/usr/bin/ls") and os.getcwd() == "/workspace"
 fails(open, "/etc/image", "w")
 open("made", "w"), open("/tmp/made", "w"), open(os.path.expanduser("~/made"), "w")
@@ -35,7 +37,7 @@ print(open("/etc/image").read(), os.environ[sys.argv[1]], open("/tmp/data/file")
 
 func TestTheReaperRunsInAnImageWithNoCLibrary(t *testing.T) {
 	_, err := kernLauncher(t, Policy{Image: testenv.Image(t, "empty:1")}).Start(t.Context(), Command{Argv: []string{"python3"}})
-	wantError(t, err, "python3 was not found on the box's PATH")
+	boxtest.WantError(t, err, "python3 was not found on the box's PATH")
 }
 
 func TestEgressGoesOnlyThroughKernsProxy(t *testing.T) {
@@ -51,13 +53,13 @@ proxy = socket.create_connection((proxy_host, int(proxy_port)))
 proxy.sendall(f"GET http://{sys.argv[1]}/ HTTP/1.1\r\nHost: {sys.argv[1]}\r\n\r\n".encode())
 print(proxy.recv(100).split()[1].decode())`, server.Listener.Addr().String())
 	for _, c.Setup = range []bool{false, true} {
-		wantText(t, outputOf(t, l, c), "403")
+		boxtest.WantText(t, outputOf(t, l, c), "403")
 	}
 	r := startIn(t, l, shellCommand("read line"))
 	helpers := descendantsOf(os.Getpid())
 	r.close()
 	for _, pid := range helpers {
-		eventually(t, "the proxy has gone", func() bool { return hasEnded(pid) })
+		boxtest.Eventually(t, "the proxy has gone", func() bool { return hasEnded(pid) })
 	}
 	if requests.Load() != 0 {
 		t.Error("a request reached a host that is not on the list")
@@ -90,55 +92,60 @@ func TestAProfilesMemoryAppliesUnlessMemoryIsGiven(t *testing.T) {
 		t.Errorf("%+v", exit)
 	}
 	_, err := NewLauncher(Policy{Workspace: t.TempDir(), Profiles: []string{"vcpu:absent"}})
-	if wantError(t, err, "absent"); !errors.Is(err, ErrPolicy) {
+	boxtest.WantError(t, err, "absent")
+	if !errors.Is(err, ErrPolicy) {
 		t.Errorf("%v is no policy error", err)
 	}
 }
 
 func TestWhereKernIsLookedFor(t *testing.T) {
 	workspace, kern := t.TempDir(), testenv.Kern(t)
-	python := must(FindPython(t.Context(), testenv.Python(t), workspace))
-	planted := putFile(t, filepath.Join(workspace, "bin/kern"), "")
-	linked := putLink(t, filepath.Join(workspace, "links/kern"), kern)
+	python := boxtest.Must(FindPython(t.Context(), testenv.Python(t), workspace))
+	planted := boxtest.PutFile(t, filepath.Join(workspace, "bin/kern"), "")
+	linked := boxtest.PutLink(t, filepath.Join(workspace, "links/kern"), kern)
 	t.Chdir(workspace)
 	t.Setenv("KERN_BIN", "")
 	t.Setenv("PATH", strings.Join([]string{"bin", filepath.Dir(planted), filepath.Dir(linked)}, ":"))
 	policy := Policy{Workspace: workspace}
-	wantText(t, string(launcherFor(t, policy).Engine()), "builtin")
-	wantText(t, string(launcherFor(t, policy, python).Engine()), "kern")
+	boxtest.WantText(t, string(launcherFor(t, policy).Engine()), "builtin")
+	boxtest.WantText(t, string(launcherFor(t, policy, python).Engine()), "kern")
 	_, err := NewLauncher(Policy{Workspace: workspace, Engine: EngineKern})
-	wantError(t, err, "pip install kern-sandbox")
-	for _, p := range []Policy{{Image: "a"}, {CPUs: 1}, {Profiles: []string{"vcpu:a"}}, {EgressAllow: []string{"a.invalid"}}} {
+	boxtest.WantError(t, err, "pip install kern-sandbox")
+	for flag, p := range map[string]Policy{
+		"--image": {Image: "a"}, "--cpus": {CPUs: 1}, "--profile": {Profiles: []string{"vcpu:a"}},
+		"--egress-allow": {EgressAllow: []string{"a.invalid"}},
+	} {
 		for _, p.Engine = range []Engine{EngineAuto, EngineBuiltin} {
 			p.Workspace = workspace
 			_, err := NewLauncher(p)
-			if wantError(t, err, p.needsKern(), "pip install kern-sandbox"); !errors.Is(err, ErrPolicy) {
+			boxtest.WantError(t, err, flag, "pip install kern-sandbox")
+			if !errors.Is(err, ErrPolicy) {
 				t.Errorf("%v is no policy error", err)
 			}
 		}
 	}
 	t.Setenv("PATH", filepath.Dir(kern))
-	wantText(t, string(launcherFor(t, policy).Engine()), "kern")
+	boxtest.WantText(t, string(launcherFor(t, policy).Engine()), "kern")
 	for path, why := range map[string]string{planted: "a cell could replace", linked: "a cell could replace", "/absent": "not a program"} {
 		t.Setenv("KERN_BIN", path)
 		_, err := NewLauncher(policy)
-		wantError(t, err, "KERN_BIN", why)
+		boxtest.WantError(t, err, "KERN_BIN", why)
 	}
 }
 
 func TestKernBesideThisProgramInAProjectsEnvironment(t *testing.T) {
 	if !isInner() {
-		bin := filepath.Dir(putFile(t, filepath.Join(t.TempDir(), "tools/bin/activate"), ""))
+		bin := filepath.Dir(boxtest.PutFile(t, filepath.Join(t.TempDir(), "tools/bin/activate"), ""))
 		cmd := innerCommand(t, thisTest(t))
-		cmd.Path, cmd.Dir, cmd.Env = bin+"/test", prefixOf(bin), append(cmd.Env, "KERN_BIN=")
-		if err := errors.Join(copyProgram(selfPath, cmd.Path), copyProgram(testenv.Kern(t), bin+"/kern")); err != nil {
+		cmd.Path, cmd.Dir, cmd.Env = bin+"/test", filepath.Dir(filepath.Dir(bin)), append(cmd.Env, "KERN_BIN=")
+		if err := errors.Join(hostfs.CopyProgram(hostfs.Self, cmd.Path), hostfs.CopyProgram(testenv.Kern(t), bin+"/kern")); err != nil {
 			t.Fatal(err)
 		}
-		mustPass(t, cmd)
+		boxtest.MustPass(t, cmd)
 		return
 	}
 	checkIn(t, launcherFor(t, Policy{Engine: EngineKern, Workspace: "."}), `
 fails(open, "tools/bin/new", "w"), fails(os.unlink, "tools/bin/kern"), fails(os.rename, "tools", "old")`)
 	t.Setenv("PATH", "")
-	wantText(t, string(launcherFor(t, Policy{Workspace: "tools/bin"}).Engine()), "builtin")
+	boxtest.WantText(t, string(launcherFor(t, Policy{Workspace: "tools/bin"}).Engine()), "builtin")
 }

@@ -10,17 +10,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/engine"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/watch"
 )
 
 // Command is what a box runs.
@@ -35,29 +37,23 @@ type Command struct {
 	NoControl    bool           // no control socket; descriptor 0 is /dev/null
 }
 
-// engine turns a plan into the process that becomes, or starts, a box's reaper.
-type engine interface {
-	name() Engine
-	// prepare also fills in the engine's part of spec.
-	prepare(p *plan, spec *reaper.Spec) (launch, error)
-	close() error
-}
-
 // Launcher starts boxes under one policy. It is safe for concurrent use.
 type Launcher struct {
-	policy    Policy
-	engine    engine
-	guarded   []string // host paths to keep read-only wherever a box could write them
-	warnings  []string
-	skeletons skeletons
-	fonts     fontList
+	policy   Policy
+	engine   engine.Engine
+	guarded  []string // host paths to keep read-only wherever a box could write them
+	warnings []string
+	fonts    plan.FontList
 
-	mu       sync.Mutex
-	boxes    map[*Box]struct{}
-	closed   context.Context
-	shut     context.CancelFunc
-	starting sync.WaitGroup
+	mu         sync.Mutex // guards boxes; Box.Kill is called under it
+	boxes      map[*Box]struct{}
+	closed     context.Context
+	markClosed context.CancelFunc
+	starting   sync.WaitGroup
 }
+
+// maxStartTries bounds the starts of one box that end in engine.ErrInterrupted.
+const maxStartTries = 3
 
 var errLauncherClosed = errors.New("the launcher is closed")
 
@@ -67,57 +63,27 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 	if err := p.settle(); err != nil {
 		return nil, err
 	}
-	interpreters = present(interpreters)
+	found := installations(interpreters)
 	l := &Launcher{policy: p, boxes: map[*Box]struct{}{}}
-	l.guarded, l.warnings = findGuarded(&p, interpreters)
-	if err := l.pickEngine(interpreters); err != nil {
+	l.guarded, l.warnings = plan.FindGuarded(p.writable(), found)
+	config := &engine.Config{
+		Name: string(p.Engine), Image: p.Image, Profiles: p.Profiles, EgressAllow: p.EgressAllow,
+		Memory: p.Memory, DefaultMemory: p.DefaultMemory, Pids: p.Pids, CPUs: p.CPUs, RequireLimits: p.RequireLimits,
+		Mounts: planMounts(p.Mounts), Writable: p.writable(), Guarded: l.guarded,
+		KernDirs: convert(found, func(i *interpreter.Interpreter) string { return i.HostDir }),
+	}
+	var err error
+	l.engine, err = engine.Choose(config)
+	if err != nil {
 		return nil, err
 	}
-	l.policy.Memory = cmp.Or(l.policy.Memory, p.DefaultMemory)
-	l.closed, l.shut = context.WithCancel(context.Background())
+	l.policy.Memory, l.policy.CPUs = config.Memory, config.CPUs
+	l.closed, l.markClosed = context.WithCancel(context.Background())
 	return l, nil
 }
 
-func present(interpreters []*Interpreter) []*Interpreter {
-	return slices.DeleteFunc(slices.Clone(interpreters), func(i *Interpreter) bool { return i == nil })
-}
-
-func (l *Launcher) pickEngine(interpreters []*Interpreter) error {
-	p, setting := &l.policy, l.policy.needsKern()
-	if p.Engine == EngineBuiltin {
-		if setting != "" {
-			return refusef("the builtin engine has no %s: %s, and use --engine kern", setting, getKern)
-		}
-		l.engine = newBuiltin()
-		return nil
-	}
-	path, err := findKern(p.writable(), interpreters)
-	switch {
-	case err != nil:
-		return err
-	case path != "":
-		points, err := reaper.MountPoints()
-		if err != nil {
-			return fmt.Errorf("cannot read the host's mounts: %w", err)
-		}
-		unfit := slices.ContainsFunc(p.writable(), func(dir string) bool { return mountInside(dir, points) != "" }) ||
-			slices.ContainsFunc(slices.Concat(p.writable(), l.guarded), kernMisreads) ||
-			slices.ContainsFunc(p.Mounts, func(m Mount) bool { return kernMisreads(m.Source) || kernMisreads(m.Target) })
-		if !unfit || p.Engine == EngineKern || setting != "" || p.RequireLimits {
-			l.engine, err = newKern(path, p, points)
-			return err
-		}
-	case setting != "":
-		return refusef("%s needs kern, which was not found: %s", setting, getKern)
-	case p.Engine == EngineKern:
-		return fmt.Errorf("kern was not found: %s, or use --engine builtin", getKern)
-	}
-	l.engine = newBuiltin()
-	return nil
-}
-
 // Engine returns EngineKern or EngineBuiltin.
-func (l *Launcher) Engine() Engine { return l.engine.name() }
+func (l *Launcher) Engine() Engine { return Engine(l.engine.Name()) }
 
 // Memory returns each box's limit in bytes: the policy's, a profile's, or the default.
 func (l *Launcher) Memory() int64 { return l.policy.Memory }
@@ -130,12 +96,12 @@ func (l *Launcher) Warnings() []string { return slices.Clone(l.warnings) }
 // The caller must close the box and its three descriptors.
 func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	if len(c.Argv) == 0 || c.Argv[0] == "" || strings.ContainsRune(strings.Join(c.Argv, ""), 0) {
-		return nil, refusef("a command needs a program, and no NUL byte in its arguments")
+		return nil, access.Refusef("a command needs a program, and no NUL byte in its arguments")
 	}
 	if err := cmp.Or(checkEnv(c.Env), ctx.Err()); err != nil {
 		return nil, err
 	}
-	if c.Interpreters = present(c.Interpreters); l.policy.Image != "" {
+	if l.policy.Image != "" {
 		c.Interpreters = nil
 	}
 	l.mu.Lock()
@@ -151,7 +117,7 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	defer context.AfterFunc(l.closed, func() { cancel(errLauncherClosed) })()
 
 	b, err := l.start(ctx, &c)
-	for tries := 1; errors.Is(err, errReaperInterrupted) && tries < maxStartTries; tries++ {
+	for tries := 1; errors.Is(err, engine.ErrInterrupted) && tries < maxStartTries; tries++ {
 		b, err = l.start(ctx, &c)
 	}
 	if err != nil {
@@ -160,8 +126,8 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.boxes[b] = struct{}{}
-	b.forget = func() {
-		l.fonts.collect(b.procs.handles[reaper.StartedHome])
+	b.onEnd = func(home int) {
+		l.fonts.Collect(home)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.boxes, b)
@@ -169,64 +135,55 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	return b, nil
 }
 
+// start makes one try: it plans the box, has the engine build it, and begins to watch it.
 func (l *Launcher) start(ctx context.Context, c *Command) (*Box, error) {
-	layout, err := l.plan(c)
+	policy, interpreters := &l.policy, installations(c.Interpreters)
+	mounts := planMounts(policy.Mounts)
+	for _, m := range c.Mounts {
+		mounts = append(mounts, plan.Mount{Source: hostfs.RealPath(m.Source), Target: filepath.Clean(m.Target), ReadOnly: m.ReadOnly})
+	}
+	view, err := plan.New(plan.Request{
+		Workspace: policy.Workspace, Mounts: mounts, Interpreters: interpreters,
+		Writable: policy.writable(), Guarded: l.guarded, Hide: policy.Hide,
+		Image:        policy.Image != "",
+		Network:      policy.Network || c.Setup && len(policy.EgressAllow) == 0,
+		DepsReadOnly: policy.DepsReadOnly && !c.Setup,
+	})
 	if err != nil {
 		return nil, err
 	}
 	spec := &reaper.Spec{
-		Argv: c.Argv, Env: l.environment(c), Path: strings.Join(c.Path, ":"), Dir: WorkspacePath,
-		ControlStdin: !c.NullStdin && !c.NoControl, Seeds: l.fonts.seeds(&l.policy), MaxTasks: taskCeiling(l.policy.Pids),
+		Argv: c.Argv, Path: strings.Join(c.Path, ":"), Dir: WorkspacePath,
+		Env: slices.Concat(plan.Environment(interpreters, policy.Image != ""),
+			plan.ThreadPools(runtime.NumCPU(), policy.Pids, policy.CPUs), c.Env, policy.Env),
+		ControlStdin: !c.NullStdin && !c.NoControl,
+		Seeds:        l.fonts.Seeds(policy.Workspace, policy.Image, policy.Memory),
+		MaxTasks:     watch.TaskCeiling(policy.Pids),
 	}
-	how, err := l.engine.prepare(layout, spec)
+	how, err := l.engine.Prepare(view, spec)
 	if err != nil {
 		return nil, err
 	}
-	return startBox(ctx, how, spec, !c.NoControl, &l.policy)
+	started, err := engine.Start(ctx, how, spec, !c.NoControl)
+	if err != nil {
+		return nil, err
+	}
+	b := newBox(started, watch.Caps{Memory: policy.Memory, Pids: policy.Pids, CPUs: policy.CPUs})
+	if policy.RequireLimits && (!b.caps.HardMemory || !b.caps.HardPids) {
+		defer reaper.CloseAll(started.Streams.List())
+		return nil, errors.Join(engine.ErrSoftLimits, b.Close())
+	}
+	return b, nil
 }
 
-// environment lists the box's variables. Of two with one name, the later wins.
-func (l *Launcher) environment(c *Command) []string {
-	env := []string{"HOME=" + reaper.HomeDir, "HOSTNAME=" + reaper.Hostname, "PWD=" + WorkspacePath, "LANG=C.UTF-8", "TERM=xterm"}
-	if l.policy.Image == "" {
-		var path []string
-		for _, interpreter := range c.Interpreters {
-			env = append(env, interpreter.env...)
-			if dir := filepath.Dir(interpreter.Path); !slices.Contains(path, dir) && !strings.Contains(dir, ":") {
-				path = append(path, dir)
-			}
-		}
-		path = append(path, "/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
-		env = append(env, "PATH="+strings.Join(path, ":"))
-	}
-	return slices.Concat(env, threadPools(runtime.NumCPU(), &l.policy), c.Env, l.policy.Env)
-}
-
-// threadPools shrinks the pools that libraries size by the core count, where a few of them would
-// reach the pids cap by themselves or exceed the cpus cap.
-func threadPools(cores int, p *Policy) []string {
-	const poolsAtOnce = 8
-	threads := max(1, p.Pids/poolsAtOnce)
-	if p.CPUs > 0 && p.CPUs < float64(threads) {
-		threads = int(math.Ceil(p.CPUs))
-	}
-	if threads >= cores {
-		return nil
-	}
-	var env []string
-	for _, name := range []string{
-		"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS",
-		"NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS", "LOKY_MAX_CPU_COUNT", "PYTHON_CPU_COUNT",
-	} {
-		env = append(env, name+"="+strconv.Itoa(threads))
-	}
-	return env
+func planMounts(mounts []Mount) []plan.Mount {
+	return convert(mounts, func(m Mount) plan.Mount { return plan.Mount(m) })
 }
 
 // Close ends every box that is left, and waits for them. Start fails from then on.
 func (l *Launcher) Close() error {
 	l.mu.Lock()
-	l.shut()
+	l.markClosed()
 	l.mu.Unlock()
 	l.starting.Wait()
 	l.mu.Lock()
@@ -236,12 +193,11 @@ func (l *Launcher) Close() error {
 		left = append(left, b)
 	}
 	l.mu.Unlock()
-	var err error
-	for _, b := range left {
-		err = errors.Join(err, b.Close())
+	errs := make([]error, len(left))
+	var closing sync.WaitGroup // all at once, so that the limits on the waits do not add up
+	for i, b := range left {
+		closing.Go(func() { errs[i] = b.Close() })
 	}
-	l.skeletons.release()
-	return errors.Join(err, l.engine.close())
+	closing.Wait()
+	return errors.Join(append(errs, l.engine.Close())...)
 }
-
-func startedByRoot() bool { return os.Geteuid() == 0 }

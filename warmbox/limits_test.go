@@ -1,16 +1,13 @@
 package warmbox
 
 import (
-	"cmp"
 	"errors"
-	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/kern-kernel/kern-kernel/internal/testenv"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
 )
 
 const mib = 1 << 20
@@ -56,7 +53,7 @@ func TestGrowthIsCaughtInARestingBox(t *testing.T) {
 			r := startIn(t, l, pythonCommand("print('ready'); input(); x = b'x' * (400 << 20); input()"))
 			r.expect("ready")
 			if r.Limits().MemoryBy == byWatchdog {
-				eventually(t, "the watchdog rests", r.watchdog.resting.Load)
+				boxtest.Eventually(t, "the watchdog rests", r.watchdog.Resting)
 			}
 			r.SetBusy(busy)
 			r.send()
@@ -89,11 +86,11 @@ for at in range(0, len(data), 4096):  # copies on write, which no process's own 
 time.sleep(60)`))
 		r.SetBusy(true)
 		frozen := []*Process{r.adopt(), r.adopt(), r.adopt()}
-		eventually(t, "the copies count once", func() bool {
+		boxtest.Eventually(t, "the copies count once", func() bool {
 			usage := r.Usage()
 			return usage.Memory > 80*mib && usage.Memory < 110*mib && usage.Processes == 4
 		})
-		putFile(t, filepath.Join(r.workspace, "go"), "")
+		boxtest.PutFile(t, filepath.Join(r.workspace, "go"), "")
 		if exit := awaitExit(t, r.Main()); exit.Cause != CauseMemory {
 			t.Fatalf("%+v", exit)
 		}
@@ -124,7 +121,7 @@ func TestPidsCountProcessesAndThreads(t *testing.T) {
 			if exit.Cause != CausePids || exit.Processes <= 16 {
 				t.Errorf("%s: %+v", one, exit)
 			}
-			eventually(t, "all are gone", func() bool { return r.Usage().Processes == 0 })
+			boxtest.Eventually(t, "all are gone", func() bool { return r.Usage().Processes == 0 })
 		}
 	})
 }
@@ -141,66 +138,11 @@ func TestRequireLimitsGivesHardCapsOrNoBox(t *testing.T) {
 			return
 		}
 		_, err := strict.Start(t.Context(), shellCommand("true"))
-		if wantError(t, err, "--require-limits", "cgroup"); errors.Is(err, ErrPolicy) {
+		boxtest.WantError(t, err, "--require-limits", "cgroup")
+		if errors.Is(err, ErrPolicy) {
 			t.Error("a host without cgroups is no bad setting")
 		}
 	})
-}
-
-func TestCapsAreReadBackFromTheBoxsOwnCgroups(t *testing.T) {
-	root := t.TempDir()
-	host, scope := filepath.Join(root, "user/host"), filepath.Join(root, "user/scope")
-	putFile(t, filepath.Join(root, "user/pids.max"), "100\n") // shared with the host
-	putFile(t, filepath.Join(scope, "memory.max"), "134217728\n")
-	putFile(t, filepath.Join(scope, "box/memory.max"), "max\n")
-	putFile(t, filepath.Join(scope, "box/cpu.max"), "50000 100000\n")
-	limits := Limits{Memory: 128 * mib, Pids: 256, CPUs: 0.5, MemoryBy: byWatchdog, PidsBy: byWatchdog}
-	found := readCaps(filepath.Join(scope, "box"), host, &limits)
-	if limits.MemoryBy != byCgroup || limits.PidsBy != byWatchdog || limits.CPUsBy != byCgroup || found.newKill() {
-		t.Errorf("%+v", limits)
-	}
-	putFile(t, filepath.Join(scope, "memory.events"), "oom 3\noom_kill 1\noom_group_kill 0\n")
-	if !found.newKill() || found.newKill() {
-		t.Error("a kill must be reported once")
-	}
-	if found.isGone() || os.RemoveAll(scope) != nil || !found.isGone() {
-		t.Error("a cgroup is gone when its folder is")
-	}
-	if found.endedBox(true) {
-		t.Error("kern's verdict on a kill that the box outlived explains no later one")
-	}
-	if unread := (&cgroup{dir: scope}); !unread.endedBox(true) || unread.endedBox(false) {
-		t.Error("kern's verdict must stand for a cgroup that went unread")
-	}
-}
-
-// Whatever this host has, kern is started as on one with cgroup v2, and the caps must hold.
-func TestKernStartedForCgroups(t *testing.T) {
-	t.Setenv("KERN_BIN", cmp.Or(os.Getenv("KERN_BIN"), testenv.Kern(t)))
-	l := launcherFor(t, Policy{Engine: EngineKern, Memory: 64 * mib})
-	e := l.engine.(*kernEngine)
-	e.cgroups, e.env = true, kernEnv(&l.policy, true)
-	for code, want := range map[string]Cause{
-		"import os; os.kill(os.getpid(), 9)":                  CauseKilled,
-		"import time; x = b'x' * (200 << 20); time.sleep(60)": CauseMemory,
-	} {
-		r := startIn(t, l, pythonCommand(code))
-		if exit := awaitExit(t, r.Main()); exit.Cause != want {
-			t.Errorf("%s: %+v", code, exit)
-		}
-	}
-}
-
-func TestThreadPoolsFitTheCaps(t *testing.T) {
-	if env := threadPools(128, &Policy{Pids: 256}); !slices.Contains(env, "OPENBLAS_NUM_THREADS=32") {
-		t.Error(env)
-	}
-	if env := threadPools(16, &Policy{Pids: 256, CPUs: 1.5}); !slices.Contains(env, "OMP_NUM_THREADS=2") {
-		t.Error(env)
-	}
-	if env := threadPools(16, &Policy{Pids: 256}); env != nil {
-		t.Error(env)
-	}
 }
 
 func BenchmarkSetBusy(b *testing.B) {
@@ -213,9 +155,8 @@ func BenchmarkSetBusy(b *testing.B) {
 
 func BenchmarkWatchdogSample(b *testing.B) {
 	r := startIn(b, launcherFor(b, Policy{Engine: EngineBuiltin}), shellCommand("read line"))
-	time.Sleep(busyInterval)
 	for b.Loop() {
-		r.watchdog.tick()
+		r.watchdog.Sample()
 	}
 }
 
@@ -225,7 +166,7 @@ func TestStartingAProgramDoesNotCountTheParentTwice(t *testing.T) {
 data = b"x" * (90 << 20)
 os.mkfifo("gate")  # holds the child between vfork and exec
 os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "gate", os.O_RDONLY, 0)])`)
-		eventually(t, "the child waits", func() bool { return r.Usage().Processes == 2 })
+		boxtest.Eventually(t, "the child waits", func() bool { return r.Usage().Processes == 2 })
 		if usage := r.Usage(); usage.Memory < 90*mib || usage.PeakMemory > 110*mib {
 			t.Errorf("%+v", usage)
 		}
@@ -233,6 +174,7 @@ os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0,
 }
 
 func BenchmarkRestingBoxes(b *testing.B) {
+	const untilRest = 4 * time.Second
 	l := launcherFor(b, Policy{Engine: EngineBuiltin})
 	for range 200 {
 		startIn(b, l, shellCommand("read line"))
@@ -242,10 +184,10 @@ func BenchmarkRestingBoxes(b *testing.B) {
 		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
-	time.Sleep(2 * idleInterval)
+	time.Sleep(untilRest)
 	before := spent()
 	for b.Loop() {
-		time.Sleep(2 * idleInterval)
+		time.Sleep(untilRest)
 	}
 	b.ReportMetric(100*float64(spent()-before)/float64(b.Elapsed()), "%cpu")
 }

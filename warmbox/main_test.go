@@ -10,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 )
 
 // innerVariable marks a copy of this test program that another copy started, for a test that
@@ -21,7 +24,7 @@ func TestMain(m *testing.M) {
 		m.Run()
 		return
 	}
-	dir := must(os.MkdirTemp("", "warmbox"))
+	dir := boxtest.Must(os.MkdirTemp("", "warmbox"))
 	defer func() { _ = hostdirs.RemoveAll(dir) }()
 	for _, name := range []string{"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"} {
 		_ = os.Setenv(name, filepath.Join(dir, name))
@@ -33,7 +36,7 @@ func isInner() bool { return os.Getenv(innerVariable) != "" }
 
 // innerCommand runs the tests that match pattern in a copy of this program.
 func innerCommand(t *testing.T, pattern string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), must(os.Executable()), "-test.v", "-test.run="+pattern)
+	cmd := exec.CommandContext(t.Context(), boxtest.Must(os.Executable()), "-test.v", "-test.run="+pattern)
 	cmd.Env = append(os.Environ(), innerVariable+"=1", "GORACE=atexit_sleep_ms=0")
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	return cmd
@@ -53,21 +56,19 @@ func nest(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
 	return cmd
 }
 
-func mustPass(t *testing.T, cmd *exec.Cmd) {
-	t.Helper()
-	if said, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(said), "--- PASS") {
-		t.Fatalf("%v\n%s", err, said)
-	}
-}
-
 // descendantsOf returns the host's pids of the live processes below pid.
 func descendantsOf(pid int) []int {
 	var all []int
-	for _, task := range pathsIn(fmt.Sprintf("/proc/%d/task", pid), "*") {
-		for _, word := range strings.Fields(readSmall(task + "/children")) {
-			child := int(leadingNumber([]byte(word)))
+	for _, task := range hostfs.PathsIn(fmt.Sprintf("/proc/%d/task", pid), "*") {
+		for _, word := range strings.Fields(hostfs.ReadSmall(task + "/children")) {
+			child := int(parse.LeadingNumber([]byte(word)))
 			all = append(append(all, child), descendantsOf(child)...)
 		}
 	}
 	return all
+}
+
+func hasEnded(pid int) bool {
+	state := parse.ValueOf(hostfs.ReadSmall(fmt.Sprintf("/proc/%d/status", pid)), "State", ":")
+	return state == "" || state[0] == 'Z'
 }

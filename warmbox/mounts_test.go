@@ -5,15 +5,18 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 )
 
 func TestWhatTheHostRunsLaterIsReadOnly(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		workspace := t.TempDir()
-		putFile(t, filepath.Join(workspace, ".git"), "gitdir: meta/deep/repo\n")
-		putFile(t, filepath.Join(workspace, "meta/deep/repo/config"), "")
-		putFile(t, filepath.Join(workspace, "vendor/lib/.git/config"), "")
-		putFile(t, filepath.Join(workspace, "other-env/pyvenv.cfg"), "")
+		boxtest.PutFile(t, filepath.Join(workspace, ".git"), "gitdir: meta/deep/repo\n")
+		boxtest.PutFile(t, filepath.Join(workspace, "meta/deep/repo/config"), "")
+		boxtest.PutFile(t, filepath.Join(workspace, "vendor/lib/.git/config"), "")
+		boxtest.PutFile(t, filepath.Join(workspace, "other-env/pyvenv.cfg"), "")
 		l := launcherFor(t, Policy{Engine: engine, Workspace: workspace, DepsReadOnly: true})
 		checkIn(t, l, `
 for path in ".git", "meta/deep/repo/config", "vendor/lib/.git/hook", "other-env/x.pth", ".deps/x.py":
@@ -34,7 +37,7 @@ func TestARepositoryMadeLaterIsGuardedFromTheNextBox(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		workspace := t.TempDir()
 		l := launcherFor(t, Policy{Engine: engine, Workspace: workspace})
-		putFile(t, filepath.Join(workspace, ".git/config"), "")
+		boxtest.PutFile(t, filepath.Join(workspace, ".git/config"), "")
 		checkIn(t, l, `fails(open, ".git/config", "w")`)
 	})
 }
@@ -45,9 +48,9 @@ func TestMounts(t *testing.T) {
 		t.Setenv("XDG_CACHE_HOME", filepath.Join(base, "cache"))
 		data, out, workspace := filepath.Join(base, "data"), filepath.Join(base, "out"), filepath.Join(base, "work")
 		for _, dir := range []string{data, out, workspace} {
-			putFile(t, filepath.Join(dir, "file"), "text")
+			boxtest.PutFile(t, filepath.Join(dir, "file"), "text")
 		}
-		plain := filepath.Dir(putFile(t, filepath.Join(t.TempDir(), `x,ro "y" \z`, "file"), "text"))
+		plain := filepath.Dir(boxtest.PutFile(t, filepath.Join(t.TempDir(), `x,ro "y" \z`, "file"), "text"))
 		targets := []string{"/my data,x=1", "/odd:name", "/tmp/in/here", "/home/box/.cache", "/workspace/inner", "/etc/app"}
 		mounts := []Mount{{Source: out, Target: "/out"}, {Source: data + "/file", Target: "/one/file", ReadOnly: true},
 			{Source: plain, Target: "/plain", ReadOnly: true}}
@@ -60,39 +63,39 @@ for folder in sys.argv[1:] + ["/one", "/plain"]:
     fails(open, folder + "/file", "w")
 open("/out/file", "w").write("changed")
 `, targets...)
-		wantText(t, readSmall(filepath.Join(out, "file")), "changed")
+		boxtest.WantText(t, hostfs.ReadSmall(filepath.Join(out, "file")), "changed")
 	})
 }
 
 func TestAMountSwappedForALinkIsNotFollowed(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		workspace, elsewhere := t.TempDir(), t.TempDir()
-		data := filepath.Dir(putFile(t, filepath.Join(workspace, "data/file"), ""))
+		data := filepath.Dir(boxtest.PutFile(t, filepath.Join(workspace, "data/file"), ""))
 		policy := Policy{Engine: engine, Workspace: workspace, Mounts: []Mount{{Source: data, Target: "/data"}}}
 		l := launcherFor(t, policy)
 		outputOf(t, l, shellCommand(`mv data old && ln -s "$1" data`, elsewhere))
 		_, err := l.Start(t.Context(), shellCommand("true"))
-		wantError(t, err, "replaced by a link")
+		boxtest.WantError(t, err, "replaced by a link")
 		_, err = NewLauncher(policy)
-		wantError(t, err, "a link that a cell could have made", elsewhere)
+		boxtest.WantError(t, err, "a link that a cell could have made", elsewhere)
 	})
 }
 
 func TestAFolderWithAMountInside(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		if !isInner() {
-			mustPass(t, nest(t, innerCommand(t, thisTest(t))))
+			boxtest.MustPass(t, nest(t, innerCommand(t, thisTest(t))))
 			return
 		}
 		data := t.TempDir()
-		putFile(t, filepath.Join(data, "top"), "text")
-		putLink(t, filepath.Join(data, "lib/link"), "../top")
-		inner := filepath.Dir(putFile(t, filepath.Join(data, "lib/inner/covered"), ""))
+		boxtest.PutFile(t, filepath.Join(data, "top"), "text")
+		boxtest.PutLink(t, filepath.Join(data, "lib/link"), "../top")
+		inner := filepath.Dir(boxtest.PutFile(t, filepath.Join(data, "lib/inner/covered"), ""))
 		if err := unix.Mount("tmpfs", inner, "tmpfs", 0, ""); err != nil {
 			t.Fatal(err)
 		}
 		defer func() { _ = unix.Unmount(inner, unix.MNT_DETACH) }()
-		putFile(t, filepath.Join(inner, "file"), "text")
+		boxtest.PutFile(t, filepath.Join(inner, "file"), "text")
 		checkIn(t, launcherFor(t, Policy{Engine: engine, Mounts: []Mount{{Source: data, Target: "/data", ReadOnly: true}}}), `
 for path in "/data/top", "/data/lib/link", "/data/lib/inner/file":
     assert open(path).read() == "text"
@@ -101,6 +104,6 @@ for path in "/data/top", "/data/lib/link", "/data/lib/inner/file":
 		// kern cannot bind such a folder writable, so the automatic choice does without it.
 		outputOf(t, launcherFor(t, Policy{Workspace: data}), shellCommand("touch lib/inner/made"))
 		_, err := launcherFor(t, Policy{Workspace: data, Engine: EngineKern}).Start(t.Context(), shellCommand("true"))
-		wantError(t, err, inner, "--engine builtin")
+		boxtest.WantError(t, err, inner, "--engine builtin")
 	})
 }

@@ -2,13 +2,16 @@ package warmbox
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
 
@@ -24,9 +27,9 @@ const (
 
 const (
 	// WorkspacePath is where a box sees its workspace, and where its command starts.
-	WorkspacePath = "/workspace"
+	WorkspacePath = layout.Workspace // "/workspace"
 	// DepsDir is the folder in a workspace that holds installed packages.
-	DepsDir = ".deps"
+	DepsDir = layout.Deps // ".deps"
 )
 
 const (
@@ -36,19 +39,10 @@ const (
 	maxPids       = 1 << 21
 	maxMounts     = 256
 	maxEnvEntry   = 128<<10 - 1 // the kernel's limit
-	ownDir        = "/.kern-kernel"
-	getKern       = "install kern outside the workspace with `pip install kern-sandbox`, or set KERN_BIN to its path"
 )
 
 // ErrPolicy matches the errors for a bad or refused setting, as opposed to a box that cannot start.
-var ErrPolicy = errors.New("refused setting")
-
-type policyError string
-
-func (e policyError) Error() string      { return string(e) }
-func (policyError) Is(target error) bool { return target == ErrPolicy }
-
-func refusef(format string, args ...any) error { return policyError(fmt.Sprintf(format, args...)) }
+var ErrPolicy = access.ErrRefused
 
 // Policy is what every box of a Launcher may see and use. Only Workspace is required, and each
 // other field relaxes or tunes a safe default.
@@ -87,7 +81,7 @@ func ParseMount(s string) (Mount, error) {
 	}
 	at := strings.LastIndex(rest, ":/")
 	if at <= 0 || strings.Contains(rest[at+1:], ":") {
-		return Mount{}, refusef("mount %q: write SRC:DST or SRC:DST:ro, where DST is an absolute path in the box", s)
+		return Mount{}, access.Refusef("mount %q: write SRC:DST or SRC:DST:ro, where DST is an absolute path in the box", s)
 	}
 	m := Mount{Source: rest[:at], Target: rest[at+1:], ReadOnly: readOnly}
 	if err := checkTarget(m.Target); err != nil {
@@ -97,35 +91,27 @@ func ParseMount(s string) (Mount, error) {
 	return m, nil
 }
 
+// CheckSource refuses a path that a box must not be given as a mount or a workspace: the system's
+// own folders, a home folder, credentials, sockets, what the host will run, and any folder that
+// holds one of these. Links are resolved first. The error matches ErrPolicy.
+func CheckSource(path string) error {
+	_, _, err := access.ResolveSource(path)
+	return err
+}
+
 func checkTarget(target string) error {
-	if !filepath.IsAbs(target) || hasControl(target) || slices.Contains(strings.Split(target, "/"), "..") {
-		return refusef("mount target %q must be an absolute path, with no \"..\" or control character", target)
+	if !filepath.IsAbs(target) || parse.HasControl(target) || slices.Contains(strings.Split(target, "/"), "..") {
+		return access.Refusef("mount target %q must be an absolute path, with no \"..\" or control character", target)
 	}
 	clean := filepath.Clean(target)
-	taken := withinAny(clean, "/proc", "/sys", "/dev", ownDir)
-	for _, dir := range append(systemDirs(), WorkspacePath, "/etc", reaper.TmpDir, reaper.HomeDir) {
-		taken = taken || within(dir, clean)
+	taken := hostfs.WithinAny(clean, "/proc", "/sys", "/dev", layout.Own)
+	for _, dir := range append(layout.SystemDirs(), WorkspacePath, "/etc", reaper.TmpDir, reaper.HomeDir) {
+		taken = taken || hostfs.Within(dir, clean)
 	}
 	if taken {
-		return refusef("mount target %s would hide part of the box itself; choose another, such as /data", target)
+		return access.Refusef("mount target %s would hide part of the box itself; choose another, such as /data", target)
 	}
 	return nil
-}
-
-func hasControl(s string) bool {
-	return strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r == 0x7f })
-}
-
-// isToken reports whether s starts with a letter or digit, and holds only those and extra.
-// Such a value cannot be taken for a flag, or for two values.
-func isToken(s, extra string) bool {
-	for i, r := range s {
-		plain := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
-		if !plain && (i == 0 || !strings.ContainsRune(extra, r)) {
-			return false
-		}
-	}
-	return s != "" && len(s) <= 512
 }
 
 // settle checks p, and makes its paths real. It copies the lists, which stay the caller's.
@@ -136,7 +122,7 @@ func (p *Policy) settle() error {
 	p.Mounts, p.Env = slices.Clone(p.Mounts), slices.Clone(p.Env)
 	p.Hide = slices.Clone(p.Hide)
 	for i, path := range p.Hide {
-		p.Hide[i] = realPath(path)
+		p.Hide[i] = hostfs.RealPath(path)
 	}
 	p.Profiles, p.EgressAllow = slices.Clone(p.Profiles), slices.Clone(p.EgressAllow)
 	return cmp.Or(p.checkNames(), p.checkLimits(), checkEnv(p.Env), p.settleWorkspace(), p.settleMounts())
@@ -144,24 +130,24 @@ func (p *Policy) settle() error {
 
 func (p *Policy) checkNames() error {
 	if p.Engine != EngineAuto && p.Engine != EngineKern && p.Engine != EngineBuiltin {
-		return refusef("unknown engine %q: choose auto, kern or builtin", p.Engine)
+		return access.Refusef("unknown engine %q: choose auto, kern or builtin", p.Engine)
 	}
-	if p.Image != "" && (!isToken(p.Image, "._-/:@") || strings.Contains(p.Image, "..")) {
-		return refusef("image %q is not a reference such as python:3.12-slim", p.Image)
+	if p.Image != "" && (!parse.IsToken(p.Image, "._-/:@") || strings.Contains(p.Image, "..")) {
+		return access.Refusef("image %q is not a reference such as python:3.12-slim", p.Image)
 	}
 	for _, profile := range p.Profiles {
 		kind, name, _ := strings.Cut(profile, ":")
-		if kind != "vcpu" && kind != "vdisk" && kind != "vgpio" || !isToken(name, "._-") {
-			return refusef("profile %q must be vcpu:NAME, vdisk:NAME or vgpio:NAME", profile)
+		if kind != "vcpu" && kind != "vdisk" && kind != "vgpio" || !parse.IsToken(name, "._-") {
+			return access.Refusef("profile %q must be vcpu:NAME, vdisk:NAME or vgpio:NAME", profile)
 		}
 	}
 	for _, domain := range p.EgressAllow {
-		if !isToken(domain, ".-") || strings.Contains(domain, "..") {
-			return refusef("egress entry %q must be one domain such as example.org, with no scheme, port or wildcard", domain)
+		if !parse.IsToken(domain, ".-") || strings.Contains(domain, "..") {
+			return access.Refusef("egress entry %q must be one domain such as example.org, with no scheme, port or wildcard", domain)
 		}
 	}
 	if p.Network && len(p.EgressAllow) > 0 {
-		return refusef("--network opens the whole network and --egress-allow a part of it: give one of them")
+		return access.Refusef("--network opens the whole network and --egress-allow a part of it: give one of them")
 	}
 	return nil
 }
@@ -169,11 +155,11 @@ func (p *Policy) checkNames() error {
 func (p *Policy) checkLimits() error {
 	switch {
 	case p.Memory != 0 && p.Memory < minMemory, p.DefaultMemory < minMemory:
-		return refusef("the memory limit must be at least 1m; give a size such as 512m")
+		return access.Refusef("the memory limit must be at least 1m; give a size such as 512m")
 	case p.Pids < 0 || p.Pids > maxPids:
-		return refusef("the pids limit must be from 1 to %d, not %d", maxPids, p.Pids)
+		return access.Refusef("the pids limit must be from 1 to %d, not %d", maxPids, p.Pids)
 	case p.CPUs != 0 && p.CPUs < 0.01, math.IsNaN(p.CPUs), math.IsInf(p.CPUs, 0):
-		return refusef("the cpus limit must be a number of cores from 0.01, not %v", p.CPUs)
+		return access.Refusef("the cpus limit must be a number of cores from 0.01, not %v", p.CPUs)
 	}
 	return nil
 }
@@ -183,12 +169,12 @@ func checkEnv(env []string) error {
 	for i, entry := range env {
 		name, _, found := strings.Cut(entry, "=")
 		switch {
-		case !found || name == "" || name[0] >= '0' && name[0] <= '9' || !isToken("x"+name, "_"):
-			return refusef("environment entry %d must be NAME=value, with a name of letters, digits and underscores", i+1)
+		case !found || name == "" || name[0] >= '0' && name[0] <= '9' || !parse.IsToken("x"+name, "_"):
+			return access.Refusef("environment entry %d must be NAME=value, with a name of letters, digits and underscores", i+1)
 		case strings.ContainsRune(entry, 0):
-			return refusef("environment variable %s holds a NUL byte", name)
+			return access.Refusef("environment variable %s holds a NUL byte", name)
 		case len(entry) > maxEnvEntry:
-			return refusef("environment variable %s is over 128 KiB; put the value in a file", name)
+			return access.Refusef("environment variable %s is over 128 KiB; put the value in a file", name)
 		}
 	}
 	return nil
@@ -196,14 +182,14 @@ func checkEnv(env []string) error {
 
 func (p *Policy) settleWorkspace() error {
 	if p.Workspace == "" {
-		return refusef("a box needs a workspace folder")
+		return access.Refusef("a box needs a workspace folder")
 	}
-	dir, _, err := resolveSource(p.Workspace)
+	dir, _, err := access.ResolveSource(p.Workspace)
 	if err != nil {
 		return fmt.Errorf("workspace: %w", err)
 	}
-	if !isDir(dir) {
-		return refusef("workspace %s is not a folder", p.Workspace)
+	if !hostfs.IsDir(dir) {
+		return access.Refusef("workspace %s is not a folder", p.Workspace)
 	}
 	p.Workspace = dir
 	return nil
@@ -211,20 +197,20 @@ func (p *Policy) settleWorkspace() error {
 
 func (p *Policy) settleMounts() error {
 	if len(p.Mounts) > maxMounts {
-		return refusef("%d mounts are more than the limit of %d; mount a folder that holds them", len(p.Mounts), maxMounts)
+		return access.Refusef("%d mounts are more than the limit of %d; mount a folder that holds them", len(p.Mounts), maxMounts)
 	}
 	var passed []reaper.Link
 	for i, m := range p.Mounts {
 		if err := checkTarget(m.Target); err != nil {
 			return err
 		}
-		source, links, err := resolveSource(m.Source)
+		source, links, err := access.ResolveSource(m.Source)
 		if err != nil {
 			return fmt.Errorf("mount: %w", err)
 		}
 		target := filepath.Clean(m.Target)
 		if slices.ContainsFunc(p.Mounts[:i], func(other Mount) bool { return other.Target == target }) {
-			return refusef("two mounts have the target %s", target)
+			return access.Refusef("two mounts have the target %s", target)
 		}
 		p.Mounts[i] = Mount{Source: source, Target: target, ReadOnly: m.ReadOnly}
 		for _, link := range links {
@@ -234,8 +220,8 @@ func (p *Policy) settleMounts() error {
 	writable := p.writable()
 	for _, link := range passed {
 		for _, dir := range writable {
-			if within(link.Path, dir) && !within(link.To, dir) {
-				return refusef("mount: %s is a link that a cell could have made; if you mean %s, give that path", link.Path, link.To)
+			if hostfs.Within(link.Path, dir) && !hostfs.Within(link.To, dir) {
+				return access.Refusef("mount: %s is a link that a cell could have made; if you mean %s, give that path", link.Path, link.To)
 			}
 		}
 	}
@@ -251,19 +237,4 @@ func (p *Policy) writable() []string {
 		}
 	}
 	return paths
-}
-
-// needsKern names the first setting that the built-in engine lacks, if any.
-func (p *Policy) needsKern() string {
-	switch {
-	case p.Image != "":
-		return "--image"
-	case len(p.Profiles) > 0:
-		return "--profile"
-	case len(p.EgressAllow) > 0:
-		return "--egress-allow"
-	case p.CPUs > 0:
-		return "--cpus"
-	}
-	return ""
 }

@@ -3,7 +3,6 @@ package warmbox
 import (
 	"errors"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -52,7 +51,7 @@ type Process struct {
 const leaderHeadStart = 250 * time.Millisecond
 
 func (b *Box) newProcess(pid int) *Process {
-	return &Process{box: b, pid: pid, done: make(chan struct{}), handle: b.procs.open(pid, "")}
+	return &Process{box: b, pid: pid, done: make(chan struct{}), handle: b.procs.OpenProcess(pid)}
 }
 
 func (p *Process) signal(signal syscall.Signal) error {
@@ -81,17 +80,17 @@ func (p *Process) release() {
 // The error is os.ErrProcessDone if p has ended.
 func (p *Process) Interrupt() error {
 	procs := p.box.procs
-	others := slices.DeleteFunc(procs.list(), func(s status) bool { return s.group != p.pid || s.pid == p.pid })
+	others := procs.Followers(p.pid)
 	if err := p.signal(unix.SIGINT); err != nil {
 		return err
 	}
 	// The leader hears first. If a child that it waits for ended before that, the wait would return the
 	// child's status just as the signal raised, and Python would lose it and report success.
-	for end := time.Now().Add(leaderHeadStart); len(others) > 0 && procs.isDue(p.pid, unix.SIGINT) && time.Now().Before(end); {
+	for end := time.Now().Add(leaderHeadStart); len(others) > 0 && procs.IsPending(p.pid, unix.SIGINT) && time.Now().Before(end); {
 		time.Sleep(200 * time.Microsecond)
 	}
-	for _, s := range others {
-		procs.signal(s.pid, unix.SIGINT)
+	for _, pid := range others {
+		procs.Signal(pid, unix.SIGINT)
 	}
 	return nil
 }
@@ -114,20 +113,20 @@ func (p *Process) Exit() Exit {
 	return p.exit
 }
 
-// finish is called with box.mu held. starved says whether a cgroup has killed for memory.
-func (p *Process) finish(status unix.WaitStatus, starved bool) {
+// finish is called with box.mu held. oomKilled says whether a cgroup has killed for memory.
+func (p *Process) finish(status syscall.WaitStatus, oomKilled bool) {
 	p.exit = exitOf(status)
-	p.exit.PeakMemory = p.box.watchdog.peak.Load()
+	p.exit.PeakMemory = p.box.watchdog.Peak()
 	if p.breach.Cause != CauseNone {
 		p.exit.Cause, p.exit.Processes = p.breach.Cause, p.breach.Processes
-	} else if p.exit.Cause == CauseKilled && starved {
-		p.exit.Cause, p.exit.PeakMemory = CauseMemory, max(p.exit.PeakMemory, p.box.limits.Memory)
+	} else if p.exit.Cause == CauseKilled && oomKilled {
+		p.exit.Cause, p.exit.PeakMemory = CauseMemory, max(p.exit.PeakMemory, p.box.caps.Memory)
 	}
 	p.release()
 	close(p.done)
 }
 
-func exitOf(status unix.WaitStatus) Exit {
+func exitOf(status syscall.WaitStatus) Exit {
 	if !status.Signaled() {
 		return Exit{Code: status.ExitStatus()}
 	}

@@ -10,12 +10,15 @@ import (
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 )
 
 func TestNamespacesForbiddenBySeccompAreExplained(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		if !isInner() {
-			mustPass(t, innerCommand(t, thisTest(t)))
+			boxtest.MustPass(t, innerCommand(t, thisTest(t)))
 			return
 		}
 		// This is what Docker's default profile does.
@@ -23,29 +26,29 @@ func TestNamespacesForbiddenBySeccompAreExplained(t *testing.T) {
 			bpf.JumpIf{Val: unix.SYS_UNSHARE, SkipTrue: 1}, bpf.JumpIf{Val: unix.SYS_CLONE, SkipFalse: 3},
 			bpf.LoadAbsolute{Off: 16, Size: 4}, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: unix.CLONE_NEWUSER, SkipFalse: 1})
 		_, err := launcherFor(t, Policy{Engine: engine}).Start(t.Context(), shellCommand("true"))
-		wantError(t, err, "user namespaces are not available", "seccomp=unconfined")
+		boxtest.WantError(t, err, "user namespaces are not available", "seccomp=unconfined")
 	})
 }
 
 func TestNamespacesTurnedOffAreExplained(t *testing.T) {
 	if !isInner() {
-		mustPass(t, nest(t, innerCommand(t, thisTest(t))))
+		boxtest.MustPass(t, nest(t, innerCommand(t, thisTest(t))))
 		return
 	}
 	// Each user namespace has this setting for itself, and this one is the test's own.
-	if !strings.HasSuffix(readSmall("/proc/self/uid_map"), " 1\n") {
+	if !strings.HasSuffix(hostfs.ReadSmall("/proc/self/uid_map"), " 1\n") {
 		t.Fatal("not in a namespace of the test's own")
 	}
-	putFile(t, "/proc/sys/user/max_user_namespaces", "0")
+	boxtest.PutFile(t, "/proc/sys/user/max_user_namespaces", "0")
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		_, err := launcherFor(t, Policy{Engine: engine}).Start(t.Context(), shellCommand("true"))
-		wantError(t, err, "user namespaces are not available", "sysctl -w user.max_user_namespaces")
+		boxtest.WantError(t, err, "user namespaces are not available", "sysctl -w user.max_user_namespaces")
 	})
 }
 
 func TestAContainerThatMasksProcIsExplained(t *testing.T) {
 	if !isInner() {
-		mustPass(t, nest(t, innerCommand(t, thisTest(t))))
+		boxtest.MustPass(t, nest(t, innerCommand(t, thisTest(t))))
 		return
 	}
 	if err := unix.Mount(os.DevNull, "/proc/version", "", unix.MS_BIND, ""); err != nil {
@@ -53,37 +56,23 @@ func TestAContainerThatMasksProcIsExplained(t *testing.T) {
 	}
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		_, err := launcherFor(t, Policy{Engine: engine}).Start(t.Context(), shellCommand("true"))
-		wantError(t, err, "systempaths=unconfined")
+		boxtest.WantError(t, err, "systempaths=unconfined")
 	})
 }
 
 func TestTheBuiltinEngineOnAKernelWithoutMountSetattr(t *testing.T) {
 	if !isInner() {
-		mustPass(t, innerCommand(t, thisTest(t)))
+		boxtest.MustPass(t, innerCommand(t, thisTest(t)))
 		return
 	}
 	filterThisProcess(t, unix.ENOSYS, bpf.JumpIf{Val: unix.SYS_MOUNT_SETATTR, SkipFalse: 1})
-	mustPass(t, nest(t, innerCommand(t, "^Test(AFolderWithAMountInside|IsolationFromTheHost|Mounts)$/builtin")))
-}
-
-func TestEachCauseOfMissingNamespacesHasItsFix(t *testing.T) {
-	for setting, fix := range map[string]string{
-		"/proc/sys/user/max_user_namespaces=0":                     "sysctl -w user.max_user_namespaces",
-		"/proc/sys/kernel/unprivileged_userns_clone=0":             "unprivileged_userns_clone=1",
-		"/proc/sys/kernel/apparmor_restrict_unprivileged_userns=1": "AppArmor profile",
-	} {
-		read := func(path string) string { return valueOf(setting, path, "=") }
-		if advice := namespaceAdvice("cannot use the new namespaces: permission denied", read); !strings.Contains(advice, fix) {
-			t.Errorf("%s: %q", setting, advice)
-		}
-		wantText(t, namespaceAdvice("python was not found on the box's PATH", read), "")
-	}
+	boxtest.MustPass(t, nest(t, innerCommand(t, "^Test(AFolderWithAMountInside|IsolationFromTheHost|Mounts)$/builtin")))
 }
 
 // filterThisProcess makes a call fail with errno unless one of tests jumps just past the last.
 func filterThisProcess(t *testing.T, errno unix.Errno, tests ...bpf.Instruction) {
 	var program []unix.SockFilter
-	for _, op := range must(bpf.Assemble(slices.Concat([]bpf.Instruction{bpf.LoadAbsolute{Size: 4}}, tests, []bpf.Instruction{
+	for _, op := range boxtest.Must(bpf.Assemble(slices.Concat([]bpf.Instruction{bpf.LoadAbsolute{Size: 4}}, tests, []bpf.Instruction{
 		bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(errno)}, bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW},
 	}))) {
 		program = append(program, unix.SockFilter{Code: op.Op, Jt: op.Jt, Jf: op.Jf, K: op.K})

@@ -1,208 +1,132 @@
 package warmbox
 
 import (
-	"bytes"
-	"crypto/rand"
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
-	"strings"
-	"sync/atomic"
-	"syscall"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/snapshot"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/workspace"
 )
 
-// maxReadFile is the largest file that ReadFile loads into memory.
-const maxReadFile = 256 << 20
+// ErrUnsafePath matches the error for a name that has "..", is absolute but not under /workspace,
+// leads out through a link, is a special file, or would change something under .git.
+var ErrUnsafePath = workspace.ErrUnsafePath
 
 // Workspace is the host's access to the folder that boxes see as /workspace. It is safe for
 // concurrent use, and while a box changes the folder: nothing outside it is read or written.
 //
 // Names are slash-separated, and relative to the workspace or under /workspace. Links are followed
 // as the box would follow them, as long as they stay inside.
-type Workspace struct {
-	dir  string
-	root *os.Root
+type Workspace struct{ files *workspace.Workspace }
 
-	top        *os.File     // the folder itself, for a stat that needs no lookup
-	emptySince atomic.Int64 // top's change time when a walk last found it empty
+// FileInfo describes a regular file. Path is relative to the workspace.
+type FileInfo struct {
+	Path    string    `json:"path"`
+	Size    int64     `json:"size"`
+	ModTime time.Time `json:"modified"`
 }
+
+// FileChange says what happened to a regular file. Path is relative to the workspace.
+type FileChange struct {
+	Path   string `json:"path"`
+	Size   int64  `json:"size"`   // 0 for a deleted file
+	Change string `json:"change"` // "created", "modified" or "deleted"
+}
+
+// Mark is the state of a workspace's files at one moment. The zero Mark is an empty workspace.
+// Any number may be in use at once. One that is kept also keeps a record of all later changes.
+type Mark struct{ mark workspace.Mark }
 
 // OpenWorkspace opens an existing folder. The caller closes the result.
 func OpenWorkspace(dir string) (*Workspace, error) {
-	abs, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, fmt.Errorf("workspace: %w", err)
-	}
-	// The trailing slash makes the open fail on a FIFO instead of waiting for a writer.
-	root, err := os.OpenRoot(abs + "/")
-	if err != nil {
-		return nil, fmt.Errorf("workspace: %w", pathError("open", abs, err))
-	}
-	top, err := root.Open(".")
-	if err != nil {
-		root.Close()
-		return nil, fmt.Errorf("workspace: %w", pathError("open", abs, err))
-	}
-	return &Workspace{dir: abs, root: root, top: top}, nil
-}
-
-// Dir returns the workspace's absolute path on the host.
-func (w *Workspace) Dir() string { return w.dir }
-
-// Close releases the workspace and leaves its files.
-func (w *Workspace) Close() error { return errors.Join(w.top.Close(), w.root.Close()) }
-
-// Open opens a regular file for reading. A folder gives syscall.EISDIR, and any other kind of file
-// ErrUnsafePath.
-func (w *Workspace) Open(name string) (*os.File, error) {
-	resolved, err := w.resolve(name, true)
-	if err != nil {
-		return nil, pathError("open", name, err)
-	}
-	f, _, err := openRegular(w.root, resolved)
-	return f, pathError("open", name, err)
-}
-
-// ReadFile returns a regular file's content. A file over 256 MiB gives syscall.EFBIG: use Open.
-func (w *Workspace) ReadFile(name string) ([]byte, error) {
-	f, err := w.Open(name)
+	files, err := workspace.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, pathError("read", name, err)
-	}
-	if info.Size() <= maxReadFile {
-		content := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-		if _, err := content.ReadFrom(io.LimitReader(f, maxReadFile+1)); err != nil {
-			return nil, pathError("read", name, err)
-		}
-		if content.Len() <= maxReadFile {
-			return content.Bytes(), nil
-		}
-	}
-	return nil, pathError("read", name, fmt.Errorf("%w: over %d MiB; stream it instead", syscall.EFBIG, maxReadFile>>20))
+	return &Workspace{files}, nil
 }
 
+// Dir returns the workspace's absolute path on the host.
+func (w *Workspace) Dir() string { return w.files.Dir() }
+
+// Close releases the workspace and leaves its files.
+func (w *Workspace) Close() error { return w.files.Close() }
+
+// Open opens a regular file for reading. A folder gives syscall.EISDIR, and any other kind of file
+// ErrUnsafePath.
+func (w *Workspace) Open(name string) (*os.File, error) { return w.files.Open(name) }
+
+// ReadFile returns a regular file's content. A file over 256 MiB gives syscall.EFBIG: use Open.
+func (w *Workspace) ReadFile(name string) ([]byte, error) { return w.files.ReadFile(name) }
+
 // WriteFile is Write for content that is in memory.
-func (w *Workspace) WriteFile(name string, data []byte) error {
-	return w.Write(name, bytes.NewReader(data))
-}
+func (w *Workspace) WriteFile(name string, data []byte) error { return w.files.WriteFile(name, data) }
 
 // Write creates or replaces a regular file, and makes the folders above it. Readers see the old
 // content or all of the new; if r fails, the old content stays. A replaced file keeps its permissions.
-func (w *Workspace) Write(name string, r io.Reader) error {
-	return pathError("write", name, w.write(name, r))
-}
-
-func (w *Workspace) write(name string, r io.Reader) error {
-	resolved, err := w.resolveForChange(name, true)
-	if err != nil {
-		return err
-	}
-	parent, err := openFolder(w.root, path.Dir(resolved), true)
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	base := path.Base(resolved)
-	old, err := parent.Lstat(base)
-	if err == nil {
-		err = requireRegular(old)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-
-	draft := draftName()
-	f, err := parent.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	if old != nil {
-		_ = f.Chmod(old.Mode().Perm()) // some file systems have no permissions
-	}
-	_, err = io.Copy(f, r)
-	if closeErr := f.Close(); err == nil {
-		err = closeErr
-	}
-	if err == nil {
-		err = parent.Rename(draft, base)
-	}
-	if err != nil {
-		_ = parent.Remove(draft)
-	}
-	return err
-}
+func (w *Workspace) Write(name string, r io.Reader) error { return w.files.Write(name, r) }
 
 // Remove deletes a file, an empty folder, or a link (not what it points to).
-func (w *Workspace) Remove(name string) error {
-	resolved, err := w.resolveForChange(name, false)
+func (w *Workspace) Remove(name string) error { return w.files.Remove(name) }
+
+// List returns the regular files under dir ("" for all), at any depth, sorted by path and never nil.
+// It follows no link below dir, and leaves out folders that it may not read, and .deps and .git
+// unless dir is in them. A tree of over a million entries is refused.
+func (w *Workspace) List(dir string) ([]FileInfo, error) {
+	found, err := w.files.List(dir)
 	if err != nil {
-		return pathError("remove", name, err)
+		return nil, err
 	}
-	parent, err := openFolder(w.root, path.Dir(resolved), false)
-	if err != nil {
-		return pathError("remove", name, err)
-	}
-	defer parent.Close()
-	return pathError("remove", name, parent.Remove(path.Base(resolved)))
+	return convert(found, func(f workspace.FileInfo) FileInfo { return FileInfo(f) }), nil
 }
 
-// draftPrefix starts the names of the host's unfinished files, which no listing shows.
-const draftPrefix = ".kern-kernel-draft-"
+// Mark records the workspace's files for ChangesSince. It leaves out .deps and .git.
+//
+// The first mark and its changes cost a walk each. From the second mark on, a large workspace is
+// watched with inotify where that works, so that only the files that were touched cost time.
+// Files may be opened and closed meanwhile, which releases this process's own fcntl locks on them.
+func (w *Workspace) Mark() Mark { return Mark{w.files.Mark()} }
 
-func draftName() string { return draftPrefix + rand.Text() }
-
-func isDraftName(element string) bool { return strings.HasPrefix(element, draftPrefix) }
-
-// openRegular looks before it opens, since opening a device can have effects, and again afterwards,
-// since a box may have swapped the file. O_NONBLOCK keeps a swapped-in FIFO from blocking the open.
-func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
-	info, err := root.Lstat(name)
-	if err == nil {
-		err = requireRegular(info)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	if info, err = f.Stat(); err == nil {
-		err = requireRegular(info)
-	}
-	if err != nil {
-		f.Close()
-		return nil, nil, err
-	}
-	return f, info, nil
+// Changes is ChangesSince for a caller that need not know whether the list is complete.
+func (w *Workspace) Changes(since Mark) []FileChange {
+	changes, _ := w.ChangesSince(since)
+	return changes
 }
 
-func requireRegular(info fs.FileInfo) error {
-	switch {
-	case info.IsDir():
-		return syscall.EISDIR
-	case !info.Mode().IsRegular():
-		return fmt.Errorf("%w: not a regular file", ErrUnsafePath)
-	}
-	return nil
+// ChangesSince returns the regular files that differ from since, sorted by path and never nil.
+// complete is false if a folder could not be read, or the workspace is over the limits on tracking.
+// The list may then lack changes, but has none that did not happen.
+func (w *Workspace) ChangesSince(since Mark) (changes []FileChange, complete bool) {
+	found, complete := w.files.ChangesSince(since.mark)
+	return convert(found, func(c workspace.FileChange) FileChange { return FileChange(c) }), complete
 }
 
-// pathError reports err under the name that the caller used, and keeps nil.
-func pathError(op, name string, err error) error {
-	if err == nil {
-		return nil
+// Snapshot writes the workspace's regular files and folders to dst as a .tar.gz, .deps included,
+// but not the paths in exclude. It returns what else it left out because Restore would not write it:
+// links, special files and .git.
+//
+// A workspace over 8 GiB or 500,000 entries is refused before anything is written. The snapshot is
+// not atomic: take it while no cell is writing.
+func (w *Workspace) Snapshot(dst io.Writer, exclude ...string) (leftOut []string, err error) {
+	return snapshot.Write(w.files, dst, exclude...)
+}
+
+// Restore unpacks a .tar.gz into the workspace. It replaces files and links of the same names and
+// keeps all others. It passes over .git, and returns the paths that it passed over.
+//
+// It refuses an archive that is damaged, is over Snapshot's limits, or has a member that is absolute,
+// has "..", or is neither a regular file nor a folder (these match ErrUnsafePath). On any error the
+// workspace is as it was.
+func (w *Workspace) Restore(src io.Reader) (leftOut []string, err error) {
+	return snapshot.Restore(w.files, src)
+}
+
+// convert maps a list to one that is never nil.
+func convert[From, To any](from []From, each func(From) To) []To {
+	to := make([]To, len(from))
+	for i, item := range from {
+		to[i] = each(item)
 	}
-	if inner, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one is about another file
-		err = inner.Err
-	}
-	return &fs.PathError{Op: op, Path: name, Err: err}
+	return to
 }

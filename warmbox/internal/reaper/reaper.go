@@ -32,25 +32,26 @@ func init() {
 		_, _ = syscall.Write(2, []byte(err.Error()+"\n"))
 		syscall.Exit(1)
 	}
-	go reap()
+	go reap() // the only other goroutine; it and serve each send whole events, so they need no lock
 	serve()
 	syscall.Exit(0)
 }
 
 func start() error {
 	resetSignals()
-	body, files, err := receive()
+	request, files, err := receive()
 	if err != nil {
 		return wrap("read the command", err)
 	}
-	var spec Spec
-	if decode(body, spec.visit) != nil || len(spec.Argv) == 0 || len(files) <= SpecStderr {
+	spec, isSpec := request.(*Spec)
+	streams, complete := streamsOf(files)
+	if !isSpec || !complete || len(spec.Argv) == 0 {
 		return errMalformed
 	}
 	if spec.Build {
-		err = build(&spec)
+		err = build(spec)
 	} else {
-		err = furnish("", &spec)
+		err = furnish("", spec)
 	}
 	if err != nil {
 		return err
@@ -62,15 +63,15 @@ func start() error {
 	if err != nil {
 		return err
 	}
-	if err := confine(&spec); err != nil {
+	if err := confine(spec); err != nil {
 		return err
 	}
-	pid, err := spawn(&spec, files)
+	pid, err := spawn(spec, streams)
 	if err != nil {
 		return err
 	}
-	err = send(Event{Kind: Started, Pid: pid}, syscall.UnixRights(handles...))
-	CloseAll(append(files, handles...))
+	err = send(Started{Pid: pid}, syscall.UnixRights(handles.List()...))
+	CloseAll(append(files, handles.List()...))
 	return err
 }
 
@@ -99,20 +100,23 @@ func verify(mounts []Mount) error {
 	return nil
 }
 
-func openHandles() ([]int, error) {
-	var handles []int
-	for i, path := range [StartedCount]string{"/proc", TmpDir, HomeDir, ShmDir, "/proc/sysvipc/shm"} {
+func openHandles() (Handles, error) {
+	var failed error
+	open := func(path string, required bool) int {
 		fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-		if err == nil {
-			handles = append(handles, fd)
-		} else if i != StartedSysV {
-			return nil, wrap("open "+path, err)
+		if err != nil && required && failed == nil {
+			failed = wrap("open "+path, err)
 		}
+		return fd
 	}
-	return handles, nil
+	handles := Handles{
+		Proc: open("/proc", true), Tmp: open(TmpDir, true), Home: open(HomeDir, true), Shm: open(ShmDir, true),
+		SysV: open("/proc/sysvipc/shm", false),
+	}
+	return handles, failed
 }
 
-func spawn(spec *Spec, files []int) (int, error) {
+func spawn(spec *Spec, streams Streams) (int, error) {
 	// The host may itself have been given descriptors that stay open across exec.
 	for _, fd := range numbersIn("/proc/self/fd") {
 		syscall.CloseOnExec(fd)
@@ -123,11 +127,11 @@ func spawn(spec *Spec, files []int) (int, error) {
 	}
 	defer syscall.Close(null)
 	table := []uintptr{uintptr(null)}
-	for _, fd := range files {
+	for _, fd := range streams.List() {
 		table = append(table, uintptr(fd))
 	}
 	if spec.ControlStdin {
-		table[0] = table[len(table)-1]
+		table[0] = uintptr(streams.Control)
 	}
 	for _, entry := range Env() {
 		name, _ := cut(entry, '=')
@@ -176,7 +180,7 @@ func reap() {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil)
 		if err == nil {
-			_ = send(Event{Kind: Exited, Pid: pid, Status: int(status)}, nil)
+			_ = send(Exited{Pid: pid, Status: status}, nil)
 		} else if !errors.Is(err, syscall.EINTR) {
 			return
 		}
@@ -186,13 +190,14 @@ func reap() {
 // serve returns when the host has gone.
 func serve() {
 	for {
-		var keep []int
-		body, _, err := receive()
-		if err != nil || decode(body, visitPids(&keep)) != nil {
+		request, _, _ := receive() // nil after an error
+		switch request := request.(type) {
+		case *Sweep:
+			sweep(request.Keep)
+			_ = send(Swept{}, nil)
+		default:
 			return
 		}
-		sweep(keep)
-		_ = send(Event{Kind: Swept}, nil)
 	}
 }
 
@@ -225,9 +230,9 @@ func send(e Event, rights []byte) error {
 	}
 }
 
-func receive() (body []byte, files []int, err error) {
+func receive() (request Request, files []int, err error) {
 	fill := func(buffer []byte) error {
-		rights := make([]byte, syscall.CmsgSpace(4*(SpecControl+1)))
+		rights := make([]byte, syscall.CmsgSpace(4*maxStreams))
 		for len(buffer) > 0 {
 			n, rightsLen, _, _, err := syscall.Recvmsg(hostSocket, buffer, rights, syscall.MSG_CMSG_CLOEXEC)
 			switch {
@@ -247,9 +252,12 @@ func receive() (body []byte, files []int, err error) {
 	if err := fill(length[:]); err != nil {
 		return nil, nil, err
 	}
-	body = make([]byte, word(length[:]))
-	err = fill(body)
-	return body, files, err
+	body := make([]byte, word(length[:]))
+	if err := fill(body); err != nil {
+		return nil, nil, err
+	}
+	request, err = decodeRequest(body)
+	return request, files, err
 }
 
 // ParseControl returns the descriptors in a message's control data, and its sender's pid if given.

@@ -31,7 +31,8 @@ func build(spec *Spec) error {
 	sources := make([]int, len(spec.Mounts))
 	for i, m := range spec.Mounts {
 		var err error
-		if sources[i], err = OpenPath(m.Source); err != nil {
+		sources[i], err = OpenPath(m.Source)
+		if err != nil {
 			return wrap("open "+m.Source, err)
 		}
 	}
@@ -127,7 +128,8 @@ func makeDirs(path string) error {
 	}
 	err := syscall.Mkdir(path, 0o755)
 	if errors.Is(err, syscall.ENOENT) {
-		if err = makeDirs(parent(path)); err == nil {
+		err = makeDirs(parent(path))
+		if err == nil {
 			err = syscall.Mkdir(path, 0o755)
 		}
 	}

@@ -3,47 +3,116 @@ package reaper
 import (
 	"errors"
 	"strconv"
+	"syscall"
 )
 
 // The host and the reaper share one stream socket, the reaper's descriptor 0.
 //
 //	host                             reaper
-//	Spec, with descriptors     ->
-//	                           <-    Started, with descriptors    or: a reason on stderr, and exit
+//	Spec, with Streams         ->
+//	                           <-    Started, with Handles        or: a reason on stderr, and exit
 //	                           <-    Exited, for each process reaped
-//	SweepRequest               ->
+//	Sweep                      ->
 //	                           <-    Swept
 //	end of file                ->    exits, which ends the box
 //
-// What the host sends is a length and then values, each with its own length.
+// A request is a length, its kind, and then values, each with its own length. An event is three
+// 32-bit words, of which the first is its kind.
+type kind int
+
 const (
-	Started = iota + 1
-	Exited
-	Swept
+	kindSpec kind = iota + 1
+	kindSweep
+	kindStarted
+	kindExited
+	kindSwept
 )
 
-// Event is what the reaper sends. Pid is as the box sees it, and Status is a wait status.
-type Event struct{ Kind, Pid, Status int }
+// Request is what the host sends: one *Spec, and then any number of *Sweep.
+type Request interface {
+	kind() kind
+	visit(*codec)
+}
+
+// Sweep asks the reaper to kill every process but itself and those to keep.
+type Sweep struct{ Keep []int }
+
+func (*Spec) kind() kind  { return kindSpec }
+func (*Sweep) kind() kind { return kindSweep }
+
+// Event is what the reaper sends: Started, Exited or Swept. Pids are as the box sees them.
+type Event interface{ encode() []byte }
+
+// Started answers a Spec: the command has been executed.
+type Started struct{ Pid int }
+
+// Exited says that a child of the reaper has ended.
+type Exited struct {
+	Pid    int
+	Status syscall.WaitStatus
+}
+
+// Swept answers a Sweep: the signals have been sent.
+type Swept struct{}
 
 // EventSize is the length of an encoded Event.
 const EventSize = 12
 
-// Positions of the descriptors that come with a Spec. Control may be absent.
-const (
-	SpecStdout = iota
-	SpecStderr
-	SpecControl
-)
+// Streams are the descriptors that come with a Spec. Control is -1 if there is none.
+type Streams struct{ Stdout, Stderr, Control int }
 
-// Positions of the descriptors that come with Started.
-const (
-	StartedProc  = iota // the box's /proc
-	StartedTmp          // TmpDir
-	StartedHome         // HomeDir
-	StartedShm          // ShmDir
-	StartedSysV         // the box's table of System V memory; absent if the kernel has none
-	StartedCount        // the most that may come
-)
+const maxStreams = 3
+
+// List returns the descriptors that there are, in the order of the wire.
+func (s Streams) List() []int { return present(s.Stdout, s.Stderr, s.Control) }
+
+func streamsOf(files []int) (s Streams, complete bool) {
+	s.Control = -1
+	complete = assign(files, &s.Stdout, &s.Stderr, &s.Control)
+	return s, complete
+}
+
+// Handles are the descriptors that come with Started, by which the host sees into the box.
+type Handles struct {
+	Proc           int // the box's /proc
+	Tmp, Home, Shm int // TmpDir, HomeDir and ShmDir
+	SysV           int // the box's table of System V memory; -1 if the kernel has none
+}
+
+// MaxHandles is the most descriptors that come with Started.
+const MaxHandles = 5
+
+// List returns the descriptors that there are, in the order of the wire.
+func (h Handles) List() []int { return present(h.Proc, h.Tmp, h.Home, h.Shm, h.SysV) }
+
+// HandlesOf is the reverse of Handles.List.
+func HandlesOf(files []int) (h Handles, complete bool) {
+	h.SysV = -1
+	complete = assign(files, &h.Proc, &h.Tmp, &h.Home, &h.Shm, &h.SysV)
+	return h, complete
+}
+
+// present drops the last descriptor, which is optional, if it is -1.
+func present(files ...int) []int {
+	if last := len(files) - 1; files[last] < 0 {
+		return files[:last]
+	}
+	return files
+}
+
+// assign stores files in fields, and reports whether they fit. The last field is optional.
+func assign(files []int, fields ...*int) bool {
+	if len(files) < len(fields)-1 || len(files) > len(fields) {
+		return false
+	}
+	for i, fd := range files {
+		*fields[i] = fd
+	}
+	return true
+}
+
+// Threads is room for the reaper's own threads, which a cap on the command's must leave.
+const Threads = 6
 
 // The folders of a box that are in memory and its own.
 const (
@@ -89,7 +158,7 @@ type Link struct{ Path, To string }
 // Seed is a file to write in a private folder.
 type Seed struct{ Path, Data string }
 
-var errMalformed = errors.New("malformed message from the host")
+var errMalformed = errors.New("malformed message between the host and the reaper")
 
 // codec writes or reads a message's values in order, so that one description serves both ways.
 type codec struct {
@@ -123,14 +192,16 @@ func number[N int | int64 | uint64](c *codec, n *N) {
 
 func (c *codec) flag(b *bool) {
 	s := strconv.FormatBool(*b)
-	if c.text(&s); c.reading {
+	c.text(&s)
+	if c.reading {
 		*b = s == "true"
 	}
 }
 
 func list[T any](c *codec, items *[]T, each func(*T)) {
 	count := len(*items)
-	if number(c, &count); c.reading && count != 0 {
+	number(c, &count)
+	if c.reading && count != 0 {
 		if count < 0 || count > len(c.data) {
 			c.bad = true
 			return
@@ -162,43 +233,63 @@ func (s *Spec) visit(c *codec) {
 	list(c, &s.Links, func(l *Link) { c.text(&l.Path); c.text(&l.To) })
 	list(c, &s.Seeds, func(f *Seed) { c.text(&f.Path); c.text(&f.Data) })
 	filter := string(s.Filter)
-	if c.text(&filter); c.reading && filter != "" {
+	c.text(&filter)
+	if c.reading && filter != "" {
 		s.Filter = []byte(filter)
 	}
 }
 
-// Encode returns the message that carries s.
-func (s *Spec) Encode() []byte { return encode(s.visit) }
+func (s *Sweep) visit(c *codec) { list(c, &s.Keep, func(pid *int) { number(c, pid) }) }
 
-// SweepRequest returns the message that kills every process but the reaper and those to keep.
-func SweepRequest(keep []int) []byte { return encode(visitPids(&keep)) }
-
-func visitPids(pids *[]int) func(*codec) {
-	return func(c *codec) { list(c, pids, func(pid *int) { number(c, pid) }) }
-}
-
-func encode(visit func(*codec)) []byte {
-	c := codec{data: make([]byte, 4, 4096)}
-	visit(&c)
+// EncodeRequest returns the message that carries r.
+func EncodeRequest(r Request) []byte {
+	c := codec{data: appendWord(make([]byte, 4, 4096), int(r.kind()))}
+	r.visit(&c)
 	appendWord(c.data[:0], len(c.data)-4)
 	return c.data
 }
 
-func decode(body []byte, visit func(*codec)) error {
-	c := codec{data: body, reading: true}
-	if visit(&c); c.bad || len(c.data) > 0 {
-		return errMalformed
+// decodeRequest reads a message without its length.
+func decodeRequest(body []byte) (Request, error) {
+	if len(body) < 4 {
+		return nil, errMalformed
 	}
-	return nil
+	var r Request
+	switch kind(word(body)) {
+	case kindSpec:
+		r = new(Spec)
+	case kindSweep:
+		r = new(Sweep)
+	default:
+		return nil, errMalformed
+	}
+	c := codec{data: body[4:], reading: true}
+	r.visit(&c)
+	if c.bad || len(c.data) > 0 {
+		return nil, errMalformed
+	}
+	return r, nil
 }
 
-func (e Event) encode() []byte {
-	return appendWord(appendWord(appendWord(nil, e.Kind), e.Pid), e.Status)
+func (e Started) encode() []byte { return encodeEvent(kindStarted, e.Pid, 0) }
+func (e Exited) encode() []byte  { return encodeEvent(kindExited, e.Pid, int(e.Status)) }
+func (Swept) encode() []byte     { return encodeEvent(kindSwept, 0, 0) }
+
+func encodeEvent(k kind, pid, status int) []byte {
+	return appendWord(appendWord(appendWord(nil, int(k)), pid), status)
 }
 
 // DecodeEvent reads an Event.
-func DecodeEvent(b [EventSize]byte) Event {
-	return Event{Kind: word(b[0:]), Pid: word(b[4:]), Status: word(b[8:])}
+func DecodeEvent(b [EventSize]byte) (Event, error) {
+	switch kind(word(b[:])) {
+	case kindStarted:
+		return Started{Pid: word(b[4:])}, nil
+	case kindExited:
+		return Exited{Pid: word(b[4:]), Status: syscall.WaitStatus(word(b[8:]))}, nil
+	case kindSwept:
+		return Swept{}, nil
+	}
+	return nil, errMalformed
 }
 
 func appendWord(b []byte, n int) []byte {

@@ -12,31 +12,45 @@ import (
 func TestASpecSurvivesTheWire(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		sent := rapid.Make[Spec]().Draw(t, "spec")
-		message := sent.Encode()
-		var got Spec
-		if err := decode(message[4:], got.visit); err != nil || word(message) != len(message)-4 {
+		message := EncodeRequest(&sent)
+		got, err := decodeRequest(message[4:])
+		if err != nil || word(message) != len(message)-4 {
 			t.Fatal(err)
 		}
 		for i := range reflect.TypeFor[Spec]().NumField() {
-			want, have := reflect.ValueOf(sent).Field(i), reflect.ValueOf(got).Field(i)
+			want, have := reflect.ValueOf(sent).Field(i), reflect.ValueOf(got).Elem().Field(i)
 			if empty := want.Kind() == reflect.Slice && want.Len()+have.Len() == 0; !empty && !reflect.DeepEqual(want.Interface(), have.Interface()) {
 				t.Fatalf("field %d: got %v, want %v", i, have, want)
 			}
 		}
-		if decode(message[4:len(message)-1], new(Spec).visit) == nil {
+		if _, err := decodeRequest(message[4 : len(message)-1]); err == nil {
 			t.Fatal("a cut message was accepted")
 		}
 	})
 }
 
+func TestEventsSurviveTheWire(t *testing.T) {
+	for _, sent := range []Event{Started{Pid: 2}, Exited{Pid: 1 << 21, Status: 137 << 8}, Swept{}} {
+		if got, err := DecodeEvent([EventSize]byte(sent.encode())); got != sent || err != nil {
+			t.Errorf("%#v came back as %#v, %v", sent, got, err)
+		}
+	}
+	if _, err := DecodeEvent([EventSize]byte{}); err == nil {
+		t.Error("an event of no kind was accepted")
+	}
+}
+
 func FuzzDecode(f *testing.F) {
-	f.Add((&Spec{Argv: []string{"a"}, Mounts: []Mount{{Source: "/a"}}}).Encode()[4:])
+	f.Add(EncodeRequest(&Spec{Argv: []string{"a"}, Mounts: []Mount{{Source: "/a"}}})[4:])
 	f.Add([]byte(`a /b\040c\1`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		parseMountPoints(string(body))
-		var spec, again Spec
-		if decode(body, spec.visit) == nil && (decode(spec.Encode()[4:], again.visit) != nil || !reflect.DeepEqual(spec, again)) {
-			t.Fatalf("%+v came back as %+v", spec, again)
+		request, err := decodeRequest(body)
+		if err != nil {
+			return
+		}
+		if again, err := decodeRequest(EncodeRequest(request)[4:]); err != nil || !reflect.DeepEqual(request, again) {
+			t.Fatalf("%+v came back as %+v", request, again)
 		}
 	})
 }

@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"syscall"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/filter"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+)
+
+// builtinEngine executes this program in new namespaces, where the reaper builds the box.
+type builtinEngine struct {
+	config    *Config
+	filter    []byte
+	skeletons plan.Skeletons
+}
+
+func newBuiltin(c *Config) Engine {
+	return &builtinEngine{config: c, filter: filter.Builtin(hostfs.IsRoot())}
+}
+
+func (*builtinEngine) Name() string { return Builtin }
+
+func (e *builtinEngine) Close() error {
+	e.skeletons.Release()
+	return nil
+}
+
+func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
+	if e.config.RequireLimits {
+		return Launch{}, errors.New("--require-limits needs hard caps, and the builtin engine has only the watchdog: " +
+			getKern + ", on a host that delegates cgroup v2; or drop --require-limits")
+	}
+	skeleton, err := e.skeletons.Get(p, relocateLinks(p.Links))
+	if err != nil {
+		return Launch{}, err
+	}
+	if err := errors.Join(p.AddDevices(), p.Add(plan.Mount{Source: skeleton + "/etc", Target: "/etc", ReadOnly: true})); err != nil {
+		return Launch{}, err
+	}
+	// /dev/tty is safe, since the command's session has no terminal but one that the box makes.
+	for _, path := range []string{layout.CPUs, "/dev/tty"} {
+		if err := p.Add(plan.Mount{Source: path, Target: path, ReadOnly: true}); err != nil && !errors.Is(err, syscall.ENOENT) {
+			return Launch{}, err
+		}
+	}
+	spec.Build, spec.Loopback, spec.Mask = true, !p.Network, hostfs.IsRoot()
+	spec.TmpSize, spec.Filter, spec.Mounts = e.config.privateSize(), e.filter, p.WireMounts()
+	spec.Links = slices.Concat(p.Links, []reaper.Link{
+		{Path: "/dev/fd", To: "/proc/self/fd"}, {Path: "/dev/ptmx", To: "pts/ptmx"},
+		{Path: "/dev/stdin", To: "fd/0"}, {Path: "/dev/stdout", To: "fd/1"}, {Path: "/dev/stderr", To: "fd/2"},
+	})
+	namespaces := uintptr(syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID |
+		syscall.CLONE_NEWIPC | syscall.CLONE_NEWUTS | syscall.CLONE_NEWCGROUP)
+	if !p.Network {
+		namespaces |= syscall.CLONE_NEWNET
+	}
+	return Launch{Path: hostfs.Self, Argv: []string{"kern-kernel-reaper"}, env: reaper.Env(), dir: "/", namespaces: namespaces}, nil
+}

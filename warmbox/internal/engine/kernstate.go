@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
+)
+
+// boxNamePrefix marks our boxes in `kern ps` and in kern's runtime folder.
+const boxNamePrefix = "kern-kernel-"
+
+func makeSpareRuntimeDir() bool {
+	dir := access.SpareRuntimeDir()
+	_ = os.Mkdir(dir, 0o700)
+	return isOwnDir(dir)
+}
+
+// isOwnDir reports whether dir is a real folder that only this user can write.
+func isOwnDir(dir string) bool {
+	var st unix.Stat_t
+	return unix.Lstat(dir, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && int(st.Uid) == os.Geteuid() && st.Mode&0o022 == 0
+}
+
+// clearKernLeftovers removes what kern kept for those of our boxes whose launcher was killed.
+// kern names each entry after the box and the launcher's pid.
+func clearKernLeftovers() {
+	uid := strconv.Itoa(os.Geteuid())
+	for _, state := range []string{
+		hostfs.Under(os.Getenv("XDG_RUNTIME_DIR"), "kern"), access.SpareRuntimeDir() + "/kern",
+		"/run/user/" + uid + "/kern", "/tmp/kern-" + uid, "/dev/shm/kern-" + uid,
+	} {
+		if !isOwnDir(state) {
+			continue
+		}
+		for _, kind := range []string{"scratch", "instances", "env"} {
+			for _, path := range hostfs.PathsIn(filepath.Join(state, kind), boxNamePrefix+"*-*") {
+				pid, err := strconv.Atoi(path[strings.LastIndexByte(path, '-')+1:])
+				if err == nil && pid > 0 && hasEnded(pid) {
+					_ = hostdirs.RemoveAll(path) // the next launcher tries again
+				}
+			}
+		}
+	}
+}
+
+func hasEnded(pid int) bool {
+	return errors.Is(unix.Kill(pid, 0), unix.ESRCH) ||
+		strings.HasPrefix(parse.ValueOf(hostfs.ReadSmall("/proc/"+strconv.Itoa(pid)+"/status"), "State", ":"), "Z")
+}

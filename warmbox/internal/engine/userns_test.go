@@ -1,0 +1,23 @@
+package engine
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
+)
+
+func TestEachCauseOfMissingNamespacesHasItsFix(t *testing.T) {
+	for setting, fix := range map[string]string{
+		"/proc/sys/user/max_user_namespaces=0":                     "sysctl -w user.max_user_namespaces",
+		"/proc/sys/kernel/unprivileged_userns_clone=0":             "unprivileged_userns_clone=1",
+		"/proc/sys/kernel/apparmor_restrict_unprivileged_userns=1": "AppArmor profile",
+	} {
+		read := func(path string) string { return parse.ValueOf(setting, path, "=") }
+		if advice := namespaceAdvice("cannot use the new namespaces: permission denied", read); !strings.Contains(advice, fix) {
+			t.Errorf("%s: %q", setting, advice)
+		}
+		boxtest.WantText(t, namespaceAdvice("python was not found on the box's PATH", read), "")
+	}
+}

@@ -1,0 +1,281 @@
+// Package interpreter finds a Python or Node of the host, and the paths and variables that a box needs
+// to run it. It runs nothing that is in the workspace. Each language has its finder in its own file.
+package interpreter
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+)
+
+const probeTimeout = 30 * time.Second
+
+// Interpreter is a program of the host, with all that a box needs to run it.
+type Interpreter struct {
+	Path    string // as the box runs it
+	Version string // such as "3.11.7"
+
+	Paths    []string      // real paths to show read-only
+	Links    []reaper.Link // the links that lead to them
+	Prefixes []string      // those of Paths that the host runs, which no box may write
+	Env      []string      // NAME=value
+	HostDir  string        // the folder of Path on the host
+}
+
+// language is how one kind of interpreter is recognised.
+type language struct {
+	title, flag string
+	commands    []string // to look for on PATH, best first
+	realNames   []string // what the real program's name starts with
+	whereArgs   []string // make a wrapper print the path of the real program
+	whereEnv    []string // keeps the user's settings from changing that answer
+
+	// readShim, if set, reports whether path is a version manager's shim, and which program that would
+	// run. An empty program means the next one on PATH.
+	readShim func(path string) (program string, isShim bool, err error)
+}
+
+// finder gathers an Interpreter. It runs nothing that is in the workspace: what it needs to know
+// of a program there, it reads from files.
+type finder struct {
+	Interpreter
+	language
+	workspace string
+	sensitive func() access.Places
+}
+
+func newFinder(l language, workspace string) *finder {
+	f := &finder{language: l, workspace: hostfs.RealPath(workspace)}
+	var known access.Places
+	f.sensitive = func() access.Places {
+		if known == nil {
+			known = access.SensitivePlaces()
+		}
+		return known
+	}
+	return f
+}
+
+// locate sets Path from what the user gave, and returns the real program behind it.
+func (f *finder) locate(ctx context.Context, given string) (string, error) {
+	path, err := f.lookUp(given)
+	if err != nil {
+		return "", err
+	}
+	program, links, err := hostfs.Trace(path)
+	if err == nil && !f.isReal(program) {
+		if f.tainted(program, links) {
+			return "", fmt.Errorf("%s is in the workspace and is not a real %s, so it is not run: give the interpreter itself with %s", path, f.title, f.flag)
+		}
+		path, err = f.unwrap(ctx, path)
+		if err != nil {
+			return "", err
+		}
+		program, links, err = hostfs.Trace(path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot use %s: %w", path, err)
+	}
+	f.Path, f.Links = path, links
+	return program, nil
+}
+
+func (f *finder) lookUp(given string) (string, error) {
+	if strings.Contains(given, "/") {
+		path, err := filepath.Abs(given)
+		if err != nil {
+			return "", err
+		}
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return "", fmt.Errorf("%s was not found: %s does not exist; correct %s", f.title, given, f.flag)
+		} else if !hostfs.IsProgram(path) {
+			return "", fmt.Errorf("%s is not a program that this user can run; give %s the path of %s itself", given, f.flag, f.commands[0])
+		}
+		if chosen, err := f.behindShim(path); chosen != "" || err != nil {
+			return chosen, err
+		}
+		given = filepath.Base(path)
+	}
+	commands := f.commands
+	if given != "" {
+		commands = []string{given}
+	}
+	for _, command := range commands {
+		for _, dir := range hostfs.SearchPath() {
+			path := filepath.Join(dir, command)
+			if !hostfs.IsProgram(path) {
+				continue
+			}
+			if chosen, err := f.behindShim(path); chosen != "" || err != nil {
+				return chosen, err
+			}
+		}
+	}
+	return "", fmt.Errorf("%s was not found: there is no %s on PATH; install it, or give its path with %s", f.title, commands[0], f.flag)
+}
+
+// behindShim returns path itself, or what the shim at path would run.
+func (f *finder) behindShim(path string) (string, error) {
+	if f.readShim != nil {
+		if program, isShim, err := f.readShim(path); isShim {
+			return program, err
+		}
+	}
+	return path, nil
+}
+
+// isReal tells the interpreter from a script or a version manager that stands for it.
+func (f *finder) isReal(program string) bool {
+	name := filepath.Base(program)
+	return slices.ContainsFunc(f.realNames, func(start string) bool { return strings.HasPrefix(name, start) }) &&
+		hostfs.ReadStart(program, 4) == "\x7fELF"
+}
+
+// tainted reports whether a box could have chosen where a path leads.
+func (f *finder) tainted(resolved string, links []reaper.Link) bool {
+	return hostfs.Within(resolved, f.workspace) ||
+		slices.ContainsFunc(links, func(link reaper.Link) bool { return hostfs.Within(link.Path, f.workspace) })
+}
+
+// unwrap asks a wrapper what it runs. The answer may depend on anything, so it is not cached.
+func (f *finder) unwrap(ctx context.Context, wrapper string) (string, error) {
+	dir := hostfs.RealPath(".")
+	if hostfs.Within(dir, f.workspace) {
+		dir = "/" // a version file in the workspace could name any program
+	}
+	path := slices.DeleteFunc(hostfs.SearchPath(), func(dir string) bool { return hostfs.Within(hostfs.RealPath(dir), f.workspace) })
+	output, err := f.run(ctx, wrapper, dir, slices.Concat(os.Environ(), f.whereEnv, []string{"PATH=" + strings.Join(path, ":")}), f.whereArgs)
+	if err != nil {
+		return "", err
+	}
+	output = output[strings.LastIndexByte(output, '\n')+1:]
+	if !filepath.IsAbs(output) || !hostfs.IsProgram(output) {
+		return "", f.notIt(wrapper, "it did not say where it is installed")
+	}
+	return output, nil
+}
+
+func (f *finder) notIt(path, why string) error {
+	return fmt.Errorf("%s is not a working %s (%s); give another with %s", path, f.title, why, f.flag)
+}
+
+// headBuffer keeps the start of what is written to it.
+type headBuffer struct{ kept []byte }
+
+func (h *headBuffer) Write(p []byte) (int, error) {
+	h.kept = append(h.kept, p[:min(len(p), 1<<20-len(h.kept))]...)
+	return len(p), nil
+}
+
+func (f *finder) run(ctx context.Context, program, dir string, env, args []string) (string, error) {
+	limited, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var stdout, stderr headBuffer
+	cmd := exec.CommandContext(limited, program, args...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, env, &stdout, &stderr, time.Second
+	if err := cmd.Run(); ctx.Err() != nil {
+		return "", ctx.Err()
+	} else if err != nil {
+		said, _, _ := bytes.Cut(bytes.TrimSpace(stderr.kept), []byte("\n"))
+		return "", f.notIt(program, cmp.Or(string(said[:min(len(said), 200)]), err.Error()))
+	}
+	return strings.TrimSpace(string(stdout.kept)), nil
+}
+
+// probe runs a real interpreter with no environment, and caches its answer for as long as the
+// program's file stays the same.
+func (f *finder) probe(ctx context.Context, program string, args ...string) (string, error) {
+	cached, cacheErr := hostfs.CachePath("probes", hostfs.Stamp(program)+strings.Join(args, "\x00"))
+	if answer := hostfs.ReadSmall(cached); strings.HasSuffix(answer, "\n") {
+		return strings.TrimSuffix(answer, "\n"), nil
+	}
+	answer, err := f.run(ctx, program, "/", f.libraryPath(program), args)
+	if err == nil && cacheErr == nil {
+		hostfs.WriteCache(cached, answer+"\n")
+	}
+	return answer, err
+}
+
+// libraryPath serves a build that finds its own libraries only through the user's LD_LIBRARY_PATH.
+func (f *finder) libraryPath(program string) []string {
+	if lib := filepath.Join(prefixOf(program), "lib"); slices.Contains(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), lib) {
+		return []string{"LD_LIBRARY_PATH=" + lib}
+	}
+	return []string{}
+}
+
+func prefixOf(program string) string { return filepath.Dir(filepath.Dir(program)) }
+
+// show adds a path to what the box sees, and returns its real path. It returns "" for one that is
+// missing or sensitive, or that a link in the workspace leads to.
+func (f *finder) show(path string) string {
+	resolved, links, err := hostfs.Trace(path)
+	if err != nil || parse.HasControl(resolved) || !hostfs.IsDir(resolved) && !hostfs.IsFile(resolved) {
+		return ""
+	}
+	if !hostfs.WithinAny(resolved, layout.SystemDirs()...) && !hostfs.WithinAny(resolved, f.Paths...) {
+		if !hostfs.Within(resolved, f.workspace) && (f.tainted(resolved, links) || f.sensitive().Objection(resolved) != "") {
+			return ""
+		}
+		f.Paths = append(f.Paths, resolved)
+	}
+	f.Links = append(f.Links, links...)
+	return resolved
+}
+
+// showPrefix adds an installation. Of one that is a sensitive folder, such as ~/.local, or the
+// workspace itself, only the parts are added.
+func (f *finder) showPrefix(prefix string, parts ...string) {
+	if resolved := f.show(prefix); resolved != "" && !hostfs.Within(f.workspace, resolved) {
+		f.Prefixes = append(f.Prefixes, resolved)
+		return
+	}
+	for _, part := range parts {
+		if resolved := f.show(part); resolved != "" {
+			f.Prefixes = append(f.Prefixes, resolved)
+		}
+	}
+}
+
+func (f *finder) inBox(path string) string {
+	if f.workspace == layout.Workspace {
+		return path
+	}
+	return layout.Aside(path)
+}
+
+// result checks that the box will see the program.
+func (f *finder) result(program string) (*Interpreter, error) {
+	if f.show(program) == "" {
+		return nil, access.Refusef("%s is in a folder that a box cannot have; install %s elsewhere", program, f.title)
+	}
+	f.Env = append(f.Env, f.libraryPath(program)...)
+	found := f.Interpreter
+	found.Path, found.HostDir = f.inBox(f.Path), filepath.Dir(f.Path)
+	return &found, nil
+}
+
+// defined returns the value of a macro in a C header.
+func defined(header, macro string) string {
+	for line := range strings.Lines(header) {
+		if words := strings.Fields(line); len(words) >= 3 && words[0] == "#define" && words[1] == macro {
+			return strings.Trim(words[2], `"`)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,237 @@
+package watch
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+)
+
+// Procfs reads a box through its own /proc, which lists only its processes, and its private folders.
+// It is safe for concurrent use.
+type Procfs struct {
+	mu      sync.Mutex      // no other lock is taken under it
+	handles *reaper.Handles // nil once closed
+	buffer  []byte
+}
+
+// NewProcfs takes over the descriptors in handles, until Close.
+func NewProcfs(handles reaper.Handles) *Procfs { return &Procfs{handles: &handles} }
+
+// Pids lists every process but the reaper.
+func (f *Procfs) Pids() []int { return pidsOf(f.list()) }
+
+// Followers lists the other processes in the group that leader leads.
+func (f *Procfs) Followers(leader int) []int {
+	return pidsOf(slices.DeleteFunc(f.list(), func(s status) bool { return s.group != leader || s.pid == leader }))
+}
+
+// IsLiveChildOfInit reports whether pid is a process, not a thread, that runs as a child of PID 1.
+func (f *Procfs) IsLiveChildOfInit(pid int) bool {
+	s, found := f.status(pid)
+	return found && s.parent == 1 && s.leader == pid && !s.ended()
+}
+
+// OpenProcess returns a descriptor that signals pid and no later process of that number, or -1.
+// The caller closes it.
+func (f *Procfs) OpenProcess(pid int) int { return f.open(pid, "") }
+
+func pidsOf(all []status) []int {
+	pids := make([]int, len(all))
+	for i, s := range all {
+		pids[i] = s.pid
+	}
+	return pids
+}
+
+// status is part of /proc/PID/status. Sizes are in bytes.
+type status struct {
+	pid, leader, parent, group, threads int
+	zombie                              bool
+	private, shared                     int64 // anonymous and swapped; mapped shared memory
+	files                               int64 // mapped pages of files
+	borrowed                            bool  // its memory is its parent's
+}
+
+func (s status) ended() bool { return s.zombie && s.threads <= 1 }
+
+// Close closes the handles. The box then looks empty.
+func (f *Procfs) Close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.handles != nil {
+		reaper.CloseAll(f.handles.List())
+	}
+	f.handles = nil
+}
+
+// open opens a file of a process, or its folder if name is empty. It returns -1 if it cannot.
+func (f *Procfs) open(pid int, name string) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.handles == nil {
+		return -1
+	}
+	fd, err := unix.Openat(f.handles.Proc, strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1
+	}
+	return fd
+}
+
+// fields calls each with every line of a process's file, split at the colon.
+func (f *Procfs) fields(pid int, name string, each func(key, value []byte)) bool {
+	fd := f.open(pid, name)
+	if fd < 0 {
+		return false
+	}
+	defer unix.Close(fd)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	text := f.readAll(fd)
+	for line := range bytes.Lines(text) {
+		key, value, _ := bytes.Cut(line, []byte(":"))
+		each(key, value)
+	}
+	return len(text) > 0
+}
+
+// readAll is called with mu held, and its result lasts until mu is released.
+func (f *Procfs) readAll(fd int) []byte {
+	for size := 0; ; {
+		if size == len(f.buffer) {
+			f.buffer = append(f.buffer, make([]byte, max(size, 4096))...)
+		}
+		n, err := unix.Pread(fd, f.buffer[size:], int64(size))
+		if n > 0 {
+			size += n
+		} else if !errors.Is(err, unix.EINTR) {
+			return f.buffer[:size]
+		}
+	}
+}
+
+func (s *status) set(key, value []byte) {
+	switch string(key) {
+	case "State":
+		s.zombie = bytes.ContainsAny(value, "ZX")
+	case "Tgid":
+		s.leader = int(parse.LeadingNumber(value))
+	case "PPid":
+		s.parent = int(parse.LeadingNumber(value))
+	case "NSpgid":
+		s.group = int(parse.LeadingNumber(value))
+	case "Threads":
+		s.threads = int(parse.LeadingNumber(value))
+	case "RssAnon", "VmSwap", "VmPTE":
+		s.private += parse.LeadingNumber(value) << 10
+	case "RssFile":
+		s.files = parse.LeadingNumber(value) << 10
+	case "RssShmem":
+		s.shared = parse.LeadingNumber(value) << 10
+	}
+}
+
+func (f *Procfs) status(pid int) (status, bool) {
+	s := status{pid: pid}
+	found := f.fields(pid, "status", s.set)
+	if s.zombie && s.threads > 1 { // only its first thread has exited
+		var live status
+		f.fields(f.liveThread(s), "status", live.set)
+		s.private, s.shared = live.private, live.shared
+	}
+	return s, found
+}
+
+// IsPending reports whether a process has been sent a signal that it does not block and has yet to take.
+func (f *Procfs) IsPending(pid int, signal unix.Signal) bool {
+	var pending, blocked uint64
+	f.fields(pid, "status", func(key, value []byte) {
+		if name := string(key); name == "ShdPnd" {
+			pending, _ = strconv.ParseUint(string(bytes.TrimSpace(value)), 16, 64)
+		} else if name == "SigBlk" {
+			blocked, _ = strconv.ParseUint(string(bytes.TrimSpace(value)), 16, 64)
+		}
+	})
+	return pending&^blocked&(1<<(signal-1)) != 0
+}
+
+// liveThread returns an id under which /proc shows the memory and descriptors of s.
+func (f *Procfs) liveThread(s status) int {
+	if s.zombie {
+		if threads := f.numbers(s.pid, "task"); len(threads) > 0 {
+			return threads[len(threads)-1]
+		}
+	}
+	return s.pid
+}
+
+func (f *Procfs) numbers(pid int, name string) []int {
+	dir := f.open(pid, name)
+	if dir < 0 {
+		return nil
+	}
+	defer unix.Close(dir)
+	return reaper.Numbers(dir)
+}
+
+// list returns every process but the reaper.
+func (f *Procfs) list() []status {
+	var pids []int
+	f.mu.Lock()
+	if f.handles != nil {
+		pids = reaper.NumbersFrom(f.handles.Proc, firstProcessEntry)
+	}
+	f.mu.Unlock()
+	var all []status
+	for _, pid := range pids {
+		if pid == 1 {
+			continue
+		}
+		if s, found := f.status(pid); found {
+			all = append(all, s)
+		}
+	}
+	markBorrowed(all)
+	return all
+}
+
+// markBorrowed finds the children of vfork, which show their parent's memory as their own until
+// they execute a program. A true fork differs at once, because it does not copy the pages of files.
+func markBorrowed(all []status) {
+	for i := range all {
+		child := &all[i]
+		at, found := slices.BinarySearchFunc(all, child.parent, func(s status, pid int) int { return s.pid - pid })
+		if !found {
+			continue
+		}
+		gap := all[at].private - child.private
+		if child.files == all[at].files && max(gap, -gap) < child.private/16 {
+			child.borrowed, child.private, child.shared = true, 0, 0
+		}
+	}
+}
+
+// firstProcessEntry is the position in /proc where its fixed entries end and processes begin.
+const firstProcessEntry = 256
+
+// Signal sends a signal to a process, if it is still there.
+func (f *Procfs) Signal(pid int, signal unix.Signal) {
+	if handle := f.open(pid, ""); handle >= 0 {
+		_ = unix.PidfdSendSignal(handle, signal, nil, 0) // it may have ended
+		_ = unix.Close(handle)
+	}
+}
+
+func countThreads(all []status) (n int) {
+	for _, s := range all {
+		n += max(1, s.threads)
+	}
+	return n
+}
