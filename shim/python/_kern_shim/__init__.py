@@ -1,12 +1,61 @@
 """Runs cells inside a box, for the host at the other end of descriptor 0.
 
-docs/shim-protocol.md describes the frames. The modules that `main` imports are on the path to the
-first result, so they import only what the interpreter has already loaded or has built in.
+    core/       the protocol (docs/shim-protocol.md), the request loop and output
+    compat/     patches to other libraries; imports core
+    plain/      the shell that needs only the standard library; imports core and compat
+    ipython/    the shell that is IPython's; imports core and compat
+    childsite/  runs in child interpreters; imports none of these
+
+Only this module knows them all. What it imports is on the path to the first result, and so loads
+only what the interpreter has already loaded or has built in.
 """
+
+from __future__ import annotations
+
+import gc
+import sys
+from posix import _exit
+
+from _kern_shim.compat import common
+from _kern_shim.compat.hooks import ImportHooks
+from _kern_shim.core import guard, paths
+from _kern_shim.core.interpreter import Interpreter
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from _kern_shim.core.interpreter import Shell
 
 
 def main() -> None:
     """Serve the host until it says to stop. Ends the process."""
-    from _kern_shim.session import Session
+    gc.disable()
+    interpreter = Interpreter()
+    hooks = ImportHooks(interpreter.output.stderr.write)
+    common.apply(hooks, interpreter)
+    shell = _start_shell(hooks, interpreter)
+    paths.add_working_folder()
+    guard.seal()
+    # What the start made lasts, so collections can skip it.
+    gc.freeze()
+    gc.enable()
+    interpreter.serve(shell)
 
-    Session().serve()
+
+def _start_shell(hooks: ImportHooks, interpreter: Interpreter) -> Shell:
+    wanted = interpreter.settings.get("shell") or "auto"
+    if wanted != "plain":
+        try:
+            from _kern_shim.ipython.adapter import IPythonShell
+        except Exception as error:
+            if wanted == "ipython":
+                interpreter.output.stderr.write(
+                    f"--shell ipython needs IPython, which {sys.executable} cannot import "
+                    f"({error}). Install it there, add --setup 'pip install ipython', "
+                    "or use --shell plain.\n"
+                )
+                _exit(1)
+        else:
+            return IPythonShell(hooks, interpreter)
+    from _kern_shim.plain.shell import PlainShell
+
+    return PlainShell(hooks, interpreter)

@@ -108,11 +108,12 @@ def test_readers_of_code_take_any_text(start_shim, setup):
     shim = start_shim(setup)
     shim.run("""
 import warnings
-from _kern_shim.plain import assist, magics
+from _kern_shim.core import escapes
+from _kern_shim.plain import assist
 from _kern_shim.plain.shell import _obvious_mode
 warnings.simplefilter("ignore")
 def check(source):
-    translated = magics.translate(source)
+    translated = escapes.translate(source)
     assert source.lstrip().startswith("%%") or "?" in source or (
         translated.count("\\n") == source.count("\\n")), source
     try:

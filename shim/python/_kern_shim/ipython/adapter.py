@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import IPython
 from IPython.core.error import StdinNotImplementedError
 from traitlets.config import Config
 
-from _kern_shim.finish import exit_status
-from _kern_shim.guard import BUILTINS
-from _kern_shim.ipython import magics, probes
+from _kern_shim.compat import ipython_shell
+from _kern_shim.core.finish import exit_status
+from _kern_shim.core.guard import BUILTINS
+from _kern_shim.core.tracebacks import message_of
+from _kern_shim.ipython import magics
 from _kern_shim.ipython.kernel import Kernel
 from _kern_shim.ipython.shell import ZMQInteractiveShell
-from _kern_shim.tracebacks import message_of
 
 if TYPE_CHECKING:
-    from _kern_shim.session import Fields, Session
+    from _kern_shim.compat.hooks import ImportHooks
+    from _kern_shim.core.interpreter import Interpreter
+    from _kern_shim.core.state import Fields
 
 __builtins__ = BUILTINS
 
@@ -26,21 +28,18 @@ class IPythonShell:
     name = "ipython"
     version: str = IPython.__version__
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._shell: Any = ZMQInteractiveShell.instance(session=session, config=Config())
+    def __init__(self, hooks: ImportHooks, interpreter: Interpreter) -> None:
+        self._interpreter = interpreter
+        self._shell: Any = ZMQInteractiveShell.instance(interpreter=interpreter, config=Config())
         self.namespace: dict[str, Any] = self._shell.user_ns
-        self._kernel = self._shell.kernel = Kernel(self._shell, session)
+        self._kernel = self._shell.kernel = Kernel(self._shell, interpreter)
         self._takes_cell_id = IPython.version_info >= (8, 3)
-        session.no_input_error = StdinNotImplementedError
-        magics.register(self._shell, session)
-        probes.answer(self._shell, session)
-        session.hooks.after("matplotlib", _draw_inline)
-        session.hooks.after("pdb", _use_ipython_debugger)
-        session.after_resume.append(self._forget_script_thread)
+        interpreter.no_input_error = StdinNotImplementedError
+        magics.register(self._shell, interpreter)
+        ipython_shell.apply(hooks, interpreter, self._shell)
 
     def execute(self, code: str, fields: Fields) -> Fields:
-        shell, session = self._shell, self._session
+        shell, interpreter = self._shell, self._interpreter
         silent = bool(fields.get("silent"))
         options = {
             "store_history": bool(fields.get("store_history")) and not silent,
@@ -48,12 +47,12 @@ class IPythonShell:
         }
         if options["store_history"] and fields.get("count"):
             shell.count_from(fields["count"])
-        if self._takes_cell_id and b'"cellId"' in session.output.origin:
-            options["cell_id"] = session.output.parent()["metadata"].get("cellId")
+        if self._takes_cell_id and b'"cellId"' in interpreter.output.origin:
+            options["cell_id"] = interpreter.output.parent()["metadata"].get("cellId")
         shell.shown_error = shell.result_error = None
         try:
             try:
-                session.allow_interrupts()
+                interpreter.allow_interrupts()
                 result = shell.run_cell(code, **options)
                 error = (
                     result.error_in_exec
@@ -61,11 +60,13 @@ class IPythonShell:
                     else result.error_before_exec
                 )
                 error = shell.result_error if error is None else error
-                done = {} if error is None else session.exit.outcome(error) or self._failure(error)
+                done = (
+                    {} if error is None else interpreter.exit.outcome(error) or self._failure(error)
+                )
                 if error is None and fields.get("user_expressions"):
                     done["user_expressions"] = shell.user_expressions(fields["user_expressions"])
             finally:
-                session.interruptible = False
+                interpreter.interruptible = False
         except BaseException as escaped:
             done = self.report(escaped)
         if payload := shell.payload_manager.read_payload():
@@ -74,8 +75,8 @@ class IPythonShell:
         return done
 
     def _failure(self, error: BaseException) -> Fields:
-        if self._session.loop is not None:
-            error = self._session.loop.as_interrupt(error)
+        if self._interpreter.loop is not None:
+            error = self._interpreter.loop.as_interrupt(error)
         name, message = type(error).__name__, message_of(error)
         shown = self._shell.shown_error
         traceback = (
@@ -106,32 +107,3 @@ class IPythonShell:
 
         cells = list(self._shell.compile._filename_map)
         return [(name, "".join(linecache.getlines(name))) for name in cells]
-
-    def _forget_script_thread(self) -> None:
-        """`%%bash` keeps an event loop on a thread, which a checkpoint lacks. It makes another."""
-        scripts = dict.get(self._shell.magics_manager.registry, "ScriptMagics")
-        if getattr(scripts, "event_loop", None) is not None:
-            scripts.event_loop = None  # type: ignore[union-attr]
-
-
-def _draw_inline(matplotlib: Any) -> None:
-    # Not through MPLBACKEND, which would reach child programs that have no notebook to draw in.
-    from importlib.util import find_spec
-
-    if not os.environ.get("MPLBACKEND") and find_spec("matplotlib_inline"):
-        matplotlib.rcParams["backend"] = "module://matplotlib_inline.backend_inline"
-
-
-def _use_ipython_debugger(pdb: Any) -> None:
-    def set_trace(*, header: str | None = None, **_: object) -> None:
-        """Stop here, at IPython's debugger prompt."""
-        import sys
-
-        from IPython.core import debugger
-
-        prompt: Any = debugger.InterruptiblePdb()
-        if header is not None:
-            prompt.message(header)
-        prompt.set_trace(sys._getframe(1))
-
-    pdb.set_trace = set_trace

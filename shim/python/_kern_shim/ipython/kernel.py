@@ -7,11 +7,11 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.guard import BUILTINS
 
 if TYPE_CHECKING:
-    from _kern_shim.output import Output
-    from _kern_shim.session import Session
+    from _kern_shim.core.interpreter import Interpreter
+    from _kern_shim.core.output import Output
 
 __builtins__ = BUILTINS
 
@@ -87,9 +87,9 @@ class Kernel:
     iopub_socket = None
     eventloop = None
 
-    def __init__(self, shell: Any, session: Session) -> None:
+    def __init__(self, shell: Any, interpreter: Interpreter) -> None:
         self.shell = shell
-        self.session = MessageSession(session.output)
+        self.session = MessageSession(interpreter.output)
         self.send_response = self.session.send
         self.log = logging.getLogger("kern-kernel")
         self.language_info = {
@@ -98,7 +98,7 @@ class Kernel:
             "mimetype": "text/x-python",
             "file_extension": ".py",
         }
-        self._host = session
+        self._interpreter = interpreter
 
     @property
     def comm_manager(self) -> Any:
@@ -108,28 +108,28 @@ class Kernel:
 
     @property
     def execution_count(self) -> int:
-        return int(self._host.cell.get("count") or self.shell.execution_count - 1)
+        return int(self._interpreter.cell.get("count") or self.shell.execution_count - 1)
 
     @property
     def _allow_stdin(self) -> bool:
-        return bool(self._host.cell.get("allow_stdin"))
+        return bool(self._interpreter.cell.get("allow_stdin"))
 
     def get_parent(self, channel: str | None = None) -> Table:
-        return self._host.output.parent()
+        return self._interpreter.output.parent()
 
     _parent_header = property(get_parent)
 
     def set_parent(self, ident: object, parent: Table, channel: str = "shell") -> None:
-        self._host.output.return_to(parent)
+        self._interpreter.output.return_to(parent)
 
     def raw_input(self, prompt: str = "") -> str:
-        from _kern_shim import prompts
+        from _kern_shim.core import prompts
 
-        return prompts.ask(self._host, prompt, password=False)
+        return prompts.ask(self._interpreter, prompt, password=False)
 
     def do_shutdown(self, restart: bool = False) -> None:
         """End the interpreter, as notebooks do to reload packages. The next cell gets a new one."""
-        self._host.shut_down()
+        self._interpreter.shut_down()
 
     def do_complete(self, code: str, cursor_pos: int | None = None) -> Table:
         from IPython.core.completer import provisionalcompleter, rectify_completions

@@ -6,29 +6,29 @@ from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import UsageError
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.guard import BUILTINS
 
 if TYPE_CHECKING:
-    from _kern_shim.session import Session
+    from _kern_shim.core.interpreter import Interpreter
 
 __builtins__ = BUILTINS
 
 
-def register(shell: Any, session: Session) -> None:
+def register(shell: Any, interpreter: Interpreter) -> None:
     def pip(line: str) -> None:
         """Run pip for this kernel. What it installs goes to the workspace's .deps folder."""
-        from _kern_shim import commands, packages
+        from _kern_shim.core import commands, packages
 
         try:
             shell.user_ns["_exit_code"] = commands.run(
-                packages.pip_command(line), session, terminal=True
+                packages.pip_command(line), interpreter, terminal=True
             )
         except packages.OfflineError as error:
             raise UsageError(str(error)) from None
 
     def clear(line: str) -> None:
         """Clear the cell's output."""
-        session.output.clear()
+        interpreter.output.clear()
 
     def less(line: str) -> None:
         """Show a file in the pager."""
@@ -61,5 +61,3 @@ def register(shell: Any, session: Session) -> None:
     manager.register_function(less, "line", "more")
     manager.register_function(connect_info, "line", "qtconsole")
     getattr(manager, "lazy_magics", {}).setdefault("store", "storemagic")
-    # `%config` knows only the objects that exist.
-    session.hooks.after("IPython.core.magics.config", lambda _: shell.Completer)

@@ -11,7 +11,7 @@ from typing import Any
 
 from IPython.core import displayhook, displaypub
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.guard import BUILTINS
 from _kern_shim.ipython import shortcuts
 
 __builtins__ = BUILTINS
@@ -50,7 +50,7 @@ class ResultPublisher(displayhook.DisplayHook):
 
     def write_format_data(self, format_dict: Table, md_dict: Table | None = None) -> None:
         final = len(self.shell.cells) == 1 and self.shell.ast_node_interactivity == "last_expr"
-        self.shell.session.output.result(format_dict, md_dict, final)
+        self.shell.interpreter.output.result(format_dict, md_dict, final)
 
     def finish_displayhook(self) -> None:
         self._is_active = False

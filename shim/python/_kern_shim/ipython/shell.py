@@ -7,7 +7,6 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import warnings
 from binascii import crc32
 from typing import TYPE_CHECKING, Any
 
@@ -18,14 +17,14 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.profiledir import ProfileDir
 from traitlets import Instance, Type, default
 
-from _kern_shim.guard import BUILTINS, Pristine
+from _kern_shim.core.guard import BUILTINS, Pristine
+from _kern_shim.core.tracebacks import hide_shim, message_of, without_shim
+from _kern_shim.ipython.history import MemoryHistory
 from _kern_shim.ipython.publishers import DisplayPublisher, ResultPublisher
-from _kern_shim.ipython.recall import MemoryHistory
 from _kern_shim.ipython.shortcuts import Transformers
-from _kern_shim.tracebacks import hide_shim, message_of, without_shim
 
 if TYPE_CHECKING:
-    from _kern_shim.session import Session
+    from _kern_shim.core.interpreter import Interpreter
 
 __builtins__ = BUILTINS
 
@@ -41,17 +40,17 @@ class _Exit(ExitAutocall):
     _ip: Any
 
     def __call__(self, code: Any = None, keep_kernel: bool = False) -> None:
-        self._ip.session.exit(code, keep_kernel)
+        self._ip.interpreter.exit(code, keep_kernel)
 
 
 class _Compiler(CachingCompiler):
     def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
-        """Name a cell as ipykernel does. probes.py says who looks."""
+        """Name a cell as ipykernel does. compat/ipython_shell.py says who looks."""
         return f"{_CELL_FOLDER}{crc32(raw_code.encode('utf-8', 'surrogatepass'))}.py"
 
 
 class ZMQInteractiveShell(InteractiveShell):
-    """The shell of a notebook. probes.py says why it has this name, with no ZeroMQ in sight."""
+    """The shell of a notebook. compat/ipython_shell.py says why it has this name."""
 
     compiler_class = Type(_Compiler)
     displayhook_class = Type(ResultPublisher)
@@ -63,8 +62,8 @@ class ZMQInteractiveShell(InteractiveShell):
     history_manager: Any
     payload_manager: Any
 
-    def __init__(self, session: Session, **options: Any) -> None:
-        self.session = session
+    def __init__(self, interpreter: Interpreter, **options: Any) -> None:
+        self.interpreter = interpreter
         self.kernel: Any = None
         self.cells: list[str] = []  # those that are running, outermost first
         self.shown_error: dict[str, Any] | None = None
@@ -73,8 +72,6 @@ class ZMQInteractiveShell(InteractiveShell):
         super().__init__(**options)
         self.autoindent = False
         self.loop_runner = self._run_on_the_loop
-        # IPython's advice after sys.exit is about a terminal.
-        warnings.filterwarnings("ignore", "To exit: use 'exit'", UserWarning)
 
     @default("exiter")
     def _default_exiter(self) -> ExitAutocall:
@@ -146,16 +143,16 @@ class ZMQInteractiveShell(InteractiveShell):
         )
 
     def _run_on_the_loop(self, cell: Any) -> Any:
-        return self.session.event_loop().run(cell)
+        return self.interpreter.event_loop().run(cell)
 
     def showtraceback(self, exc_tuple: Any = None, *arguments: Any, **options: Any) -> None:
         error = (exc_tuple or sys.exc_info())[1]
         if not isinstance(error, BaseException):
             return super().showtraceback(exc_tuple, *arguments, **options)
-        if self.session.exit.is_quiet(error):
+        if self.interpreter.exit.is_quiet(error):
             return None
-        if self.session.loop is not None:
-            error = self.session.loop.as_interrupt(error)
+        if self.interpreter.loop is not None:
+            error = self.interpreter.loop.as_interrupt(error)
         if self.displayhook.formatting:
             self.result_error = error
         traceback = without_shim(exc_tuple[2]) if exc_tuple else None
@@ -188,7 +185,7 @@ class ZMQInteractiveShell(InteractiveShell):
             "evalue": message_of(evalue),
             "traceback": lines,
         }
-        self.session.output.error(self.shown_error)
+        self.interpreter.output.error(self.shown_error)
 
     def _format_exception_for_storage(self, exception: BaseException, *_: Any, **__: Any) -> Any:
         # IPython would format the traceback a second time.
@@ -201,12 +198,12 @@ class ZMQInteractiveShell(InteractiveShell):
 
     def system(self, cmd: str) -> None:
         """Run a shell command, on a pty if the box has one. Its status goes to `_exit_code`."""
-        from _kern_shim import commands, packages
+        from _kern_shim.core import commands, packages
 
         if cmd.rstrip().endswith("&"):
             raise OSError("Background processes not supported.")
         try:
-            status = commands.run(self.var_expand(cmd, depth=1), self.session, terminal=True)
+            status = commands.run(self.var_expand(cmd, depth=1), self.interpreter, terminal=True)
         except packages.OfflineError as error:
             print(error, file=sys.stderr)
             status = 1
@@ -234,12 +231,12 @@ class ZMQInteractiveShell(InteractiveShell):
         self.payload_manager.write_payload({"source": "ask_exit", "keepkernel": False})
 
     def get_parent(self) -> dict[str, Any]:
-        return self.session.output.parent()
+        return self.interpreter.output.parent()
 
     parent_header = property(get_parent)
 
     def set_parent(self, parent: dict[str, Any]) -> None:
-        self.session.output.return_to(parent)
+        self.interpreter.output.return_to(parent)
 
     def atexit_operations(self) -> None:
         """There is no history to save, and temporary files go with the box."""

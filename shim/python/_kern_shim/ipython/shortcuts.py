@@ -10,7 +10,7 @@ from typing import Any
 from IPython.core import formatters
 from IPython.core.inputtransformer2 import TransformerManager
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.guard import BUILTINS
 
 __builtins__ = BUILTINS
 

@@ -15,8 +15,8 @@ import warnings
 from _ast import PyCF_ALLOW_TOP_LEVEL_AWAIT, PyCF_ONLY_AST
 from typing import Any
 
-from _kern_shim.guard import BUILTINS
-from _kern_shim.plain import magics
+from _kern_shim.core import escapes
+from _kern_shim.core.guard import BUILTINS
 
 __builtins__ = BUILTINS
 
@@ -199,7 +199,7 @@ def is_complete(code: str) -> dict[str, Any]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            compiled = compiler(magics.translate(code), "<cell>", "exec")
+            compiled = compiler(escapes.translate(code), "<cell>", "exec")
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
         return {"status": "invalid"}
     if compiled is None:
@@ -215,6 +215,6 @@ def is_complete(code: str) -> dict[str, Any]:
 
 def _ends_inside_a_block(code: str) -> bool:
     tree: Any = compile(
-        magics.translate(code), "<cell>", "exec", PyCF_ALLOW_TOP_LEVEL_AWAIT | PyCF_ONLY_AST, True
+        escapes.translate(code), "<cell>", "exec", PyCF_ALLOW_TOP_LEVEL_AWAIT | PyCF_ONLY_AST, True
     )
     return bool(tree.body) and (hasattr(tree.body[-1], "body") or hasattr(tree.body[-1], "cases"))

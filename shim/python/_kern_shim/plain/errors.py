@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import traceback
 
-from _kern_shim.guard import BUILTINS, Pristine
-from _kern_shim.plain.shell import UsageError
-from _kern_shim.tracebacks import hide_shim, message_of
+from _kern_shim.core.guard import BUILTINS, Pristine
+from _kern_shim.core.tracebacks import hide_shim, message_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 __builtins__ = BUILTINS
+
+
+class UsageError(Exception):
+    """A magic was used wrongly. Its message says all, so it is shown without a traceback."""
 
 
 def describe(error: BaseException, sources: dict[str, str]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from weakref import WeakSet
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.guard import BUILTINS
 
 __builtins__ = BUILTINS
 

@@ -2,83 +2,41 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import shlex
 import subprocess
 import sys
 import time
-import tokenize
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
-from _kern_shim import commands, packages
-from _kern_shim.guard import BUILTINS
-from _kern_shim.plain.shell import PlainShell, UsageError
+from _kern_shim.core import commands, packages
+from _kern_shim.core.guard import BUILTINS
+from _kern_shim.core.interpreter import Interpreter
+from _kern_shim.plain.errors import UsageError
 
 __builtins__ = BUILTINS
 
-HANDLE = "__kern_magics__"
-
-_TARGETS = r"(?P<indent>[ \t]*)(?P<targets>\w[\w., ]*=\s*)?"
-_LINE = re.compile(_TARGETS + r"(?:(?P<shell>!)|%(?=[A-Za-z]))(?P<rest>.*)", re.DOTALL)
-_CELL = re.compile(r"(?P<blank>\s*)%%(?P<name>\w+)[ \t]*(?P<line>.*)\n?")
-_HELP = re.compile(r"\s*(\?\??[\w.]+|[\w.]+\?\??)\s*")
 _VARIABLE = re.compile(r"\$\$|\{\{|\}\}|\{([^{}]+)\}|\$([A-Za-z_]\w*)")
 _SUPPORTED = "!cmd, %%bash, %%sh, %time, %%time, %cd, %pwd, %env, %pip and %matplotlib inline"
 
 
-def translate(source: str) -> str:
-    """Replace each magic with a call on the same line. Python comes back unchanged."""
-    source = _as_typed(source)
-    if cell := _CELL.match(source):
-        padding = "\n" * cell["blank"].count("\n")
-        arguments = cell["name"], cell["line"].strip(), source[cell.end() :], len(padding) + 1
-        return f"{padding}{HANDLE}.cell{arguments!r}"
-    if _HELP.fullmatch(source):
-        return f"{HANDLE}.help({source.strip()!r})"
-    done: list[str] = []
-    lines = source.split("\n")
-    while len(done) < len(lines):
-        line, span = lines[len(done)], 1
-        if _LINE.match(line) and _starts_a_statement("\n".join([*done, ""])):
-            while line.endswith("\\") and len(done) + span < len(lines):
-                line, span = line[:-1] + " " + lines[len(done) + span], span + 1
-            line = _LINE.sub(_as_call, line, count=1)
-        done += [line] + [""] * (span - 1)
-    return "\n".join(done)
+class _Shell(Protocol):
+    """What magics need of the plain shell."""
 
+    interpreter: Interpreter
+    namespace: dict[str, Any]
 
-def _as_typed(source: str) -> str:
-    """Take off what pasting brings along: the first line's indent, and `>>>` prompts."""
-    first = next((line for line in source.split("\n") if line.strip()[:1] not in "#\\\0"), "")
-    if indent := first[: len(first) - len(first.lstrip(" \t"))]:
-        source = re.sub(f"(?m)^{indent}", "", source)
-    if first.lstrip().startswith(">>>"):
-        source = re.sub(r"(?m)^(>>>|\.\.\.)( |$)", "", source)
-    return source
-
-
-def _as_call(magic: re.Match[str]) -> str:
-    method = "line" if not magic["shell"] else "capture" if magic["targets"] else "system"
-    return f"{magic['indent']}{magic['targets'] or ''}{HANDLE}.{method}({magic['rest'].strip()!r})"
-
-
-def _starts_a_statement(before: str) -> bool:
-    """Tell whether what follows `before` is outside every string and bracket."""
-    try:
-        for _ in tokenize.generate_tokens(io.StringIO(before).readline):
-            pass
-    except (tokenize.TokenError, SyntaxError, ValueError, SystemError):
-        return False
-    return True
+    def remember(self, source: str, label: object) -> str: ...
+    def run(self, source: str, filename: str, scope: dict[str, Any] | None = None) -> object: ...
+    def inspect(self, code: str, cursor: int, detail: int) -> dict[str, Any]: ...
 
 
 class Magics:
     """What translated cells call."""
 
-    def __init__(self, shell: PlainShell) -> None:
+    def __init__(self, shell: _Shell) -> None:
         self._shell = shell
 
     def system(self, command: str) -> None:
@@ -144,13 +102,13 @@ class Magics:
 
     def _pip(self, arguments: str) -> None:
         try:
-            commands.run(packages.pip_command(arguments), self._shell.session)
+            commands.run(packages.pip_command(arguments), self._shell.interpreter)
         except packages.OfflineError as error:
             raise UsageError(str(error)) from None
 
     def _run(self, command: str, write: Callable[[str], object] | None = None) -> None:
         try:
-            status = commands.run(command, self._shell.session, write=write)
+            status = commands.run(command, self._shell.interpreter, write=write)
         except packages.OfflineError as error:
             print(error, file=sys.stderr)
             status = 1

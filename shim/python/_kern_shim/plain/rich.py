@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import sys
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.compat import plain_shell
+from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
     from typing import Any
 
-    from _kern_shim.session import Session
+    from _kern_shim.compat.hooks import ImportHooks
+    from _kern_shim.core.output import Output
 
     Table = dict[str, Any]
 
@@ -51,42 +53,23 @@ class DisplayHandle:
 
 
 class Display:
-    def __init__(self, session: Session) -> None:
-        self._output = session.output
+    def __init__(self, hooks: ImportHooks, output: Output) -> None:
+        self._output = output
         self.draws_figures = False
         self._figures: Any = None
-        session.hooks.after("matplotlib", self._choose_backend)
-        session.hooks.after(BACKEND.removeprefix("module://"), self._adopt_figures)
-        session.hooks.after("IPython.core.display_functions", self._stand_in_for_ipython)
-        session.hooks.after("plotly.io._renderers", self._stand_in_for_plotly)
-
-    def _choose_backend(self, matplotlib: Any) -> None:
-        if not os.environ.get("MPLBACKEND"):
-            matplotlib.rcParams["backend"] = BACKEND
+        hooks.after("matplotlib", plain_shell.patch_matplotlib_backend, BACKEND)
+        hooks.after(BACKEND.removeprefix("module://"), self._adopt_figures)
+        hooks.after(
+            "IPython.core.display_functions",
+            plain_shell.patch_ipython_display,
+            self.display,
+            output.clear,
+        )
+        hooks.after("plotly.io._renderers", plain_shell.patch_plotly_renderer, self)
 
     def _adopt_figures(self, backend: Any) -> None:
         self._figures, self.draws_figures = backend.Figures(self.display), True
         backend.show = self._figures.show
-
-    def _stand_in_for_ipython(self, functions: Any) -> None:
-        """With no IPython shell, `IPython.display` would only print."""
-
-        def publish_display_data(
-            data: Table, metadata: Table | None = None, **options: Any
-        ) -> None:
-            self.display(data, metadata=metadata, raw=True, **options)
-
-        functions.display, functions.clear_output = self.display, self._output.clear
-        functions.publish_display_data = publish_display_data
-
-    def _stand_in_for_plotly(self, module: Any) -> None:
-        """With no IPython shell, plotly would look for a browser."""
-        if not os.environ.get("PLOTLY_RENDERER"):
-            module.renderers.default = "plotly_mimetype"
-            module.ipython_display, module.nbformat = (
-                self,
-                type("nbformat", (), {"__version__": "5.0.0"}),
-            )
 
     def flush_figures(self) -> None:
         if self.draws_figures:
@@ -195,7 +178,7 @@ class Display:
         except NotImplementedError:
             return None, None
         except Exception as error:
-            from _kern_shim.tracebacks import message_of
+            from _kern_shim.core.tracebacks import message_of
 
             self._output.stderr.write(
                 f"{type(value).__name__}.{name} raised "

@@ -7,8 +7,9 @@ import builtins
 import sys
 from _ast import Expr, Expression, PyCF_ALLOW_TOP_LEVEL_AWAIT, PyCF_ONLY_AST
 
-from _kern_shim.finish import exit_status
-from _kern_shim.guard import BUILTINS
+from _kern_shim.compat import plain_shell
+from _kern_shim.core.finish import exit_status
+from _kern_shim.core.guard import BUILTINS
 from _kern_shim.plain.rich import Display
 
 TYPE_CHECKING = False
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-    from _kern_shim.history import Entry
-    from _kern_shim.session import Fields, Session
+    from _kern_shim.compat.hooks import ImportHooks
+    from _kern_shim.core.history import Entry
+    from _kern_shim.core.interpreter import Interpreter
+    from _kern_shim.core.state import Fields
 
 __builtins__ = BUILTINS
 
@@ -25,17 +28,14 @@ _CO_COROUTINE = 0x80
 _FUTURE_FLAGS = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 
 
-class UsageError(Exception):
-    """A magic was used wrongly. Its message says all, so it is shown without a traceback."""
-
-
 class PlainShell:
     name = "plain"
     version = ""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.display = Display(session)
+    def __init__(self, hooks: ImportHooks, interpreter: Interpreter) -> None:
+        self._hooks = hooks
+        self.interpreter = interpreter
+        self.display = Display(hooks, interpreter.output)
         main = sys.modules["__main__"] = type(sys)("__main__")
         self.namespace = vars(main)
         self.namespace["__builtins__"] = builtins
@@ -43,24 +43,9 @@ class PlainShell:
         self._sources: dict[str, str] = {}
         self._history: list[Entry] = []
         self._last_result: object = None
-        vars(builtins).update(display=self.display.display, exit=session.exit, quit=session.exit)
-        session.hooks.after("linecache", self._serve_sources)
+        plain_shell.patch_builtins(self.display.display, interpreter.exit)
+        hooks.after("linecache", plain_shell.patch_source_lookup, self._sources)
         self._compile("a = f(0)\na", "")  # so that a spare box has paged the compiler in
-
-    def _serve_sources(self, linecache: Any) -> None:
-        updatecache = linecache.updatecache
-
-        def update_from_cells(filename: str, module_globals: Any = None) -> Any:
-            source = self._sources.get(filename)
-            if source is None:
-                return updatecache(filename, module_globals)
-            lines = [
-                line + "\n" for line in source.replace("\r\n", "\n").removesuffix("\n").split("\n")
-            ]
-            linecache.cache[filename] = (len(source), None, lines, filename)
-            return lines
-
-        linecache.updatecache = update_from_cells
 
     def cell_sources(self) -> list[tuple[str, str]]:
         return list(self._sources.items())
@@ -74,17 +59,17 @@ class PlainShell:
         return name
 
     def _remember_script(self, source: str, file: str) -> None:
-        """A whole script keeps its name. `inspect` finds a file that the box lacks in the cache."""
+        """A whole script keeps its name."""
         self._sources[file] = source
-        self.session.hooks.after("linecache", lambda linecache: linecache.updatecache(file))
+        self._hooks.after("linecache", plain_shell.patch_script_source, file)
 
     def execute(self, code: str, fields: Fields) -> Fields:
-        session, count = self.session, fields.get("count", 0)
+        interpreter, count = self.interpreter, fields.get("count", 0)
         done: Fields = {}
         text = None
         try:
             try:
-                session.allow_interrupts()
+                interpreter.allow_interrupts()
                 if fields.get("last") and (name := fields.get("file")):
                     self._remember_script(code, name)
                 else:
@@ -94,9 +79,9 @@ class PlainShell:
                     text = self.display.result(value)
                     self._keep_result(value)
             finally:
-                session.interruptible = False
+                interpreter.interruptible = False
         except BaseException as error:
-            done = session.exit.outcome(error) or {
+            done = interpreter.exit.outcome(error) or {
                 **self.report(error),
                 "exit_code": exit_status(error),
             }
@@ -106,7 +91,7 @@ class PlainShell:
             )
         if self.display.draws_figures or fields.get("user_expressions"):
             try:
-                session.interruptible = True
+                interpreter.interruptible = True
                 self.display.flush_figures()
                 if fields.get("user_expressions") and "error" not in done:
                     expressions = fields["user_expressions"].items()
@@ -114,7 +99,7 @@ class PlainShell:
                         name: self._evaluate(source) for name, source in expressions
                     }
             finally:
-                session.interruptible = False
+                interpreter.interruptible = False
         return done
 
     def _keep_result(self, value: object) -> None:
@@ -134,7 +119,9 @@ class PlainShell:
         if (statements and statements.co_flags & _CO_COROUTINE) or (
             expression and expression.co_flags & _CO_COROUTINE
         ):
-            return self.session.event_loop().run(self._as_one_task((statements, expression), scope))
+            return self.interpreter.event_loop().run(
+                self._as_one_task((statements, expression), scope)
+            )
         if statements:
             eval(statements, self.namespace, scope)
         return expression and eval(expression, self.namespace, scope)
@@ -161,12 +148,14 @@ class PlainShell:
         try:
             tree = compile(source, filename, "exec", self.flags | PyCF_ONLY_AST, True)
         except SyntaxError:
-            from _kern_shim.plain import magics
+            from _kern_shim.core import escapes
 
-            python = magics.translate(source)
+            python = escapes.translate(source)
             if python == source:
                 raise
-            vars(builtins)[magics.HANDLE] = magics.Magics(self)
+            from _kern_shim.plain.magics import Magics
+
+            vars(builtins)[escapes.HANDLE] = Magics(self)
             source = python
         if tree is None:
             tree = compile(source, filename, "exec", self.flags | PyCF_ONLY_AST, True)
@@ -194,11 +183,11 @@ class PlainShell:
             last_exc=error,
             last_traceback=error.__traceback__,
         )
-        self.session.output.error(described, final=True)
+        self.interpreter.output.error(described, final=True)
         return {"error": described, "exit_code": 1}
 
     def _evaluate(self, source: str) -> Fields:
-        from _kern_shim.codec import decode, encode_bundle
+        from _kern_shim.core.codec import decode, encode_bundle
         from _kern_shim.plain.errors import describe
 
         try:
@@ -225,7 +214,7 @@ class PlainShell:
         return assist.is_complete(code)
 
     def history(self, query: Fields) -> Fields:
-        from _kern_shim import history
+        from _kern_shim.core import history
 
         return {"history": history.select(self._history, query)}
 

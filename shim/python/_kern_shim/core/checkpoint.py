@@ -19,16 +19,16 @@ from posix import (
     waitpid,
 )
 
-from _kern_shim import wire
-from _kern_shim.codec import encode
-from _kern_shim.descriptors import Descriptors
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core import wire
+from _kern_shim.core.codec import encode
+from _kern_shim.core.descriptors import Descriptors
+from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from _kern_shim.session import Fields, Session
+    from _kern_shim.core.state import Fields, State
 
 __builtins__ = BUILTINS
 
@@ -36,16 +36,15 @@ __builtins__ = BUILTINS
 _NO_FORK_WARNING = ("ignore", None, DeprecationWarning, None, 0)
 
 
-def take(session: Session) -> Fields:
+def take(state: State) -> Fields:
     """Return the `done` of `checkpoint` in the original, and that of `resume` in the copy."""
-    connection = session.wire
+    connection = state.wire
     socket, connection.passed_fd = connection.passed_fd, -1
     if socket < 0:
         return _failure("the interpreter has no free descriptor")
     threading: Any = sys.modules.get("threading")
-    threads = [t for t in getattr(threading, "enumerate", list)() if t.ident != session.main_thread]
-    generator: Any = getattr(sys.modules.get("random"), "_inst", None)
-    state = generator and generator.getstate()
+    threads = [t for t in getattr(threading, "enumerate", list)() if t.ident != state.main_thread]
+    repairs = [prepare() for prepare in state.before_checkpoint]
     try:
         is_copy = _fork_sibling()
     except OSError as error:
@@ -57,20 +56,17 @@ def take(session: Session) -> Fields:
     try:
         connection.attach(socket)
         descriptors = Descriptors()
-        connection.send(wire.pack(wire.FROZEN, session.request, (encode({"pid": getpid()}),)))
+        connection.send(wire.pack(wire.FROZEN, state.request, (encode({"pid": getpid()}),)))
         while not connection.requests:
             connection.receive()
-        kind, session.request, _ = connection.requests.pop(0)
+        kind, state.request, _ = connection.requests.pop(0)
     except BaseException:
         _exit(1)
     if kind != wire.RESUME:
         _exit(0)
-    if generator:
-        generator.setstate(state)  # Python reseeds it after a fork
     descriptors.restore()
-    for repair in session.after_resume:
+    for repair in state.after_resume + repairs:
         repair()
-    _forget_workers(threads)
     return {}
 
 
@@ -83,8 +79,8 @@ def _fork_sibling() -> bool:
     filters = getattr(sys.modules.get("warnings"), "filters", _warnings.filters)
     filters.insert(0, _NO_FORK_WARNING)
     on_child = getsignal(SIGCHLD)
-    hushed = on_child is not None and on_child != SIG_DFL
-    if hushed:
+    has_handler = on_child is not None and on_child != SIG_DFL
+    if has_handler:
         signal(SIGCHLD, SIG_DFL)
     middle = -1
     try:
@@ -97,7 +93,7 @@ def _fork_sibling() -> bool:
         status = 0  # a thread that waits for any child was first
     finally:
         filters.remove(_NO_FORK_WARNING)
-        if hushed:
+        if has_handler:
             signal(SIGCHLD, on_child)
             if middle != 0 and _has_zombie():
                 raise_signal(SIGCHLD)
@@ -128,31 +124,3 @@ def _has_zombie() -> bool:
         return waitid(P_ALL, 0, WEXITED | WNOHANG | WNOWAIT) is not None
     except ChildProcessError:
         return False
-
-
-def _forget_workers(threads: list[Any]) -> None:
-    """Make pools start new workers, rather than wait for ever for those that the copy lacks."""
-    modules: dict[str, Any] = sys.modules
-    for thread in threads:
-        if (
-            getattr(getattr(thread, "_target", None), "__module__", "")
-            == "concurrent.futures.thread"
-        ):
-            pool = thread._args[0]()
-            modules["concurrent.futures.thread"]._threads_queues.pop(thread, None)
-            if pool is not None and pool._threads:
-                pool._threads.clear()
-                pool._idle_semaphore = type(pool._idle_semaphore)(0)
-                pool._work_queue = type(pool._work_queue)()
-    if "multiprocessing.process" in modules:
-        modules["multiprocessing.process"]._children.clear()
-    for name in (
-        "multiprocessing.resource_tracker",
-        "joblib.externals.loky.backend.resource_tracker",
-    ):
-        if name in modules:
-            vars(modules[name]._resource_tracker).update(_fd=None, _pid=None)
-    if "multiprocessing.forkserver" in modules:
-        modules["multiprocessing.forkserver"]._forkserver._forkserver_pid = None
-    if "joblib.externals.loky.reusable_executor" in modules:
-        modules["joblib.externals.loky.reusable_executor"]._executor = None

@@ -23,8 +23,8 @@ from posix import (
 )
 from posix import open as open_fd
 
-from _kern_shim import wire
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core import wire
+from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from _kern_shim.guard import BUILTINS, FOLDER
+from _kern_shim.core.guard import BUILTINS, FOLDER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

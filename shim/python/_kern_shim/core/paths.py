@@ -6,7 +6,7 @@ import os
 import sys
 from posix import listdir
 
-from _kern_shim.guard import BUILTINS, FOLDER, STDLIB
+from _kern_shim.core.guard import BUILTINS, FOLDER, STDLIB
 
 __builtins__ = BUILTINS
 
@@ -73,4 +73,4 @@ def name_script(file: str, namespace: dict[str, object]) -> None:
     sys.path.insert(0, os.path.normpath(os.path.dirname(file)))
     if not os.path.exists(file):
         # With a spec, multiprocessing does not have its workers read the file.
-        namespace["__spec__"] = type(sys.__spec__)("__main__", None)  # type: ignore[misc]
+        namespace["__spec__"] = type(sys.__spec__)("__main__", None)

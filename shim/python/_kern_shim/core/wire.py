@@ -9,7 +9,7 @@ from _thread import RLock, allocate_lock  # type: ignore[attr-defined,unused-ign
 from posix import O_RDWR, _exit, close, dup2, set_blocking, write
 from posix import open as open_fd
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,7 +79,10 @@ def pack(kind: int, request: int, parts: Sequence[bytes], fence: int = 0) -> lis
 
 
 class Wire:
-    """The control socket. Any thread may send; in a forked child, sending does nothing."""
+    """The control socket. Any thread may send; in a forked child, sending does nothing.
+
+    `prompt_lock` is taken before `receive_lock` or `send_lock`.
+    """
 
     def __init__(self) -> None:
         for source, private in ((0, CONTROL), (1, STDOUT), (2, STDERR)):

@@ -1,42 +1,17 @@
-"""Connects the `comm` package, on which widgets stand, to the host."""
+"""Delivers the front end's comm messages to the `comm` package, on which widgets stand."""
 
 from __future__ import annotations
 
 import sys
 from typing import TYPE_CHECKING, Any
 
-from _kern_shim.codec import decode
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.codec import decode
+from _kern_shim.core.guard import BUILTINS
 
 if TYPE_CHECKING:
-    from _kern_shim.output import Output
+    from _kern_shim.core.output import Output
 
 __builtins__ = BUILTINS
-
-
-def install(package: Any, output: Output) -> None:
-    class Comm(package.base_comm.BaseComm):  # type: ignore[misc]
-        """A comm whose other end is in the front end."""
-
-        @property
-        def kernel(self) -> Any:
-            """Widgets send nothing while this is None."""
-            ipython = sys.modules.get("IPython")
-            return getattr(ipython and ipython.get_ipython(), "kernel", output)
-
-        def publish_msg(
-            self,
-            msg_type: str,
-            data: Any = None,
-            metadata: Any = None,
-            buffers: Any = None,
-            **keys: Any,
-        ) -> None:
-            output.comm(
-                msg_type, {**keys, "comm_id": self.comm_id, "data": data}, metadata, buffers
-            )
-
-    package.create_comm = Comm
 
 
 def deliver(output: Output, fields: dict[str, Any], parts: list[bytes]) -> None:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-import functools
 import gc
 import select
 import selectors
@@ -17,15 +16,15 @@ from _thread import get_ident
 from asyncio import events
 from asyncio.log import logger
 
-from _kern_shim import wire
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core import wire
+from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Coroutine
+    from collections.abc import Callable, Coroutine
     from typing import Any
 
-    from _kern_shim.session import Session
+    from _kern_shim.core.state import State
 
 __builtins__ = BUILTINS
 
@@ -35,8 +34,10 @@ _PROBE: contextvars.ContextVar[None] = contextvars.ContextVar("probe")
 
 
 class EventLoop:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, state: State, serve_comms: Callable[[], None]) -> None:
+        self._state = state
+        self._serve_comms = serve_comms
+        self.is_default = False  # whether this is the loop that is set for the main thread
         self._loop: Any = None
         self._cell: asyncio.Task[Any] | None = None
         self._background: set[asyncio.Task[Any]] = set()
@@ -44,8 +45,7 @@ class EventLoop:
         self._policy: object = None  # the one that was told of the loop
         self._cancelled = -1  # the latest request whose task an interrupt has cancelled
         self._open()
-        self._offer_to_cells()
-        session.after_resume.append(self._renew)
+        state.after_resume.append(self._renew)
 
     def _open(self) -> None:
         # A cell that logs at DEBUG would hear of a loop that it did not make.
@@ -60,60 +60,30 @@ class EventLoop:
         self._readable = select.poll()
         self._readable.register(wire.CONTROL, select.POLLIN)
         self._readable.register(self._loop._selector.fileno(), select.POLLIN)
-        self._is_default = False
-        if self._on_main_thread():
+        self.is_default = False
+        if self.on_main_thread():
             self._make_default()
 
     def _make_default(self) -> None:
         _set_event_loop(self._loop)
-        self._is_default, self._policy = True, _policy()
+        self.is_default, self._policy = True, _policy()
 
-    def _on_main_thread(self) -> bool:
-        return get_ident() == self._session.main_thread and self._session.wire.attached
+    def owns(self, loop: object) -> bool:
+        return loop is self._loop
+
+    def on_main_thread(self) -> bool:
+        return get_ident() == self._state.main_thread and self._state.wire.attached
 
     def get(self) -> Any:
         """Return the loop: a new one if a cell has closed the last, or given it to a thread."""
-        if self._loop._closed or self._loop._thread_id not in (None, self._session.main_thread):
+        if self._loop._closed or self._loop._thread_id not in (None, self._state.main_thread):
             self._open()
         return self._loop
 
-    def _offer_to_cells(self) -> None:
-        get_running, get_default = events.get_running_loop, events.get_event_loop
-
-        def get_running_loop() -> Any:
-            """Return the running event loop. In a cell, that is by default the kernel's."""
-            return _running_loop() or (self.get() if self._on_main_thread() else get_running())
-
-        def get_event_loop() -> Any:
-            """Return the running event loop, or else the one set for this thread."""
-            if self._is_default and _running_loop() is None:
-                if self._on_main_thread():
-                    return self.get()
-                if get_ident() == self._session.main_thread:
-                    # A forked child must not share the selector of the kernel's loop.
-                    self._is_default = False
-                    _set_event_loop(asyncio.new_event_loop())
-            return get_default()
-
-        def set_event_loop(loop: Any) -> None:
-            """Set the event loop of this thread. In a cell, None brings back the kernel's."""
-            if self._on_main_thread():
-                loop = loop or self.get()
-            if get_ident() == self._session.main_thread:
-                self._is_default = loop is self._loop
-            _set_event_loop(loop)
-
-        for function in (get_running_loop, get_event_loop, set_event_loop):
-            setattr(asyncio, function.__name__, function)
-            setattr(events, function.__name__, function)
-        # In newer Pythons, these look for the running loop in C.
-        for name in ("current_task", "all_tasks"):
-            setattr(asyncio, name, _on_the_running_loop(getattr(asyncio, name)))
-
     def run_while_idle(self) -> None:
         """Run tasks and callbacks until the host has sent something."""
-        loop, connection = self.get(), self._session.wire
-        if not self._is_default or self._policy is not _policy():
+        loop, connection = self.get(), self._state.wire
+        if not self.is_default or self._policy is not _policy():
             self._make_default()
         if connection.requests:
             return
@@ -140,7 +110,7 @@ class EventLoop:
 
     def run(self, cell: Coroutine[Any, Any, Any]) -> Any:
         """Run a cell that awaits, and serve comms meanwhile."""
-        if _running_loop() is not None or not self._on_main_thread():
+        if _running_loop() is not None or not self.on_main_thread():
             return asyncio.get_event_loop().run_until_complete(cell)
         loop = self.get()
         contexts: list[contextvars.Context] = []
@@ -181,13 +151,13 @@ class EventLoop:
                 self._loop.run_forever()
             except KeyboardInterrupt:
                 if not task.done():
-                    self._cancelled = self._session.request
+                    self._cancelled = self._state.request
                     task.cancel()
             except SystemExit:
                 continue  # a task ended so, and whoever awaits it gets the exception
 
     def _was_cancelled(self) -> bool:
-        return self._cancelled == self._session.request
+        return self._cancelled == self._state.request
 
     def as_interrupt(self, error: BaseException) -> BaseException:
         """Show the cancellation that an interrupt caused as what it was."""
@@ -204,19 +174,19 @@ class EventLoop:
             return False
         if running is None and not _in_loop_machinery():
             return False
-        self._cancelled = self._session.request
+        self._cancelled = self._state.request
         self._loop.call_soon_threadsafe(self._cell.cancel)
         return True
 
     def wake(self) -> None:
         """Have the loop look at requests that were read while it was not watching."""
-        if self._cell is not None and self._session.wire.requests:
+        if self._cell is not None and self._state.wire.requests:
             self._loop.call_soon_threadsafe(self._serve)
 
     def _serve(self) -> None:
         if self._cell is not None:
-            self._session.wire.poll()
-            self._session.serve_comms()
+            self._state.wire.poll()
+            self._serve_comms()
 
     def _renew(self) -> None:
         """Give the loop its own selector and wake-up pipe: a fork shares them with the original."""
@@ -235,14 +205,6 @@ class EventLoop:
 
             signal.set_wakeup_fd(loop._csock.fileno())
         self._watch()
-
-
-def _on_the_running_loop(function: Any) -> Any:
-    @functools.wraps(function)
-    def with_loop(loop: Any = None) -> Any:
-        return function(loop or events.get_running_loop())
-
-    return with_loop
 
 
 def _thread_context() -> contextvars.Context | None:

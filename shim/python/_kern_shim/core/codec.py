@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from _json import encode_basestring, make_encoder, make_scanner
 
-from _kern_shim.guard import BUILTINS
-from _kern_shim.wire import Quoted
+from _kern_shim.core.guard import BUILTINS
+from _kern_shim.core.wire import Quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from types import FunctionType
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.guard import BUILTINS
 
 __builtins__ = BUILTINS
 

@@ -14,11 +14,11 @@ from collections.abc import Callable
 from fcntl import ioctl
 from typing import TYPE_CHECKING
 
-from _kern_shim import packages
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core import packages
+from _kern_shim.core.guard import BUILTINS
 
 if TYPE_CHECKING:
-    from _kern_shim.session import Session
+    from _kern_shim.core.state import State
 
 __builtins__ = BUILTINS
 
@@ -29,7 +29,7 @@ _INTERRUPT_GRACE_S = 0.5
 
 def run(
     command: str,
-    session: Session,
+    state: State,
     terminal: bool = False,
     write: Callable[[str], object] | None = None,
 ) -> int:
@@ -38,11 +38,11 @@ def run(
     Its output goes to `write`, or else where `print` goes. With `terminal`, it sees a pty if the
     box has one. Raises `packages.OfflineError` for an install that cannot work.
     """
-    checked = packages.check(command, session.settings)
+    checked = packages.check(command, state.settings)
     if checked is None:
         return 0
     shell = shutil.which(os.environ.get("SHELL") or "bash") or "/bin/sh"
-    direct = not (terminal or write) and sys.stdout is session.output.stdout
+    direct = not (terminal or write) and sys.stdout is state.output.stdout
     ours, theirs = (None, None) if direct else _channel(terminal)
     try:
         try:
@@ -54,7 +54,7 @@ def run(
     finally:
         if ours is not None:
             os.close(ours)
-    packages.refresh(command, session)
+    packages.refresh(command, state)
     return child.returncode
 
 

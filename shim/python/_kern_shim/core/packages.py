@@ -9,11 +9,11 @@ import shlex
 import sys
 from typing import TYPE_CHECKING, Any
 
-from _kern_shim import paths
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core import paths
+from _kern_shim.core.guard import BUILTINS
 
 if TYPE_CHECKING:
-    from _kern_shim.session import Session
+    from _kern_shim.core.state import State
 
 __builtins__ = BUILTINS
 
@@ -78,11 +78,11 @@ def check(command: str, settings: dict[str, Any]) -> str | None:
     return check(rest[1], settings) if rest else None
 
 
-def refresh(command: str, session: Session) -> None:
+def refresh(command: str, state: State) -> None:
     """Let imports see what `command` may have installed."""
     if "install" in command:
         importlib.invalidate_caches()
-        paths.read_pth_files(session.settings.get("deps", ""), session.pth_files)
+        paths.read_pth_files(state.settings.get("deps", ""), state.pth_files)
 
 
 def _requirements(words: list[str]) -> list[str]:

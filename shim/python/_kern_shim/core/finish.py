@@ -8,13 +8,13 @@ from atexit import _run_exitfuncs
 from gc import get_objects
 from posix import listdir
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
-    from _kern_shim.session import Fields, Session
+    from _kern_shim.core.state import Fields, State
 
 __builtins__ = BUILTINS
 
@@ -25,8 +25,8 @@ _OWN_DESCRIPTORS = 7
 class Exit:
     """`exit` and `quit`. They end only the cell, and unlike those of `site` leave stdin open."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, state: State) -> None:
+        self._state = state
         self._raised: SystemExit | None = None
         self._keep_kernel = False
 
@@ -38,7 +38,7 @@ class Exit:
         raise self._raised
 
     def _ends_a_process(self) -> bool:
-        return bool(self._session.cell.get("last")) or not self._session.wire.attached
+        return bool(self._state.cell.get("last")) or not self._state.wire.attached
 
     def is_quiet(self, error: BaseException | None) -> bool:
         """Tell whether `error` ends its cell with no traceback."""
@@ -53,7 +53,7 @@ class Exit:
         if not self._ends_a_process():
             return {"payload": [{"source": "ask_exit", "keepkernel": self._keep_kernel}]}
         if not isinstance(error.code, (int, type(None))):
-            self._session.output.stderr.write(f"{error.code}\n")
+            self._state.output.stderr.write(f"{error.code}\n")
         return {"exit_code": exit_status(error)}
 
 

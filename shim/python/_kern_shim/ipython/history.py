@@ -6,7 +6,7 @@ from typing import Any
 
 from IPython.core.history import HistoryManager
 
-from _kern_shim.guard import BUILTINS
+from _kern_shim.core.guard import BUILTINS
 
 __builtins__ = BUILTINS
 
@@ -23,7 +23,7 @@ class MemoryHistory(HistoryManager):
         self.db_input_cache.clear()
 
     def select(self, query: dict[str, Any]) -> list[tuple[int, int, Any]]:
-        from _kern_shim import history
+        from _kern_shim.core import history
 
         sources = self.input_hist_raw if query.get("raw") else self.input_hist_parsed
         results = self.output_hist_reprs

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 BUILTINS: Any = dict(vars(builtins))
 __builtins__ = BUILTINS
 
-FOLDER = __file__.rpartition("/")[0] + "/"
+FOLDER = __file__.removesuffix("core/guard.py")
 STDLIB = os.__file__.rpartition("/")[0]
 
 _STDLIB_PATH = [STDLIB] + [entry for entry in sys.path if entry.endswith("/lib-dynload")]
@@ -61,21 +61,29 @@ def _guarded_import(
     return _imported[key]
 
 
-def _impostors() -> list[str]:
-    """List the entries of `sys.modules` that only have a standard module's name."""
+def _standard_names() -> set[str]:
     if not _stdlib_names:
         _stdlib_names.update(entry.partition(".")[0] for entry in listdir(STDLIB))
         _stdlib_names.difference_update(("sitecustomize", "distutils", "test"))
-    found = []
-    for name in _stdlib_names.intersection(sys.modules):
-        module = sys.modules.get(name)
-        origin = getattr(getattr(module, "__spec__", None), "origin", None)
-        if not (
-            isinstance(origin, str)
-            and (origin in ("frozen", "built-in") or origin.startswith(_STDLIB_PREFIXES))
-        ):
-            found.append(name)
-    return found
+    return _stdlib_names
+
+
+def is_standard(module: object) -> bool:
+    """Tell whether a module comes from the standard library."""
+    origin = getattr(getattr(module, "__spec__", None), "origin", None)
+    return isinstance(origin, str) and (
+        origin in ("frozen", "built-in") or origin.startswith(_STDLIB_PREFIXES)
+    )
+
+
+def has_standard_name(name: str) -> bool:
+    return name.partition(".")[0] in _standard_names()
+
+
+def _impostors() -> list[str]:
+    """List the entries of `sys.modules` that only have a standard module's name."""
+    names = _standard_names().intersection(sys.modules)
+    return [name for name in names if not is_standard(sys.modules.get(name))]
 
 
 class Pristine:

@@ -17,8 +17,8 @@ from collections.abc import Iterator
 from types import CodeType, ModuleType
 from typing import Any
 
-from _kern_shim.guard import BUILTINS, FOLDER
-from _kern_shim.plain import magics
+from _kern_shim.core import escapes
+from _kern_shim.core.guard import BUILTINS, FOLDER
 
 __builtins__ = BUILTINS
 
@@ -90,7 +90,7 @@ def _parse(source: str) -> list[ast.stmt]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            return ast.parse(magics.translate(source.removeprefix("%%time"))).body
+            return ast.parse(escapes.translate(source.removeprefix("%%time"))).body
         except (SyntaxError, ValueError, RecursionError):
             return []
 

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from _signal import SIGINT, default_int_handler, getsignal, signal  # type: ignore[import-not-found,unused-ignore]
-from _thread import get_ident
 from posix import _exit
 
-from _kern_shim import finish, guard, paths, stdlib, streams, wire
-from _kern_shim.codec import decode, encode
-from _kern_shim.hooks import ImportHooks
-from _kern_shim.output import Output
+from _kern_shim.core import finish, guard, paths, streams, wire
+from _kern_shim.core.codec import decode, encode
+from _kern_shim.core.state import State
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +17,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, NoReturn, Protocol
 
-    from _kern_shim.eventloop import EventLoop
-
-    Fields = dict[str, Any]
+    from _kern_shim.core.eventloop import EventLoop
+    from _kern_shim.core.state import Fields
 
     class Shell(Protocol):
         """Each method returns the fields of the request's `done`."""
@@ -49,24 +45,15 @@ __builtins__ = guard.BUILTINS
 _MAX_IDLE_ERRORS = 10
 
 
-class Session:
-    """One interpreter's life in the box."""
+class Interpreter(State):
+    """The request loop. Creating it takes over the process's descriptors, and waits for `start`."""
+
+    shell: Shell  # set by `serve`
 
     def __init__(self) -> None:
-        self.wire = wire.Wire()
-        self.output = Output(self.wire)
-        self.hooks = ImportHooks()
-        self.pth_files: set[str] = (
-            set()
-        )  # those in the folder of installed packages that have been read
-        self.no_input_error: type[Exception] = EOFError
+        super().__init__()
         self.exit = finish.Exit(self)
-        self.after_resume: list[Callable[[], object]] = []
-        self.main_thread = get_ident()
         self.loop: EventLoop | None = None  # made when asyncio is imported
-        self.cell: Fields = {}  # the fields of the open `execute`
-        self.request = 0  # the open request, or 0
-        self.interruptible = False
         self._missed_interrupt = False
         self._is_spare = True  # until the first cell
         self._script = ""  # the file that the latest script's cells came from
@@ -94,52 +81,24 @@ class Session:
             wire.CHECKPOINT: self._checkpoint,
             wire.SHUTDOWN: lambda *_: self.shut_down(),
         }
-        kind, request, parts = self.next_request()
+        kind, self._start_request, parts = self._next_request()
         if kind != wire.START:
             _exit(0)
-        self.settings: Fields = decode(parts[0])
-        self.shell = self._boot()
-        hello = {
-            "version": sys.version.split()[0],
-            "shell": self.shell.name,
-            "shell_version": self.shell.version,
-        }
-        self.wire.send(wire.pack(wire.HELLO, request, (encode(hello),)))
-
-    def _boot(self) -> Shell:
-        gc.disable()
+        self.settings = decode(parts[0])
         if self.settings.get("deps"):
             paths.add_deps(self.settings["deps"], self.pth_files)
         if not self.settings.get("network"):
             os.environ.setdefault("PIP_RETRIES", "0")
-        stdlib.adapt(self)
-        shell = self._start_shell(self.settings.get("shell") or "auto")
-        paths.add_working_folder()
-        guard.seal()
-        # What the start made lasts, so collections can skip it.
-        gc.freeze()
-        gc.enable()
-        return shell
 
-    def _start_shell(self, wanted: str) -> Shell:
-        if wanted != "plain":
-            try:
-                from _kern_shim.ipython.adapter import IPythonShell
-            except Exception as error:
-                if wanted == "ipython":
-                    self.output.stderr.write(
-                        f"--shell ipython needs IPython, which {sys.executable} cannot import "
-                        f"({error}). Install it there, add --setup 'pip install ipython', "
-                        "or use --shell plain.\n"
-                    )
-                    _exit(1)
-            else:
-                return IPythonShell(self)
-        from _kern_shim.plain.shell import PlainShell
-
-        return PlainShell(self)
-
-    def serve(self) -> NoReturn:
+    def serve(self, shell: Shell) -> NoReturn:
+        """Say `hello`, and answer requests with `shell` until the host ends the process."""
+        self.shell = shell
+        hello = {
+            "version": sys.version.split()[0],
+            "shell": shell.name,
+            "shell_version": shell.version,
+        }
+        self.wire.send(wire.pack(wire.HELLO, self._start_request, (encode(hello),)))
         escaped = None
         while True:
             try:
@@ -154,7 +113,7 @@ class Session:
 
     def _serve_requests(self) -> None:
         while True:
-            kind, self.request, parts = self.next_request()
+            kind, self.request, parts = self._next_request()
             self._answer(self._handlers[kind](decode(parts[0]), parts))
 
     def _recover(self, error: BaseException) -> None:
@@ -171,9 +130,10 @@ class Session:
 
     def _answer(self, fields: Fields | None) -> None:
         if not self.wire.attached:
-            _exit(
-                fields.get("exit_code", 0) if fields else 0
-            )  # a forked child ran to the end of the cell
+            # A forked child ran to the end of the cell.
+            self.output.stdout.flush()
+            self.output.stderr.flush()
+            _exit(fields.get("exit_code", 0) if fields else 0)
         if getsignal(SIGINT) is not self._on_sigint:
             signal(SIGINT, self._on_sigint)
         self.cell = {}
@@ -184,7 +144,7 @@ class Session:
         self._idle_errors = 0
         streams.reopen_closed()
 
-    def next_request(self) -> wire.Frame:
+    def _next_request(self) -> wire.Frame:
         connection = self.wire
         while True:
             loop = self.loop if self._idle_errors < _MAX_IDLE_ERRORS else None
@@ -198,10 +158,12 @@ class Session:
 
     def event_loop(self) -> EventLoop:
         if self.loop is None:
-            from _kern_shim.eventloop import EventLoop
+            # Importing asyncio comes back here through its patch, so it has to go first.
+            import asyncio  # noqa: F401
 
-            # Importing asyncio comes back here, through its hook.
-            self.loop = self.loop or EventLoop(self)
+            from _kern_shim.core.eventloop import EventLoop
+
+            self.loop = self.loop or EventLoop(self, self._serve_comms)
         return self.loop
 
     def _interrupt(self, _signal: int, _frame: FrameType | None) -> None:
@@ -225,6 +187,7 @@ class Session:
 
     def _forked(self) -> None:
         self.wire.detach()
+        self.output.forked()
         if getsignal(SIGINT) is self._on_sigint and self.interruptible:
             signal(SIGINT, default_int_handler)
 
@@ -262,7 +225,7 @@ class Session:
             return None
 
     def _comm(self, fields: Fields, parts: list[bytes]) -> None:
-        from _kern_shim import comms
+        from _kern_shim.core import comms
 
         self.output.hand_over(self.request, parts[3])
         try:
@@ -271,9 +234,9 @@ class Session:
         finally:
             self.interruptible = False
 
-    def serve_comms(self) -> None:
+    def _serve_comms(self) -> None:
         """Serve the comm that the host may send while a cell awaits."""
-        from _kern_shim import comms
+        from _kern_shim.core import comms
 
         requests = self.wire.requests
         while requests and requests[0][0] == wire.COMM_IN:
@@ -290,7 +253,7 @@ class Session:
             self.shut_down()
 
     def _checkpoint(self, _fields: Fields, _parts: list[bytes]) -> Fields:
-        from _kern_shim import checkpoint
+        from _kern_shim.core import checkpoint
 
         return checkpoint.take(self)
 

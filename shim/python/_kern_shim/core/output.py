@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 
-from _kern_shim import wire
-from _kern_shim.codec import bundle_parts, decode, encode
-from _kern_shim.guard import BUILTINS
-from _kern_shim.streams import Streams
+from _kern_shim.core import wire
+from _kern_shim.core.codec import bundle_parts, decode, encode
+from _kern_shim.core.guard import BUILTINS
+from _kern_shim.core.streams import Streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 __builtins__ = BUILTINS
 
 
-# Stands for "no stream" while a frame is held, so that any write comes to `_turn` first.
+# Stands for "no stream" while a frame is held, so that any write comes to `_switch_stream` first.
 _NEITHER = 0
 _SYS: Any = vars(sys)
 
@@ -29,14 +29,17 @@ class Output:
         self.origin = b""
         self._flushing = False
         self._held: tuple[int, tuple[bytes, ...]] | None = None
-        self._streams = Streams(connection, self._turn)
+        self._streams = Streams(connection, self._switch_stream)
         self.stdout, self.stderr = self._streams.stdout, self._streams.stderr
 
-    def _turn(self) -> None:
+    def _switch_stream(self) -> None:
         if self._held:
             self.release()
         elif self.owner and self._streams.current != _NEITHER:
             self._wire.send_fenced(wire.FENCE, self.owner, (b"{}",))
+
+    def forked(self) -> None:
+        self._streams.forked()
 
     def begin(self, request: int, origin: bytes) -> None:
         """Give what follows to an `execute`, as the host already has."""

@@ -1,0 +1,148 @@
+"""`sys.stdout` and `sys.stderr`: unbuffered, so that a crash loses nothing."""
+
+from __future__ import annotations
+
+import sys
+from _io import FileIO, TextIOWrapper
+from _thread import _count, allocate_lock, get_ident
+from posix import dup2, get_inheritable, set_blocking, write
+
+from _kern_shim.core import wire
+from _kern_shim.core.guard import BUILTINS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+__builtins__ = BUILTINS
+
+# How long a thread waits for another to finish its line.
+_LINE_WAIT_S = 0.05
+# How many writes a forked child gathers into one line at most.
+_MAX_PIECES = 256
+
+
+class _LineLock:
+    """Keeps the lines of threads whole without buffering: `print` writes one in several pieces.
+
+    Only the wait is bounded, not the holding. Once a thread has left a line open for longer, nobody
+    waits until that line ends. It is taken before `Wire.send_lock`.
+    """
+
+    def __init__(self) -> None:
+        self._lock = allocate_lock()
+        self.writer = 0  # the thread whose line is open
+        self._lines = 0
+        self._abandoned = False
+
+    def acquire(self) -> None:
+        while self.writer != get_ident() and not self._abandoned:
+            lines = self._lines
+            if self._lock.acquire(timeout=_LINE_WAIT_S):
+                self.writer = get_ident()
+            elif lines == self._lines:
+                self._abandoned = True
+
+    def release(self) -> None:
+        if self.writer == get_ident() or self._abandoned:
+            self.writer, self._abandoned = 0, False
+            self._lines += 1
+            try:
+                self._lock.release()
+            except RuntimeError:
+                return  # another thread ended the abandoned line too
+
+
+class Streams:
+    """Calls `on_switch` before a write to any descriptor but `current`, and makes that current."""
+
+    def __init__(self, connection: wire.Wire, on_switch: Callable[[], None]) -> None:
+        self.current = 1
+        self._wire = connection
+        self._on_switch = on_switch
+        self.forked()
+        self.stdout = self._open(1, wire.STDOUT, "<stdout>")
+        self.stderr = self._open(2, wire.STDERR, "<stderr>")
+        sys.stdout, sys.stderr = self.stdout, self.stderr
+        vars(sys).update(__stdout__=self.stdout, __stderr__=self.stderr)
+
+    def forked(self) -> None:
+        """Forget the parent's unfinished lines."""
+        self._line_locks = {1: _LineLock(), 2: _LineLock()}
+        self._unfinished: dict[int, list[bytes]] = {1: [], 2: []}
+
+    def _open(self, fd: int, private: int, name: str) -> TextIOWrapper:
+        connection = self._wire
+
+        def write_all(data: Any) -> int:
+            if not connection.attached:
+                return self._write_in_child(fd, data)
+            lock = self._line_locks[fd] if _count() else None
+            if lock:
+                lock.acquire()
+            try:
+                if self.current != fd and len(data):
+                    self._on_switch()
+                    self.current = fd
+                # As in other notebooks, text arrives even if a cell has closed or redirected `fd`.
+                try:
+                    count = write(private, data)
+                except BlockingIOError:
+                    count = 0
+                if count == len(data) and type(data) is bytes:
+                    return count
+                return _finish(private, memoryview(data).cast("B"), count)
+            finally:
+                if lock and _ends_a_line(data):
+                    lock.release()
+
+        def flush() -> None:
+            if not connection.attached:
+                self._write_in_child(fd, b"")
+            elif self._line_locks[fd].writer:
+                self._line_locks[fd].release()
+
+        file = FileIO(fd, "w", closefd=False)
+        # A cell that closes the stream, or drops its own wrapper of it, must not silence the next.
+        vars(file).update(name=name, write=write_all, flush=flush, close=flush, raw=file)
+        stream = TextIOWrapper(file, "utf-8", "backslashreplace", "\n", write_through=True)
+
+        def reconfigure(**options: Any) -> None:
+            """Change `errors` or `newline`. The stream stays unbuffered, and UTF-8."""
+            options.update(encoding=None, write_through=True)
+            TextIOWrapper.reconfigure(stream, **options)
+
+        vars(stream).update(mode="w", detach=lambda: file, reconfigure=reconfigure)
+        return stream
+
+    def _write_in_child(self, fd: int, data: Any) -> int:
+        """Write a line at a time, as on a terminal: forked workers share a pipe but no lock."""
+        pieces, piece = self._unfinished[fd], bytes(memoryview(data))
+        pieces.append(piece)
+        if _ends_a_line(piece) or b"\n" in piece or b"\r" in piece or len(pieces) > _MAX_PIECES:
+            self._unfinished[fd] = []
+            _finish(fd, memoryview(b"".join(pieces)), 0)
+        return len(piece)
+
+
+def _ends_a_line(data: object) -> bool:
+    """An empty write counts: it is how `print(..., end="")` ends."""
+    return type(data) is not bytes or data[-1:] in (b"\n", b"")
+
+
+def reopen_closed() -> None:
+    """Give children and C code their output back, as after `os.fdopen(sys.stdout.fileno())`."""
+    for fd, private in ((1, wire.STDOUT), (2, wire.STDERR)):
+        try:
+            get_inheritable(fd)
+        except OSError:
+            dup2(private, fd)
+
+
+def _finish(fd: int, data: memoryview, count: int) -> int:
+    """Go on after a signal cut a write short, or a child made the shared pipe non-blocking."""
+    while count < len(data):
+        set_blocking(fd, True)
+        count += write(fd, data[count:])
+    return count

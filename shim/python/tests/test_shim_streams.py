@@ -1,0 +1,47 @@
+"""`print` is Python's own, and its text is neither lost nor garbled."""
+
+import pytest
+
+
+def test_print_is_the_built_in_and_follows_reconfigure(shim):
+    assert shim.run("type(print) is type(len)").result == "True"
+    code = "import sys\nsys.stdout.reconfigure(newline='\\r\\n')\nprint('a\\nb')"
+    assert shim.run(code).stdout == "a\r\nb\r\n"
+
+
+def test_an_unfinished_line_survives_a_crash(shim):
+    shim.start("import os\nprint('last', 'words', end='')\nos.kill(os.getpid(), 9)")
+    shim.wait_for("last words")
+    assert shim.process.wait() == -9
+
+
+@pytest.mark.parametrize("worker", ["threading.Thread", "multiprocessing.Process"])
+def test_the_lines_of_workers_stay_whole(shim, worker):
+    answer = shim.run(f"""
+import multiprocessing, threading
+def chatter(mark):
+    for _ in range(200):
+        print(mark, mark)
+workers = [{worker}(target=chatter, args=(mark,)) for mark in "abc"]
+for worker in workers: worker.start()
+for worker in workers: worker.join()
+""")
+    assert sorted(answer.stdout.splitlines()) == sorted(["a a", "b b", "c c"] * 200)
+
+
+@pytest.mark.parametrize("worker", ["threading.Thread", "multiprocessing.Process"])
+def test_a_line_left_open_holds_up_nobody(shim, worker):
+    answer = shim.run(f"""
+import multiprocessing, sys, threading
+for mark in "abc":
+    worker = {worker}(target=sys.stdout.write, args=(mark,))
+    worker.start()
+    worker.join()
+print("!")
+""")
+    assert answer.stdout == "abc!\n"
+
+
+def test_a_child_that_exits_at_once_has_printed_all(plain):
+    code = "import os\nif not os.fork():\n    print('a', end='')\n    os._exit(0)\nos.wait();"
+    assert plain.run(code).stdout == "a"
