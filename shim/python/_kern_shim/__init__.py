@@ -12,7 +12,6 @@ only what the interpreter has already loaded or has built in.
 
 from __future__ import annotations
 
-import gc
 import sys
 from posix import _exit
 
@@ -28,16 +27,12 @@ if TYPE_CHECKING:
 
 def main() -> None:
     """Serve the host until it says to stop. Ends the process."""
-    gc.disable()
     interpreter = Interpreter()
     hooks = ImportHooks(interpreter.output.stderr.write)
     common.apply(hooks, interpreter)
     shell = _start_shell(hooks, interpreter)
     paths.add_working_folder()
     guard.seal()
-    # What the start made lasts, so collections can skip it.
-    gc.freeze()
-    gc.enable()
     interpreter.serve(shell)
 
 

@@ -68,11 +68,6 @@ def test_sys_exit_gives_no_advice_about_a_terminal(start_shim):
     assert (answer.error, answer.stderr) == ("SystemExit", "")
 
 
-def test_config_knows_the_completer(start_shim):
-    shim = start_shim("ipython")
-    assert "IPCompleter" in shim.run("%config").stdout
-
-
 def test_the_copy_starts_its_own_worker_processes(plain):
     plain.run("""
 import multiprocessing, time

@@ -110,19 +110,17 @@ def test_readers_of_code_take_any_text(start_shim, setup):
 import warnings
 from _kern_shim.core import escapes
 from _kern_shim.plain import assist
-from _kern_shim.plain.shell import _obvious_mode
 warnings.simplefilter("ignore")
 def check(source):
     translated = escapes.translate(source)
     assert source.lstrip().startswith("%%") or "?" in source or (
         translated.count("\\n") == source.count("\\n")), source
     try:
-        tree = compile(source, "", "exec", 0x400)
+        compile(source, "", "exec", 0x400)
     except (SyntaxError, ValueError):
         pass
     else:
         assert translated == source, source
-        assert _obvious_mode(source) != "exec" or type(tree.body[-1]).__name__ != "Expr", source
     done = assist.complete({"a": {"b": 1}}, source, len(source) // 2)
     assert 0 <= done["cursor_start"] <= done["cursor_end"] <= len(source), source
     assist.explain({"a": 1}, source, len(source) // 2, 1)

@@ -45,7 +45,6 @@ def apply(hooks: ImportHooks, interpreter: Interpreter, shell: Any) -> None:
     hooks.after("matplotlib", patch_inline_backend)
     hooks.after("pdb", patch_set_trace)
     hooks.after("warnings", patch_exit_advice)
-    hooks.after("IPython.core.magics.config", patch_config_magic, shell)
     interpreter.after_resume.append(lambda: patch_script_magics(shell))
 
 
@@ -119,14 +118,6 @@ def patch_exit_advice(warnings: Any) -> None:
     Test: test_sys_exit_gives_no_advice_about_a_terminal
     """
     warnings.filterwarnings("ignore", "To exit: use 'exit'", UserWarning)
-
-
-def patch_config_magic(_magics: Any, shell: Any) -> object:
-    """`%config` knows only the objects that exist, and the completer is made on first use.
-
-    Test: test_config_knows_the_completer
-    """
-    return shell.Completer
 
 
 def patch_script_magics(shell: Any) -> None:

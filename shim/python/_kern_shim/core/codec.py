@@ -94,8 +94,6 @@ def encode_bundle(bundle: dict[str, Any]) -> bytes:
 
 def bundle_parts(bundle: dict[str, Any]) -> tuple[Any, ...]:
     """Return a bundle as the parts of a frame. The host escapes long forms, many times faster."""
-    if len(bundle) == 1 and type(text := bundle.get("text/plain")) is str and len(text) < _LONG:
-        return (b'{"text/plain":%b}' % _string(text),)
     long_forms: list[Any] = []
     return (_encode_forms(bundle, long_forms), *long_forms)
 

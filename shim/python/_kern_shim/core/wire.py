@@ -224,8 +224,7 @@ class Wire:
 
     def poll(self) -> None:
         """File what has arrived, unless another thread is reading."""
-        if self.receive_lock.acquire(False):
-            try:
+        # An interrupt just after `acquire(False)` would leave the lock held for good.
+        if not self.receive_lock.locked():
+            with self.receive_lock:
                 self.receive(wait=False)
-            finally:
-                self.receive_lock.release()

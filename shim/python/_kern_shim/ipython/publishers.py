@@ -12,7 +12,6 @@ from typing import Any
 from IPython.core import displayhook, displaypub
 
 from _kern_shim.core.guard import BUILTINS
-from _kern_shim.ipython import shortcuts
 
 __builtins__ = BUILTINS
 
@@ -26,9 +25,8 @@ class ResultPublisher(displayhook.DisplayHook):
     def quiet(self) -> bool:
         """Look for the `;` in the running cell. IPython looks in the last one that it recorded."""
         cell = self.shell.cells[-1] if self.shell.cells else ""
-        if not shortcuts.may_end_with_semicolon(cell):
-            return False
-        if not hasattr(self, "semicolon_at_end_of_expression"):
+        is_recorded = self.shell.history_manager.input_hist_raw[-1:] == [cell.rstrip("\n")]
+        if is_recorded or not hasattr(self, "semicolon_at_end_of_expression"):
             return bool(super().quiet())
         return bool(
             self.semicolon_at_end_of_expression(
@@ -40,8 +38,7 @@ class ResultPublisher(displayhook.DisplayHook):
         self.shell.user_ns.setdefault("_oh", self.shell.history_manager.output_hist)
         self.formatting = True
         try:
-            bundle = shortcuts.text_only(self.shell.display_formatter, result)
-            return super().compute_format_data(result) if bundle is None else (bundle, {})
+            return super().compute_format_data(result)
         finally:
             self.formatting = False
 

@@ -14,14 +14,12 @@ from IPython.core.autocall import ExitAutocall
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
-from IPython.core.profiledir import ProfileDir
-from traitlets import Instance, Type, default
+from traitlets import Type, default
 
 from _kern_shim.core.guard import BUILTINS, Pristine
 from _kern_shim.core.tracebacks import hide_shim, message_of, without_shim
 from _kern_shim.ipython.history import MemoryHistory
 from _kern_shim.ipython.publishers import DisplayPublisher, ResultPublisher
-from _kern_shim.ipython.shortcuts import Transformers
 
 if TYPE_CHECKING:
     from _kern_shim.core.interpreter import Interpreter
@@ -55,9 +53,6 @@ class ZMQInteractiveShell(InteractiveShell):
     compiler_class = Type(_Compiler)
     displayhook_class = Type(ResultPublisher)
     display_pub_class = Type(DisplayPublisher)
-    input_transformer_manager = Instance(Transformers, ())
-    # IPython names this class through its application module, which a start would then import.
-    profile_dir = Instance(ProfileDir, allow_none=True)
     displayhook: Any
     history_manager: Any
     payload_manager: Any
@@ -68,7 +63,6 @@ class ZMQInteractiveShell(InteractiveShell):
         self.cells: list[str] = []  # those that are running, outermost first
         self.shown_error: dict[str, Any] | None = None
         self.result_error: BaseException | None = None  # raised by the repr of the cell's value
-        self._completer: Any = None
         super().__init__(**options)
         self.autoindent = False
         self.loop_runner = self._run_on_the_loop
@@ -76,14 +70,6 @@ class ZMQInteractiveShell(InteractiveShell):
     @default("exiter")
     def _default_exiter(self) -> ExitAutocall:
         return _Exit(self)
-
-    @default("profile_dir")
-    def _default_profile_dir(self) -> Any:
-        super().init_profile_dir(None)
-        return self.profile_dir
-
-    def init_profile_dir(self, profile_dir: Any) -> None:
-        """Leave the folder to be made when something needs it."""
 
     def init_virtualenv(self) -> None:
         """The interpreter is the user's own, so it is in their environment already."""
@@ -102,21 +88,8 @@ class ZMQInteractiveShell(InteractiveShell):
         super().init_hooks()
         self.set_hook("show_in_pager", _page, 99)
 
-    def init_completer(self) -> None:
-        """Leave the completer, and with it jedi, to be loaded when something needs it."""
-
-    @property
-    def Completer(self) -> Any:
-        if self._completer is None:
-            super().init_completer()
-        return self._completer
-
-    @Completer.setter
-    def Completer(self, completer: Any) -> None:
-        self._completer = completer
-
     def _tee(self, channel: str) -> Any:
-        """IPython would keep every write for ever, for `%notebook`, and slow each print."""
+        """IPython would keep every write for ever, for `%notebook`, until memory runs out."""
         return contextlib.nullcontext()
 
     def count_from(self, count: int) -> None:
@@ -134,13 +107,6 @@ class ZMQInteractiveShell(InteractiveShell):
             return super().run_cell(raw_cell, *arguments, **options)
         finally:
             del self.cells[-1:]
-
-    def should_run_async(self, raw_cell: str, **options: Any) -> bool:
-        # IPython finds out by compiling the cell once more.
-        source = options.get("transformed_cell") or raw_cell
-        return ("await" in source or "async" in source) and super().should_run_async(
-            raw_cell, **options
-        )
 
     def _run_on_the_loop(self, cell: Any) -> Any:
         return self.interpreter.event_loop().run(cell)

@@ -33,7 +33,6 @@ _METHODS = {
     "application/json": "_repr_json_",
     "application/javascript": "_repr_javascript_",
 }
-_ONLY_TEXT = frozenset((int, float, str, bytes, bool, list, tuple, dict, set))
 
 
 class DisplayHandle:
@@ -141,13 +140,16 @@ class Display:
         bundle: Table = {}
         metadata: Table = {}
         if _has_protocols(value):
-            data, extra = self._call(value, "_repr_mimebundle_", include=include, exclude=exclude)
-            if isinstance(data, dict):
-                bundle.update(data)
-                metadata.update(extra or {})
+            if method := _method(value, "_repr_mimebundle_"):
+                data, extra = self._call(
+                    value, "_repr_mimebundle_", method, include=include, exclude=exclude
+                )
+                if isinstance(data, dict):
+                    bundle.update(data)
+                    metadata.update(extra or {})
             for mime, name in _METHODS.items():
-                if mime not in bundle:
-                    data, extra = self._call(value, name)
+                if mime not in bundle and (method := _method(value, name)):
+                    data, extra = self._call(value, name, method)
                     if isinstance(
                         data, (dict, list) if mime == "application/json" else (str, bytes)
                     ):
@@ -170,11 +172,12 @@ class Display:
             }
         return bundle, metadata
 
-    def _call(self, value: object, name: str, **arguments: object) -> tuple[Any, Table | None]:
+    def _call(
+        self, value: object, name: str, method: Any, **arguments: object
+    ) -> tuple[Any, Table | None]:
         """Return what a `_repr_*_` method gives. One that fails costs only its own form."""
-        method = _method(value, name)
         try:
-            data = method and method(**arguments)
+            data = method(**arguments)
         except NotImplementedError:
             return None, None
         except Exception as error:
@@ -192,8 +195,6 @@ class Display:
 
 def _has_protocols(value: object) -> bool:
     """Rule out objects that claim any name."""
-    if type(value) in _ONLY_TEXT:
-        return False
     try:
         return getattr(value, "_ipython_canary_method_should_not_exist_", None) is None
     except Exception:

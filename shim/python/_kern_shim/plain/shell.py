@@ -137,13 +137,6 @@ class PlainShell:
         return value
 
     def _compile(self, source: str, filename: str) -> tuple[CodeType | None, CodeType | None]:
-        if mode := _obvious_mode(source):
-            try:
-                code = compile(source, filename, mode, self.flags, True)
-            except SyntaxError:
-                pass
-            else:
-                return (code, None) if mode == "exec" else (None, code)
         tree: Any = None
         try:
             tree = compile(source, filename, "exec", self.flags | PyCF_ONLY_AST, True)
@@ -217,19 +210,6 @@ class PlainShell:
         from _kern_shim.core import history
 
         return {"history": history.select(self._history, query)}
-
-
-def _obvious_mode(source: str) -> str | None:
-    """Guess how to compile a one-line cell, which spares building its syntax tree.
-
-    "exec" is certain to have no value to show. "eval" may prove wrong, by failing to compile.
-    """
-    if ";" in source or "\r" in source or "\n" in source.rstrip("\n"):
-        return None
-    target, assigns, rest = source.partition("=")
-    if not assigns:
-        return "exec" if target.partition(" ")[0] in ("pass", "import", "del") else "eval"
-    return "exec" if target.rstrip(" +-*/").isidentifier() and rest[:1] != "=" else None
 
 
 def _ends_with_semicolon(source: str, last: Any) -> bool:
