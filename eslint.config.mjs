@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: [".tools/", "bin/", "dist/", "**/testdata/"] },
+  { ignores: [".tools/", "bin/", "dist/", "**/testdata/", "shim/node/acorn/"] },
   js.configs.recommended,
   {
     rules: {

@@ -32,6 +32,7 @@ def notices(root: str | Path) -> str:
     # Some distributions move Go's licence out of GOROOT. x/sys carries the same one.
     x_sys = next(files[name] for name in files if name.startswith("golang.org/x/sys "))
     files["The Go standard library"] = licence_files(go("env", "GOROOT").strip()) or x_sys
+    files["acorn"] = licence_files(str(Path(root, "shim/node/acorn")))
 
     parts = ["The kern-kernel program includes the following software."]
     for name, paths in files.items():

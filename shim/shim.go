@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,7 +20,7 @@ import (
 // The patterns name each level, to leave out tests and bytecode.
 //
 //go:embed python/_kern_shim/*.py python/_kern_shim/*/*.py
-//go:embed node/*.js node/flags.txt
+//go:embed node/*.js node/*.mjs node/flags.txt node/acorn/acorn.js node/acorn/LICENSE
 var sources embed.FS
 
 var digest = sync.OnceValue(func() []byte {
@@ -35,30 +36,62 @@ var digest = sync.OnceValue(func() []byte {
 
 // Unpack returns a folder that holds this build's shims as python/ and node/, writing it if it is
 // missing. Each variant gets a copy of its own, so that what one box compiles there reaches no other.
+// No process prunes the folder while this one lives.
 func Unpack(variant string) (string, error) {
 	cache, err := hostdirs.Cache()
 	if err != nil {
 		return "", err
 	}
 	name := sha256.Sum256(append([]byte(variant), digest()...))
-	dir := filepath.Join(cache, "shim-"+hex.EncodeToString(name[:8]))
-	if _, err := os.Stat(dir); err == nil {
-		return dir, nil
+	dir := filepath.Join(cache, copyPrefix+hex.EncodeToString(name[:8]))
+
+	inUse.Lock()
+	defer inUse.Unlock()
+	if old := inUse.folders[dir]; old != nil {
+		if isAt(old, dir) {
+			return dir, nil
+		}
+		old.Close() // someone has deleted the cache
+		delete(inUse.folders, dir)
 	}
-	draft, err := os.MkdirTemp(cache, "draft-")
+	folder, err := lockShared(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		folder, err = write(dir)
+	}
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(draft)
-	if err := os.CopyFS(draft, sources); err != nil {
-		return "", err
-	}
-	if err := os.Rename(draft, dir); err != nil {
-		if _, statErr := os.Stat(dir); statErr != nil { // otherwise another process was first
-			return "", err
-		}
-	}
+	inUse.folders[dir] = folder
+	markUsed(dir)
+	prune(cache)
 	return dir, nil
+}
+
+// inUse holds each copy that this process has used, open and locked, until the process ends.
+var inUse = struct {
+	sync.Mutex
+	folders map[string]*os.File
+}{folders: map[string]*os.File{}}
+
+// write makes the copy at dir in one step, and returns it locked.
+func write(dir string) (*os.File, error) {
+	temporary, err := os.MkdirTemp(filepath.Dir(dir), temporaryPrefix)
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(temporary)
+	writing, err := lockShared(temporary)
+	if err != nil {
+		return nil, err
+	}
+	defer writing.Close()
+	if err := os.CopyFS(temporary, sources); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(temporary, dir); err != nil && !errors.Is(err, fs.ErrExist) { // or another process was first
+		return nil, err
+	}
+	return lockShared(dir)
 }
 
 // NodeFlags returns the options that Node needs to run its shim.

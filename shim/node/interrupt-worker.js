@@ -4,13 +4,13 @@
 const { Session } = require("node:inspector");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { parentPort, workerData } = require("node:worker_threads");
-// @ts-expect-error: Node's internal modules have no types.
-const { startListeningIfSignal } = require("internal/process/signal");
+const { signalListener } = require("./internals.js");
 
 /** @type {{ state: Int32Array, State: Record<string, number>, expression: string }} */
 const { state, State, expression } = workerData;
 const RETRY_MS = 2;
 const RECOVERY_MS = 50;
+const POLL_MS = 200;
 
 let probing = false;
 let signalled = false;
@@ -53,9 +53,14 @@ async function onSignal() {
   probing = false;
 }
 
-process.on("SIGINT", onSignal);
-// Node gives a worker no signals of its own accord.
-startListeningIfSignal("SIGINT");
+// Node gives a worker no signals of its own accord. Where it cannot be made to, the worker polls.
+const listen = signalListener();
+if (listen) {
+  process.on("SIGINT", onSignal);
+  listen("SIGINT");
+} else {
+  setInterval(onSignal, POLL_MS);
+}
 // A port with a listener keeps the thread alive.
 parentPort?.on("message", () => {});
 onSignal();

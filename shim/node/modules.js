@@ -4,6 +4,7 @@
 const { existsSync } = require("node:fs");
 const { dirname } = require("node:path");
 const { pathToFileURL } = require("node:url");
+const { esmLoader } = require("./internals.js");
 
 /** @type {any} The loader's underscored members have no types. */
 const Module = require("node:module");
@@ -111,11 +112,12 @@ function addFallback(fallbackURL) {
     Module.registerHooks({ resolve: hook });
     return;
   }
-  // Older versions have only Module.register, whose thread would cost more than the rest of the start.
-  const internal = (/** @type {string} */ name) => require(`internal/${name}`);
-  const loader =
-    internal("modules/esm/loader").getOrInitializeCascadedLoader?.() ??
-    internal("process/esm_loader").esmLoader;
+  // Older versions have only Module.register, whose thread costs more than the rest of the start.
+  const loader = esmLoader();
+  if (!loader) {
+    Module.register?.(pathToFileURL(`${__dirname}/resolve-hook.mjs`), { data: fallbackURL });
+    return;
+  }
   const original = loader.defaultResolve.bind(loader);
   /** @type {(specifier: string, importer: string, ...rest: unknown[]) => unknown} */
   loader.defaultResolve = (specifier, importer, ...rest) =>

@@ -1,9 +1,8 @@
-// Reads a cell as JavaScript or, failing that, as TypeScript, with the parser that Node carries.
+// Reads a cell as JavaScript or, failing that, as TypeScript, with our copy of acorn.
 "use strict";
 
 const Module = require("node:module");
-// @ts-expect-error: Node's internal modules have no types.
-const acorn = require("internal/deps/acorn/acorn/dist/acorn");
+const acorn = require("./acorn/acorn.js");
 const world = require("./world.js");
 
 /** @typedef {{ type: string, start: number, end: number, [key: string]: any }} Node an ESTree node */

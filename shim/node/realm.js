@@ -8,7 +8,6 @@ const { compileFunction, createContext, runInContext } = require("node:vm");
 // A context's globals are reached through slow interceptors, so modules get these as parameters.
 const INTRINSICS = "Array,Atomics,JSON,Map,Math,Number,Object,Reflect,RegExp,Set,String,Symbol,undefined";
 const BORROWED = { Buffer, process, setImmediate, clearTimeout };
-const ACORN = "internal/deps/acorn/acorn/dist/acorn";
 
 /**
  * Loads one of the shim's modules, and all that it requires, in a new context.
@@ -38,14 +37,13 @@ function loadInOwnRealm(entry, shared) {
   )(runInContext("Array", parsingContext).from(values));
   /** @type {Record<string, unknown>} */
   const loaded = Object.assign(Object.create(null), shared);
-  const binding = /** @type {any} */ (process).binding;
 
   /** @param {string} id */
   function load(id) {
     if (id in loaded) return loaded[id];
-    if (id !== ACORN && id[0] !== ".") return (loaded[id] = require(id));
-    const filename = `${__dirname}/${id === ACORN ? "acorn" : id.slice(2)}`;
-    const source = id === ACORN ? binding("natives")[id] : readFileSync(filename, "utf8");
+    if (id[0] !== ".") return (loaded[id] = require(id));
+    const filename = `${__dirname}/${id.slice(2)}`;
+    const source = readFileSync(filename, "utf8");
     return (loaded[id] = instantiate(
       compileFunction(source, names, { filename, parsingContext }),
       load,

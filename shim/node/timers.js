@@ -1,15 +1,17 @@
 // What an interrupt has to do to Node's timers and immediates.
 "use strict";
 
-// @ts-expect-error: Node's internal modules have no types.
-const hooks = require("internal/async_hooks");
-// @ts-expect-error: Node's internal modules have no types.
-const timers = require("internal/timers");
+const { clearImmediate } = require("node:timers");
+const internals = require("./internals.js");
+
+// Without these an interrupt still stops the cell, but cancels no timer that the cell set.
+const ids = internals.asyncIds();
+const timers = ids && internals.timers();
 
 /** @returns {any[]} the timers that keep the event loop alive */
 function pendingTimers() {
   const found = [];
-  for (const list of Object.values(timers.timerListMap)) {
+  for (const list of Object.values(timers?.timerListMap ?? {})) {
     for (let timer = list._idlePrev; timer && timer !== list; timer = timer._idlePrev)
       if (timer.hasRef()) found.push(timer);
   }
@@ -21,13 +23,13 @@ function pendingTimers() {
  * when the timer that it sleeps on does, and that timer is younger than the `await` of its call.
  */
 class TimerMark {
-  #id = hooks.newAsyncId();
+  #id = ids?.newAsyncId();
   /** @type {any[] | undefined} one-shot timers that were pending at the mark */
   #older;
 
   /** Notes that the event loop may run before the cell goes on. */
   yield() {
-    this.#older ??= timers.timerListQueue.peek()
+    this.#older ??= timers?.timerListQueue.peek()
       ? pendingTimers().filter((timer) => !this.#isLater(timer) && !timer._repeat)
       : [];
   }
@@ -48,21 +50,45 @@ class TimerMark {
  * Does now what the `finally` blocks around the running callback will not do once JavaScript is terminated.
  */
 function abandonCallback() {
-  const resource = hooks.executionAsyncResource();
-  if (resource instanceof timers.Timeout) {
-    clearTimeout(resource);
-  } else if (resource?._onImmediate) {
-    // Node may come back to this immediate, and forgets the ones after it.
-    for (let next = resource._idleNext, after; next; next = after) {
-      after = next._idleNext;
-      next._idleNext = next._idlePrev = null;
-      timers.immediateQueue.append(next);
-    }
-    // Coming back counts it off a second time, which one that never runs makes up for.
-    timers.immediateQueue.remove(setImmediate(() => {}).unref());
-    Object.assign(resource, { _idleNext: null, _destroyed: false, _onImmediate() {} });
+  /** @type {any} */
+  const resource = require("node:async_hooks").executionAsyncResource();
+  if (resource?._onTimeout) clearTimeout(resource);
+  else if (resource?._onImmediate) abandonImmediate(resource);
+  // Otherwise a stale id stays behind, which --no-force-async-hooks-checks lets pass.
+  ids?.clearAsyncIdStack();
+}
+
+/**
+ * Node may come back to this immediate, and forgets the ones after it. Coming back counts it off a
+ * second time, which one that never runs makes up for.
+ * @param {any} immediate
+ */
+function abandonImmediate(immediate) {
+  const ignore = () => {};
+  for (let next = immediate._idleNext, after; next; next = after) {
+    after = next._idleNext;
+    next._idleNext = next._idlePrev = null;
+    if (timers) timers.immediateQueue.append(next);
+    else requeue(next);
   }
-  hooks.clearAsyncIdStack();
+  if (timers) {
+    timers.immediateQueue.remove(setImmediate(ignore).unref());
+  } else {
+    const [before, , after] = /** @type {any[]} */ ([
+      setImmediate(ignore),
+      setImmediate(ignore).unref(),
+      setImmediate(ignore),
+    ]);
+    [before._idleNext, after._idlePrev] = [after, before];
+  }
+  Object.assign(immediate, { _idleNext: null, _destroyed: false, _onImmediate: ignore });
+}
+
+/** @param {any} immediate one that Node has forgotten */
+function requeue(immediate) {
+  const { _onImmediate: callback, _argv: args } = immediate;
+  clearImmediate(immediate);
+  if (callback) setImmediate(callback, ...(args ?? []));
 }
 
 module.exports = { TimerMark, abandonCallback };

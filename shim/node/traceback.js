@@ -2,9 +2,8 @@
 "use strict";
 
 const { inspect, types } = require("node:util");
-// @ts-expect-error: Node's internal modules have no types.
-const { decorateErrorStack } = require("internal/util");
 const { plain } = require("./bundle.js");
+const { stackDecorator } = require("./internals.js");
 const world = require("./world.js");
 
 /** @typedef {InstanceType<typeof import("./history.js").History>} History */
@@ -126,7 +125,8 @@ function showFrame(frame, history, rewritten) {
  */
 function showFrames(error, history) {
   // Node keeps the place of an ES module's syntax error aside until it is asked to add it.
-  attempt(() => decorateErrorStack(error));
+  // Where it cannot be asked, the traceback gives only the `import`.
+  attempt(() => stackDecorator()?.(error));
   const stack = attempt(() => error.stack);
   const message = attempt(() => String(error.message)) ?? "";
   let lines =

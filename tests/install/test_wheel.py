@@ -90,6 +90,7 @@ def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
     modules = re.findall(r"\tdep\t(\S+)", built_from)
     assert modules and all(f"===== {module} " in notices for module in modules)
     assert "The Go Authors" in notices
+    assert "===== acorn: LICENSE" in notices
     listed = user.run(prefix / "bin/jupyter", "kernelspec", "list", "--json", env=BARE).stdout
     assert sorted(json.loads(listed)["kernelspecs"]) == ["kern-node", "kern-python"]
     check_tour(user, prefix, "builtin")

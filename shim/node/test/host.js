@@ -18,9 +18,9 @@ class Host {
   id = 0;
   #waiting = [];
 
-  constructor(t, flags = []) {
+  constructor(t, flags = [], node = process.execPath) {
     this.folder = fs.mkdtempSync(path.join(os.tmpdir(), "kern-node-"));
-    this.child = spawn(process.execPath, [...FLAGS, ...flags, path.join(SHIM, "main.js")], {
+    this.child = spawn(node, [...FLAGS, ...flags, path.join(SHIM, "main.js")], {
       cwd: this.folder,
       env: { PATH: process.env.PATH },
       stdio: ["ignore", "pipe", "pipe", "pipe"],
