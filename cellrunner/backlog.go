@@ -18,7 +18,8 @@ func (b *backlog) add(event Event) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.bytes += event.size(); b.bytes > b.limit {
+	b.bytes += event.size()
+	if b.bytes > b.limit {
 		b.dropped = true
 		return
 	}

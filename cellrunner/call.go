@@ -7,21 +7,20 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // call is one Run, query or comm message, as its caller sees it: it bounds the output, streams it,
-// and collects the Result.
+// and collects the Result. It is the [interp.Sink] of its requests. Its lock is taken before the outbox's.
 type call struct {
+	signals
 	cell      Cell
 	out       *outbox
 	maxOutput int64
 	late      func(Event) // takes the events that come after finish; may be nil
 	started   time.Time
-
-	interrupt chan struct{} // holds a request to interrupt
-	abort     chan struct{} // holds a request to end the interpreter
 
 	mu             sync.Mutex
 	result         Result
@@ -29,7 +28,6 @@ type call struct {
 	budgets        [4]budget
 	displays       map[string]shownDisplay
 	clearPending   bool
-	holdErrors     bool // an interrupt of ours is under way, so its traceback is not the cell's error
 	finished       bool
 }
 
@@ -56,20 +54,35 @@ type shownDisplay struct {
 }
 
 func newCall(cell Cell, out *outbox, maxOutput int64) *call {
-	return &call{
-		cell: cell, out: out, maxOutput: maxOutput, started: time.Now(),
-		interrupt: make(chan struct{}, 1), abort: make(chan struct{}, 1),
-	}
+	return &call{signals: newSignals(), cell: cell, out: out, maxOutput: maxOutput, started: time.Now()}
 }
 
-// quietCall stands in where nobody listens.
-func quietCall() *call { return newCall(Cell{}, newOutbox(0), 0) }
+// ask returns a request whose output and signals are c's.
+func (c *call) ask(message interp.Message, timeout time.Duration) *interp.Request {
+	return &interp.Request{Message: message, Sink: c, Timeout: timeout, Interrupt: c.interrupt, Abort: c.abort}
+}
 
-// signal leaves a request in a channel that holds one.
-func signal(requests chan struct{}) {
-	select {
-	case requests <- struct{}{}:
-	default:
+func (c *call) Put(output interp.Output) {
+	if output.Kind != interp.TooLarge {
+		c.emit(eventOf(output))
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.truncate(richBudget)
+}
+
+func (c *call) Deliver() { c.out.kick() }
+
+// progress shows the set-up's output.
+func (c *call) progress(text string) {
+	c.announce(Event{Kind: EventProgress, Text: text})
+	c.out.kick()
+}
+
+func (c *call) warn(warnings []string) {
+	for _, warning := range warnings {
+		c.emit(Event{Kind: EventStderr, Text: warning + "\n"})
 	}
 }
 
@@ -85,12 +98,13 @@ func (c *call) emit(event Event) {
 	case EventResult, EventDisplay, EventUpdate:
 		c.addDisplay(event)
 	case EventClear:
-		if c.clearPending = event.Wait; !event.Wait {
+		c.clearPending = event.Wait
+		if !event.Wait {
 			c.clearDisplays()
 		}
 		c.send(event)
 	case EventError:
-		if !c.holdErrors && c.spend(errorBudget, event.size()) {
+		if c.spend(errorBudget, event.size()) {
 			c.send(event)
 		}
 	default:
@@ -126,7 +140,8 @@ func (c *call) addText(event Event, kind int, collected *strings.Builder) {
 		}
 		event.Text = event.Text[:room]
 	}
-	if b.used = min(c.maxOutput, b.used+int64(whole)); event.Text != "" {
+	b.used = min(c.maxOutput, b.used+int64(whole))
+	if event.Text != "" {
 		if c.collecting() {
 			collected.Grow(len(event.Text)) // doubles, which copies less than append does
 			collected.WriteString(event.Text)
@@ -180,7 +195,7 @@ func (c *call) clearDisplays() {
 
 func (c *call) limit(kind int) int64 {
 	if kind == errorBudget {
-		return max(c.maxOutput, 4*int64(errorLimit(c.maxOutput)))
+		return max(c.maxOutput, 4*int64(interp.ErrorLimit(c.maxOutput)))
 	}
 	return c.maxOutput
 }
@@ -194,13 +209,6 @@ func (c *call) spend(kind int, size int64) bool {
 	return true
 }
 
-// dropDisplay reports a display that was too large to read.
-func (c *call) dropDisplay() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.truncate(richBudget)
-}
-
 func (c *call) truncate(kind int) {
 	c.result.Truncated = true
 	if b := &c.budgets[kind]; !b.reported {
@@ -211,7 +219,7 @@ func (c *call) truncate(kind int) {
 	}
 }
 
-// update changes the result, or holdErrors.
+// update changes the result.
 func (c *call) update(change func(*Result)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -237,15 +245,15 @@ func (c *call) fault(fault *Fault, where ...string) {
 }
 
 func (c *call) failed() (failed bool) {
-	c.update(func(r *Result) { failed = r.Fault != nil || r.Error != nil || r.ExitCode != 0 })
+	c.update(func(r *Result) { failed = r.Failure() != nil })
 	return failed
 }
 
 // finish returns the Result once every event so far has been delivered.
-func (c *call) finish(files []warmbox.FileChange) *Result {
+func (c *call) finish() *Result {
 	c.mu.Lock()
 	r := c.result
-	r.Stdout, r.Stderr, r.Files = c.stdout.String(), c.stderr.String(), files
+	r.Stdout, r.Stderr = c.stdout.String(), c.stderr.String()
 	// The call is kept for its late output, so it lets go of all that it held.
 	c.finished, c.result, c.stdout, c.stderr = true, Result{}, strings.Builder{}, strings.Builder{}
 	c.cell = Cell{Origin: c.cell.Origin}
@@ -257,7 +265,7 @@ func (c *call) finish(files []warmbox.FileChange) *Result {
 	}
 	c.mu.Unlock()
 
-	r.Success = r.ExitCode == 0 && r.Fault == nil
+	r.Success = r.ExitCode == 0 // every fault has a code of its own
 	r.DurationMS = float64(time.Since(c.started).Microseconds()) / 1000
 	if r.Results == nil {
 		r.Results = []Bundle{}

@@ -8,11 +8,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 )
-
-// maxCode is far above any source that people write, and keeps a request within one frame.
-const maxCode = 128 << 20
 
 // Cell is one piece of code to run. Only Code, or Argv, is needed.
 type Cell struct {
@@ -67,22 +65,26 @@ type Prompt struct {
 }
 
 // complete fills in the defaults and checks the cell.
-func (c Cell) complete(language Language, cfg *Config) (Cell, error) {
-	c.Language = cmp.Or(c.Language, language)
+func (c Cell) complete(fallback Language, cfg *Config) (Cell, error) {
+	c.Language = cmp.Or(c.Language, fallback)
 	c.Timeout = cmp.Or(c.Timeout, cfg.Timeout)
 	c.NoHistory = c.NoHistory || c.Silent
+	l, err := c.Language.record()
+	if err != nil {
+		return c, err
+	}
 	hasNUL := func(text string) bool { return strings.ContainsRune(text, 0) }
 	switch {
 	case c.Code != "" && len(c.Argv) > 0:
 		return c, invalidf("a cell has both code and an argv; give one of them")
-	case len(c.Code) > maxCode:
-		return c, invalidf("the code is larger than %s; put the data in a workspace file", units.FormatSize(maxCode))
-	case slices.ContainsFunc(c.Argv, hasNUL) || hasNUL(c.File) || c.Language == Bash && hasNUL(c.Code):
+	case len(c.Code) > interp.MaxCode:
+		return c, invalidf("the code is larger than %s; put the data in a workspace file", units.FormatSize(interp.MaxCode))
+	case slices.ContainsFunc(c.Argv, hasNUL) || hasNUL(c.File) || !l.Warm() && hasNUL(c.Code):
 		return c, invalidf("the command holds a NUL byte; remove it")
-	case c.Language != Bash && !utf8.ValidString(c.Code):
+	case l.Warm() && !utf8.ValidString(c.Code):
 		return c, invalidf("the code is not valid UTF-8; save it in that encoding")
 	}
-	return c, cmp.Or(c.Language.check(), checkTimeout(c.Timeout, cfg))
+	return c, checkTimeout(c.Timeout, cfg)
 }
 
 func checkTimeout(timeout time.Duration, cfg *Config) error {

@@ -2,12 +2,15 @@ package cellrunner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/supply"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
@@ -104,8 +107,11 @@ type Config struct {
 	Rollback bool
 	// Prewarm is how many started, unused boxes wait for the next ephemeral run or restart.
 	Prewarm int
-	// SkipFiles leaves Result.Files empty, which saves two walks of the workspace for each cell.
+	// SkipFiles sets Cell.SkipFiles for every cell.
 	SkipFiles bool
+	// OnWarning is given each of [Sandbox.Warnings] before Open returns. If it is nil, they go to the
+	// stderr of each kernel's first counted cell, and of the sandbox's first run.
+	OnWarning func(string) `json:"-"`
 
 	// Setup is a shell command that runs once, in its own box, with the network on. pip and npm
 	// install into the workspace's .deps folder. It is skipped when nothing has changed.
@@ -132,7 +138,7 @@ var (
 	// ErrInvalid matches, with errors.Is, every error that a bad setting or request causes.
 	ErrInvalid = errors.New("invalid setting or request")
 	// ErrClosed is returned by a sandbox or kernel that was closed.
-	ErrClosed = errors.New("the sandbox or kernel is closed")
+	ErrClosed = supply.ErrClosed
 )
 
 // invalidError matches ErrInvalid without adding to its message.
@@ -140,6 +146,14 @@ type invalidError struct{ error }
 
 func (invalidError) Is(target error) bool { return target == ErrInvalid }
 func (e invalidError) Unwrap() error      { return e.error }
+
+// invalid marks an error as ErrInvalid, and leaves nil as it is.
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return invalidError{err}
+}
 
 func invalidf(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
 
@@ -152,8 +166,9 @@ func (c Config) complete() (Config, error) {
 	c.Timeout = cmp.Or(c.Timeout, min(30*time.Second, cmp.Or(c.MaxTimeout, 30*time.Second)))
 	c.MaxTimeout = cmp.Or(c.MaxTimeout, c.Timeout)
 	c.MaxOutput = min(cmp.Or(c.MaxOutput, 64<<20), 1<<50) // so that sums of it cannot overflow
+	l, languageErr := c.Language.record()
 	if err := cmp.Or(
-		c.Language.check(),
+		languageErr,
 		oneOf("--shell", c.Shell, ShellAuto, ShellIPython, ShellPlain),
 		oneOf("--on-timeout", c.OnTimeout, OnTimeoutTeardown, OnTimeoutInterrupt),
 		oneOf("--after-fault", c.AfterFault, AfterFaultRestart, AfterFaultRefuse, AfterFaultEphemeral),
@@ -173,14 +188,53 @@ func (c Config) complete() (Config, error) {
 	case strings.ContainsRune(c.Setup, 0):
 		return c, invalidf("--setup holds a NUL byte; remove it")
 	case c.Rollback:
-		if err := canCheckpoint(c.Language, c.Ephemeral); err != nil {
+		if err := canCheckpoint(l, c.Ephemeral); err != nil {
 			return c, invalidf("--rollback cannot be used: %w", err)
 		}
 	}
 	return c, nil
 }
 
-func (l Language) check() error { return oneOf("the language", l, Python, Node, Bash) }
+// forOneCell returns the settings of a sandbox that runs only cell.
+func (c Config) forOneCell(cell Cell) Config {
+	c.Language, c.Prewarm = cmp.Or(cell.Language, c.Language), 0
+	if len(cell.Argv) > 0 {
+		c.Language = Bash // which needs no interpreter on the host
+	}
+	return c
+}
+
+// Interpreter returns the field that chooses a language's interpreter, or nil if it has none.
+func (c *Config) Interpreter(l Language) *string {
+	return map[Language]*string{Python: &c.Python, Node: &c.Node}[l]
+}
+
+// FindInterpreter finds the interpreter of a warm language on the host, as Open does. program is the
+// value of [Config.Interpreter], and may be empty.
+func FindInterpreter(ctx context.Context, l Language, program, workspace string) (*warmbox.Interpreter, error) {
+	switch l {
+	case Python:
+		return warmbox.FindPython(ctx, program, workspace)
+	case Node:
+		return warmbox.FindNode(ctx, program, workspace)
+	}
+	return nil, invalidf("%s has no interpreter to choose", l)
+}
+
+// DescribeNetwork says what boxes can reach: "off", "on", or "only" and a list of domains.
+func (c Config) DescribeNetwork() string {
+	switch {
+	case c.Network:
+		return "on"
+	case len(c.EgressAllow) > 0:
+		return "only " + strings.Join(c.EgressAllow, ", ")
+	}
+	return "off"
+}
+
+func (l Language) record() (*language.Language, error) {
+	return language.Named(l), oneOf("the language", string(l), language.Names()...)
+}
 
 func oneOf[T ~string](what string, value T, allowed ...T) error {
 	if slices.Contains(allowed, value) {

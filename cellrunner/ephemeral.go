@@ -1,27 +1,26 @@
 package cellrunner
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"path"
-	"strings"
+	"sync/atomic"
 
-	"github.com/kern-kernel/kern-kernel/internal/shimlink"
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/directive"
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/supply"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 )
+
+var errNoKernel = errors.New("`%kern` directives need a warm kernel, and an ephemeral run has none; " +
+	"use them in a notebook or in `kern-kernel repl`")
 
 // RunOnce opens a sandbox, runs one cell in it, and closes it.
 func RunOnce(ctx context.Context, cfg Config, cell Cell) (*Result, error) {
-	cfg.Language, cfg.Prewarm = cmp.Or(cell.Language, cfg.Language), 0
-	if len(cell.Argv) > 0 {
-		cfg.Language = Bash // which needs no interpreter on the host
-	}
-	sb, err := Open(ctx, cfg)
-	if fault := (*Fault)(nil); errors.As(err, &fault) {
+	sb, err := Open(ctx, cfg.forOneCell(cell))
+	if fault, ok := errors.AsType[*Fault](err); ok {
 		c := newCall(cell, newOutbox(0), 0)
 		c.fault(fault)
-		return c.finish(nil), nil
+		return c.finish(), nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -35,6 +34,10 @@ func RunOnce(ctx context.Context, cfg Config, cell Cell) (*Result, error) {
 // If ctx ends, the box is killed, and Run returns the output so far along with ctx's error. The only
 // other errors are ErrInvalid and ErrClosed, which come with no Result.
 func (sb *Sandbox) Run(ctx context.Context, cell Cell) (*Result, error) {
+	return sb.run(ctx, cell, nil)
+}
+
+func (sb *Sandbox) run(ctx context.Context, cell Cell, reserved *Reservation) (*Result, error) {
 	cell, err := cell.complete(sb.cfg.Language, &sb.cfg)
 	if err != nil {
 		return nil, err
@@ -42,120 +45,110 @@ func (sb *Sandbox) Run(ctx context.Context, cell Cell) (*Result, error) {
 	if err := sb.enter(); err != nil {
 		return nil, err
 	}
-	defer sb.work.Done()
+	defer sb.runs.Done()
 	c := newCall(cell, newOutbox(sb.cfg.MaxOutput), sb.cfg.MaxOutput)
-	changes := sb.trackFiles(&cell)
-	switch script, err := parseDirectives(&c.cell, &sb.cfg); {
-	case err != nil:
-		c.usage(err)
-	case len(script.before)+len(script.after) > 0:
-		c.usage(errNoKernel)
-	default:
-		if err := sb.runEphemeral(ctx, c); err != nil {
-			return c.abandon(ctx, err)
+	if !sb.warned.Swap(true) {
+		c.warn(sb.unheardWarnings())
+	}
+	return sb.runCall(ctx, c, func(parsed directive.Cell) error {
+		if len(parsed.Before)+len(parsed.After) > 0 {
+			c.usage(errNoKernel)
+			return nil
 		}
-	}
-	return c.finish(changes()), nil
+		return sb.runFresh(ctx, c, reserved)
+	})
 }
 
-// abandon finishes a call that err cut short. Only an ended context leaves a result worth having.
-func (c *call) abandon(ctx context.Context, err error) (*Result, error) {
-	if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
-		c.finish(nil)
-		return nil, err
-	}
-	if !c.failed() {
-		c.update(func(r *Result) { r.Error, r.ExitCode = newCellError("KeyboardInterrupt", ""), 1 })
-	}
-	return c.finish(nil), err
-}
-
-// runEphemeral runs c's cell in a box of its own.
-func (sb *Sandbox) runEphemeral(ctx context.Context, c *call) error {
+// runFresh runs c's cell in a box of its own. reserved may be nil.
+func (sb *Sandbox) runFresh(ctx context.Context, c *call, reserved *Reservation) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	s, err := sb.freshSession(ctx, c)
+	fresh, err := sb.freshInterpreter(ctx, c, reserved)
 	if err != nil {
 		return c.notStarted(err)
 	}
-	defer context.AfterFunc(ctx, func() { s.stop(endedByCancel, "") })()
-	quiet := context.WithoutCancel(ctx) // no state is worth an interrupt's grace
-
-	if len(c.cell.Argv) > 0 || c.cell.Language == Bash {
-		s.runProgram(quiet, c)
-	} else if c.cell.Count = max(1, c.cell.Count); s.nameScript(quiet, c) && s.awaitCode(quiet, s.sendCode(c, true), OnTimeoutTeardown) {
-		s.abandon() // nothing runs on after this; Close waits for the rest of the teardown
-		return nil
+	request, code := c.request()
+	code.Count, code.Last = max(1, code.Count), true
+	if reply, done := fresh.Do(ctx, request); done {
+		c.record(reply, &sb.cfg)
+		return nil // the box has been killed; Close waits for the rest of its teardown
 	}
 
-	switch l := s.explain(); {
-	case s.ending.why == endedByHost && sb.ctx.Err() != nil:
+	end := fresh.Wait()
+	switch end.Cause {
+	case interp.Closed:
 		return ErrClosed
-	case l.fault == "" && s.ending.exit.Signal == 0:
-		c.update(func(r *Result) { r.ExitCode = l.exitCode })
+	case interp.Exited:
+		c.update(func(r *Result) { r.ExitCode = end.ExitCode })
 	default:
-		c.report(l, lostNothing)
+		c.report(lossOf(end, &sb.cfg), lostNothing)
 	}
-	if s.ending.why == endedByCancel {
+	if end.Cause == interp.Cancelled {
 		return ctx.Err()
 	}
 	return nil
 }
 
-func (sb *Sandbox) freshSession(ctx context.Context, c *call) (*session, error) {
-	var b *boot
-	if len(c.cell.Argv) == 0 {
-		b = sb.take(c.cell.Language)
-	} else if err := sb.setup.follow(ctx, c); err != nil {
-		return nil, err
-	} else {
-		b = sb.bootProgram(c)
-	}
-	s, err := sb.wait(ctx, b, c)
-	if err != nil {
-		b.discard()
-	}
-	return s, err
-}
-
-// namingCode takes a file and its folder. Where the box lacks the file, the __spec__ keeps multiprocessing
-// from having its children read it.
-const namingCode = `import os, sys
-__file__ = sys.argv[0] = %s
-sys.path.insert(0, %s)
-if not os.path.exists(__file__): __spec__ = type(sys.__spec__)("__main__", None)
-del os, sys`
-
-// nameScript tells Python which file its code is from, in a cell of its own so that the code's lines stay
-// as they are. If it returns false, the session has ended.
-func (s *session) nameScript(ctx context.Context, c *call) bool {
-	if c.cell.File == "" || c.cell.File == s.script || s.language != Python {
-		return true
-	}
-	s.script = c.cell.File
-	naming := quietCall()
-	naming.abort = c.abort
-	code := fmt.Sprintf(namingCode, marshal(c.cell.File), marshal(path.Dir(c.cell.File))) // a JSON string is a Python string
-	naming.cell = Cell{Code: code, Silent: true, NoHistory: true}
-	done, _ := s.await(ctx, s.sendCode(naming, false), c.cell.Timeout, OnTimeoutTeardown)
-	return done
-}
-
-// runProgram follows a command that has no shim until the session ends. Bash is sent its code first.
-func (s *session) runProgram(ctx context.Context, c *call) {
-	if s.control >= 0 {
-		s.mu.Lock()
-		s.owner = c
-		s.mu.Unlock()
-		naming := ""
-		if c.cell.File != "" { // on the code's first line, so that the others keep their numbers
-			naming = "BASH_ARGV0='" + strings.ReplaceAll(c.cell.File, "'", `'\''`) + "'; "
+func (sb *Sandbox) freshInterpreter(ctx context.Context, c *call, reserved *Reservation) (interp.Interpreter, error) {
+	var boot *supply.Boot
+	switch {
+	case len(c.cell.Argv) > 0: // which may write at once, so the set-up's output must have been shown
+		if err := c.waitFor(ctx, func(ctx context.Context) error { return sb.awaitSetup(ctx, c.progress) }); err != nil {
+			return nil, err
 		}
-		s.checkSent(s.link.Send([]byte(naming + c.cell.Code + "\x00")))
+		boot = sb.supply.StartProgram(c.cell.Argv, c)
+	case reserved != nil && c.cell.Language == sb.cfg.Language && reserved.claim():
+		boot = reserved.boot
+	default:
+		boot = sb.supply.Take(language.Named(c.cell.Language))
 	}
-	if c.cell.OnStart != nil {
-		c.cell.OnStart()
+	if err := sb.awaitBoot(ctx, c, boot); err != nil {
+		_ = boot.Close()
+		return nil, err
 	}
-	s.await(ctx, newRequest(shimlink.Execute, c), c.cell.Timeout, OnTimeoutTeardown)
+	fresh, err := boot.Wait()
+	return fresh, startupError(err)
+}
+
+// Reservation is one box that was started ahead of its cell. Unlike the spares of Config.Prewarm, it is
+// not replaced once it has been used. It is safe for concurrent use.
+type Reservation struct {
+	sb   *Sandbox
+	boot *supply.Boot
+	used atomic.Bool
+}
+
+// Reserve starts a box of the sandbox's language in the background. Closing the sandbox also ends it.
+func (sb *Sandbox) Reserve() *Reservation {
+	return &Reservation{sb: sb, boot: sb.supply.Take(language.Named(sb.cfg.Language))}
+}
+
+// Ready waits for the box. It returns a *Fault if the box fails to start.
+func (r *Reservation) Ready(ctx context.Context) error {
+	select {
+	case <-r.boot.Done():
+		_, err := r.boot.Wait()
+		return startupError(err)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Alive reports whether the box is unused, and either starting or ready.
+func (r *Reservation) Alive() bool { return !r.used.Load() && r.boot.Alive() }
+
+// Run is [Sandbox.Run], in the reserved box if that is alive and suits the cell.
+func (r *Reservation) Run(ctx context.Context, cell Cell) (*Result, error) {
+	return r.sb.run(ctx, cell, r)
+}
+
+func (r *Reservation) claim() bool { return r.boot.Alive() && !r.used.Swap(true) }
+
+// Close ends the box, unless a cell has taken it.
+func (r *Reservation) Close() error {
+	if r.used.Swap(true) {
+		return nil
+	}
+	return r.boot.Close()
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
 )
 
 // EventKind says what an Event holds.
@@ -50,6 +52,20 @@ type Event struct {
 	frameSize int // Data and Comm point into their frame, so all of it is held, whatever was left out
 }
 
+func eventOf(o interp.Output) Event {
+	event := Event{
+		Kind: EventKind(o.Kind), Text: o.Text, Data: o.Data, Metadata: o.Metadata, DisplayID: o.DisplayID,
+		Wait: o.Wait, Error: (*CellError)(o.Error), frameSize: o.Held,
+	}
+	if c := o.Comm; c != nil {
+		event.Comm = &Comm{
+			Kind: CommKind(c.Kind), ID: c.ID, TargetName: c.TargetName, TargetModule: c.TargetModule,
+			Data: c.Data, Metadata: c.Metadata, Buffers: c.Buffers,
+		}
+	}
+	return event
+}
+
 // size estimates the memory that the event holds.
 func (e *Event) size() int64 {
 	const overhead = 256
@@ -57,7 +73,7 @@ func (e *Event) size() int64 {
 	if e.Error != nil {
 		size += len(e.Error.Name) + len(e.Error.Value)
 		for _, line := range e.Error.Traceback {
-			size += lineOverhead + len(line)
+			size += interp.LineOverhead + len(line)
 		}
 	}
 	if e.Comm != nil {
@@ -72,13 +88,7 @@ type Bundle map[string]json.RawMessage
 
 // Text returns a form as text: a string's content, or else the JSON itself. It is empty if the bundle
 // lacks that form.
-func (b Bundle) Text(mime string) string {
-	var text string
-	if unmarshal(b[mime], &text) != nil {
-		return string(b[mime])
-	}
-	return text
-}
+func (b Bundle) Text(mime string) string { return interp.FormText(b[mime]) }
 
 // Bytes returns a binary form, such as "image/png", decoded.
 func (b Bundle) Bytes(mime string) ([]byte, error) {

@@ -1,83 +1,166 @@
 package cellrunner
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"strconv"
+	"errors"
 
-	"github.com/kern-kernel/kern-kernel/internal/shimlink"
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/directive"
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/supply"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 )
 
-// sendCode opens the request for a cell. last marks the only cell of an ephemeral run.
-func (s *session) sendCode(c *call, last bool) *request {
-	cell := &c.cell
-	fields := strconv.AppendInt(append(make([]byte, 0, 96), `{"count":`...), int64(cell.Count), 10)
-	for _, flag := range [...]struct {
-		name string
-		on   bool
-	}{{"silent", cell.Silent}, {"store_history", !cell.NoHistory}, {"allow_stdin", cell.Input != nil}, {"last", last}} {
-		if flag.on {
-			fields = append(append(append(fields, `,"`...), flag.name...), `":true`...)
-		}
+// This file has the steps that warm and ephemeral cells share.
+
+// errInterrupted ends the wait of a cell that was interrupted before it began.
+var errInterrupted = errors.New("interrupted")
+
+// runCall applies a cell's %%kern line, calls run, and returns the Result with the files that changed.
+func (sb *Sandbox) runCall(ctx context.Context, c *call, run func(directive.Cell) error) (*Result, error) {
+	parsed, err := parseDirectives(c.cell.Code, &sb.cfg)
+	if err != nil {
+		c.usage(err)
+		return c.finish(), nil
 	}
-	if cell.File != "" {
-		fields = append(append(fields, `,"file":`...), marshal(cell.File)...)
+	c.cell.Code, c.cell.Ephemeral = parsed.Code, c.cell.Ephemeral || parsed.Ephemeral
+	if parsed.Timeout != 0 {
+		c.cell.Timeout = parsed.Timeout
 	}
-	if len(cell.UserExpressions) > 0 {
-		fields = append(append(fields, `,"user_expressions":`...), marshal(cell.UserExpressions)...)
+	listChanges := sb.trackFiles(c)
+	err = run(parsed)
+	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
+		c.finish() // only an ended context leaves a result worth having
+		return nil, err
 	}
-	r := newRequest(shimlink.Execute, c)
-	s.send(r, -1, append(fields, '}'), []byte(cell.Code), cell.Origin)
-	return r
+	if err != nil && !c.failed() {
+		c.update(func(r *Result) { r.Error, r.ExitCode = newCellError("KeyboardInterrupt", ""), 1 })
+	}
+	listChanges()
+	return c.finish(), err
 }
 
-// awaitCode follows a cell to its end and records how it went. If it returns false, the session has
-// ended instead, and the caller reports that.
-func (s *session) awaitCode(ctx context.Context, r *request, onTimeout OnTimeout) bool {
-	c := r.call
+func parseDirectives(code string, cfg *Config) (directive.Cell, error) {
+	parsed, err := directive.Parse(code)
+	if err != nil {
+		return parsed, err
+	}
+	return parsed, checkTimeout(parsed.Timeout, cfg)
+}
+
+// trackFiles returns a function that puts into c's Result what has changed in the workspace since this call.
+func (sb *Sandbox) trackFiles(c *call) func() {
+	if sb.cfg.SkipFiles || c.cell.SkipFiles {
+		return func() {}
+	}
+	mark := sb.workspace.Mark()
+	return func() {
+		changes, complete := sb.workspace.ChangesSince(mark)
+		c.update(func(r *Result) { r.Files, r.FilesTruncated = changes, !complete })
+	}
+}
+
+// awaitBoot waits until a box has started or failed to, and shows c the set-up's progress until then.
+func (sb *Sandbox) awaitBoot(ctx context.Context, c *call, boot *supply.Boot) error {
+	if isClosed(boot.Done()) {
+		return nil
+	}
+	return c.waitFor(ctx, func(ctx context.Context) error {
+		_ = sb.awaitSetup(ctx, c.progress) // the boot fails with the same error
+		select {
+		case <-boot.Done():
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
+
+func (sb *Sandbox) awaitSetup(ctx context.Context, progress func(string)) error {
+	err := sb.supply.AwaitSetup(ctx, progress)
+	if err == ctx.Err() {
+		return err
+	}
+	return startupError(err)
+}
+
+// waitFor takes a step that has to come before the cell can begin. A signal to the cell ends it.
+func (c *call) waitFor(ctx context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	signalled := make(chan bool)
+	go func() {
+		select {
+		case <-c.interrupt:
+		case <-c.abort:
+		case <-ctx.Done():
+			signalled <- false
+			return
+		}
+		cancel()
+		signalled <- true
+	}()
+	err := step(ctx)
+	cancel()
+	if <-signalled {
+		return errInterrupted
+	}
+	return err
+}
+
+// notStarted puts into the result why a cell could not begin, and returns err if it has no place there.
+func (c *call) notStarted(err error) error {
+	fault, isFault := errors.AsType[*Fault](err)
+	switch {
+	case isFault:
+		c.fault(fault)
+	case errors.Is(err, errInterrupted):
+		c.fail("KeyboardInterrupt", "", 1)
+	default:
+		return err
+	}
+	return nil
+}
+
+// request returns the request that runs c's cell, and the message in it.
+func (c *call) request() (*interp.Request, *interp.Code) {
+	cell := &c.cell
+	code := &interp.Code{
+		Source: cell.Code, File: cell.File, Origin: cell.Origin, Count: cell.Count, Silent: cell.Silent,
+		StoreHistory: !cell.NoHistory, AllowStdin: cell.Input != nil, UserExpressions: cell.UserExpressions,
+	}
+	request := c.ask(code, cell.Timeout)
+	request.OnSent = c.onStart
+	if input := cell.Input; input != nil {
+		request.Input = func(ctx context.Context, prompt interp.Prompt) (string, error) {
+			c.out.flush() // the user sees the output that leads up to the prompt
+			if err := ctx.Err(); err != nil {
+				return "", err
+			}
+			return input(ctx, Prompt(prompt))
+		}
+	}
+	return request, code
+}
+
+func (c *call) onStart() {
 	if c.cell.OnStart != nil {
 		c.cell.OnStart()
 	}
-	done, late := s.await(ctx, r, c.cell.Timeout, onTimeout)
-	if !done {
-		return false
-	}
-	var reply executeReply
-	if err := unmarshal(r.reply.Parts[0], &reply); err != nil {
-		s.stop(endedByProtocol, "sent a malformed reply")
-		<-s.ended
-		return false
-	}
-	failure, cut := reply.Error.bounded(errorLimit(c.maxOutput))
-	c.update(func(result *Result) {
-		c.holdErrors = false
-		result.Error, result.Truncated = failure, result.Truncated || cut
-		reply.applyTo(result)
+}
+
+// record puts a cell's reply into the Result.
+func (c *call) record(reply interp.Reply, cfg *Config) {
+	failure := (*CellError)(reply.Error)
+	c.update(func(r *Result) {
+		r.Error, r.ExitCode, r.Truncated = failure, reply.ExitCode, r.Truncated || reply.Truncated
+		r.Payload, r.UserExpressions = reply.Payload, reply.UserExpressions
 	})
-	if late {
-		var where []string
-		if failure != nil {
-			where = failure.Traceback
-		}
-		c.fault(&Fault{FaultTimeout, "The cell passed its time limit of " + units.FormatDuration(c.cell.Timeout) +
-			" and was interrupted. Variables and workspace files are kept. " + raiseTimeout(c.cell.Timeout, s.cfg)}, where...)
+	if !reply.Late {
+		return
 	}
-	return true
-}
-
-// executeReply is the done of an execute.
-type executeReply struct {
-	Error           *exception      `json:"error"`
-	ExitCode        int             `json:"exit_code"`
-	Payload         json.RawMessage `json:"payload"`
-	UserExpressions json.RawMessage `json:"user_expressions"`
-}
-
-func (e executeReply) applyTo(r *Result) {
-	if r.ExitCode = e.ExitCode; e.ExitCode < 0 || e.ExitCode > 255 {
-		r.ExitCode = cmp.Or(e.ExitCode&255, 1) // as the system would cut it, but never to success
+	var where []string
+	if failure != nil {
+		where = failure.Traceback
 	}
-	r.Payload, r.UserExpressions = shaped(e.Payload, '['), shaped(e.UserExpressions, '{')
+	c.fault(&Fault{FaultTimeout, "The cell passed its time limit of " + units.FormatDuration(c.cell.Timeout) +
+		" and was interrupted. Variables and workspace files are kept. " + raiseTimeout(c.cell.Timeout, cfg)}, where...)
 }

@@ -2,12 +2,10 @@ package cellrunner
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
@@ -19,7 +17,7 @@ const (
 	lostNothing = "Its box was torn down, and workspace files are kept."
 )
 
-// loss is the end of a session, put into words.
+// loss is the end of an interpreter, as a Result tells it.
 type loss struct {
 	fault    FaultType // empty where the sandbox did not act
 	what     string
@@ -27,42 +25,26 @@ type loss struct {
 	exitCode int
 }
 
-// explain classifies the end of the session from the host's own knowledge: what it did, what the
-// watchdog or the cgroup saw, and the process's true wait status.
-func (s *session) explain() loss {
-	end, limits := s.ending, s.box.Limits()
-	switch {
-	case end.why == endedBySilence:
-		return loss{fault: FaultTimeout, what: fmt.Sprintf("The interpreter did not answer within %s.", units.FormatDuration(end.timeout))}
-	case end.why == endedByDeadline:
-		return loss{fault: FaultTimeout, advice: raiseTimeout(end.timeout, s.cfg),
-			what: fmt.Sprintf("The cell passed its time limit of %s.", units.FormatDuration(end.timeout))}
-	case end.why == endedByCancel:
-		return loss{fault: FaultKilled, what: "The cell was cancelled, and had to be killed."}
-	case end.why == endedByHost:
-		return loss{fault: FaultKilled, what: "The cell was killed, because its kernel was stopped or restarted."}
-	case end.why == endedByProtocol:
-		return loss{fault: FaultKilled, what: fmt.Sprintf("The interpreter %s.", end.detail),
-			advice: "Code must leave alone the descriptors that it did not open."}
-	case end.exit.Cause == warmbox.CauseMemory:
-		return loss{fault: FaultOOM, advice: "Raise the limit with --memory.",
-			what: fmt.Sprintf("The box passed its memory limit of %s, with a peak of %s.",
-				units.FormatSize(limits.Memory), units.FormatSize(max(end.exit.PeakMemory, limits.Memory)))}
-	case end.exit.Cause == warmbox.CausePids:
-		return loss{fault: FaultKilled, advice: "Raise the limit with --pids.",
-			what: fmt.Sprintf("The box passed its limit of %d processes and threads, with %d.", limits.Pids, end.exit.Processes)}
-	case end.exit.Cause == warmbox.CauseSeccomp:
-		return loss{fault: FaultEscapeBlocked, advice: "No flag allows such calls.",
-			what: "The code made a system call that the sandbox forbids, such as mount, unshare or bpf."}
-	case end.exit.Cause == warmbox.CauseKilled:
-		return loss{fault: FaultKilled, what: "The process was killed with SIGKILL, though it had passed no limit of the sandbox.",
-			advice: "If nobody sent that signal, the machine may be short of memory."}
-	case end.exit.Signal != 0:
-		return loss{exitCode: end.exit.Code,
-			what: fmt.Sprintf("The process crashed with %s (%s).", unix.SignalName(end.exit.Signal), end.exit.Signal)}
-	default:
-		return loss{exitCode: end.exit.Code, what: fmt.Sprintf("The interpreter exited with code %d.", end.exit.Code)}
+// stateLostError is a request, other than a cell, that cost the kernel its interpreter.
+type stateLostError struct{ loss }
+
+func (e *stateLostError) Error() string { return e.message(lostState) }
+
+func lossOf(end interp.Ending, cfg *Config) loss {
+	l := loss{fault: FaultKilled, what: end.What, advice: end.Advice, exitCode: end.ExitCode}
+	switch end.Cause {
+	case interp.Exited, interp.Crashed:
+		l.fault = ""
+	case interp.Deadline:
+		l.fault, l.advice = FaultTimeout, raiseTimeout(end.Timeout, cfg)
+	case interp.Silence:
+		l.fault = FaultTimeout
+	case interp.Memory:
+		l.fault = FaultOOM
+	case interp.Seccomp:
+		l.fault = FaultEscapeBlocked
 	}
+	return l
 }
 
 // raiseTimeout advises only what the sandbox would accept of a cell that has passed timeout.
@@ -77,35 +59,46 @@ func raiseTimeout(timeout time.Duration, cfg *Config) string {
 	return "Raise the limit with --timeout."
 }
 
-// message puts what became of the state between the cause and the advice.
-func (l loss) message(state string) string {
-	return strings.TrimSpace(l.what + " " + state + " " + l.advice)
+// message puts the consequence between the cause and the advice.
+func (l loss) message(consequence string) string {
+	return strings.TrimSpace(l.what + " " + consequence + " " + l.advice)
 }
 
 // failure returns the loss as Jupyter shows it.
-func (l loss) failure(state string) *CellError {
+func (l loss) failure(consequence string) *CellError {
 	if l.fault == "" {
-		return newCellError(interpreterDied, l.message(state))
+		return newCellError(interpreterDied, l.message(consequence))
 	}
-	return newCellError(l.fault.traits().name, l.message(state))
+	return newCellError(l.fault.traits().name, l.message(consequence))
 }
 
 // report ends a cell with a loss.
-func (c *call) report(l loss, state string) {
+func (c *call) report(l loss, consequence string) {
 	if l.fault == "" {
-		c.fail(interpreterDied, l.message(state), l.exitCode)
+		c.fail(interpreterDied, l.message(consequence), l.exitCode)
 		return
 	}
-	c.fault(&Fault{l.fault, l.message(state)})
+	c.fault(&Fault{l.fault, l.message(consequence)})
 }
 
-// startupError returns err as a startup_failed fault, unless it is of a kind that callers test for.
+// refuse ends a cell that cannot run because of an earlier loss.
+func (c *call) refuse(l loss) {
+	l.what = "This cell was not run, because the kernel lost its variables earlier: " + l.what
+	l.advice, l.exitCode = "", max(1, l.exitCode)
+	c.update(func(r *Result) { r.StateLost = true })
+	c.report(l, "Workspace files are kept. Restart the kernel, as with `%kern restart`, or use --after-fault restart.")
+}
+
+// usage ends a cell whose directive cannot be followed.
+func (c *call) usage(err error) { c.fail("UsageError", err.Error(), 1) }
+
+// startupError returns err as a startup_failed fault, unless it is nil or of a kind that callers test for.
 func startupError(err error) error {
-	var fault *Fault
+	_, isFault := errors.AsType[*Fault](err)
 	switch {
 	case errors.Is(err, warmbox.ErrPolicy):
-		return invalidError{err}
-	case errors.As(err, &fault), errors.Is(err, ErrInvalid), errors.Is(err, ErrClosed):
+		return invalid(err)
+	case err == nil, isFault, errors.Is(err, ErrInvalid), errors.Is(err, ErrClosed):
 		return err
 	}
 	return &Fault{FaultStartupFailed, err.Error()}

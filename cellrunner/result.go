@@ -13,7 +13,8 @@ type Result struct {
 	Stderr string `json:"stderr"`
 	// ExitCode is 1 for an exception, a fault's own code, or what the code exited with.
 	ExitCode int `json:"exit_code"`
-	// Success means exit code 0 and no fault.
+	// Success means exit code 0, and so no fault. Whether later cells should run is for Failure to say:
+	// sys.exit(0) is a success that ends a notebook.
 	Success    bool    `json:"success"`
 	DurationMS float64 `json:"duration_ms"`
 	// Results holds the displays and the cell's value in order, with updates and clearing applied.
@@ -37,7 +38,8 @@ type Result struct {
 	UserExpressions json.RawMessage `json:"-"`
 }
 
-// Failure returns what ended the cell badly, as Jupyter shows it, or nil.
+// Failure returns what kept the cell from reaching its end, as Jupyter shows it, or nil. It is the one
+// definition of a failed cell.
 func (r *Result) Failure() *CellError {
 	switch {
 	case r.Fault != nil:

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/directive"
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
 )
 
 // Run runs a cell in the warm interpreter, after any cell that is running, and follows its directives.
@@ -12,139 +15,75 @@ import (
 // later. Run then returns the output so far along with ctx's error. The only other errors are
 // ErrInvalid and ErrClosed, which come with no Result.
 func (k *Kernel) Run(ctx context.Context, cell Cell) (*Result, error) {
-	cell, err := cell.complete(k.language, &k.sb.cfg)
+	cell, err := cell.complete(Language(k.language.Name), &k.sb.cfg)
 	if err != nil {
 		return nil, err
 	}
-	if err := k.acquire(ctx); err != nil {
+	t, err := k.hold(ctx, inOrder)
+	if err != nil {
 		return nil, err
 	}
-	defer k.release()
+	defer k.scheduler.release(t)
 	if cell.Count == 0 {
-		if cell.Count = k.count; !cell.NoHistory {
+		cell.Count = k.count
+		if !cell.NoHistory {
 			cell.Count++
 		}
 	}
 	k.count = cell.Count
-	k.noticeIdleLoss()
-	c := k.begin(k.newCall(cell))
+	c := k.newCall(t, cell)
 	k.out.flush()
+	if !cell.NoHistory { // front ends run cells of their own, whose output nobody sees
+		c.warn(k.warnings)
+		k.warnings = nil
+	}
 	k.backlog.moveTo(c)
-	changes := k.sb.trackFiles(&cell)
-	if err := k.runScript(ctx, c); err != nil {
-		return c.abandon(ctx, err)
-	}
-	return c.finish(changes()), nil
-}
-
-func (k *Kernel) runScript(ctx context.Context, c *call) error {
-	script, err := parseDirectives(&c.cell, &k.sb.cfg)
-	if err != nil {
-		c.usage(err)
-		return nil
-	}
-	if err := k.follow(ctx, c, script.before); err != nil || c.failed() {
-		return err
-	}
-	if script.hasCode {
-		if err := k.runCode(ctx, c); err != nil {
+	return k.sb.runCall(ctx, c, func(parsed directive.Cell) error {
+		if err := k.follow(ctx, c, parsed.Before); err != nil {
 			return err
 		}
-	}
-	return k.follow(ctx, c, script.after)
-}
-
-// follow carries out directives, unless or until the cell has failed.
-func (k *Kernel) follow(ctx context.Context, c *call, directives []directive) error {
-	for _, d := range directives {
-		if c.failed() {
-			break
-		}
-		said, err := k.direct(ctx, c, d)
-		var lost *stateLostError
-		switch {
-		case err == nil:
-			c.emit(Event{Kind: EventStdout, Text: said + "\n"})
-		case errors.As(err, &lost):
-			k.reportLoss(c, lost.loss)
-		case errors.Is(err, ErrInvalid):
-			c.usage(err)
-		default:
-			return c.notStarted(err)
-		}
-	}
-	return nil
-}
-
-func (k *Kernel) direct(ctx context.Context, c *call, d directive) (said string, err error) {
-	switch d.verb {
-	case verbRestart:
-		if k.restart(c); !k.ephemeral {
-			_, err = k.session(ctx, c)
-		}
-		return "Restarted: variables are gone, and workspace files are kept.", err
-	case verbCheckpoint:
-		threads, err := k.checkpoint(ctx, c, d.name)
-		said = fmt.Sprintf("Checkpoint %s saved. Return to it with `%s %s %[1]s`.", d.name, lineDirective, verbRollback)
-		if len(threads) > 0 {
-			said += " It does not hold these threads: " + listThreads(threads) + "."
-		}
-		return said, err
-	case verbRollback:
-		threads, err := k.rollback(c, d.name)
-		return "Rolled back to checkpoint " + d.name + ". " + describeRestored(threads), err
-	default:
-		if k.boot != nil { // a box that fails to start is reported by the first cell that needs it
-			if err := c.waitFor(ctx, k.boot.done); err != nil {
-				return "", err
+		if parsed.HasCode && !c.failed() {
+			if err := k.runCode(ctx, c); err != nil {
+				return err
 			}
 		}
-		status := k.Status()
-		if status.State == StateBusy {
-			status.State = StateIdle // but for this very directive
-		}
-		return status.String(), nil
-	}
+		return k.follow(ctx, c, parsed.After)
+	})
 }
 
+// runCode chooses the box for a cell's code.
 func (k *Kernel) runCode(ctx context.Context, c *call) error {
-	cell, afterFault := &c.cell, k.sb.cfg.AfterFault
-	if k.ephemeral || cell.Ephemeral || len(cell.Argv) > 0 || cell.Language != k.language {
-		return k.runEphemeral(ctx, c)
+	cell := &c.cell
+	if k.ephemeral || cell.Ephemeral || len(cell.Argv) > 0 || string(cell.Language) != k.language.Name {
+		return k.runFresh(ctx, c)
 	}
-	if lost := k.lost; lost != nil {
-		if afterFault == AfterFaultRefuse {
-			k.refuse(c)
-			return nil
-		}
-		if k.unreported {
-			c.update(func(r *Result) { r.StateLost = true })
-			c.emit(Event{Kind: EventStderr, Text: "[kern-kernel: before this cell: " + lost.message(lostState) + "]\n"})
-		}
-		k.mu.Lock()
-		if k.unreported = false; afterFault == AfterFaultRestart {
-			k.lost = nil
-		}
-		k.mu.Unlock()
-		if afterFault == AfterFaultEphemeral {
-			return k.runEphemeral(ctx, c)
-		}
+	why, stopped := k.awaitsRestart()
+	if stopped && k.sb.cfg.AfterFault == AfterFaultRefuse {
+		c.refuse(why)
+		return nil
 	}
-	s, err := k.session(ctx, c)
+	if k.untold != nil {
+		c.update(func(r *Result) { r.StateLost = true })
+		c.emit(Event{Kind: EventStderr, Text: "[kern-kernel: before this cell: " + k.untold.message(lostState) + "]\n"})
+		k.untold = nil
+	}
+	if stopped {
+		return k.runFresh(ctx, c)
+	}
+	warm, err := k.interpreter(ctx, c)
 	if err != nil {
 		return c.notStarted(err)
 	}
-	s.nameScript(context.WithoutCancel(ctx), c) // if the session ends there, the cell reports it
-	k.runWarm(ctx, s, c)
-	if ctx.Err() != nil && c.failed() {
+	k.runWarm(ctx, warm, c)
+	if c.failed() {
 		return ctx.Err()
 	}
 	return nil
 }
 
-// runEphemeral runs a cell beside the warm state. A front end shows only errors, so a bare exit code becomes one.
-func (k *Kernel) runEphemeral(ctx context.Context, c *call) error {
-	err := k.sb.runEphemeral(ctx, c)
+// runFresh runs a cell apart from the warm state. A front end shows only errors, so a bare exit code becomes one.
+func (k *Kernel) runFresh(ctx context.Context, c *call) error {
+	err := k.sb.runFresh(ctx, c, nil)
 	var failure *CellError
 	c.update(func(r *Result) {
 		if r.Fault == nil && r.Error == nil {
@@ -157,96 +96,118 @@ func (k *Kernel) runEphemeral(ctx context.Context, c *call) error {
 	return err
 }
 
-func (k *Kernel) runWarm(ctx context.Context, s *session, c *call) {
-	var before *checkpoint
-	if k.sb.cfg.Rollback {
-		var err error
-		if before, err = s.freeze(c); err == nil {
-			s.setKeepBox(true)
-		} else if !s.over() {
-			c.emit(Event{Kind: EventStderr, Text: fmt.Sprintf("[kern-kernel: this cell cannot be rolled back: %v]\n", err)})
-		}
+// runWarm sends a cell to the kernel's interpreter. Under Config.Rollback, it returns to a copy from
+// just before the cell if the interpreter ends.
+func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call) {
+	before := k.copyBeforeCell(warm, c)
+	request, code := c.request()
+	code.KeepCopies = before != nil
+	request.InterruptAtDeadline = k.sb.cfg.OnTimeout == OnTimeoutInterrupt
+	request.OnSent = func() {
+		k.out.kick() // what the host has said so far need not wait for the cell's first output
+		k.scheduler.setCell(warm)
+		c.onStart()
 	}
-	r := s.sendCode(c, false)
-	k.out.kick() // what the host has said so far need not wait for the cell's first output
-	k.mu.Lock()
-	if k.cellSent != nil {
-		close(k.cellSent)
-		k.cellSent = nil
-	}
-	k.mu.Unlock()
-
-	if s.awaitCode(ctx, r, k.sb.cfg.OnTimeout) {
+	k.lastCell = c
+	reply, done := warm.Do(ctx, request)
+	k.scheduler.setCell(nil)
+	if done {
+		c.record(reply, &k.sb.cfg)
 		if before != nil {
-			s.setKeepBox(false)
-			before.release()
+			before.Discard()
 		}
 		return
 	}
-	l := s.explain()
+
+	end := warm.Wait()
 	if before != nil {
 		// An attempt to escape may have been made from the copy's own memory, so nothing of it is trusted.
-		if l.fault == FaultEscapeBlocked || s.ending.why == endedByHost {
-			before.release()
-		} else if k.resume(before, c) == nil {
-			c.report(l, "The kernel was rolled back to just before this cell. "+describeRestored(before.threads))
+		if end.Cause == interp.Seccomp || end.Cause == interp.Stopped || end.Cause == interp.Closed {
+			before.Discard()
+		} else if k.resume(warm, before, c) == nil {
+			c.report(lossOf(end, &k.sb.cfg), "The kernel was rolled back to just before this cell. "+describeRestored(before.Threads()))
 			return
 		}
 	}
-	k.reportLoss(c, k.lose())
+	k.reportLoss(c, k.lose(warm))
 }
 
-// lose records that the interpreter has ended, and returns why. It needs the turn.
-func (k *Kernel) lose() loss {
-	b := k.boot
-	k.setBoot(nil)
-	b.discard()
-	k.dropCheckpoints()
-	l := b.session.explain()
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if !k.ephemeral { // whose interpreter only answers queries
-		k.lost, k.unreported = &l, true
+// copyBeforeCell returns nil where the cell cannot be rolled back.
+func (k *Kernel) copyBeforeCell(warm interp.Interpreter, c *call) interp.Copy {
+	if !k.sb.cfg.Rollback {
+		return nil
 	}
-	return l
+	before, err := warm.Freeze(c.abort)
+	if err != nil && warm.Alive() {
+		c.emit(Event{Kind: EventStderr, Text: fmt.Sprintf("[kern-kernel: this cell cannot be rolled back: %v]\n", err)})
+	}
+	return before
 }
 
-// reportLoss ends a cell that has cost the kernel its state.
-func (k *Kernel) reportLoss(c *call, l loss) {
-	k.mu.Lock()
-	k.unreported = false
-	k.mu.Unlock()
-	state := lostState
+// reportLoss ends a cell that has cost the kernel its variables.
+func (k *Kernel) reportLoss(c *call, why loss) {
+	k.untold = nil
+	consequence := lostState
 	switch k.sb.cfg.AfterFault {
 	case AfterFaultRefuse:
-		state += " Later cells are refused until `%kern restart`."
+		consequence += " Later cells are refused until `%kern restart`."
 	case AfterFaultEphemeral:
-		state += " Later cells run in fresh boxes until `%kern restart`."
+		consequence += " Later cells run in fresh boxes until `%kern restart`."
 	case AfterFaultRestart:
 	}
 	c.update(func(r *Result) { r.StateLost = true })
-	c.report(l, state)
+	c.report(why, consequence)
 	c.announce(Event{Kind: EventReset})
 }
 
-// noticeIdleLoss deals with an interpreter that has ended while no cell ran. It needs the turn.
-func (k *Kernel) noticeIdleLoss() {
-	s := k.boot.live()
-	if s == nil || !s.over() {
-		return
+// follow carries out %kern lines, unless or until the cell has failed.
+func (k *Kernel) follow(ctx context.Context, c *call, lines []directive.Line) error {
+	for _, line := range lines {
+		if c.failed() {
+			break
+		}
+		said, err := k.direct(ctx, c, line)
+		lostErr, stateLost := errors.AsType[*stateLostError](err)
+		switch {
+		case err == nil:
+			c.emit(Event{Kind: EventStdout, Text: said + "\n"})
+		case stateLost:
+			k.reportLoss(c, lostErr.loss)
+		case errors.Is(err, ErrInvalid):
+			c.usage(err)
+		default:
+			return c.notStarted(err)
+		}
 	}
-	l := k.lose()
-	if s.latest != nil {
-		s.latest.announce(Event{Kind: EventError, Error: l.failure(lostState)})
-	}
-	k.out.push(k.late, Event{Kind: EventReset})
-	k.out.flush()
+	return nil
 }
 
-func (k *Kernel) refuse(c *call) {
-	l := *k.lost
-	l.what = "This cell was not run, because the kernel lost its variables earlier: " + l.what
-	l.advice, l.exitCode = "", max(1, l.exitCode)
-	c.update(func(r *Result) { r.StateLost = true })
-	c.report(l, "Workspace files are kept. Restart the kernel, as with `%kern restart`, or use --after-fault restart.")
+// direct carries out one %kern line, and returns what to print.
+func (k *Kernel) direct(ctx context.Context, c *call, line directive.Line) (said string, err error) {
+	switch line.Verb {
+	case directive.Restart:
+		k.restart(c)
+		if !k.ephemeral {
+			_, err = k.interpreter(ctx, c)
+		}
+		return "Restarted: variables are gone, and workspace files are kept.", err
+	case directive.Checkpoint:
+		threads, err := k.checkpoint(ctx, c, line.Name)
+		said = fmt.Sprintf("Checkpoint %s saved. Return to it with `%%kern rollback %[1]s`.", line.Name)
+		if len(threads) > 0 {
+			said += " It does not hold these threads: " + listThreads(threads) + "."
+		}
+		return said, err
+	case directive.Rollback:
+		threads, err := k.rollback(c, line.Name)
+		return "Rolled back to checkpoint " + line.Name + ". " + describeRestored(threads), err
+	default:
+		// A box that fails to start is reported by the first cell that needs it.
+		if now := k.lifecycle.current(); now.phase == starting {
+			if err := k.sb.awaitBoot(ctx, c, now.boot); err != nil {
+				return "", err
+			}
+		}
+		return k.Status().String(), nil
+	}
 }

@@ -11,32 +11,37 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/supply"
 	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
+
+// supplier is where a sandbox gets its interpreters: a [supply.Supply].
+type supplier interface {
+	Take(*language.Language) *supply.Boot
+	StartProgram(argv []string, sink interp.Sink) *supply.Boot
+	AwaitSetup(ctx context.Context, progress func(string)) error
+	Describe(*language.Language) supply.Description
+	Warnings() []string
+	Close() error
+}
 
 // Sandbox is a policy and a workspace, which all of its boxes share. It is safe for concurrent use.
 type Sandbox struct {
 	cfg       Config
 	scratch   *hostdirs.Scratch // the temporary workspace, if it is one
 	workspace *warmbox.Workspace
-	launcher  *warmbox.Launcher
-	madeDir   bool   // Open created Config.Workspace
-	setup     *setup // nil without Config.Setup
-
-	interpreters map[Language]func() (*warmbox.Interpreter, error)
-	compileShim  sync.Once
-	limits       atomic.Pointer[warmbox.Limits] // those of the latest box
-
-	ctx    context.Context // ends every box
-	cancel context.CancelFunc
-	work   sync.WaitGroup // all that may own a box
-	close  func() error
+	madeDir   bool // Open created Config.Workspace
+	supply    supplier
+	warned    atomic.Bool    // a run has shown the warnings
+	runs      sync.WaitGroup // calls of Run, which use the workspace
+	close     func() error
 
 	mu      sync.Mutex
 	closed  bool
 	kernels map[*Kernel]struct{}
-	spares  []*boot
 }
 
 // Open checks cfg and prepares a sandbox, which the caller must Close. The set-up command and the spare
@@ -47,67 +52,55 @@ func Open(ctx context.Context, cfg Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	sb := &Sandbox{cfg: cfg, kernels: map[*Kernel]struct{}{}}
-	sb.ctx, sb.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	sb.close = sync.OnceValue(sb.shutDown)
-
-	stop := context.AfterFunc(ctx, sb.cancel)
-	err = sb.prepare()
-	if !stop() {
-		return nil, errors.Join(ctx.Err(), sb.Close())
-	} else if err != nil {
+	sb := newSandbox(cfg)
+	if err := sb.prepare(ctx); err != nil {
 		_ = sb.Close() // err is the one to report
 		if sb.madeDir {
 			_ = os.Remove(sb.cfg.Workspace) // a refusal leaves nothing behind
 		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		return nil, startupError(err)
 	}
-	if cfg.Setup != "" {
-		sb.setup = sb.startSetup()
+	if cfg.OnWarning != nil {
+		for _, warning := range sb.Warnings() {
+			cfg.OnWarning(warning)
+		}
 	}
-	sb.refill()
 	return sb, nil
 }
 
-func (sb *Sandbox) prepare() (err error) {
+func newSandbox(cfg Config) *Sandbox {
+	sb := &Sandbox{cfg: cfg, kernels: map[*Kernel]struct{}{}}
+	sb.close = sync.OnceValue(sb.shutDown)
+	return sb
+}
+
+func (sb *Sandbox) prepare(ctx context.Context) error {
 	if err := sb.openWorkspace(); err != nil {
 		return err
 	}
-	sb.interpreters = map[Language]func() (*warmbox.Interpreter, error){
-		Python: sync.OnceValues(func() (*warmbox.Interpreter, error) {
-			return warmbox.FindPython(sb.ctx, sb.cfg.Python, sb.cfg.Workspace)
-		}),
-		Node: sync.OnceValues(func() (*warmbox.Interpreter, error) {
-			return warmbox.FindNode(sb.ctx, sb.cfg.Node, sb.cfg.Workspace)
-		}),
+	cfg := &sb.cfg
+	program := func(l *language.Language) string { return *cfg.Interpreter(Language(l.Name)) }
+	opened, err := supply.Open(ctx, supply.Options{
+		Policy: cfg.policy(), Workspace: sb.workspace, Shared: sb.scratch == nil,
+		Language: language.Named(cfg.Language), Spares: cfg.Prewarm, Program: program,
+		Find: func(ctx context.Context, l *language.Language) (*warmbox.Interpreter, error) {
+			return FindInterpreter(ctx, Language(l.Name), program(l), cfg.Workspace)
+		},
+		Shell: string(cfg.Shell), MaxOutput: cfg.MaxOutput, Setup: cfg.Setup,
+	})
+	if err == nil {
+		sb.supply = opened
 	}
-	sb.launcher, err = sb.newLauncher(sb.cfg.policy())
 	return err
-}
-
-func (sb *Sandbox) newLauncher(policy warmbox.Policy) (*warmbox.Launcher, error) {
-	if sb.cfg.Image != "" {
-		return warmbox.NewLauncher(policy)
-	}
-	var found []*warmbox.Interpreter
-	if find := sb.interpreters[sb.cfg.Language]; find != nil {
-		interpreter, err := find()
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, interpreter)
-	}
-	if sb.cfg.Language != Python && sb.cfg.Engine != warmbox.EngineBuiltin { // kern may be beside Python
-		if python, err := sb.interpreters[Python](); err == nil {
-			found = append(found, python)
-		}
-	}
-	return warmbox.NewLauncher(policy, found...)
 }
 
 func (sb *Sandbox) openWorkspace() (err error) {
 	if sb.cfg.Workspace == "" {
-		if sb.scratch, err = hostdirs.NewScratch("workspace"); err != nil {
+		sb.scratch, err = hostdirs.NewScratch("workspace")
+		if err != nil {
 			return err
 		}
 		sb.cfg.Workspace = sb.scratch.Path
@@ -125,7 +118,8 @@ func (sb *Sandbox) makeWorkspace() error {
 	}
 	sb.cfg.Workspace = dir
 	err = os.Mkdir(dir, 0o755) // not its parents too, since then the path is most likely a typo
-	if sb.madeDir = err == nil; sb.madeDir {
+	if err == nil {
+		sb.madeDir = true
 		return nil
 	}
 	switch info, statErr := os.Stat(dir); {
@@ -143,7 +137,16 @@ func (sb *Sandbox) makeWorkspace() error {
 func (sb *Sandbox) Workspace() *warmbox.Workspace { return sb.workspace }
 
 // Warnings says, in messages for the user, which repositories and environments cells can change.
-func (sb *Sandbox) Warnings() []string { return sb.launcher.Warnings() }
+// They reach the user without this call; see Config.OnWarning.
+func (sb *Sandbox) Warnings() []string { return sb.supply.Warnings() }
+
+// unheardWarnings returns the warnings that a cell has to show, since no callback took them.
+func (sb *Sandbox) unheardWarnings() []string {
+	if sb.cfg.OnWarning != nil {
+		return nil
+	}
+	return sb.Warnings()
+}
 
 // Config returns the sandbox's settings, with the defaults and the workspace's path filled in.
 func (sb *Sandbox) Config() Config { return sb.cfg }
@@ -162,13 +165,12 @@ func (sb *Sandbox) shutDown() error {
 		closing.Go(func() { _ = k.Close() })
 	}
 	closing.Wait()
-	sb.cancel()
-	sb.work.Wait()
 
 	var errs []error
-	if sb.launcher != nil {
-		errs = append(errs, sb.launcher.Close())
+	if sb.supply != nil {
+		errs = append(errs, sb.supply.Close())
 	}
+	sb.runs.Wait()
 	if sb.workspace != nil {
 		errs = append(errs, sb.workspace.Close())
 	}
@@ -178,22 +180,29 @@ func (sb *Sandbox) shutDown() error {
 	return errors.Join(errs...)
 }
 
-// enter counts a piece of work that Close waits for; the caller ends it with sb.work.Done.
+// enter counts a run that Close waits for; the caller ends it with sb.runs.Done.
 func (sb *Sandbox) enter() error {
 	sb.mu.Lock()
 	defer sb.mu.Unlock()
 	if sb.closed {
 		return ErrClosed
 	}
-	sb.work.Add(1)
+	sb.runs.Add(1)
 	return nil
 }
 
-// trackFiles returns a function that lists what has changed in the workspace since this call.
-func (sb *Sandbox) trackFiles(cell *Cell) func() []warmbox.FileChange {
-	if sb.cfg.SkipFiles || cell.SkipFiles {
-		return func() []warmbox.FileChange { return nil }
+func (sb *Sandbox) register(k *Kernel) error {
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	if sb.closed {
+		return ErrClosed
 	}
-	mark := sb.workspace.Mark()
-	return func() []warmbox.FileChange { return sb.workspace.Changes(mark) }
+	sb.kernels[k] = struct{}{}
+	return nil
+}
+
+func (sb *Sandbox) unregister(k *Kernel) {
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	delete(sb.kernels, k)
 }

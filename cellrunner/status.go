@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
@@ -49,38 +50,40 @@ type Status struct {
 
 // Status never waits for the box or for a cell.
 func (k *Kernel) Status() Status {
-	cfg := &k.sb.cfg
-	k.mu.Lock()
-	b, busy, greeting, names := k.boot, k.current != nil || k.beside != nil, k.hello, k.checkpointNames()
-	ephemeral := k.ephemeral || k.lost != nil && cfg.AfterFault == AfterFaultEphemeral
-	k.mu.Unlock()
-
+	cfg, boxes := &k.sb.cfg, k.sb.supply.Describe(k.language)
+	now := k.lifecycle.current()
+	hello := k.lifecycle.lastHello()
+	busy, closing := k.scheduler.activity()
 	status := Status{
-		State: StateIdle, Language: k.language, Engine: k.sb.launcher.Engine(), Image: cfg.Image, Workspace: cfg.Workspace,
-		Network: cfg.Network, EgressAllow: append([]string{}, cfg.EgressAllow...), Ephemeral: ephemeral, Rollback: cfg.Rollback,
-		TimeoutS: cfg.Timeout.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: names,
-		Limits: warmbox.Limits{Memory: k.sb.launcher.Memory(), Pids: cmp.Or(cfg.Pids, 256), CPUs: cfg.CPUs},
+		State: StateIdle, Language: Language(k.language.Name), Interpreter: boxes.Interpreter, Version: cmp.Or(hello.Version, boxes.Version),
+		Engine: boxes.Engine, Image: cfg.Image, Workspace: cfg.Workspace, Limits: boxes.Limits,
+		Network: cfg.Network, EgressAllow: append([]string{}, cfg.EgressAllow...),
+		Ephemeral: k.ephemeral || now.phase == lost && cfg.AfterFault == AfterFaultEphemeral, Rollback: cfg.Rollback,
+		TimeoutS: cfg.Timeout.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: k.checkpoints.names(),
 	}
-	if limits := k.sb.limits.Load(); limits != nil {
-		status.Limits = *limits
+	if k.language.HasShells() {
+		status.Shell, status.ShellVersion = cmp.Or(Shell(hello.Shell), cfg.Shell), hello.ShellVersion
 	}
-	if s := b.live(); s != nil && !s.over() {
-		greeting, status.Usage = s.hello, s.box.Usage()
+	alive := now.phase == ready && now.interp.Alive()
+	if alive {
+		status.Usage = now.interp.Usage()
 	}
 	switch {
-	case isClosed(k.closing) || !ephemeral && (b == nil || b.spent()):
+	case closing:
 		status.State = StateStopped
-	case !ephemeral && b.live() == nil:
+	case !status.Ephemeral && now.phase == starting:
 		status.State = StateStarting
+	case !status.Ephemeral && !alive:
+		status.State = StateStopped
 	case busy:
 		status.State = StateBusy
 	}
-	status.Interpreter, status.Version = k.sb.describe(k.language)
-	status.Version = cmp.Or(greeting.Version, status.Version)
-	if k.language == Python {
-		status.Shell, status.ShellVersion = cmp.Or(greeting.Shell, cfg.Shell), greeting.ShellVersion
-	}
 	return status
+}
+
+// DescribeNetwork is as [Config.DescribeNetwork].
+func (s Status) DescribeNetwork() string {
+	return Config{Network: s.Network, EgressAllow: s.EgressAllow}.DescribeNetwork()
 }
 
 // String returns the lines that "%kern status" prints.
@@ -110,13 +113,13 @@ func (s Status) String() string {
 		add("shell", string(s.Shell), choose(s.Shell == ShellIPython, s.ShellVersion, ""))
 	}
 	lines = append(lines, fmt.Sprintf("%-12s %s, seen as %s", "workspace", s.Workspace, warmbox.WorkspacePath))
-	add("network", choose(s.Network, "on", choose(len(s.EgressAllow) > 0, "only "+strings.Join(s.EgressAllow, ", "), "off")))
+	add("network", s.DescribeNetwork())
 	add("memory", choose(running, units.FormatSize(s.Usage.Memory)+" in use of", "limit"), units.FormatSize(s.Limits.Memory), enforced(s.Limits.MemoryBy))
 	add("pids", choose(running, fmt.Sprint(s.Usage.Processes, " in use of"), "limit"), fmt.Sprint(s.Limits.Pids), enforced(s.Limits.PidsBy))
 	add("cpus", choose(s.Limits.CPUs > 0, fmt.Sprint(s.Limits.CPUs, " ", cmp.Or(enforced(s.Limits.CPUsBy), "(not enforced: that takes a cgroup)")), "no limit"))
 	add("timeout", units.FormatDuration(time.Duration(s.TimeoutS*float64(time.Second)).Round(time.Microsecond)), "for each cell (enforced by the host)")
 	add("output", units.FormatSize(s.MaxOutput), "for each stream and cell (enforced by the host)")
-	if s.Language == Python && !s.Ephemeral {
+	if l := language.Named(s.Language); l != nil && l.HasCheckpoints() && !s.Ephemeral {
 		add("rollback", choose(s.Rollback, "on: a checkpoint before every cell", "off"))
 		add("checkpoints", cmp.Or(strings.Join(s.Checkpoints, ", "), "none"))
 	}

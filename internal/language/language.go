@@ -28,6 +28,8 @@ type Language struct {
 
 	// Program is the interpreter's usual command.
 	Program string
+	// CarriesKern says that kern's package installs it beside this language's interpreter.
+	CarriesKern bool
 	// Shim says how a box keeps the interpreter warm. If it is nil, Script is set instead, and each
 	// cell runs in a fresh box.
 	Shim   *Shim

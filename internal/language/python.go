@@ -22,6 +22,7 @@ var Python = &Language{
 	Shebangs:     []string{"python"},
 	Probe:        "print(6 * 7)",
 	Program:      "python3",
+	CarriesKern:  true,
 	Syntax: &Syntax{
 		Extensions: []string{".py", ".pyw", ".ipy"}, CodingLine: true, Magics: true,
 		Comment: "#", LongQuotes: []string{`"""`, "'''"},

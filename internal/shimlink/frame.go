@@ -107,7 +107,8 @@ func (d *decoder) feed(frames []Frame, data []byte) ([]Frame, error) {
 		if d.body != nil {
 			d.body = append(d.body, data[:n]...)
 		}
-		if d.left, data = d.left-n, data[n:]; d.left > 0 {
+		d.left, data = d.left-n, data[n:]
+		if d.left > 0 {
 			break
 		}
 		if err := d.split(); err != nil {

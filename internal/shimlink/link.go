@@ -14,7 +14,7 @@ import (
 const (
 	readSize = 64 << 10
 	// maxRound is the most that one round takes from a descriptor. No pipe holds more, so a round
-	// sees all that was written before it, and a flood on one descriptor starves no other.
+	// sees all that was written before it, and a flood on one descriptor holds up no other.
 	maxRound = 1 << 20
 	// gatherText is the pause after a little text. A printing loop then wakes the host once a
 	// millisecond instead of once a line. A frame ends the pause.
@@ -40,19 +40,19 @@ type Link struct {
 	epoll   int
 	poller  *os.File // epoll, as the runtime's poller waits on it
 
-	reading   sync.Mutex // held for a round; guards the fields down to deaf
-	decoder   decoder
-	merger    merger
-	buffer    []byte
-	frames    []Frame
-	deaf      bool // the control socket is no longer read
+	// These belong to the link's one goroutine, which Open starts and Finish ends.
+	decoder      decoder
+	merger       merger
+	buffer       []byte
+	frames       []Frame
+	controlEnded bool // the control socket is no longer read
+
 	finishing atomic.Bool
 	finished  chan struct{}
 
 	mu     sync.Mutex
 	unsent []byte
 	closed bool // nothing more can be sent
-	served bool // a caller of Serve watches the socket, so epoll does not
 }
 
 // Open starts reading. control is -1 where there is no shim. Results and displays larger than
@@ -75,7 +75,7 @@ func Open(control, stdout, stderr, maxDisplay int, to Receiver) (*Link, error) {
 	l := &Link{
 		control: control, pipes: [2]int{stdout, stderr}, epoll: epoll, poller: os.NewFile(uintptr(epoll), "box"),
 		decoder: decoder{maxDisplay: maxDisplay}, merger: merger{to: to}, buffer: make([]byte, readSize),
-		deaf: control < 0, closed: control < 0, finished: make(chan struct{}),
+		controlEnded: control < 0, closed: control < 0, finished: make(chan struct{}),
 	}
 	go l.run()
 	return l, nil
@@ -104,7 +104,8 @@ func (l *Link) send(data, rights []byte) error {
 	if err != nil && (rights != nil || !errors.Is(err, unix.EAGAIN)) {
 		return err
 	}
-	if l.unsent = data[max(n, 0):]; len(l.unsent) == 0 {
+	l.unsent = data[max(n, 0):]
+	if len(l.unsent) == 0 {
 		l.unsent = nil
 		return nil
 	}
@@ -118,7 +119,8 @@ func (l *Link) sendRest() {
 	if errors.Is(err, unix.EAGAIN) {
 		return
 	}
-	if l.unsent = l.unsent[max(n, 0):]; err != nil || len(l.unsent) == 0 {
+	l.unsent = l.unsent[max(n, 0):]
+	if err != nil || len(l.unsent) == 0 {
 		l.unsent = nil
 		_ = l.watchControl() // fails only once the socket is no longer watched
 	}
@@ -126,45 +128,11 @@ func (l *Link) sendRest() {
 
 // watchControl needs l.mu.
 func (l *Link) watchControl() error {
-	var events uint32
-	if !l.served {
-		events = unix.EPOLLIN
-	}
+	events := uint32(unix.EPOLLIN)
 	if len(l.unsent) > 0 {
 		events |= unix.EPOLLOUT
 	}
 	return unix.EpollCtl(l.epoll, unix.EPOLL_CTL_MOD, l.control, &unix.EpollEvent{Events: events, Fd: int32(l.control)})
-}
-
-// Serve reads on the calling goroutine until done is closed, for at most limit. A quick answer then
-// wakes one thread, where the link's own goroutine would need the scheduler to wake two.
-func (l *Link) Serve(done <-chan struct{}, limit time.Duration) {
-	if !l.reading.TryLock() {
-		return
-	}
-	defer l.reading.Unlock()
-	if l.deaf || l.finishing.Load() {
-		return
-	}
-	l.setServed(true)
-	defer l.setServed(false)
-	for end := time.Now().Add(limit); limit > 0 && !l.deaf; limit = time.Until(end) {
-		select {
-		case <-done:
-			return
-		default:
-		}
-		if l.pause(limit) {
-			l.round()
-		}
-	}
-}
-
-func (l *Link) setServed(served bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.served = served
-	_ = l.watchControl() // fails only once the socket is no longer watched
 }
 
 // Finish delivers what the descriptors still hold, and stops. It is called once.
@@ -182,19 +150,16 @@ func (l *Link) run() {
 	defer close(l.finished)
 	if conn, err := l.poller.SyscallConn(); err == nil {
 		_ = conn.Read(func(uintptr) bool { // ends with Finish's deadline
-			l.reading.Lock()
-			defer l.reading.Unlock()
 			for more := true; more && !l.finishing.Load(); {
 				var trickle bool
-				if more, trickle = l.round(); trickle {
+				more, trickle = l.round()
+				if trickle {
 					l.gather()
 				}
 			}
 			return l.finishing.Load()
 		})
 	}
-	l.reading.Lock()
-	defer l.reading.Unlock()
 	l.round()
 	l.merger.flush()
 	l.merger.to.Settle()
@@ -204,13 +169,13 @@ func (l *Link) run() {
 // and whether a little text was all that came.
 func (l *Link) round() (more, trickle bool) {
 	var broken error
-	if !l.deaf {
+	if !l.controlEnded {
 		_, open := l.drain(l.control, func(data []byte) bool {
 			l.frames, broken = l.decoder.feed(l.frames, data)
 			return broken == nil
 		})
 		if !open {
-			l.deaf = true
+			l.controlEnded = true
 			l.forget(l.control)
 			l.mu.Lock()
 			l.closed = true
@@ -271,7 +236,8 @@ func (l *Link) drain(fd int, take func([]byte) bool) (total int, open bool) {
 		case n <= 0 || !take(l.buffer[:n]):
 			return total, false
 		}
-		if total += n; n < len(l.buffer) && !l.finishing.Load() {
+		total += n
+		if n < len(l.buffer) && !l.finishing.Load() {
 			break
 		}
 	}
@@ -293,15 +259,14 @@ func (l *Link) gather() {
 	watch(unix.EPOLLIN)
 }
 
-// pause waits for the socket, and reports whether it has something.
-func (l *Link) pause(limit time.Duration) bool {
+// pause waits until the socket has something, for at most limit.
+func (l *Link) pause(limit time.Duration) {
 	watch := []unix.PollFd{{Fd: int32(l.control), Events: unix.POLLIN}}
-	if l.deaf {
+	if l.controlEnded {
 		watch = nil
 	}
 	wait := unix.NsecToTimespec(int64(limit))
-	ready, _ := unix.Ppoll(watch, &wait, nil) // an early return costs only a wake-up
-	return ready > 0
+	_, _ = unix.Ppoll(watch, &wait, nil) // an early return costs only a wake-up
 }
 
 // ReadFrame waits for the one small frame that a socket is due to carry.

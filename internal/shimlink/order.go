@@ -81,14 +81,16 @@ func (m *merger) release(s Stream, until uint32, all bool) {
 			at = len(rest) - unfinished(rest)
 		}
 		m.text(s, rest[:at])
-		if rest = rest[at:]; len(rest) < markSize {
+		rest = rest[at:]
+		if len(rest) < markSize {
 			break
 		}
 		number := binary.LittleEndian.Uint32(rest[len(markPrefix):])
 		if number > m.passed && !all {
 			break
 		}
-		if rest = rest[markSize:]; number == until && !all {
+		rest = rest[markSize:]
+		if number == until && !all {
 			break
 		}
 	}

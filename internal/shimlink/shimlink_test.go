@@ -51,7 +51,8 @@ func TestFramesSurviveAnyCutting(t *testing.T) {
 		for len(wire) > 0 {
 			n := rapid.IntRange(1, len(wire)).Draw(t, "cut")
 			var err error
-			if got, err = d.feed(got, wire[:n]); err != nil {
+			got, err = d.feed(got, wire[:n])
+			if err != nil {
 				t.Fatal(err)
 			}
 			wire = wire[n:]

@@ -1,4 +1,4 @@
-package cellrunner
+package interp
 
 import (
 	"bytes"
@@ -9,29 +9,30 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// An exception's value and its traceback are each cut to Config.MaxOutput, within these bounds. It is cut
+// An exception's value and its traceback are each cut to Options.MaxOutput, within these bounds. It is cut
 // and not dropped, since it is the one output that says why the cell failed.
 const minErrorText, maxErrorText = 64 << 10, 4 << 20
 
-// lineOverhead is what a line of a traceback costs beyond its text.
-const lineOverhead = 16
+// LineOverhead is what a line of a traceback costs beyond its text.
+const LineOverhead = 16
 
-func errorLimit(maxOutput int64) int { return int(max(minErrorText, min(maxOutput, maxErrorText))) }
+// ErrorLimit returns the most text that one part of an exception keeps.
+func ErrorLimit(maxOutput int64) int { return int(max(minErrorText, min(maxOutput, maxErrorText))) }
 
-// exception is a CellError as a shim sends it, of any size.
-type exception struct {
+// rawException is an Exception as a shim sends it, of any size.
+type rawException struct {
 	Name      string          `json:"ename"`
 	Value     string          `json:"evalue"`
 	Traceback json.RawMessage `json:"traceback"`
 }
 
 // bounded returns the exception with its middle left out where it passes limit, and whether it did.
-func (e *exception) bounded(limit int) (_ *CellError, cut bool) {
+func (e *rawException) bounded(limit int) (_ *Exception, cut bool) {
 	if e == nil {
 		return nil, false
 	}
 	lines, cut := boundedLines(e.Traceback, limit)
-	return &CellError{Name: shorten(e.Name, limit/64), Value: shorten(e.Value, limit), Traceback: lines},
+	return &Exception{Name: shorten(e.Name, limit/64), Value: shorten(e.Value, limit), Traceback: lines},
 		cut || len(e.Name) > limit/64 || len(e.Value) > limit
 }
 
@@ -48,12 +49,16 @@ func boundedLines(array json.RawMessage, limit int) (_ []string, cut bool) {
 		whole := token.String()
 		line := shorten(whole, limit/4)
 		cut = cut || len(whole) > limit/4
-		if size += lineOverhead + len(line); size <= limit/2 && len(tail) == 0 {
+		size += LineOverhead + len(line)
+		if size <= limit/2 && len(tail) == 0 {
 			head = append(head, line)
 			continue
 		}
-		for tail = append(tail, line); size > limit; tail = tail[1:] {
-			size, leftOut = size-lineOverhead-len(tail[0]), leftOut+1
+		tail = append(tail, line)
+		for size > limit {
+			size -= LineOverhead + len(tail[0])
+			tail = tail[1:]
+			leftOut++
 		}
 	}
 	if leftOut > 0 {

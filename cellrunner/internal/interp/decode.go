@@ -1,15 +1,17 @@
-package cellrunner
+package interp
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/internal/shimlink"
 )
 
@@ -30,11 +32,6 @@ var errMalformed = errors.New("a malformed frame")
 var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 func unmarshal(data []byte, into any) error {
-	if string(data) == emptyObject {
-		if _, isText := into.(*string); !isText {
-			return nil
-		}
-	}
 	if !utf8.Valid(data) {
 		return errMalformed
 	}
@@ -43,15 +40,24 @@ func unmarshal(data []byte, into any) error {
 
 // marshal encodes a request's fields, which are plain values that cannot fail to encode.
 func marshal(fields any) []byte {
-	data, _ := jsonv2.Marshal(fields, lenient)
+	data, _ := jsonio.Marshal(fields)
 	return data
 }
 
-func decodeFields(f shimlink.Frame, into any) error {
-	if len(f.Parts[0]) > maxFields {
+func decodeFields(fields []byte, into any) error {
+	if len(fields) > maxFields {
 		return errMalformed
 	}
-	return unmarshal(f.Parts[0], into)
+	return unmarshal(fields, into)
+}
+
+// FormText returns one form of a bundle as text: a string's content, or else the JSON itself.
+func FormText(form json.RawMessage) string {
+	var text string
+	if unmarshal(form, &text) != nil {
+		return string(form)
+	}
+	return text
 }
 
 // shaped returns valid JSON as it is if it begins with open, and otherwise nil.
@@ -99,8 +105,8 @@ func decodeBundle(data []byte) (Bundle, error) {
 	return bundle, nil
 }
 
-// decodeEvent reads a frame that carries output. An exception is cut to errorText bytes.
-func decodeEvent(f shimlink.Frame, errorText int) (Event, error) {
+// decodeOutput reads a frame that carries output. An exception is cut to errorText bytes.
+func decodeOutput(f shimlink.Frame, errorText int) (Output, error) {
 	switch f.Type {
 	case shimlink.Result, shimlink.Display:
 		return decodeDisplay(f)
@@ -110,63 +116,53 @@ func decodeEvent(f shimlink.Frame, errorText int) (Event, error) {
 		var fields struct {
 			Wait bool `json:"wait"`
 		}
-		err := decodeFields(f, &fields)
-		return Event{Kind: EventClear, Wait: fields.Wait}, err
+		err := decodeFields(f.Parts[0], &fields)
+		return Output{Kind: Clear, Wait: fields.Wait}, err
 	case shimlink.Error:
-		var sent exception
+		var sent rawException
 		err := unmarshal(f.Parts[0], &sent)
 		failure, _ := sent.bounded(errorText)
-		return Event{Kind: EventError, Error: failure}, err
+		return Output{Kind: Error, Error: failure}, err
 	default:
-		return Event{}, errMalformed
+		return Output{}, errMalformed
 	}
 }
 
-func decodeDisplay(f shimlink.Frame) (Event, error) {
+func decodeDisplay(f shimlink.Frame) (Output, error) {
 	var fields struct {
 		Metadata  json.RawMessage `json:"metadata"`
 		DisplayID string          `json:"display_id"`
 		Update    bool            `json:"update"`
 	}
-	if len(f.Parts) < 2 || decodeFields(f, &fields) != nil || fields.Update && fields.DisplayID == "" || len(fields.DisplayID) > maxDisplayID {
-		return Event{}, errMalformed
+	if len(f.Parts) < 2 || decodeFields(f.Parts[0], &fields) != nil || fields.Update && fields.DisplayID == "" || len(fields.DisplayID) > maxDisplayID {
+		return Output{}, errMalformed
 	}
-	event := Event{Kind: EventDisplay, Metadata: objectOrEmpty(fields.Metadata), DisplayID: fields.DisplayID, frameSize: f.Size()}
+	output := Output{Kind: Display, Metadata: objectOrEmpty(fields.Metadata), DisplayID: fields.DisplayID, Held: f.Size()}
 	if f.Type == shimlink.Result {
-		event.Kind = EventResult
+		output.Kind = Value
 	} else if fields.Update {
-		event.Kind = EventUpdate
+		output.Kind = Update
 	}
 	var err error
-	if event.Data, err = decodeBundle(f.Parts[1]); err != nil {
-		return event, err
+	output.Data, err = decodeBundle(f.Parts[1])
+	if err != nil {
+		return output, err
 	}
-	err = addLongForms(event.Data, f.Parts[2:])
+	err = addLongForms(output.Data, f.Parts[2:])
 	escaped := 0
-	for _, value := range event.Data {
+	for _, value := range output.Data {
 		escaped += len(value)
 	}
-	event.frameSize = max(event.frameSize, escaped)
-	return event, err
+	output.Held = max(output.Held, escaped)
+	return output, err
 }
 
-type commFields struct {
-	Kind         CommKind `json:"kind"`
-	ID           string   `json:"comm_id"`
-	TargetName   string   `json:"target_name,omitempty"`
-	TargetModule string   `json:"target_module,omitempty"`
-}
-
-func (k CommKind) check() error { return oneOf("the comm's kind", k, CommOpen, CommMsg, CommClose) }
-
-func decodeComm(f shimlink.Frame) (Event, error) {
-	var fields commFields
-	if len(f.Parts) < 3 || decodeFields(f, &fields) != nil || fields.Kind.check() != nil ||
+func decodeComm(f shimlink.Frame) (Output, error) {
+	var comm Comm
+	if len(f.Parts) < 3 || decodeFields(f.Parts[0], &comm) != nil || !slices.Contains([]string{"open", "msg", "close"}, comm.Kind) ||
 		!isJSON(f.Parts[1]) || !isObject(f.Parts[2]) {
-		return Event{}, errMalformed
+		return Output{}, errMalformed
 	}
-	return Event{Kind: EventComm, frameSize: f.Size(), Comm: &Comm{
-		Kind: fields.Kind, ID: fields.ID, TargetName: fields.TargetName, TargetModule: fields.TargetModule,
-		Data: f.Parts[1], Metadata: f.Parts[2], Buffers: f.Parts[3:],
-	}}, nil
+	comm.Data, comm.Metadata, comm.Buffers = f.Parts[1], f.Parts[2], f.Parts[3:]
+	return Output{Kind: CommOut, Held: f.Size(), Comm: &comm}, nil
 }

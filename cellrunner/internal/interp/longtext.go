@@ -1,4 +1,4 @@
-package cellrunner
+package interp
 
 import (
 	"bytes"
@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
 
 // maxEscapeGrowth is how much escaping may add to a long form beyond doubling it. Text never comes near
@@ -25,10 +25,11 @@ func addLongForms(bundle Bundle, pairs [][]byte) error {
 			return errMalformed
 		}
 		if text := quoted[1 : len(quoted)-1]; needsEscapes(text) {
-			var err error
-			if quoted, err = escape(text); err != nil {
+			escaped, err := escape(text)
+			if err != nil {
 				return err
 			}
+			quoted = escaped
 		}
 		bundle[string(mime)] = quoted
 	}
@@ -60,5 +61,5 @@ func escape(text []byte) (json.RawMessage, error) {
 	if size > 2*len(text)+maxEscapeGrowth {
 		return nil, errMalformed
 	}
-	return jsontext.AppendQuote(make([]byte, 0, size), text)
+	return jsonio.AppendString(make([]byte, 0, size), text), nil
 }

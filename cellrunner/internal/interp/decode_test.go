@@ -1,11 +1,10 @@
-package cellrunner
+package interp
 
 import (
 	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
@@ -13,69 +12,10 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/shimlink"
 )
 
-func TestDirectivesAsPeopleTypeThem(t *testing.T) {
-	for _, line := range []string{
-		"%%kern ephemeral timeout=90s", "%%kern  timeout=1m30s\tephemeral \r", "\n  %%kern --ephemeral --timeout 90",
-		"\uFEFF%%kern ephemeral, timeout = 90s  # why", "%%kern ephemeral timeout=90s // why",
-	} {
-		cell := Cell{Code: line + "\ncode"}
-		_, err := parseDirectives(&cell, &Config{MaxTimeout: time.Hour})
-		want := Cell{Code: strings.Repeat("\n", 1+strings.Count(line, "\n")) + "code", Ephemeral: true, Timeout: 90 * time.Second}
-		if err != nil || !reflect.DeepEqual(cell, want) {
-			t.Errorf("%q: got %+v, %v", line, cell, err)
-		}
-	}
-}
-
-func TestTextThatIsNoDirectiveIsLeftAlone(t *testing.T) {
-	for _, code := range []string{
-		"%kernel", "x = 5 %kern", "print('%kern status')", "'''\n%kern restart\n'''", "if x:\n    %kern restart",
-		"%%writefile notes\n%kern restart\n", "x = 1\n%%kern ephemeral\ny = 2",
-	} {
-		cell := Cell{Code: code}
-		if s, err := parseDirectives(&cell, &Config{}); err != nil || cell.Code != code || !reflect.DeepEqual(s, script{hasCode: true}) {
-			t.Errorf("%q: got %q, %+v, %v", code, cell.Code, s, err)
-		}
-	}
-}
-
-func TestCodeKeepsItsTextAndLineNumbersBetweenDirectives(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		names := rapid.SliceOfN(rapid.StringMatching(`[a-zé0-9_.-]{1,9}`), 0, 3)
-		lines := func(names []string) (text string, want []directive) {
-			for _, name := range names {
-				text, want = text+"%kern checkpoint "+name+"\n", append(want, directive{verbCheckpoint, name})
-			}
-			return text, want
-		}
-		head, before := lines(names.Draw(t, "before"))
-		tail, after := lines(names.Draw(t, "after"))
-		body := "x" + rapid.String().Draw(t, "body") + "\nx\n"
-		cell := Cell{Code: head + body + tail}
-		got, err := parseDirectives(&cell, &Config{})
-		if err != nil || !reflect.DeepEqual(got, script{before, after, true}) || cell.Code != strings.Repeat("\n", len(before))+body {
-			t.Fatalf("got %+v, %q, %v", got, cell.Code, err)
-		}
-	})
-}
-
-func FuzzDirectives(f *testing.F) {
-	f.Add("%%kern ephemeral timeout=5\n%kern status\n1\n%kern rollback 'a' # b\n")
-	f.Fuzz(func(t *testing.T, code string) {
-		cell := Cell{Code: code}
-		if _, err := parseDirectives(&cell, &Config{MaxTimeout: time.Minute}); err != nil {
-			return
-		}
-		if cell.Timeout < 0 || cell.Timeout > time.Minute || !strings.Contains(code, strings.TrimLeft(cell.Code, "\n")) {
-			t.Fatalf("%q became %+v", code, cell)
-		}
-	})
-}
-
 func TestABundleKeepsItsBytesAndLosesWhatClientsReject(t *testing.T) {
 	got, err := decodeBundle([]byte(`{"text/plain": "\u00e9", "text/html": 5, "a/b+json": {"n": 12345678901234567890}}`))
 	want := Bundle{"text/plain": []byte(`"\u00e9"`), "a/b+json": []byte(`{"n": 12345678901234567890}`)}
-	if err != nil || !reflect.DeepEqual(got, want) || got.Text("text/plain") != "é" || got.Text("a/b+json")[0] != '{' || got.Text("none") != "" {
+	if err != nil || !reflect.DeepEqual(got, want) || FormText(got["text/plain"]) != "é" || FormText(got["a/b+json"])[0] != '{' || FormText(nil) != "" {
 		t.Errorf("got %s, %v", got, err)
 	}
 	for _, bad := range []string{``, `[]`, `{"a+json": NaN}`, `{"a": "b"`, "{\"a\": \"\xff\"}", `{"a+json":` + strings.Repeat("[", 20_000)} {
@@ -116,7 +56,7 @@ func FuzzEvents(f *testing.F) {
 		if len(third) > 0 {
 			frame.Parts = append(frame.Parts, third)
 		}
-		event, err := decodeEvent(frame, minErrorText)
+		event, err := decodeOutput(frame, minErrorText)
 		if err != nil {
 			return
 		}

@@ -1,0 +1,164 @@
+package interp
+
+import (
+	"context"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/shimlink"
+)
+
+const (
+	// interruptGrace is how long an interrupt of ours may take before the box is torn down.
+	interruptGrace = 2 * time.Second
+	// maxReplacedPrompts bounds the prompts that take the place of one still waiting for its answer.
+	// A stream of them would otherwise hold the clock for good, whoever answers.
+	maxReplacedPrompts = 1000
+
+	endOfInput = `{"eof":true}`
+)
+
+// await follows an exchange, and reports whether it was done before the process ended. It holds the
+// deadline, relays prompts and passes on interrupts.
+func (p *process) await(ctx context.Context, x *exchange) bool {
+	p.box.SetBusy(true)
+	defer func() { p.box.SetBusy(p.runningCell() != nil) }()
+	clock := startClock(x.Timeout)
+	defer clock.timer.Stop()
+	var asking question
+	defer asking.drop()
+
+	atDeadline := stopOrder{cause: Deadline, timeout: x.Timeout}
+	var cellAhead <-chan struct{} // a comm may wait behind a cell, whose own deadline holds until it is done
+	if x.kind == shimlink.CommIn {
+		cellAhead = p.runningCell()
+	} else if x.kind != shimlink.Execute {
+		atDeadline.cause = Silence
+	}
+	cancelled, prompts := ctx.Done(), x.prompts
+	replacedPrompts, inGrace := 0, false
+	startGrace := func() {
+		cancelled, inGrace = nil, true
+		p.interrupt(x)
+		asking.drop()
+		clock.reset(interruptGrace)
+	}
+	for {
+		select {
+		case <-x.done:
+			return true
+		case <-p.ended:
+			return isClosed(x.done)
+		case <-x.Abort:
+			p.stop(stopOrder{cause: Stopped})
+		case <-x.Interrupt:
+			p.interrupt(x)
+			asking.drop()
+			clock.resume()
+		case <-cancelled:
+			atDeadline.cause = Cancelled
+			startGrace()
+		case <-cellAhead:
+			cellAhead = nil
+			clock.reset(x.Timeout)
+		case <-clock.timer.C:
+			switch {
+			case isClosed(x.done), cellAhead != nil:
+			case x.InterruptAtDeadline && !inGrace:
+				p.markLate(x)
+				startGrace()
+			default:
+				p.stop(atDeadline)
+			}
+		case prompt := <-prompts:
+			if asking.answer != nil {
+				replacedPrompts++
+			}
+			if replacedPrompts > maxReplacedPrompts {
+				prompts = nil
+				asking.drop()
+				clock.resume()
+			}
+			if inGrace || prompts == nil {
+				p.tell(shimlink.InputReply, x.id, []byte(endOfInput))
+				continue
+			}
+			clock.pause()
+			asking.ask(ctx, x.Input, prompt)
+		case answer := <-asking.answer:
+			asking.drop()
+			clock.resume()
+			p.tell(shimlink.InputReply, x.id, answer)
+		}
+	}
+}
+
+func (p *process) markLate(x *exchange) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	x.late = true
+}
+
+// interrupt is called only by the goroutine that awaits x, so the signal can never reach a later request.
+func (p *process) interrupt(x *exchange) {
+	if p.opts.Shim != nil {
+		p.tell(shimlink.Interrupt, x.id, []byte(emptyObject))
+	}
+	_ = p.main.Interrupt() // fails only if the process has ended
+}
+
+// clock is a deadline that can be paused.
+type clock struct {
+	timer *time.Timer
+	left  time.Duration
+	since time.Time // zero while paused
+}
+
+func startClock(timeout time.Duration) clock {
+	return clock{timer: time.NewTimer(timeout), left: timeout, since: time.Now()}
+}
+
+func (c *clock) reset(left time.Duration) {
+	c.left, c.since = left, time.Now()
+	c.timer.Reset(left)
+}
+
+func (c *clock) pause() {
+	if !c.since.IsZero() {
+		c.timer.Stop()
+		c.left, c.since = c.left-time.Since(c.since), time.Time{}
+	}
+}
+
+func (c *clock) resume() {
+	if c.since.IsZero() {
+		c.reset(c.left)
+	}
+}
+
+// question is a prompt that waits for Request.Input.
+type question struct {
+	answer chan []byte // the fields of the reply; nil when nothing is asked
+	cancel context.CancelFunc
+}
+
+func (q *question) ask(ctx context.Context, input func(context.Context, Prompt) (string, error), prompt Prompt) {
+	q.drop()
+	ctx, q.cancel = context.WithCancel(ctx)
+	answer := make(chan []byte, 1)
+	q.answer = answer
+	go func() {
+		value, err := input(ctx, prompt)
+		if err == nil {
+			answer <- marshal(map[string]string{"value": value})
+		} else if ctx.Err() == nil {
+			answer <- []byte(endOfInput)
+		}
+	}()
+}
+
+func (q *question) drop() {
+	if q.cancel != nil {
+		q.cancel()
+	}
+	*q = question{}
+}

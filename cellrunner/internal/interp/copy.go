@@ -1,0 +1,107 @@
+package interp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/shimlink"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// forkTimeout bounds making a copy, clearing a box, and waking a copy.
+const forkTimeout = 20 * time.Second
+
+// frozen is a Copy in a real box. It owns the socket that it waits on.
+type frozen struct {
+	process *warmbox.Process
+	control int
+	threads []string
+}
+
+func (f *frozen) Threads() []string { return f.threads }
+
+func (f *frozen) Alive() bool { return !isClosed(f.process.Done()) }
+
+func (f *frozen) Discard() {
+	f.process.Kill()
+	closeDescriptors(f.control)
+}
+
+// ask makes a request that no interrupt reaches. If it fails, the process has ended.
+func (p *process) ask(kind shimlink.Type, fd int, abort <-chan struct{}) (fields []byte, ok bool) {
+	x := p.send(&Request{Message: control{kind: kind}, Timeout: forkTimeout, Abort: abort}, fd)
+	if !p.await(context.Background(), x) {
+		return nil, false
+	}
+	return x.fields, true
+}
+
+func (p *process) Freeze(abort <-chan struct{}) (Copy, error) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := pair[0], pair[1]
+	fields, ok := p.ask(shimlink.Checkpoint, theirs, abort)
+	closeDescriptors(theirs)
+	var reply struct {
+		Threads []string `json:"threads"`
+		Error   any      `json:"error"`
+	}
+	var copied *warmbox.Process
+	switch {
+	case !ok || decodeFields(fields, &reply) != nil:
+		err = errors.New("the interpreter did not answer")
+	case reply.Error != nil:
+		err = fmt.Errorf("the interpreter could not fork (%.200v); raise --pids or --memory", reply.Error)
+	default:
+		copied, err = p.adopt(ours)
+	}
+	if err != nil {
+		closeDescriptors(ours) // which ends a copy, if there is one
+		return nil, err
+	}
+	return &frozen{process: copied, control: ours, threads: reply.Threads}, nil
+}
+
+// adopt takes charge of the copy that announces itself on socket.
+func (p *process) adopt(socket int) (*warmbox.Process, error) {
+	if err := syscall.SetNonblock(socket, true); err != nil {
+		return nil, err
+	}
+	var announced struct {
+		PID int `json:"pid"`
+	}
+	frame, err := shimlink.ReadFrame(socket, forkTimeout)
+	if err != nil || frame.Type != shimlink.Frozen || decodeFields(frame.Parts[0], &announced) != nil {
+		return nil, errors.New("the copy did not answer")
+	}
+	return p.box.Adopt(announced.PID)
+}
+
+func (p *process) Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpreter, error) {
+	copied := from.(*frozen)
+	p.setKeepCopies(true)
+	p.stop(stopOrder{cause: Stopped})
+	<-p.ended
+	if !copied.Alive() || !p.boxLeft.Swap(false) {
+		copied.Discard()
+		return nil, errors.New("the box or the copy has ended")
+	}
+	p.box.Promote(copied.process)
+	next := newProcess(p.box, copied.control, p.opts)
+	next.hello, next.textSink, next.lastCell = p.hello, sink, sink
+	p.mu.Lock()
+	next.lastID, next.recent = p.lastID, p.recent // the copy remembers the ids of earlier requests
+	p.mu.Unlock()
+	if err := next.listen(); err != nil {
+		return nil, err
+	}
+	if _, ok := next.ask(shimlink.Resume, -1, abort); !ok {
+		return nil, errors.New("the copy did not wake")
+	}
+	return next, nil
+}

@@ -1,0 +1,133 @@
+package supply
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/shim"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+const (
+	depsPath = warmbox.WorkspacePath + "/" + warmbox.DepsDir
+	// shimPath is where a box sees the shims.
+	shimPath = "/.kern-kernel"
+
+	compileTimeout = 5 * time.Second
+)
+
+// pipEnv makes pip install into .deps, since the interpreter's own folders are read-only.
+func pipEnv() []string {
+	return []string{"PIP_TARGET=" + depsPath, "PIP_ROOT_USER_ACTION=ignore", "PIP_DISABLE_PIP_VERSION_CHECK=1"}
+}
+
+// depsPrograms returns where the set-up's packages put their commands.
+func depsPrograms() []string { return []string{depsPath + "/bin", depsPath + "/node_modules/.bin"} }
+
+// command returns what a box runs to take one cell, or many, in a language.
+func (s *Supply) command(l *language.Language) (warmbox.Command, error) {
+	if !l.Warm() {
+		command := s.programCommand(append([]string{l.Program}, l.Script.Args...)...)
+		command.NoControl, command.NullStdin = false, true
+		return command, nil
+	}
+	command, err := s.interpreterCommand(l)
+	if err != nil {
+		return command, err
+	}
+	dir, err := shim.Unpack(s.opts.Policy.Image)
+	if err != nil {
+		return command, fmt.Errorf("writing the shim to the cache: %w", err)
+	}
+	mount := warmbox.Mount{Source: filepath.Join(dir, l.Name), Target: path.Join(shimPath, l.Name), ReadOnly: true}
+	if l.Shim.CompileArgs != nil {
+		s.compileShim.Do(func() { s.cacheBytecode(l, command, mount) })
+	}
+	command.Argv = append(command.Argv, l.Shim.Args(mount.Target, s.launcher.Memory())...)
+	command.Env, command.Path, command.Mounts = pipEnv(), depsPrograms(), []warmbox.Mount{mount}
+	command.NullStdin = l.Shim.NullStdin
+	return command, nil
+}
+
+// interpreterCommand returns a command that holds only a warm language's interpreter.
+func (s *Supply) interpreterCommand(l *language.Language) (warmbox.Command, error) {
+	if s.opts.Policy.Image != "" {
+		return warmbox.Command{Argv: []string{cmp.Or(s.opts.Program(l), l.Program)}}, nil
+	}
+	interpreter, err := s.interpreters[l]()
+	if err != nil {
+		return warmbox.Command{}, err
+	}
+	return warmbox.Command{Argv: []string{interpreter.Path}, Interpreters: []*warmbox.Interpreter{interpreter}}, nil
+}
+
+// programCommand returns a command with no shim, which finds whichever interpreters the host has, and
+// what the set-up installed for them.
+func (s *Supply) programCommand(argv ...string) warmbox.Command {
+	command := warmbox.Command{
+		Argv: argv, NoControl: true, Path: depsPrograms(),
+		Env: append(pipEnv(), "PYTHONPATH="+depsPath, "PYTHONUNBUFFERED=1", "NODE_PATH="+depsPath+"/node_modules"),
+	}
+	for _, l := range language.All() {
+		if !l.Warm() {
+			continue
+		}
+		if found, err := s.interpreterCommand(l); err == nil {
+			command.Interpreters = append(command.Interpreters, found.Interpreters...)
+		}
+	}
+	return command
+}
+
+// cacheBytecode compiles a shim, once for each interpreter: cells see it read-only, so it would be
+// compiled again at every start. The box that may write it runs no user code.
+func (s *Supply) cacheBytecode(l *language.Language, command warmbox.Command, mount warmbox.Mount) {
+	program, version := s.interpreterOf(l)
+	name := sha256.Sum256(fmt.Appendln(nil, program, version))
+	marker := filepath.Join(filepath.Dir(mount.Source), fmt.Sprintf("compiled-%x", name[:8]))
+	if _, err := os.Stat(marker); err == nil {
+		return
+	}
+	mount.ReadOnly = false
+	command.Argv = append([]string{program}, l.Shim.CompileArgs(mount.Target)...)
+	command.Mounts, command.NoControl = []warmbox.Mount{mount}, true
+	s.work.Go(func() {
+		box, err := s.launcher.Start(s.life, command)
+		if err != nil {
+			return // the cell's own box reports why
+		}
+		opts := s.interpOptions()
+		opts.Life = context.Background() // Close waits for this, or a short command would never get the benefit
+		compiler, err := interp.Start(s.life, box, opts)
+		if err != nil {
+			return
+		}
+		compiler.Do(context.Background(), &interp.Request{Message: &interp.Code{}, Timeout: compileTimeout})
+		if end := compiler.Wait(); end.Cause == interp.Exited && end.ExitCode == 0 {
+			_ = os.WriteFile(marker, nil, 0o600) // without it, the next start compiles again
+		}
+	})
+}
+
+// interpreterOf returns a language's interpreter, and its version if that is known without starting a box.
+func (s *Supply) interpreterOf(l *language.Language) (program, version string) {
+	if !l.Warm() {
+		return l.Program, ""
+	}
+	command, err := s.interpreterCommand(l)
+	if err != nil {
+		return "", ""
+	}
+	if len(command.Interpreters) > 0 {
+		version = command.Interpreters[0].Version
+	}
+	return command.Argv[0], version
+}

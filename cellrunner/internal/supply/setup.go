@@ -1,0 +1,225 @@
+package supply
+
+import (
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/internal/installenv"
+	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+const (
+	setupTimeout = 30 * time.Minute
+	// setupMemory is the least that the set-up gets: an installer needs more than the code it serves.
+	setupMemory = 2 << 30
+	maxSetupLog = 4 << 20
+
+	// stampFile records the set-up that filled .deps. It travels with the folder, so deleting .deps
+	// runs the set-up again, and a snapshot does not.
+	stampFile = warmbox.DepsDir + "/.kern-kernel-setup"
+)
+
+// setupScript wraps the user's command, which is its first argument.
+//
+//go:embed setup.sh
+var setupScript string
+
+// setup is the one run of Options.Setup. It is the Sink of its box.
+type setup struct {
+	done chan struct{}
+	err  error // valid after done
+
+	mu   sync.Mutex
+	log  strings.Builder
+	grew chan struct{} // closed and replaced at each change
+}
+
+func (s *Supply) startSetup() *setup {
+	run := &setup{done: make(chan struct{}), grew: make(chan struct{})}
+	s.work.Go(func() {
+		defer close(run.done)
+		run.err = s.runSetup(run)
+		if s.life.Err() != nil {
+			run.err = ErrClosed
+		}
+	})
+	return run
+}
+
+func (s *setup) Put(output interp.Output) { s.write(output.Text) }
+
+func (s *setup) Deliver() {}
+
+func (s *setup) write(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.log.Len() >= maxSetupLog {
+		return
+	}
+	s.log.WriteString(text)
+	if s.log.Len() >= maxSetupLog {
+		fmt.Fprintf(&s.log, "\n[kern-kernel: the set-up's output passed %s, so the rest is dropped.]\n", units.FormatSize(maxSetupLog))
+	}
+	close(s.grew)
+	s.grew = make(chan struct{})
+}
+
+// read returns the log so far, and a channel that is closed when there is more.
+func (s *setup) read() (string, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.log.String(), s.grew
+}
+
+// AwaitSetup waits for the set-up, if there is one. If that is still running, progress is given its
+// output from the start. progress may be nil.
+func (s *Supply) AwaitSetup(ctx context.Context, progress func(string)) error {
+	if s.setup == nil {
+		return nil
+	}
+	select {
+	case <-s.setup.done:
+		return s.setup.err
+	default:
+	}
+	shown := 0
+	show := func() (more <-chan struct{}) {
+		log, grew := s.setup.read()
+		if progress != nil && shown < len(log) {
+			progress(log[shown:])
+		}
+		shown = len(log)
+		return grew
+	}
+	for {
+		select {
+		case <-show():
+		case <-s.setup.done:
+			show()
+			return s.setup.err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *Supply) runSetup(run *setup) error {
+	workspace := s.opts.Workspace
+	if s.opts.Shared {
+		unlock, err := lockSetup(s.life, s.opts.Policy.Workspace, sync.OnceFunc(func() {
+			run.write("[kern-kernel: waiting for another set-up to finish]\n")
+		}))
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	if stamp, err := workspace.ReadFile(stampFile); err == nil && string(stamp) == s.setupStamp() {
+		return nil
+	}
+	if err := s.prepareDeps(); err != nil {
+		return fmt.Errorf("the --setup command cannot install into the workspace (%w); delete its %s folder", err, warmbox.DepsDir)
+	}
+
+	policy := s.opts.Policy
+	policy.Memory = max(s.launcher.Memory(), setupMemory)
+	policy.Pids = max(policy.Pids, 512)
+	launcher, err := s.newLauncher(policy)
+	if err != nil {
+		return err
+	}
+	defer launcher.Close()
+
+	run.write("[kern-kernel: running the set-up, with the network on]\n")
+	before, _ := run.read()
+	program, err := s.startProgram(s.life, launcher, s.setupCommand(), run)
+	if err != nil {
+		return err
+	}
+	program.Do(context.Background(), &interp.Request{Message: &interp.Code{}, Sink: run, Timeout: setupTimeout})
+	if end := program.Wait(); end.Cause != interp.Exited || end.ExitCode != 0 {
+		log, _ := run.read()
+		return setupFailure(end, log[len(before):])
+	}
+	return workspace.WriteFile(stampFile, []byte(s.setupStamp()))
+}
+
+// setupCommand has the network, so nothing that a cell left in the workspace or .deps may be run or imported.
+func (s *Supply) setupCommand() warmbox.Command {
+	command := s.programCommand("sh", "-c", setupScript, "setup", s.opts.Setup)
+	settings := installenv.Read(path.Join(shimPath, "setup"))
+	command.Setup, command.Path = true, nil
+	command.Env = append(append(pipEnv(), "PIP_UPGRADE=1", "PYTHONSAFEPATH=1", "PYTHONUNBUFFERED=1",
+		"NPM_CONFIG_UPDATE_NOTIFIER=false", "NPM_CONFIG_FUND=false"), settings.Env...)
+	for target, source := range settings.Files {
+		command.Mounts = append(command.Mounts, warmbox.Mount{Source: source, Target: target, ReadOnly: true})
+	}
+	return command
+}
+
+// prepareDeps makes .deps from outside the box, since an image may have no tools for that.
+func (s *Supply) prepareDeps() error {
+	// npm would take a registry, and programs to run, from an .npmrc that a cell left there.
+	for _, name := range []string{warmbox.DepsDir + "/.npmrc", stampFile} {
+		if err := s.opts.Workspace.Remove(name); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	return s.opts.Workspace.WriteFile(stampFile, nil) // a set-up that fails half-way must not pass for the earlier one
+}
+
+func setupFailure(end interp.Ending, log string) error {
+	cause := fmt.Sprintf("It exited with code %d.", end.ExitCode)
+	if end.Cause == interp.Deadline {
+		cause = fmt.Sprintf("It took more than %s.", units.FormatDuration(setupTimeout))
+	} else if !end.ByItself() {
+		cause = strings.TrimSpace(end.What + " " + end.Advice)
+	}
+	const maxTail = 8 << 10
+	lines := strings.Split(strings.TrimSpace(log[max(0, len(log)-maxTail):]), "\n")
+	tail := strings.ToValidUTF8(strings.Join(lines[max(0, len(lines)-15):], "\n"), "")
+	if tail != "" {
+		tail = " Its last output:\n" + tail
+	}
+	return fmt.Errorf("the --setup command failed, so no cell can run until it is fixed. %s%s", cause, tail)
+}
+
+// setupStamp sums all that the set-up's outcome depends on here: the command, the interpreters, and
+// the workspace files that the command names or that npm reads unasked.
+func (s *Supply) setupStamp() string {
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q %q", s.opts.Setup, s.opts.Policy.Image)
+	for _, l := range language.All() {
+		if l.Warm() {
+			_, version := s.interpreterOf(l)
+			fmt.Fprintf(sum, " %q", version)
+		}
+	}
+	fmt.Fprintln(sum)
+	names := strings.FieldsFunc(s.opts.Setup, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()<>='\"[", r) })
+	if strings.Contains(s.opts.Setup, "npm") {
+		names = append(names, "package.json", "package-lock.json")
+	}
+	for _, name := range names {
+		for _, file := range []string{name, name + "/pyproject.toml", name + "/setup.py"} {
+			if f, err := s.opts.Workspace.Open(file); err == nil {
+				n, _ := io.Copy(sum, io.LimitReader(f, 1<<30)) // a file cut short only makes the stamp differ
+				f.Close()
+				fmt.Fprintf(sum, "%q %d\n", file, n)
+			}
+		}
+	}
+	return fmt.Sprintf("%x\n", sum.Sum(nil))
+}

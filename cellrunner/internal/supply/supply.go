@@ -1,0 +1,158 @@
+// Package supply provides started interpreters: it finds them on the host, runs the set-up command,
+// boots boxes, and keeps spares.
+package supply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/internal/spares"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// ErrClosed is the error of a boot or a set-up that was cut short.
+var ErrClosed = errors.New("the sandbox or kernel is closed")
+
+// Options describe the boxes of one sandbox.
+type Options struct {
+	Policy    warmbox.Policy
+	Workspace *warmbox.Workspace
+	// Shared says that other sandboxes may use the same workspace.
+	Shared bool
+
+	// Language must have an interpreter, and is that of the spares.
+	Language *language.Language
+	Spares   int
+	// Program returns the interpreter that the user chose for a warm language, or "".
+	Program func(*language.Language) string
+	// Find looks for that interpreter on the host.
+	Find func(context.Context, *language.Language) (*warmbox.Interpreter, error)
+
+	Shell     string
+	MaxOutput int64
+	Setup     string
+}
+
+// Supply starts the boxes of one sandbox. It is safe for concurrent use.
+type Supply struct {
+	opts         Options
+	interpreters map[*language.Language]func() (*warmbox.Interpreter, error)
+	launcher     *warmbox.Launcher
+	setup        *setup // nil without Options.Setup
+	spares       *spares.Pool[*Boot]
+	compileShim  sync.Once
+	limits       atomic.Pointer[warmbox.Limits] // those of the latest box
+
+	life context.Context // ends every box
+	end  context.CancelFunc
+	work sync.WaitGroup // every goroutine that may own a box
+	mu   sync.Mutex     // keeps new work from starting once Close waits
+}
+
+// Open finds the interpreter and the engine. The set-up and the spares start in the background, and
+// ctx bounds only Open itself.
+func Open(ctx context.Context, opts Options) (*Supply, error) {
+	s := &Supply{opts: opts, interpreters: map[*language.Language]func() (*warmbox.Interpreter, error){}}
+	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	for _, l := range language.All() {
+		if l.Warm() {
+			s.interpreters[l] = sync.OnceValues(func() (*warmbox.Interpreter, error) { return opts.Find(s.life, l) })
+		}
+	}
+	keepAlive := context.AfterFunc(ctx, s.end)
+	launcher, err := s.newLauncher(opts.Policy)
+	if !keepAlive() {
+		if err == nil {
+			_ = launcher.Close() // it has started nothing
+		}
+		return nil, ctx.Err()
+	} else if err != nil {
+		s.end()
+		return nil, err
+	}
+	s.launcher = launcher
+	if opts.Setup != "" {
+		s.setup = s.startSetup()
+	}
+	s.spares = spares.New(opts.Spares, func() (*Boot, error) { return s.boot(opts.Language), nil })
+	return s, nil
+}
+
+// newLauncher names the interpreters that kern may be installed beside.
+func (s *Supply) newLauncher(policy warmbox.Policy) (*warmbox.Launcher, error) {
+	if policy.Image != "" {
+		return warmbox.NewLauncher(policy)
+	}
+	var found []*warmbox.Interpreter
+	if s.opts.Language.Warm() {
+		interpreter, err := s.interpreters[s.opts.Language]()
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, interpreter)
+	}
+	for _, l := range language.All() {
+		if !l.CarriesKern || l == s.opts.Language || policy.Engine == warmbox.EngineBuiltin {
+			continue
+		}
+		if interpreter, err := s.interpreters[l](); err == nil {
+			found = append(found, interpreter)
+		}
+	}
+	return warmbox.NewLauncher(policy, found...)
+}
+
+// Take returns a box that no cell has used: a spare if there is one, or else a new one.
+func (s *Supply) Take(l *language.Language) *Boot {
+	if l == s.opts.Language {
+		if spare, ok := s.spares.Take(); ok {
+			return spare
+		}
+	}
+	return s.boot(l)
+}
+
+// StartProgram starts a box for a command that has no shim. The set-up must be done.
+func (s *Supply) StartProgram(argv []string, sink interp.Sink) *Boot {
+	return s.begin(func(ctx context.Context) (interp.Interpreter, error) {
+		return s.startProgram(ctx, s.launcher, s.programCommand(argv...), sink)
+	})
+}
+
+// Description is what is known of a sandbox's boxes without asking one.
+type Description struct {
+	Engine warmbox.Engine
+	// Limits says how each is enforced only once a box has started.
+	Limits warmbox.Limits
+	// Interpreter is the program that runs cells. Version is empty for an image.
+	Interpreter, Version string
+}
+
+// Describe describes the boxes of one language.
+func (s *Supply) Describe(l *language.Language) Description {
+	d := Description{Engine: s.launcher.Engine()}
+	d.Limits = warmbox.Limits{Memory: s.launcher.Memory(), Pids: cmp.Or(s.opts.Policy.Pids, 256), CPUs: s.opts.Policy.CPUs}
+	if limits := s.limits.Load(); limits != nil {
+		d.Limits = *limits
+	}
+	d.Interpreter, d.Version = s.interpreterOf(l)
+	return d
+}
+
+// Warnings says which repositories and environments cells can change.
+func (s *Supply) Warnings() []string { return s.launcher.Warnings() }
+
+// Close ends every box, and returns once they are gone.
+func (s *Supply) Close() error {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.spares.Close()
+	s.work.Wait()
+	return s.launcher.Close()
+}
