@@ -66,10 +66,12 @@ func (l *lab) startKernel(spec kernelSpec) (*kernel, error) {
 		return nil, err
 	}
 	k := &kernel{started: time.Now()}
-	if k.process, err = l.start(slices.Concat(spec.argv, []string{"-f", file}), nil); err != nil {
+	k.process, err = l.start(slices.Concat(spec.argv, []string{"-f", file}), nil)
+	if err != nil {
 		return nil, err
 	}
-	if k.client, err = lean.DialZeroMQ(k.alive, ports[0], ports[1], key); err != nil {
+	k.client, err = lean.DialZeroMQ(k.alive, ports[0], ports[1], key)
+	if err != nil {
 		k.stop()
 		return nil, errors.Join(err, context.Cause(k.alive))
 	}

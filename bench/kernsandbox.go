@@ -34,7 +34,8 @@ func (l *lab) kernSandbox(name, mode string, p pace) contender {
 		var out io.Reader
 		driver, err := l.start([]string{l.python(), "-c", sandboxScript, image, mode, exact(p.pause.Seconds()), strconv.Itoa(p.atOnce)},
 			func(cmd *exec.Cmd) (err error) {
-				if in, err = cmd.StdinPipe(); err == nil {
+				in, err = cmd.StdinPipe()
+				if err == nil {
 					out, err = cmd.StdoutPipe()
 				}
 				return err
@@ -48,7 +49,8 @@ func (l *lab) kernSandbox(name, mode string, p pace) contender {
 		})
 		replies := json.NewDecoder(out)
 		return func(n int) (samples []float64, err error) {
-			if _, err = fmt.Fprintln(in, n); err == nil {
+			_, err = fmt.Fprintln(in, n)
+			if err == nil {
 				err = replies.Decode(&samples)
 			}
 			if err != nil {

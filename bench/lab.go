@@ -35,7 +35,8 @@ type lab struct {
 func newLab(ctx context.Context, o options) (*lab, error) {
 	l := &lab{ctx: ctx, quick: o.quick}
 	var err error
-	if l.binary, err = resolve(o.binary); err == nil {
+	l.binary, err = resolve(o.binary)
+	if err == nil {
 		l.tools, err = resolve(filepath.Join(o.root, ".tools"))
 	}
 	if err != nil {
@@ -118,7 +119,8 @@ func (l *lab) start(argv []string, prepare func(*exec.Cmd) error) (*process, err
 	l.onStop(cancel)
 	cmd := l.command(ctx, argv...)
 	var err error
-	if cmd.Dir, err = l.folder(); err != nil {
+	cmd.Dir, err = l.folder()
+	if err != nil {
 		return nil, err
 	}
 	var stderr strings.Builder

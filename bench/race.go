@@ -48,7 +48,8 @@ func (l *lab) race(s schedule, contenders ...contender) (map[string]figure, erro
 	samplers := make([]sampler, len(contenders))
 	for i, c := range contenders {
 		var err error
-		if samplers[i], err = c.start(); err != nil {
+		samplers[i], err = c.start()
+		if err != nil {
 			return nil, fmt.Errorf("starting %s: %w", c.name, err)
 		}
 	}

@@ -83,7 +83,8 @@ func (l *lab) ephemeral(engine warmbox.Engine, spares int, p pace) contender {
 
 func (l *lab) openSandbox(config cellrunner.Config) (*cellrunner.Sandbox, error) {
 	var err error
-	if config.Python, err = l.barePython(); err != nil {
+	config.Python, err = l.barePython()
+	if err != nil {
 		return nil, err
 	}
 	sandbox, err := cellrunner.Open(l.ctx, config)

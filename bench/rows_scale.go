@@ -88,7 +88,8 @@ func (l *lab) fillFolder(files int) (string, error) {
 	top, err := l.folder()
 	for i := 0; i < files && err == nil; i++ {
 		dir := filepath.Join(top, strconv.Itoa(i/100))
-		if err = os.MkdirAll(dir, 0o700); err == nil {
+		err = os.MkdirAll(dir, 0o700)
+		if err == nil {
 			err = os.WriteFile(filepath.Join(dir, strconv.Itoa(i%100)), nil, 0o600)
 		}
 	}

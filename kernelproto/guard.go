@@ -66,7 +66,8 @@ func (g *guard) checkFrame() error {
 	}
 	flags, size := header[0], uint64(header[1])
 	if flags&flagLong != 0 {
-		if header, err = g.in.Peek(9); err != nil {
+		header, err = g.in.Peek(9)
+		if err != nil {
 			return err
 		}
 		size = binary.BigEndian.Uint64(header[1:])
@@ -91,7 +92,8 @@ func (g *guard) count(size uint64) error {
 	if size > g.limit-g.size {
 		return fmt.Errorf("%w: a message on this channel may have at most %d bytes", errLimit, g.limit)
 	}
-	if g.frames++; g.frames > maxParts {
+	g.frames++
+	if g.frames > maxParts {
 		return fmt.Errorf("%w: a message may have at most %d frames", errLimit, maxParts)
 	}
 	g.size += size

@@ -59,7 +59,8 @@ func TestTheGuardPassesExactlyWhatIsWithinItsLimit(t *testing.T) {
 				out.addCopy(flagCommand, []byte(rapid.SampledFrom([]string{"\x04PING\x00\x00x", "\x04PING", "", "\xffodd"}).Draw(t, "body")))
 			}
 			out.addMessage(frames)
-			if refused = refused || len(slices.Concat(frames...)) > limit; !refused {
+			refused = refused || len(slices.Concat(frames...)) > limit
+			if !refused {
 				want = append(want, frames)
 			}
 		}

@@ -51,7 +51,8 @@ func serveEcho(t *testing.T, c Connection, adjust ...func(*waits)) *echoServer {
 	t.Helper()
 	e := &echoServer{t: t}
 	var err error
-	if e.Server, err = Listen(c, NewSession(), slog.New(slog.NewTextHandler(&e.log, nil))); err != nil {
+	e.Server, err = Listen(c, NewSession(), slog.New(slog.NewTextHandler(&e.log, nil)))
+	if err != nil {
 		t.Fatal(err)
 	}
 	e.waits.handshake, e.waits.stdin, e.waits.stall, e.waits.join = wiretest.Patience, wiretest.Patience, wiretest.Patience, 0

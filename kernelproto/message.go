@@ -13,8 +13,9 @@ import (
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
+
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
 
 // Version is the version of the Jupyter messaging protocol that this package speaks.
@@ -162,16 +163,10 @@ func (s *Session) New(t Type, parent, content json.RawMessage) *Message {
 	header = append(append(header, s.id...), '_')
 	header = strconv.AppendUint(header, s.sent.Add(1), 10)
 	id := string(header[idStart:])
-	header = appendString(append(header, `","msg_type":`...), string(t))
+	header = jsonio.AppendString(append(header, `","msg_type":`...), string(t))
 	header = append(append(header, `,"username":"kernel","session":"`...), s.id...)
 	// jupyter_client reads at most six digits of a second.
 	header = time.Now().UTC().AppendFormat(append(header, `","date":"`...), "2006-01-02T15:04:05.000000Z")
 	header = append(header, `","version":"`+Version+`"}`...)
 	return &Message{Type: t, ID: id, Session: s.id, Header: header, Parent: parent, Content: content}
-}
-
-// appendString appends s as a JSON string.
-func appendString(dst []byte, s string) []byte {
-	dst, _ = jsontext.AppendQuote(dst, s) // the error only reports that invalid UTF-8 was replaced
-	return dst
 }

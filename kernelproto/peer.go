@@ -126,7 +126,8 @@ func (p *peer) takeBacklog() net.Buffers {
 		chunk := p.backlog[0]
 		n := min(room, len(chunk))
 		next, room = append(next, chunk[:n]), room-n
-		if p.backlog[0] = chunk[n:]; n == len(chunk) {
+		p.backlog[0] = chunk[n:]
+		if n == len(chunk) {
 			p.backlog[0], p.backlog = nil, p.backlog[1:]
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
 
 // maxEarlyBytes bounds what is kept for subscribers that are about to join.
@@ -93,7 +95,7 @@ func (s *Server) subscribe(p *peer, frames [][]byte) {
 		return
 	}
 	topic := frames[0][1:]
-	content := append(appendString([]byte(`{"subscription":`), string(topic)), '}')
+	content := append(jsonio.AppendString([]byte(`{"subscription":`), string(topic)), '}')
 	var welcome packet
 	s.signer.encode(&welcome, [][]byte{topic}, s.session.New(IOPubWelcome, nil, content))
 

@@ -41,6 +41,13 @@ type Handler func(channel Channel, m *Message, from *Client)
 // It listens by itself and gives zmq4 one connection at a time, because zmq4's own sockets let one slow
 // client freeze the others and one bad frame end the process. Here a bad message is logged and dropped,
 // and a connection that breaks ZMTP or a limit is closed.
+//
+// The Server owns its listeners and connections, and a goroutine for each, which Close waits for. A
+// connection's goroutine reads it and calls the Handler. A peer with a backlog has one more, which
+// writes it and ends when the backlog is empty or the connection closes.
+//
+// Lock order: the publisher's lock, then a peer's or the signer's. The Server's own lock is never held
+// with another, and none is held during a call to the Handler.
 type Server struct {
 	session   *Session
 	signer    *signer

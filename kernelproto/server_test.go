@@ -248,7 +248,8 @@ func TestPeersWithoutTheKeyShareOneAllowance(t *testing.T) {
 
 	large := wiretest.New("echo_request", wiretest.Fields{})
 	large.Buffers = [][]byte{make([]byte, 1<<20)}
-	if known.Send(large); !known.Receive().Answers(large) {
+	known.Send(large)
+	if !known.Receive().Answers(large) {
 		t.Fatal("a client with the key was not served")
 	}
 	e.Close()
@@ -272,12 +273,12 @@ func TestConnectionsAreCapped(t *testing.T) {
 
 func TestAShellClientThatStopsReadingIsDroppedAlone(t *testing.T) {
 	e := serveEcho(t, ipcConnection(t))
-	deaf, other := e.dial(Shell, ""), e.dial(Shell, "")
+	notReading, other := e.dial(Shell, ""), e.dial(Shell, "")
 	buffers := [][]byte{make([]byte, 1<<20)}
 	for sent := 0; ; sent++ {
 		request := wiretest.New("echo_request", wiretest.Fields{})
 		request.Buffers = buffers
-		if deaf.ZMQ.SendMsg(zmq4.NewMsgFrom(request.Frames()...)) != nil {
+		if notReading.ZMQ.SendMsg(zmq4.NewMsgFrom(request.Frames()...)) != nil {
 			break
 		}
 		if sent > 100 {

@@ -8,6 +8,8 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
 
 // Framing is a way to put a message in a WebSocket frame. Its value is the WebSocket subprotocol that
@@ -72,9 +74,9 @@ func appendV1(dst []byte, channel Channel, m *Message) []byte {
 // appendLegacyFields leaves the object open.
 func appendLegacyFields(dst []byte, channel Channel, m *Message) []byte {
 	parts := m.parts()
-	dst = appendString(append(dst, `{"channel":`...), string(channel))
-	dst = appendString(append(dst, `,"msg_id":`...), m.ID)
-	dst = appendString(append(dst, `,"msg_type":`...), string(m.Type))
+	dst = jsonio.AppendString(append(dst, `{"channel":`...), string(channel))
+	dst = jsonio.AppendString(append(dst, `,"msg_id":`...), m.ID)
+	dst = jsonio.AppendString(append(dst, `,"msg_type":`...), string(m.Type))
 	for i, name := range [...]string{`,"header":`, `,"parent_header":`, `,"metadata":`, `,"content":`} {
 		dst = append(append(dst, name...), parts[i]...)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/internal/atomicfile"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
 
 // ErrForeign matches the error for a kernelspec that another program wrote.
@@ -88,7 +89,8 @@ func (d Dir) Write(s Spec) (replaced bool, err error) {
 		return false, err
 	}
 	_, err = d.find(s.Name)
-	if replaced = err == nil; !replaced && !errors.Is(err, fs.ErrNotExist) {
+	replaced = err == nil
+	if !replaced && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
 	folder := d.Path(s.Name)
@@ -107,7 +109,7 @@ func (d Dir) Write(s Spec) (replaced bool, err error) {
 			}
 		}
 	}
-	content, err := json.MarshalIndent(s, "", "  ")
+	content, err := jsonio.Marshal(s, jsonio.Indent, jsonio.EscapeHTML)
 	if err != nil {
 		return false, err
 	}

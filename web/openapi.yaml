@@ -332,7 +332,7 @@ components:
       properties:
         id: { description: Any value. The result repeats it. }
         code: { type: string, examples: [6 * 7] }
-        timeout_s: { type: number, exclusiveMinimum: 0, description: At most the server's --max-timeout. }
+        timeout_s: { type: number, minimum: 0, description: At most the server's --max-timeout. 0 means the default. }
         ephemeral: { type: boolean, description: Run in a fresh box over the kernel's workspace. }
         language: { enum: [python, node, bash], description: Another language than the kernel's runs ephemerally. }
         checkpoint: { type: string, description: Take a checkpoint of this name. }

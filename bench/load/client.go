@@ -142,7 +142,8 @@ func (c *client) runCell() error {
 			}
 			continue
 		}
-		if story += got.content.Text; got.kind != kernelproto.Stream {
+		story += got.content.Text
+		if got.kind != kernelproto.Stream {
 			story += "[" + string(got.kind) + " " + got.content.State + got.content.Status + "]"
 		}
 		if got.content.State == "idle" {

@@ -35,7 +35,8 @@ func TestSmallLoad(t *testing.T) {
 				t.Errorf("%d messages were checked; want at least %d", figures.messages, least)
 			}
 			var report strings.Builder
-			if figures.print(&report); !strings.Contains(report.String(), "7 clients ran 210 cells") {
+			figures.print(&report)
+			if !strings.Contains(report.String(), "7 clients ran 210 cells") {
 				t.Errorf("the report is:\n%s", &report)
 			}
 		})

@@ -83,7 +83,8 @@ func (s server) baseline() (least usage, err error) {
 // measure returns an error if a message is lost or misdirected, or if the server leaks.
 func measure(s server, size size) (f figures, err error) {
 	f.size = size
-	if f.start, err = s.baseline(); err != nil {
+	f.start, err = s.baseline()
+	if err != nil {
 		return f, err
 	}
 
@@ -96,7 +97,8 @@ func measure(s server, size size) (f figures, err error) {
 		return f, err
 	}
 	f.booting = time.Since(began)
-	if f.idle, err = s.usage(); err != nil {
+	f.idle, err = s.usage()
+	if err != nil {
 		return f, err
 	}
 	f.bytesPerKernel = (f.idle.bytes - f.start.bytes) / size.kernels
@@ -111,7 +113,8 @@ func measure(s server, size size) (f figures, err error) {
 	if err := f.work(s, listeners); err != nil {
 		return f, err
 	}
-	if f.loaded, err = s.usage(); err != nil {
+	f.loaded, err = s.usage()
+	if err != nil {
 		return f, err
 	}
 
@@ -161,7 +164,8 @@ func (f *figures) work(s server, listeners []*client) error {
 // settle waits for the server to be back where it started.
 func (f *figures) settle(s server) (err error) {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if f.end, err = s.usage(); err != nil || (f.end.goroutines <= f.start.goroutines && f.end.descriptors <= f.start.descriptors) {
+		f.end, err = s.usage()
+		if err != nil || (f.end.goroutines <= f.start.goroutines && f.end.descriptors <= f.start.descriptors) {
 			return err
 		}
 	}

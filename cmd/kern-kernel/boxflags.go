@@ -3,8 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -14,22 +14,35 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
+	"github.com/kern-kernel/kern-kernel/internal/install"
+	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
-// boxDefaults are the settings that differ between people at a notebook and scripts.
+// boxDefaults are the settings that differ from command to command.
 type boxDefaults struct {
-	shell     cellrunner.Shell
-	timeout   time.Duration
-	memory    int64
-	pids      int
-	workspace string // in words
+	shell      cellrunner.Shell
+	timeout    time.Duration
+	maxTimeout time.Duration // if zero, or below it, --timeout
+	memory     int64
+	pids       int
+	workspace  string // in words
+	// ownInterpreters prefers those of the environment that holds this program to those on PATH.
+	ownInterpreters bool
+	// reportsWarnings says that the command has a better place for the sandbox's warnings than stderr.
+	reportsWarnings bool
 }
 
 var (
-	notebookDefaults = boxDefaults{cellrunner.ShellAuto, 10 * time.Minute, 4 << 30, 512, "the notebook's folder"}
-	scriptDefaults   = boxDefaults{cellrunner.ShellPlain, 30 * time.Second, 512 << 20, 256, "a temporary one"}
+	notebookDefaults = boxDefaults{
+		shell: cellrunner.ShellAuto, timeout: 10 * time.Minute, memory: 4 << 30, pids: 512, workspace: "the notebook's folder",
+	}
+	scriptDefaults = boxDefaults{
+		shell: cellrunner.ShellPlain, timeout: 30 * time.Second, memory: 512 << 20, pids: 256, workspace: "a temporary one",
+	}
 )
 
 // kernelMaxTimeout is generous because, in a notebook, the person who types a cell also chose the flags.
@@ -37,7 +50,7 @@ const kernelMaxTimeout = 24 * time.Hour
 
 // boxFlags are the flags that describe a sandbox. Each also has a KERN_KERNEL_* variable.
 type boxFlags struct {
-	cmd         *cobra.Command
+	defaults    boxDefaults
 	set         *pflag.FlagSet
 	cfg         cellrunner.Config
 	mounts      []string
@@ -45,18 +58,15 @@ type boxFlags struct {
 }
 
 func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
-	f := &boxFlags{cmd: cmd, set: pflag.NewFlagSet("box", pflag.ContinueOnError), cfg: cellrunner.Config{
-		Language: cellrunner.Python, Engine: warmbox.EngineAuto, Shell: defaults.shell,
+	f := &boxFlags{defaults: defaults, set: pflag.NewFlagSet("box", pflag.ContinueOnError), cfg: cellrunner.Config{
+		Language: cellrunner.Language(language.Default().Name), Engine: warmbox.EngineAuto, Shell: defaults.shell,
 		Timeout: defaults.timeout, DefaultMemory: defaults.memory, Pids: defaults.pids, MaxOutput: 64 << 20,
 		OnTimeout: cellrunner.OnTimeoutTeardown, AfterFault: cellrunner.AfterFaultRestart,
 	}}
 	f.readEnvOnce = sync.OnceValue(f.readEnv)
 	maxTimeout := "--timeout"
-	switch cmd.Name() {
-	case "kernel", "install":
-		maxTimeout = units.FormatDuration(kernelMaxTimeout)
-	case "serve":
-		defaults.workspace = "a temporary one for each kernel"
+	if defaults.maxTimeout != 0 {
+		maxTimeout = units.FormatDuration(defaults.maxTimeout)
 	}
 
 	c, set := &f.cfg, f.set
@@ -66,13 +76,14 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 		cmd.Flags().AddFlag(set.Lookup(name))
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(strings.Split(v.Type(), "|"), cobra.ShellCompDirectiveNoFileComp))
 	}
-	choice(choiceValue(&c.Language, "python", "node", "bash"), "language", "the cells' language; bash runs each cell in a fresh box")
+	choice(choiceValue(&c.Language, language.Names()...), "language", "the cells' language; bash runs each cell in a fresh box")
 	choice(choiceValue(&c.Engine, "auto", "kern", "builtin"), "engine", "what makes the box; auto takes kern if it is found")
 	choice(choiceValue(&c.Shell, "auto", "ipython", "plain"), "shell", "the Python shell; auto takes ipython if it is installed")
 	choice(choiceValue(&c.OnTimeout, "teardown", "interrupt"), "on-timeout", "what happens to a cell at its deadline")
 	choice(choiceValue(&c.AfterFault, "restart", "refuse", "ephemeral"), "after-fault", "what the next cell meets once variables are lost")
-	set.Var(textValue(&c.Python, "PATH"), "python", "the Python to run (default: from PATH)")
-	set.Var(textValue(&c.Node, "PATH"), "node", "the Node to run (default: from PATH)")
+	for _, lang := range language.AllWarm() {
+		set.Var(textValue(c.Interpreter(cellrunner.Language(lang.Name)), "PATH"), lang.Name, "the "+lang.ShortTitle+" to run (default: from PATH)")
+	}
 	set.Var(textValue(&c.Image, "REF"), "image", "run in this OCI image instead of your own interpreter (needs kern)")
 	set.Var(textValue(&c.Workspace, "DIR"), "workspace", "the folder that cells can write (default: "+defaults.workspace+")")
 	set.Var(durationValue(&c.Timeout), "timeout", "how long a cell may run, not counting waits for input")
@@ -138,9 +149,16 @@ func (f *boxFlags) config() (cellrunner.Config, error) {
 		return cellrunner.Config{}, err
 	}
 	cfg := f.cfg
-	cfg.Python, cfg.Node, cfg.Workspace = expandHome(cfg.Python), expandHome(cfg.Node), expandHome(cfg.Workspace)
+	cfg.Workspace = hostpath.ExpandHome(cfg.Workspace)
+	for _, lang := range language.AllWarm() {
+		path := cfg.Interpreter(cellrunner.Language(lang.Name))
+		*path = hostpath.ExpandHome(*path)
+		if *path == "" && cfg.Image == "" && f.defaults.ownInterpreters {
+			*path = install.OwnInterpreter(lang.Program)
+		}
+	}
 	for _, text := range f.mounts {
-		mount, err := warmbox.ParseMount(expandHome(text))
+		mount, err := warmbox.ParseMount(hostpath.ExpandHome(text))
 		if err != nil {
 			return cfg, usagef("%w", err)
 		}
@@ -159,13 +177,23 @@ func (f *boxFlags) config() (cellrunner.Config, error) {
 	if !f.given("timeout") && cfg.MaxTimeout != 0 {
 		cfg.Timeout = min(cfg.Timeout, cfg.MaxTimeout)
 	}
-	if f.cmd.Name() == "kernel" {
-		cfg.MaxTimeout = cmp.Or(cfg.MaxTimeout, max(kernelMaxTimeout, cfg.Timeout))
+	if f.defaults.maxTimeout != 0 {
+		cfg.MaxTimeout = cmp.Or(cfg.MaxTimeout, max(f.defaults.maxTimeout, cfg.Timeout))
 	}
-	if cfg.Image == "" && (f.cmd.Name() == "kernel" || f.cmd.Name() == "doctor") { // doctor checks what the kernels run
-		cfg.Python, cfg.Node = cmp.Or(cfg.Python, ownInterpreter("python3")), cmp.Or(cfg.Node, ownInterpreter("node"))
+	if !f.defaults.reportsWarnings {
+		cfg.OnWarning = warnOnce(os.Stderr)
 	}
 	return cfg, nil
+}
+
+// warnOnce prints each warning once, however many sandboxes a command opens.
+func warnOnce(stderr io.Writer) func(string) {
+	var seen sync.Map
+	return func(warning string) {
+		if _, repeated := seen.LoadOrStore(warning, true); !repeated {
+			termout.New(stderr, stderr).Log("kern-kernel: %s", warning)
+		}
+	}
 }
 
 // args returns the flags that were given, for a command line that runs later and in another folder.
@@ -175,13 +203,13 @@ func (f *boxFlags) args() []string {
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		name, text := "--"+flag.Name, flag.Value.String()
 		list, isList := flag.Value.(*listValue)
-		isInterpreter := flag.Name == "python" || flag.Name == "node"
+		isInterpreter := language.Named(flag.Name) != nil
 		switch {
 		case !flag.Changed:
 		case isList:
 			for _, item := range *list.items {
 				if source, rest, ok := strings.Cut(item, ":"); ok && flag.Name == "mount" {
-					item = absolute(source) + ":" + rest
+					item = hostpath.Absolute(source) + ":" + rest
 				}
 				args = append(args, name, item)
 			}
@@ -190,41 +218,10 @@ func (f *boxFlags) args() []string {
 		case flag.Value.Type() == "bool":
 			args = append(args, name+"="+text)
 		case flag.Name == "workspace" || isInterpreter && f.cfg.Image == "" && strings.Contains(text, "/"):
-			args = append(args, name, absolute(text))
+			args = append(args, name, hostpath.Absolute(text))
 		default:
 			args = append(args, name, text)
 		}
 	})
 	return args
-}
-
-// expandHome does what a shell does not for --flag=~/path, a variable, or a kernelspec.
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
-	}
-	return path
-}
-
-func absolute(path string) string {
-	if abs, err := filepath.Abs(expandHome(path)); err == nil {
-		return abs
-	}
-	return path
-}
-
-// ownInterpreter returns an interpreter of the environment that the wheel put this binary in, or "".
-// Its kernels then run that environment's code, whether or not it is activated.
-func ownInterpreter(name string) string {
-	self, err := os.Executable()
-	if err != nil {
-		return ""
-	}
-	bin := filepath.Dir(self)
-	for _, needed := range []string{name, "../share/jupyter/kernels/kern-python"} {
-		if _, err := os.Stat(filepath.Join(bin, needed)); err != nil {
-			return ""
-		}
-	}
-	return filepath.Join(bin, name)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/internal/scriptfile"
+	"github.com/kern-kernel/kern-kernel/internal/signals"
 	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
@@ -62,7 +64,7 @@ func (o *execOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	cfg.SkipFiles, cell.StreamOnly = !o.asJSON, !o.asJSON
-	ctx, stop := untilEnded(cmd.Context(), syscall.SIGINT)
+	ctx, stop := context.WithCancelCause(signals.Watch(cmd.Context(), signals.Policy{}))
 	defer stop(nil)
 	finished := make(chan error, 1)
 	go func() { finished <- o.runCell(ctx, stop, cmd, cfg, cell, printer) }()
@@ -98,9 +100,7 @@ func (o *execOptions) runCell(ctx context.Context, stop context.CancelCauseFunc,
 	result, err := cellrunner.RunOnce(ctx, cfg, cell)
 	printer.Flush()
 	if result != nil && o.asJSON {
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(result); err != nil {
+		if err := jsonio.WriteLine(cmd.OutOrStdout(), result); err != nil {
 			stop(outputFailure(err))
 		}
 	}
@@ -134,7 +134,7 @@ func (o *execOptions) cell(cmd *cobra.Command, args []string, workspace string, 
 		return cellrunner.Cell{}, usagef("give one thing to run: -c CODE, a FILE, - for standard input, or -- and a program")
 	}
 
-	code, note, err := readScript(args[0], cmd.InOrStdin())
+	code, note, err := scriptfile.Read(args[0], cmd.InOrStdin())
 	if err != nil {
 		return cellrunner.Cell{}, err
 	}
@@ -143,7 +143,7 @@ func (o *execOptions) cell(cmd *cobra.Command, args []string, workspace string, 
 	}
 	cell := cellrunner.Cell{Code: code}
 	if args[0] != "-" {
-		cell.File = scriptPath(args[0], workspace)
+		cell.File = scriptfile.PathInBox(args[0], workspace)
 	}
 	if lang := language.ForScript(args[0], code); lang != nil && !o.box.given("language") {
 		cell.Language = cellrunner.Language(lang.Name)

@@ -81,7 +81,8 @@ func coresValue(field *float64) *value[float64] {
 
 func choiceValue[T ~string](field *T, choices ...string) *value[T] {
 	parse := func(text string) (T, error) {
-		if text = strings.ToLower(strings.TrimSpace(text)); !slices.Contains(choices, text) {
+		text = strings.ToLower(strings.TrimSpace(text))
+		if !slices.Contains(choices, text) {
 			return "", errors.New("use one of " + strings.Join(choices, ", "))
 		}
 		return T(text), nil

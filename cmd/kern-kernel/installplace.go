@@ -1,14 +1,10 @@
 package main
 
 import (
-	"cmp"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
-
 	"github.com/spf13/cobra"
 
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
+	"github.com/kern-kernel/kern-kernel/internal/install"
 	"github.com/kern-kernel/kern-kernel/kernelspec"
 )
 
@@ -35,9 +31,10 @@ func (p *placeFlags) dir(cmd *cobra.Command) (dir kernelspec.Dir, prefix string,
 	case hasPrefix && p.prefix == "":
 		return "", "", usagef("--prefix is empty; give a folder")
 	case hasPrefix:
-		prefix = absolute(p.prefix)
+		prefix = hostpath.Absolute(p.prefix)
 	case p.sysPrefix:
-		if prefix = cmp.Or(currentEnvironment(), pythonPrefix()); prefix == "" {
+		prefix = install.Environment()
+		if prefix == "" {
 			return "", "", usagef("--sys-prefix found no Python environment; activate one, or use --prefix DIR")
 		}
 	default:
@@ -45,23 +42,4 @@ func (p *placeFlags) dir(cmd *cobra.Command) (dir kernelspec.Dir, prefix string,
 		return dir, "", err
 	}
 	return kernelspec.PrefixDir(prefix), prefix, nil
-}
-
-// currentEnvironment returns the Python environment that holds this program, or the active one, or "".
-func currentEnvironment() string {
-	if self, err := os.Executable(); err == nil {
-		prefix := filepath.Dir(filepath.Dir(self))
-		for _, sign := range []string{"pyvenv.cfg", "conda-meta"} {
-			if _, err := os.Stat(filepath.Join(prefix, sign)); err == nil {
-				return prefix
-			}
-		}
-	}
-	return cmp.Or(os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"))
-}
-
-// pythonPrefix returns sys.prefix of the Python on PATH, or "".
-func pythonPrefix() string {
-	out, _ := exec.Command("python3", "-I", "-c", "import sys; print(sys.prefix)").Output()
-	return strings.TrimSpace(string(out))
 }

@@ -1,23 +1,15 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
-	"path/filepath"
-	"runtime"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/jupyter"
-	"github.com/kern-kernel/kern-kernel/kernelproto"
+	"github.com/kern-kernel/kern-kernel/internal/signals"
+	"github.com/kern-kernel/kern-kernel/internal/zmqkernel"
 )
 
 func init() { register(newKernelCommand) }
@@ -37,7 +29,10 @@ Launchers add arguments of their own, so unknown ones are logged and ignored.`,
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 	}
 	path := cmd.Flags().StringP("connection-file", "f", "", "the JSON `file` with the ports and the key")
-	flags := addBoxFlags(cmd, notebookDefaults)
+	defaults := notebookDefaults
+	defaults.maxTimeout, defaults.ownInterpreters = kernelMaxTimeout, true
+	defaults.reportsWarnings = true // in the first cell, since a notebook's user does not see stderr
+	flags := addBoxFlags(cmd, defaults)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *path == "" {
@@ -51,7 +46,10 @@ Launchers add arguments of their own, so unknown ones are logged and ignored.`,
 		if unknown := unknownFlags(cmd.Flags(), os.Args[1:]); len(unknown) > 0 {
 			logger.Warn("ignored unknown flags", "flags", strings.Join(unknown, " "))
 		}
-		return runKernel(cmd.Context(), *path, cfg, logger)
+		interrupts := make(chan os.Signal, 4)
+		return zmqkernel.Run(signals.Watch(cmd.Context(), signals.Policy{Interrupts: interrupts}), zmqkernel.Options{
+			ConnectionFile: *path, Config: cfg, Version: version, Logger: logger, Interrupts: interrupts,
+		})
 	}
 	return cmd
 }
@@ -66,113 +64,4 @@ func unknownFlags(known *pflag.FlagSet, args []string) []string {
 		}
 	}
 	return unknown
-}
-
-func runKernel(ctx context.Context, connectionFile string, cfg cellrunner.Config, logger *slog.Logger) error {
-	connection, err := kernelproto.ReadConnectionFile(connectionFile)
-	if err != nil {
-		return usagef("%v", err)
-	}
-	// Bind before all else: a client that is refused waits 100 ms before it tries again.
-	session := kernelproto.NewSession()
-	server, err := kernelproto.Listen(connection, session, logger)
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	// A request is a chain of short steps, and a second thread would only be woken to find nothing to do.
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(1)
-	}
-
-	ctx, stop := signal.NotifyContext(ctx, endingSignals()...)
-	defer stop()
-	// Catching SIGPIPE keeps a log line from ending the kernel once its launcher has closed stderr.
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGPIPE)
-	launcherGone, err := watchLauncher(os.Getenv("JPY_PARENT_PID"))
-	if err != nil {
-		return err
-	}
-
-	// The heartbeat is answered from here on; messages wait until the sandbox has been opened.
-	var k *jupyter.Kernel
-	opened := make(chan struct{})
-	server.Serve(func(channel kernelproto.Channel, m *kernelproto.Message, from *kernelproto.Client) {
-		if <-opened; k != nil {
-			k.Handle(channel, m, from)
-		}
-	})
-	shutdown, requestShutdown := context.WithCancel(ctx)
-	defer requestShutdown()
-	k, sandbox, err := openKernel(ctx, cfg, append(connection.SocketFiles(), connectionFile), jupyter.Options{
-		Language: cfg.Language, Version: version, Session: session, Logger: logger,
-		Publish: server.Publish, SeparateChannels: true,
-		OnShutdown: func(bool) { requestShutdown() }, // to restart, the launcher starts a new process
-	})
-	close(opened)
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
-	}
-
-	for shutdown.Err() == nil {
-		select {
-		case received := <-signals:
-			if received == syscall.SIGINT {
-				k.Interrupt()
-			}
-		case <-launcherGone:
-			logger.Warn("shutting down, because the process that launched this kernel has ended")
-			requestShutdown()
-		case <-shutdown.Done():
-		}
-	}
-	if err = k.Close(); sandbox != nil {
-		err = errors.Join(err, sandbox.Close())
-	}
-	return err
-}
-
-// endingSignals leaves SIGHUP ignored under nohup.
-func endingSignals() []os.Signal {
-	if signal.Ignored(syscall.SIGHUP) {
-		return []os.Signal{syscall.SIGTERM}
-	}
-	return []os.Signal{syscall.SIGTERM, syscall.SIGHUP}
-}
-
-// openKernel starts a kernel over the current folder, whose box cannot reach the private files. If no
-// sandbox can be had on this machine, it returns none, and a kernel whose cells say why.
-func openKernel(ctx context.Context, cfg cellrunner.Config, private []string, opts jupyter.Options) (*jupyter.Kernel, *cellrunner.Sandbox, error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot find the notebook's folder: %w", err)
-	}
-	if opts.Notice, err = useFolder(&cfg, dir); err != nil {
-		return nil, nil, err
-	}
-	for _, path := range private {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		cfg.Hide = append(cfg.Hide, path)
-	}
-	cfg.SkipFiles = true
-
-	sandbox, err := cellrunner.Open(ctx, cfg)
-	if fault, ok := errors.AsType[*cellrunner.Fault](err); ok {
-		return jupyter.NewUnavailable(fault, opts), nil, nil
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	opts.Notice = strings.TrimSpace(strings.Join(append([]string{opts.Notice}, sandbox.Warnings()...), "\n"))
-	k, err := jupyter.New(sandbox, opts)
-	if err != nil {
-		return nil, nil, errors.Join(err, sandbox.Close())
-	}
-	return k, sandbox, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/mcpserver"
+	"github.com/kern-kernel/kern-kernel/internal/signals"
 )
 
 func init() { register(newMCPCommand) }
@@ -40,9 +41,9 @@ _MEMORY_MB, _TIMEOUT, _WORKSPACE, _PROFILES, _PREWARM and _KERNEL. Flags and KER
 		if !flags.given("prewarm") {
 			cfg.Prewarm = 1
 		}
-		return converse(cmd.Context(), cfg, func(ctx context.Context, sandbox *cellrunner.Sandbox) error {
+		return converse(cmd.Context(), cfg, signals.Policy{}, func(ctx context.Context, sandbox *cellrunner.Sandbox) error {
 			return mcpserver.Serve(ctx, sandbox, version, os.Stdin, os.Stdout)
-		}, os.Interrupt)
+		})
 	}
 	return cmd
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/signal"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/repl"
+	"github.com/kern-kernel/kern-kernel/internal/signals"
 	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
@@ -50,10 +50,7 @@ With --json, each line of input is a request and gets one line of output, the re
 		}
 		cfg.SkipFiles = !asJSON
 		interrupts := make(chan os.Signal, 1)
-		signal.Notify(interrupts, os.Interrupt)
-		defer signal.Stop(interrupts)
-
-		err = converse(cmd.Context(), cfg, func(ctx context.Context, sandbox *cellrunner.Sandbox) error {
+		err = converse(cmd.Context(), cfg, signals.Policy{Interrupts: interrupts}, func(ctx context.Context, sandbox *cellrunner.Sandbox) error {
 			if asJSON {
 				return repl.JSON(ctx, sandbox, os.Stdin, os.Stdout, interrupts)
 			}

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/signals"
+	"github.com/kern-kernel/kern-kernel/internal/usage"
 )
 
 const (
@@ -54,16 +56,19 @@ func execute(args []string) int {
 	cmd, err := root.ExecuteC()
 
 	var code exitCodeError
+	var received signals.Received
 	var fault *cellrunner.Fault
 	switch {
 	case err == nil:
 		return 0
 	case errors.As(err, &code):
 		return int(code)
+	case errors.As(err, &received):
+		return received.ExitCode()
 	}
 	fmt.Fprintln(os.Stderr, "kern-kernel:", err)
 	switch {
-	case !parsed || errors.As(err, new(usageError)):
+	case !parsed || errors.As(err, new(usage.Error)):
 		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", cmd.CommandPath())
 		return exitUsage
 	case errors.Is(err, cellrunner.ErrInvalid):
@@ -88,6 +93,4 @@ func exitWith(code int) error {
 
 func resultExit(result *cellrunner.Result) error { return exitWith(result.ExitCode) }
 
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func usagef(format string, args ...any) error { return usage.Errorf(format, args...) }

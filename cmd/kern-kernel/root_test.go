@@ -1,14 +1,11 @@
 package main
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
-
-	"github.com/kern-kernel/kern-kernel/cellrunner"
 )
 
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
@@ -34,22 +31,6 @@ func TestFlagsAreKeptForAnotherFolder(t *testing.T) {
 	}
 	if got := flags.args(); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestASensitiveFolderGetsALastingWorkspace(t *testing.T) {
-	data := t.TempDir()
-	t.Setenv("XDG_DATA_HOME", data)
-	var cfg cellrunner.Config
-	notice, err := useFolder(&cfg, "/etc")
-	want := filepath.Join(data, "kern-kernel", "workspaces", "etc-2824684d") // users keep files under this name
-	if err != nil || cfg.Workspace != want || !strings.Contains(notice, want) {
-		t.Errorf("got %q, %q, %v", cfg.Workspace, notice, err)
-	}
-	cfg = cellrunner.Config{}
-	dir := t.TempDir()
-	if notice, err := useFolder(&cfg, dir); err != nil || notice != "" || cfg.Workspace != dir {
-		t.Errorf("got %q, %q, %v", cfg.Workspace, notice, err)
 	}
 }
 

@@ -6,16 +6,18 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
+	"github.com/kern-kernel/kern-kernel/internal/notebook/runfiles"
 	"github.com/kern-kernel/kern-kernel/internal/notebook/runner"
+	"github.com/kern-kernel/kern-kernel/internal/notebookdir"
+	"github.com/kern-kernel/kern-kernel/internal/scriptfile"
+	"github.com/kern-kernel/kern-kernel/internal/signals"
 )
 
 func init() { register(newRunCommand) }
@@ -23,10 +25,9 @@ func init() { register(newRunCommand) }
 // runCommand is the flags of `run`, and one run's state.
 type runCommand struct {
 	box                           *boxFlags
-	outputs, values, raw, files   []string
+	files                         runfiles.Files
 	allowErrors, noTimings, quiet bool
 
-	input   string
 	console *runner.Console
 }
 
@@ -54,15 +55,15 @@ after an error, a timeout or Ctrl-C. Parameters are assigned in a new cell after
 		},
 		ValidArgsFunction: cobra.FixedCompletions([]string{"ipynb", "py", "js"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r.input = expandHome(args[0])
+			r.files.Input = hostpath.ExpandHome(args[0])
 			return r.run(cmd.Context())
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&r.outputs, "output", "o", nil, "save to this `FILE`: a notebook (.ipynb), a report (.html), or - for stdout; repeatable")
-	flags.StringArrayVarP(&r.values, "parameter", "p", nil, "set `NAME=VALUE`: a number, True, False or None, or else text; repeatable")
-	flags.StringArrayVarP(&r.raw, "parameter-raw", "r", nil, "set `NAME=VALUE`, always as text; repeatable")
-	flags.StringArrayVarP(&r.files, "parameters-file", "f", nil, "read parameters from a JSON or YAML `FILE`; repeatable")
+	flags.StringArrayVarP(&r.files.Outputs, "output", "o", nil, "save to this `FILE`: a notebook (.ipynb), a report (.html), or - for stdout; repeatable")
+	flags.StringArrayVarP(&r.files.Parameters, "parameter", "p", nil, "set `NAME=VALUE`: a number, True, False or None, or else text; repeatable")
+	flags.StringArrayVarP(&r.files.RawParameters, "parameter-raw", "r", nil, "set `NAME=VALUE`, always as text; repeatable")
+	flags.StringArrayVarP(&r.files.ParameterFiles, "parameters-file", "f", nil, "read parameters from a JSON or YAML `FILE`; repeatable")
 	flags.BoolVar(&r.allowErrors, "allow-errors", false, "go on after a cell fails")
 	flags.BoolVar(&r.noTimings, "no-timings", false, "do not record when each cell ran, so that runs differ only where their outputs do")
 	flags.BoolVarP(&r.quiet, "quiet", "q", false, "show only errors and warnings")
@@ -76,36 +77,37 @@ func (r *runCommand) run(ctx context.Context) error {
 		return err
 	}
 	var stdout io.Writer = os.Stdout
-	if r.savesToStdout() {
+	if r.files.SavesToStdout() {
 		stdout = os.Stderr
 	}
 	r.console = runner.NewConsole(stdout, os.Stderr, r.quiet)
 	defer r.console.Close()
 
-	nb, err := r.load(&cfg)
+	r.files.Warn, r.files.KeepLanguage = r.console.Warn, r.box.given("language")
+	nb, err := r.files.Load(&cfg)
 	if err != nil {
 		return r.refuse(err)
 	}
-	notice, err := useFolder(&cfg, r.folder())
+	notice, err := notebookdir.Use(&cfg, r.files.Folder())
 	if err != nil {
 		return err
 	}
 	if notice != "" {
 		r.console.Warn(notice)
 	}
-	targets, err := r.targets(cfg)
+	targets, err := r.files.Targets(cfg)
 	if err != nil {
 		return r.refuse(err)
 	}
-	if len(targets) > 0 { // the run is still wanted when whoever reads its output, such as head, has left
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	}
-	ctx = untilSignal(ctx)
+	ctx = signals.Watch(ctx, signals.Policy{
+		DieOnBrokenPipe: len(targets) == 0, // a run that saves is still wanted once its reader, such as head, has left
+		FatalAfter:      5 * time.Second,   // it may be stuck behind a pager
+	})
 	options := runner.Options{AllowErrors: r.allowErrors, NoTimings: r.noTimings, Targets: targets, Watcher: r.console}
-	if nb.FromScript && r.input != "-" {
-		options.Script = scriptPath(r.input, cfg.Workspace)
+	if nb.FromScript && r.files.Input != "-" {
+		options.Script = scriptfile.PathInBox(r.files.Input, cfg.Workspace)
 	}
-	outcome, err := r.inSandbox(ctx, cfg, nb, options)
+	outcome, err := runInSandbox(ctx, cfg, nb, options)
 	r.console.Close()
 	if !outcome.Ended.IsZero() {
 		r.summarise(outcome, targets, err == nil)
@@ -121,25 +123,14 @@ func (r *runCommand) run(ctx context.Context) error {
 	return nil
 }
 
-func (r *runCommand) inSandbox(ctx context.Context, cfg cellrunner.Config, nb *notebook.Notebook, o runner.Options) (runner.Outcome, error) {
+func runInSandbox(ctx context.Context, cfg cellrunner.Config, nb *notebook.Notebook, o runner.Options) (runner.Outcome, error) {
 	cfg.SkipFiles = true
 	sandbox, err := cellrunner.Open(ctx, cfg)
 	if err != nil {
 		return runner.Outcome{}, err
 	}
 	defer sandbox.Close()
-	for _, warning := range sandbox.Warnings() {
-		r.console.Warn(warning)
-	}
 	return runner.Run(ctx, sandbox, nb, o)
-}
-
-// folder returns the folder of the input, or the current one if the input is a pipe.
-func (r *runCommand) folder() string {
-	if dir := filepath.Dir(r.input); dir != "/dev" && dir != "/dev/fd" && dir != "/proc/self/fd" {
-		return dir
-	}
-	return "."
 }
 
 // refuse ends the command for a file or a value that it cannot use, where --help would not help.
@@ -159,19 +150,4 @@ func (r *runCommand) summarise(outcome runner.Outcome, targets []runner.Target, 
 		}
 	}
 	r.console.Summary(text)
-}
-
-// untilSignal returns a context that a request to stop ends, with the exit code as its cause. If the
-// run is stuck a while later, as behind a pager, another such signal ends the process at once.
-func untilSignal(ctx context.Context) context.Context {
-	const patience = 5 * time.Second
-	ctx, cancel := context.WithCancelCause(ctx)
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, append(endingSignals(), syscall.SIGINT)...)
-	go func() {
-		number, _ := (<-signals).(syscall.Signal)
-		cancel(exitWith(128 + int(number)))
-		time.AfterFunc(patience, func() { signal.Stop(signals) })
-	}()
-	return ctx
 }

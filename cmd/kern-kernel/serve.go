@@ -10,16 +10,15 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"os/signal"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
+	"github.com/kern-kernel/kern-kernel/internal/signals"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/web"
 )
@@ -56,7 +55,9 @@ The box flags hold for every kernel and run; no request can loosen them. Each fl
 	}
 	own := &boxFlags{set: o.flags()}
 	cmd.Flags().AddFlagSet(own.set)
-	box := addBoxFlags(cmd, notebookDefaults)
+	defaults := notebookDefaults
+	defaults.workspace, defaults.reportsWarnings = "a temporary one for each kernel", true
+	box := addBoxFlags(cmd, defaults)
 	prewarm := cmd.Flags().Lookup("prewarm")
 	prewarm.Usage, prewarm.DefValue = "keep N started kernels, and N boxes for runs", "1"
 
@@ -127,7 +128,7 @@ func (o *serveOptions) open() (net.Listener, *url.URL, error) {
 		if o.tlsCert == "" || o.tlsKey == "" {
 			return nil, nil, usagef("--tls-cert and --tls-key go together; give both or neither")
 		}
-		pair, err := tls.LoadX509KeyPair(expandHome(o.tlsCert), expandHome(o.tlsKey))
+		pair, err := tls.LoadX509KeyPair(hostpath.ExpandHome(o.tlsCert), hostpath.ExpandHome(o.tlsKey))
 		if err != nil {
 			return nil, nil, usagef("--tls-cert and --tls-key cannot be used: %w", err)
 		}
@@ -153,14 +154,8 @@ func (o *serveOptions) open() (net.Listener, *url.URL, error) {
 }
 
 func (o *serveOptions) serve(ctx context.Context, out io.Writer) error {
-	// A log that nobody reads any more must not end the server with its kernels.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as nohup leaves it
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stopListening := signal.NotifyContext(ctx, signals...)
-	defer stopListening()
+	// After a second signal the boxes die with the process.
+	ctx = signals.Watch(ctx, signals.Policy{FatalAfter: signals.AtOnce})
 
 	listener, address, err := o.open()
 	if err != nil {
@@ -189,7 +184,6 @@ func (o *serveOptions) serve(ctx context.Context, out io.Writer) error {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	stopListening() // a second signal ends the process at once, and the boxes die with it
 	log.Info("shutting down")
 	err = errors.Join(err, handler.Close())
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)

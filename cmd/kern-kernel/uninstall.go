@@ -1,12 +1,9 @@
 package main
 
 import (
-	"fmt"
-	"io"
-	"strings"
-
 	"github.com/spf13/cobra"
 
+	"github.com/kern-kernel/kern-kernel/internal/install"
 	"github.com/kern-kernel/kern-kernel/kernelspec"
 )
 
@@ -35,50 +32,12 @@ and the current Python environment. Workspaces, and other programs' kernelspecs,
 		}
 		dirs := []kernelspec.Dir{dir}
 		if prefix == "" && !place.user {
-			if prefix = currentEnvironment(); prefix == "" {
-				prefix = pythonPrefix()
-			}
+			prefix = install.Environment()
 			if other := kernelspec.PrefixDir(prefix); prefix != "" && other != dir {
 				dirs = append(dirs, other)
 			}
 		}
-		found, places := 0, []string{}
-		for _, dir := range dirs {
-			n, err := removeSpecs(cmd.OutOrStdout(), dir, *name)
-			if err != nil {
-				return err
-			}
-			found, places = found+n, append(places, string(dir))
-		}
-		if where := strings.Join(places, " or "); found == 0 && *name != "" {
-			return fmt.Errorf("no kernelspec called %q is in %s", *name, where)
-		} else if found == 0 {
-			fmt.Fprintln(cmd.OutOrStdout(), "Nothing to remove in", where)
-		}
-		return nil
+		return install.Remove(dirs, *name, cmd.OutOrStdout())
 	}
 	return cmd
-}
-
-// removeSpecs removes the kernelspec called name, or all of ours for "", and returns how many it found.
-func removeSpecs(out io.Writer, dir kernelspec.Dir, name string) (found int, err error) {
-	specs, err := dir.List()
-	if err != nil {
-		return 0, err
-	}
-	for _, spec := range specs {
-		if name == "" && spec.Owner() == "" || name != "" && !strings.EqualFold(spec.Name, name) {
-			continue
-		}
-		found++
-		if spec.Owner() == kernelspec.OwnerWheel && name == "" {
-			fmt.Fprintf(out, "Kept %s, which pip installed; `pip uninstall kern-kernel` removes it\n", dir.Path(spec.Name))
-			continue
-		}
-		if err := dir.Remove(spec.Name); err != nil {
-			return found, err
-		}
-		fmt.Fprintln(out, "Removed", dir.Path(spec.Name))
-	}
-	return found, nil
 }

@@ -11,10 +11,10 @@ import (
 // Write is os.WriteFile, except that a reader never sees half a file, and a program that is running
 // from path is left alone. It does not sync.
 func Write(path string, content []byte, mode fs.FileMode) error {
-	draft := path + "." + rand.Text()
-	defer os.Remove(draft)
-	if err := os.WriteFile(draft, content, mode); err != nil {
+	temporary := path + "." + rand.Text()
+	defer os.Remove(temporary)
+	if err := os.WriteFile(temporary, content, mode); err != nil {
 		return err
 	}
-	return os.Rename(draft, path)
+	return os.Rename(temporary, path)
 }

@@ -1,5 +1,5 @@
 // Package cellrequest reads the JSON object that asks for a cell, on a line of `repl --json` or in the
-// body of an HTTP request.
+// body of an HTTP request. It also reads timeout_s for the front doors that have requests of their own.
 package cellrequest
 
 import (
@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 )
 
 const (
@@ -71,7 +72,7 @@ func parse(data []byte) (Request, error) {
 		"code":       {&code, "a string"},
 		"timeout_s":  {&seconds, "a number of seconds"},
 		"ephemeral":  {&r.cell.Ephemeral, "true or false"},
-		"language":   {&r.cell.Language, `"python", "node" or "bash"`},
+		"language":   {&r.cell.Language, languageChoices()},
 		"checkpoint": {&checkpoint, "a name, as a string"},
 		"rollback":   {&rollback, "a name, as a string"},
 	}
@@ -85,10 +86,11 @@ func parse(data []byte) (Request, error) {
 		}
 	}
 	if seconds != nil {
-		if *seconds <= 0 {
-			return r, fmt.Errorf(`"timeout_s" is %v; it must be above zero`, *seconds)
+		timeout, err := Timeout(*seconds)
+		if err != nil {
+			return r, fmt.Errorf(`"timeout_s" %w`, err)
 		}
-		r.cell.Timeout = max(1, time.Duration(min(*seconds, maxSeconds)*float64(time.Second)))
+		r.cell.Timeout = timeout
 	}
 
 	var err error
@@ -105,6 +107,24 @@ func parse(data []byte) (Request, error) {
 		err = errors.New(`the request has more than one of "code", "checkpoint" and "rollback"; send each by itself`)
 	}
 	return r, err
+}
+
+// Timeout turns a timeout_s into a Cell.Timeout. Zero asks for the default. Whether it is too long is
+// for the sandbox to say. The error reads on from the field's name.
+func Timeout(seconds float64) (time.Duration, error) {
+	switch {
+	case seconds < 0:
+		return 0, fmt.Errorf("is %v; it must be above zero, or 0 for the default", seconds)
+	case seconds == 0:
+		return 0, nil
+	}
+	return max(time.Nanosecond, time.Duration(min(seconds, maxSeconds)*float64(time.Second))), nil
+}
+
+func languageChoices() string {
+	names := language.Names()
+	last := len(names) - 1
+	return `"` + strings.Join(names[:last], `", "`) + `" or "` + names[last] + `"`
 }
 
 func directive(verb, name string) (string, error) {

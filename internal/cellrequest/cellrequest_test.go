@@ -20,8 +20,10 @@ func TestRequests(t *testing.T) {
 			Code: "1", Timeout: 1500 * time.Millisecond, Ephemeral: true, Language: cellrunner.Bash,
 		},
 		`{"code": "1", "timeout_s": null, "ephemeral": null, "rollback": null}`: {Code: "1"},
-		`{"checkpoint": "a"}`: {Code: "%kern checkpoint a"},
-		`{"rollback": "a"}`:   {Code: "%kern rollback a"},
+		`{"code": "1", "timeout_s": 0}`:                                         {Code: "1"},
+		`{"code": "1", "timeout_s": 1e-12}`:                                     {Code: "1", Timeout: time.Nanosecond},
+		`{"checkpoint": "a"}`:                                                   {Code: "%kern checkpoint a"},
+		`{"rollback": "a"}`:                                                     {Code: "%kern rollback a"},
 	} {
 		if got, err := Parse([]byte(line)); err != nil || !reflect.DeepEqual(got.Cell(), want) {
 			t.Errorf("%s: got %+v, %v", line, got.Cell(), err)
@@ -37,9 +39,10 @@ func TestBadRequestsNameTheCause(t *testing.T) {
 		"{\"code\": \"\xff\"}":              "UTF-8",
 		`{}`:                                `no "code"`,
 		`{"code": 5}`:                       `"code" is 5; it must be a string`,
+		`{"code": "", "language": 5}`:       `it must be "python", "node" or "bash"`,
 		`{"code": "", "timeout": 5}`:        `unknown field "timeout"`,
 		`{"code": "", "timeout_s": "5"}`:    "a number of seconds",
-		`{"code": "", "timeout_s": 0}`:      "above zero",
+		`{"code": "", "timeout_s": -1}`:     "above zero",
 		`{"code": "", "rollback": "a"}`:     "more than one",
 		`{"checkpoint": "a\nprint('two')"}`: "no spaces",
 	} {

@@ -59,7 +59,8 @@ func Temp() (string, error) {
 func makePrivate(dir string) error {
 	info, err := os.Lstat(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(dir, 0o700); err == nil {
+		err = os.MkdirAll(dir, 0o700)
+		if err == nil {
 			info, err = os.Lstat(dir)
 		}
 	}

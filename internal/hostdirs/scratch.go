@@ -45,7 +45,8 @@ func NewScratch(name string) (*Scratch, error) {
 		return nil, err
 	}
 	s := &Scratch{Path: filepath.Join(holder, name), holder: holder}
-	if s.lock, err = lock(holder, syscall.LOCK_EX); err != nil {
+	s.lock, err = lock(holder, syscall.LOCK_EX)
+	if err != nil {
 		return nil, errors.Join(err, os.Remove(holder))
 	}
 	if err := os.Mkdir(s.Path, 0o700); err != nil {

@@ -89,7 +89,8 @@ func (s Settings) carry(value, home, dir string) string {
 			continue
 		}
 		target := path.Join(dir, strconv.Itoa(len(s.Files)), filepath.Base(source))
-		if s.Files[target], items[i] = source, target; isURL {
+		s.Files[target], items[i] = source, target
+		if isURL {
 			items[i] = "file://" + target
 		}
 	}

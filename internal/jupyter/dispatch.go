@@ -20,10 +20,10 @@ type lane int
 
 const (
 	atOnce      lane = iota // by Handle itself, even while the box boots or a cell runs
-	cellLane                // in turn
-	queryLane               // in turn
+	cellLane                // in order
+	queryLane               // in order
 	commLane                // beside the running cell; see queue
-	restartLane             // in turn, and never refused for a later restart
+	restartLane             // in order, and never refused for a later restart
 )
 
 // handler serves one type of message.

@@ -2,15 +2,16 @@ package jupyter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/cellrequest"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
@@ -32,6 +33,7 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 	cell := cellrunner.Cell{
 		Code: *ask.Code, Silent: ask.Silent, NoHistory: !ask.StoreHistory,
 		UserExpressions: ask.UserExpressions, StreamOnly: true,
+		SkipFiles: true, // a reply has no place for them
 	}
 	if ask.AllowStdin {
 		cell.Input = func(ctx context.Context, p cellrunner.Prompt) (string, error) { return k.prompt(ctx, r, p) }
@@ -43,7 +45,7 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 	if err == nil {
 		result, err = k.run(ctx, r, cell)
 	}
-	if ask.StopOnError && !ask.Silent && (result == nil || !result.Success) {
+	if ask.StopOnError && !ask.Silent && (result == nil || result.Failure() != nil) {
 		k.queue.abortCells()
 	}
 	if result == nil {
@@ -125,28 +127,30 @@ func applyMetadata(cell *cellrunner.Cell, metadata []byte) error {
 		return fmt.Errorf(`%w, such as {"ephemeral": true, "timeout_s": 90}`, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		var problem string
-		switch value := settings[name]; {
-		case name != "ephemeral" && name != "timeout_s":
-			problem = `is not a setting; there are "ephemeral" and "timeout_s"`
-		case value == nil:
-		case name == "ephemeral":
-			var ok bool
-			if cell.Ephemeral, ok = value.(bool); !ok {
-				problem = "must be true or false"
-			}
-		default:
-			seconds, _ := value.(float64)
-			if seconds <= 0 {
-				problem = "must be a number of seconds above 0"
-			}
-			// Whether it is too long is for the runner to say; this only keeps it within a Duration.
-			const century = 100 * 365 * 24 * 3600
-			cell.Timeout = max(1, time.Duration(min(seconds, century)*float64(time.Second)))
-		}
-		if problem != "" {
-			return fmt.Errorf(`%w: %q in the metadata's "kern" %s`, errBadRequest, brief(name), problem)
+		if err := applySetting(cell, name, settings[name]); err != nil {
+			return fmt.Errorf(`%w: %q in the metadata's "kern" %w`, errBadRequest, brief(name), err)
 		}
 	}
 	return nil
+}
+
+// applySetting takes null for a setting that was left out. Its error reads on from the setting's name.
+func applySetting(cell *cellrunner.Cell, name string, value any) (err error) {
+	switch name {
+	case "ephemeral":
+		ephemeral, ok := value.(bool)
+		if !ok && value != nil {
+			return errors.New("must be true or false")
+		}
+		cell.Ephemeral = ephemeral
+	case "timeout_s":
+		seconds, ok := value.(float64)
+		if !ok && value != nil {
+			return errors.New("must be a number of seconds")
+		}
+		cell.Timeout, err = cellrequest.Timeout(seconds)
+	default:
+		return errors.New(`is not a setting; there are "ephemeral" and "timeout_s"`)
+	}
+	return err
 }

@@ -48,17 +48,21 @@ func TestOnlyStoredCellsTakeANumberOrTheNotice(t *testing.T) {
 }
 
 func TestAFailureAbortsTheCellsBehindIt(t *testing.T) {
-	f := startPlain(t)
-	failing := f.block("1 / 0")
-	behind := f.shell.Send(cell("ran = True"))
-	query := f.shell.Send(wiretest.New("is_complete_request", fields{"code": "1"}))
-	f.sync()
-	f.openGate()
-	same(t, f.finish(failing).reply["status"], "error")
-	e := f.finish(behind)
-	same(t, []any{e.kinds(), e.reply}, []any{"", fields{"status": "aborted", "execution_count": 0}})
-	same(t, f.finish(query).reply["status"], "complete")
-	same(t, f.run("'ran' in globals()").result(), "False")
+	for _, shell := range []cellrunner.Shell{cellrunner.ShellPlain, cellrunner.ShellIPython} {
+		f := start(t, cellrunner.Config{Shell: shell}, jupyter.Options{})
+		for _, code := range []string{"1 / 0", "raise SystemExit", "import sys; sys.exit(0)", "import sys; sys.exit(3)"} {
+			failing := f.block("os.remove('gate')\n" + code)
+			behind := f.shell.Send(cell("ran = True"))
+			query := f.shell.Send(wiretest.New("is_complete_request", fields{"code": "1"}))
+			f.sync()
+			f.openGate()
+			same(t, []any{code, f.finish(failing).reply["status"]}, []any{code, "error"})
+			e := f.finish(behind)
+			same(t, []any{code, e.kinds(), e.reply}, []any{code, "", fields{"status": "aborted", "execution_count": 0}})
+			same(t, f.finish(query).reply["status"], "complete")
+			same(t, f.run("'ran' in globals()").result(), "False")
+		}
+	}
 }
 
 func TestSomeFailuresAbortNothing(t *testing.T) {
@@ -97,7 +101,7 @@ func TestMetadataAsksForAnEphemeralRunOrATimeout(t *testing.T) {
 	}
 	f.run("warm = 1")
 	same(t, with(fields{"ephemeral": true}, "'warm' in globals()").result(), "False")
-	for _, nothing := range []any{nil, fields{}, fields{"ephemeral": false, "timeout_s": nil}} {
+	for _, nothing := range []any{nil, fields{}, fields{"ephemeral": false, "timeout_s": nil}, fields{"timeout_s": 0}} {
 		same(t, with(nothing, "warm").result(), "1")
 	}
 	for _, c := range []struct {
@@ -106,9 +110,8 @@ func TestMetadataAsksForAnEphemeralRunOrATimeout(t *testing.T) {
 	}{
 		{"ephemeral", `must be a JSON object, such as {"ephemeral": true`},
 		{fields{"ephemeral": "yes"}, `"ephemeral" in the metadata's "kern" must be true or false`},
-		{fields{"timeout_s": "90"}, "must be a number of seconds above 0"},
-		{fields{"timeout_s": 0}, "must be a number of seconds above 0"},
-		{fields{"timeout_s": -1}, "must be a number of seconds above 0"},
+		{fields{"timeout_s": "90"}, "must be a number of seconds"},
+		{fields{"timeout_s": -1}, "must be above zero"},
 		{fields{"timeout_s": 1e300}, "--max-timeout"},
 		{fields{"network": true}, `"network" in the metadata's "kern" is not a setting`},
 	} {

@@ -3,6 +3,20 @@
 //
 // Every request that reaches [Kernel.Handle] gets exactly one busy, one reply and one idle, whatever
 // becomes of the box. A malformed request gets an error reply, and never stops the kernel.
+//
+// # Locks
+//
+// The queue, the output, the comm registry and the open prompt each have a mutex, and none is taken
+// while another is held. The output's is held during Options.Publish and during a reply's Client.Send,
+// which keeps messages in order, so neither may call the Kernel. No mutex is held during a call to
+// cellrunner.
+//
+// # Goroutines
+//
+// A Kernel owns the queue's worker, which serves requests in order, and one goroutine that waits for the
+// box to boot. Close waits for both. The worker waits for the goroutine that passes comm messages to a
+// running cell. Three more end by themselves: one publishes the status of a request that was answered
+// ahead of it, one sends a prompt, and a timer publishes held output. The package owns no descriptor.
 package jupyter
 
 import (
@@ -72,7 +86,7 @@ type Kernel struct {
 	out     *output
 	queue   *queue
 	comms   commRegistry
-	prompts promptDesk
+	prompts openPrompt
 
 	unpublished chan struct{} // see serveAhead
 
@@ -147,7 +161,7 @@ func (k *Kernel) Ready(ctx context.Context) error {
 	return err
 }
 
-// Execute runs cell for a caller that does not speak Jupyter. It takes its turn in the queue and the next
+// Execute runs cell for a caller that does not speak Jupyter. It waits in the queue, takes the next
 // execution count, and is published like any cell. It neither aborts other cells nor is aborted by them.
 // Its errors are those of [cellrunner.Kernel.Run], [ErrQueueFull] and [ErrRestarted].
 func (k *Kernel) Execute(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Result, error) {
@@ -159,7 +173,8 @@ func (k *Kernel) Execute(ctx context.Context, cell cellrunner.Cell) (*cellrunner
 		defer cancel(nil)
 		defer context.AfterFunc(life, func() { cancel(context.Cause(life)) })()
 		k.announce(r, &cell)
-		if result, err = k.run(ctx, r, cell); err != nil && ctx.Err() != nil && life.Err() != nil {
+		result, err = k.run(ctx, r, cell)
+		if err != nil && ctx.Err() != nil && life.Err() != nil {
 			err = context.Cause(life)
 		}
 		return nil, err

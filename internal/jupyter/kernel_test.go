@@ -163,7 +163,7 @@ func TestAFullQueueRefusesAtOnce(t *testing.T) {
 	f.block("")
 	large := kernelproto.NewSession().New(kernelproto.CommInfoRequest, nil, nil)
 	large.Buffers = [][]byte{make([]byte, 256<<20)} // never touched, so it costs no memory
-	f.Handle(kernelproto.Shell, large, deaf{})
+	f.Handle(kernelproto.Shell, large, goneClient{})
 	reply := f.run("1").reply
 	same(t, []any{reply["status"], reply["evalue"]}, []any{"error", jupyter.ErrQueueFull})
 	if _, err := f.Execute(t.Context(), cellrunner.Cell{Code: "1"}); !errors.Is(err, jupyter.ErrQueueFull) {
@@ -172,9 +172,9 @@ func TestAFullQueueRefusesAtOnce(t *testing.T) {
 	same(t, f.State(), jupyter.StateBusy)
 }
 
-type deaf struct{}
+type goneClient struct{}
 
-func (deaf) Send(kernelproto.Channel, *kernelproto.Message) error { return errors.New("gone") }
+func (goneClient) Send(kernelproto.Channel, *kernelproto.Message) error { return errors.New("gone") }
 
 func TestAKernelWithoutASandboxSaysWhyInEachCell(t *testing.T) {
 	fault := &cellrunner.Fault{Type: cellrunner.FaultStartupFailed, Message: "no Python was found"}

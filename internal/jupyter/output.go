@@ -7,11 +7,12 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
 const (
-	// holdTime is the longest that a cell's busy, its text, its result or its error waits for company.
+	// holdTime is the longest that a cell's busy, its text, its result or its error waits to be published with more.
 	holdTime = 20 * time.Millisecond
 	// maxHeld is room for a small cell: its busy, input, text and result.
 	maxHeld = 4
@@ -19,11 +20,11 @@ const (
 	// Jupyter Server's gateway client hangs up.
 	maxTextBytes = 256 << 10
 
-	// Jupyter Server drops output past 3,000 messages in 3 seconds, and each turn between stdout and stderr
-	// costs a message. A cell gets turnBurst turns, and turnsPerSecond more; past that, the text of one
+	// Jupyter Server drops output past 3,000 messages in 3 seconds, and each switch between stdout and stderr
+	// costs a message. A cell gets switchBurst switches, and switchesPerSecond more; past that, the text of one
 	// holdTime is grouped by stream.
-	turnBurst      = 1500
-	turnsPerSecond = 300
+	switchBurst       = 1500
+	switchesPerSecond = 300
 )
 
 // output is the kernel's side of iopub. It merges text, and publishes all in the order that it was given.
@@ -37,9 +38,9 @@ type output struct {
 	bytes int       // in runs
 	armed bool      // the timer is left to run out, as setting one for each cell would wake a thread each time
 
-	turns    float64 // left to spend
-	turnsAt  time.Time
-	cellRuns atomic.Bool // written under mu
+	switches   float64 // left to spend
+	switchesAt time.Time
+	cellRuns   atomic.Bool // written under mu
 }
 
 // textRun is text of one stream and one request.
@@ -70,7 +71,7 @@ func (o *output) begin(r *request, more []*kernelproto.Message) {
 		return
 	}
 	o.cellRuns.Store(true)
-	o.turns = turnBurst
+	o.switches = switchBurst
 	o.arm()
 }
 
@@ -139,7 +140,8 @@ func (o *output) write(stream string, parent []byte, text string) {
 			run.text = append(run.text, text[:n]...)
 			o.bytes += n
 		}
-		if text = text[n:]; text != "" {
+		text = text[n:]
+		if text != "" {
 			o.sealText()
 			o.flushLocked()
 		}
@@ -153,7 +155,7 @@ func (o *output) runFor(stream string, parent []byte) *textRun {
 	if last >= 0 && matches(last) {
 		return &o.runs[last]
 	}
-	if last >= 0 && !o.spendTurn() {
+	if last >= 0 && !o.spendSwitch() {
 		for i := last - 1; i >= 0; i-- {
 			if matches(i) {
 				return &o.runs[i]
@@ -164,21 +166,21 @@ func (o *output) runFor(stream string, parent []byte) *textRun {
 	return &o.runs[last+1]
 }
 
-func (o *output) spendTurn() bool {
+func (o *output) spendSwitch() bool {
 	now := time.Now()
-	o.turns = min(turnBurst, o.turns+now.Sub(o.turnsAt).Seconds()*turnsPerSecond)
-	o.turnsAt = now
-	if o.turns < 1 {
+	o.switches = min(switchBurst, o.switches+now.Sub(o.switchesAt).Seconds()*switchesPerSecond)
+	o.switchesAt = now
+	if o.switches < 1 {
 		return false
 	}
-	o.turns--
+	o.switches--
 	return true
 }
 
 // sealText turns the runs into held messages.
 func (o *output) sealText() {
 	for _, run := range o.runs {
-		content := quote(newObject(len(run.text)+len(run.text)/4).text("name", run.stream).key("text"), run.text)
+		content := object(jsonio.AppendString(newObject(len(run.text)+len(run.text)/4).text("name", run.stream).key("text"), run.text))
 		o.held = append(o.held, o.session.New(kernelproto.Stream, run.parent, []byte(content.end())))
 	}
 	o.runs, o.bytes = nil, 0

@@ -13,8 +13,8 @@ import (
 // endOfFile is what a console answers when its user types Ctrl-D.
 const endOfFile = "\x04"
 
-// promptDesk holds the one prompt that can be open.
-type promptDesk struct {
+// openPrompt is the one prompt that waits for an answer, if any.
+type openPrompt struct {
 	mu      sync.Mutex
 	id      string // of the input_request
 	answers chan<- string
@@ -49,24 +49,24 @@ func (k *Kernel) prompt(ctx context.Context, r *request, p cellrunner.Prompt) (s
 	}
 }
 
-func (d *promptDesk) open(id string) <-chan string {
+func (p *openPrompt) open(id string) <-chan string {
 	answers := make(chan string, 1)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.id, d.answers = id, answers
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.id, p.answers = id, answers
 	return answers
 }
 
-func (d *promptDesk) withdraw(id string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.id == id {
-		d.answers = nil
+func (p *openPrompt) withdraw(id string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.id == id {
+		p.answers = nil
 	}
 }
 
 // answer gives an input_reply to the open prompt.
-func (d *promptDesk) answer(channel kernelproto.Channel, m *kernelproto.Message) error {
+func (p *openPrompt) answer(channel kernelproto.Channel, m *kernelproto.Message) error {
 	if channel != kernelproto.Stdin || m.Type != kernelproto.InputReply {
 		return errors.New("requests go on shell or control, and only input_reply on stdin")
 	}
@@ -80,13 +80,13 @@ func (d *promptDesk) answer(channel kernelproto.Channel, m *kernelproto.Message)
 	if err := errors.Join(decode("content", m.Content, &content), decode("parent header", m.Parent, &parent)); err != nil {
 		return err
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	// jupyter_client names no parent, so only an answer that names another prompt is known to be late.
-	if d.answers == nil || parent.Type == kernelproto.InputRequest && parent.ID != d.id {
+	if p.answers == nil || parent.Type == kernelproto.InputRequest && parent.ID != p.id {
 		return errors.New("its prompt is no longer open")
 	}
-	d.answers <- content.Value
-	d.answers = nil
+	p.answers <- content.Value
+	p.answers = nil
 	return nil
 }

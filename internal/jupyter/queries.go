@@ -9,41 +9,33 @@ import (
 	"unicode/utf8"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
 // LanguageInfo returns the language_info of a kernel_info_reply, which notebooks also store.
 func LanguageInfo(status cellrunner.Status) json.RawMessage {
-	info := newObject(256)
-	switch status.Language {
-	case cellrunner.Node:
-		info = info.text("name", "javascript").text("mimetype", "text/javascript").text("file_extension", ".js").
-			text("codemirror_mode", "javascript").text("pygments_lexer", "javascript")
-	case cellrunner.Bash:
-		info = info.text("name", "bash").text("mimetype", "text/x-sh").text("file_extension", ".sh").
-			text("codemirror_mode", "shell").text("pygments_lexer", "bash")
-	default:
-		// Both Python shells take ! and % lines, so editors should too.
-		info = info.text("name", "python").text("mimetype", "text/x-python").text("file_extension", ".py").
-			begin("codemirror_mode").text("name", "ipython").number("version", 3).end().
-			text("pygments_lexer", "ipython3").text("nbconvert_exporter", "python")
+	lang := languageOf(status).Jupyter
+	info := newObject(256).text("name", lang.Name).text("mimetype", lang.MIMEType).text("file_extension", lang.Extension).
+		raw("codemirror_mode", []byte(lang.CodeMirror), "null").text("pygments_lexer", lang.Pygments)
+	if lang.Exporter != "" {
+		info = info.text("nbconvert_exporter", lang.Exporter)
 	}
 	return []byte(info.text("version", status.Version).end())
+}
+
+// languageOf falls back on the default, since a kernel with no sandbox may have been given no language.
+func languageOf(status cellrunner.Status) *language.Language {
+	return cmp.Or(language.Named(status.Language), language.Default())
 }
 
 func (k *Kernel) kernelInfo(context.Context, *request) (object, error) {
 	status := k.runner.Status()
 	version := cmp.Or(k.opts.Version, "unknown")
-	name, manual := "Python", "https://docs.python.org/3/"
-	switch status.Language {
-	case cellrunner.Node:
-		name, manual = "Node.js", "https://nodejs.org/api/"
-	case cellrunner.Bash:
-		name, manual = "Bash", "https://www.gnu.org/software/bash/manual/"
-	}
+	lang := languageOf(status)
 	banner := fmt.Sprintf("%s in a sandbox (kern-kernel %s)\nType %%kern status to see its limits.\n",
-		strings.TrimSpace(name+" "+status.Version), version)
-	links := append(append([]byte{'['}, newObject(0).text("text", name+" Reference").text("url", manual).end()...), ']')
+		strings.TrimSpace(lang.Title+" "+status.Version), version)
+	links := append(append([]byte{'['}, newObject(0).text("text", lang.Title+" Reference").text("url", lang.Manual).end()...), ']')
 	return okReply().text("protocol_version", kernelproto.Version).
 		text("implementation", "kern-kernel").text("implementation_version", version).
 		raw("language_info", LanguageInfo(status), "{}").text("banner", banner).raw("help_links", links, "[]").

@@ -26,6 +26,9 @@ var errAborted = errors.New("an earlier cell failed")
 // comm messages are served beside it, also one at a time. The box handles each when the cell awaits or
 // ends, and the next request starts only when both are done. A comm message passes waiting cells only if
 // the running one may be awaiting it, as they would otherwise wait for each other.
+//
+// The queue decides only the order that Jupyter's clients expect, and which requests are refused. When a
+// request reaches the interpreter is cellrunner's decision.
 type queue struct {
 	serve func(context.Context, *request)
 	open  context.Context // ends with close

@@ -58,8 +58,8 @@ func TestTextStaysUnderJupyterServersMessageRate(t *testing.T) {
 				times, streams, size = append(times, time.Now()), append(streams, content.Name), size+len(content.Text)
 			}
 		})
-		const turns = 50_000
-		for range turns {
+		const switches = 50_000
+		for range switches {
 			out.write(stdout, nil, "o")
 			out.write(stderr, nil, "e")
 			time.Sleep(200 * time.Microsecond)
@@ -68,7 +68,7 @@ func TestTextStaysUnderJupyterServersMessageRate(t *testing.T) {
 
 		mu.Lock()
 		defer mu.Unlock()
-		if size != 2*turns || strings.Join(streams[:1000], "") != strings.Repeat(stdout+stderr, 500) {
+		if size != 2*switches || strings.Join(streams[:1000], "") != strings.Repeat(stdout+stderr, 500) {
 			t.Fatalf("%d bytes arrived, starting with %v", size, streams[:10])
 		}
 		for i := range times[3000:] {

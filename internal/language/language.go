@@ -70,6 +70,11 @@ type Script struct {
 // All lists the languages. The first is the default.
 func All() []*Language { return []*Language{Python, Node, Bash} }
 
+// AllWarm lists the languages that have a warm kernel.
+func AllWarm() []*Language {
+	return slices.DeleteFunc(All(), func(l *Language) bool { return !l.Warm() })
+}
+
 // Default is the language of a cell that names none.
 func Default() *Language { return All()[0] }
 

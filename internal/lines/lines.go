@@ -67,7 +67,8 @@ func startsUTF16(in *bufio.Reader) bool {
 			return false
 		}
 		var err error
-		if head, err = in.Peek(len(head) + 1); err != nil {
+		head, err = in.Peek(len(head) + 1)
+		if err != nil {
 			return false
 		}
 	}

@@ -5,30 +5,35 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/cellrequest"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 )
 
 func (s *server) runCode(ctx context.Context, r *request) (*mcp.CallToolResult, error) {
 	var notes []string
-	cell := cellrunner.Cell{Code: r.Code, Language: cmp.Or(cellrunner.Language(r.Language), s.config.Language)}
-	// kern's server takes any timeout_s, so a caller written for it is not turned away.
-	if most := s.config.MaxTimeout; r.TimeoutS > most.Seconds() {
-		cell.Timeout = most
-		notes = append(notes, fmt.Sprintf("timeout_s was lowered to %g, the most that this server allows (--max-timeout)", most.Seconds()))
-	} else if r.TimeoutS > 0 {
-		cell.Timeout = max(time.Nanosecond, time.Duration(r.TimeoutS*float64(time.Second)))
+	timeout, err := cellrequest.Timeout(r.TimeoutS)
+	if err != nil {
+		return nil, fmt.Errorf("timeout_s %w", err)
 	}
+	// kern's server takes any timeout_s, so a caller written for it is not turned away.
+	if most := s.config.MaxTimeout; timeout > most {
+		timeout = most
+		notes = append(notes, fmt.Sprintf("timeout_s was lowered to %g, the most that this server allows (--max-timeout)", most.Seconds()))
+	}
+	cell := cellrunner.Cell{Code: r.Code, Language: cmp.Or(cellrunner.Language(r.Language), s.config.Language), Timeout: timeout}
 
 	run := s.sandbox.Run
-	if cell.Language == posixShell {
-		cell.Code, cell.Language, cell.Argv = "", cellrunner.Bash, []string{posixShell, "-c", r.Code}
-	} else if cell.Language == cellrunner.Node && s.config.Rollback {
-		notes = append(notes, "Node ran in a fresh box and kept no variables, because --rollback needs Python")
-	} else if cell.Language != cellrunner.Bash && !r.Ephemeral {
+	switch lang := language.Named(cell.Language); {
+	case r.Language == posixShell:
+		cell.Language = cellrunner.Language(language.ForProgram(posixShell).Name)
+		cell.Code, cell.Argv = "", []string{posixShell, "-c", r.Code}
+	case lang.Warm() && s.config.Rollback && !lang.HasCheckpoints():
+		notes = append(notes, lang.ShortTitle+" ran in a fresh box and kept no variables, because --rollback needs Python")
+	case lang.Warm() && !r.Ephemeral:
 		k, err := s.kernel(cell.Language)
 		if err != nil {
 			return nil, err
@@ -43,12 +48,13 @@ func (s *server) runCode(ctx context.Context, r *request) (*mcp.CallToolResult, 
 
 	result, err := run(ctx, cell)
 	if ctx.Err() != nil && result != nil && result.StateLost {
-		s.unsaid = append(s.unsaid, "an earlier call was cancelled and had to be killed; variables and imports from before it are gone")
+		s.pendingNotes = append(s.pendingNotes, "an earlier call was cancelled and had to be killed; variables and imports from before it are gone")
 	}
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		return nil, err
 	}
-	notes, s.unsaid = append(s.unsaid, notes...), nil
+	notes, s.pendingNotes = append(s.pendingNotes, notes...), nil
 	return newReply(result, s.spills, notes), nil
 }
 
@@ -58,14 +64,19 @@ func (s *server) restart(ctx context.Context, _ *request) (*mcp.CallToolResult, 
 			return nil, err
 		}
 	}
-	s.unsaid = nil
+	s.pendingNotes = nil
 	return textResult("Restarted. All variables, imports and checkpoints are gone; the workspace's files are kept."), nil
 }
 
-// checkpointed is the kernel that checkpoints are asked of: Python's once it is in use, and otherwise
-// the default one, which gives its reason if it has none.
+// checkpointed is the kernel that checkpoints are asked of: one in use that can take them, and otherwise
+// the default one, which gives its reason if it cannot.
 func (s *server) checkpointed() *cellrunner.Kernel {
-	return cmp.Or(s.kernels[cellrunner.Python], s.kernels[s.config.Language])
+	for _, lang := range language.All() {
+		if k := s.kernels[cellrunner.Language(lang.Name)]; k != nil && lang.HasCheckpoints() {
+			return k
+		}
+	}
+	return s.kernels[s.config.Language]
 }
 
 func (s *server) checkpoint(ctx context.Context, r *request) (*mcp.CallToolResult, error) {

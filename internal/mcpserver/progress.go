@@ -27,7 +27,7 @@ type progress struct {
 	tail string
 }
 
-func startProgress(ctx context.Context, session *mcp.ServerSession, token any) *progress {
+func startProgress(ctx context.Context, client *mcp.ServerSession, token any) *progress {
 	p := &progress{}
 	ctx, p.cancel = context.WithCancel(ctx)
 	p.sender.Go(func() {
@@ -40,7 +40,7 @@ func startProgress(ctx context.Context, session *mcp.ServerSession, token any) *
 			case <-ticker.C:
 			}
 			seconds := time.Since(start).Seconds()
-			_ = session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: seconds, Message: p.message(seconds)})
+			_ = client.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: seconds, Message: p.message(seconds)})
 		}
 	})
 	return p

@@ -1,13 +1,13 @@
 package mcpserver
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
@@ -86,7 +86,7 @@ func (r *reply) addResults(bundles []cellrunner.Bundle) []cellrunner.Bundle {
 	}
 	shown := make([]cellrunner.Bundle, len(texts))
 	for i, text := range texts {
-		quoted, _ := json.Marshal(text) // a string always marshals
+		quoted, _ := jsonio.Marshal(text, jsonio.EscapeHTML) // a string always marshals
 		shown[i] = cellrunner.Bundle{"text/plain": quoted}
 	}
 	return shown
@@ -103,7 +103,10 @@ func (r *reply) addImage(bundle cellrunner.Bundle) {
 		}
 		if len(data) <= maxImage && len(r.images) < maxImages {
 			r.images = append(r.images, &mcp.ImageContent{MIMEType: mime, Data: data})
-		} else if r.skipped++; r.skipped <= maxSaved {
+			return
+		}
+		r.skipped++
+		if r.skipped <= maxSaved {
 			r.note("an image is not shown, as a reply holds %d of up to %d bytes; %s",
 				maxImages, maxImage, r.spills.save("image."+strings.TrimPrefix(mime, "image/"), data))
 		}
@@ -132,6 +135,9 @@ func (r *reply) noteOutcome(result *cellrunner.Result) {
 	}
 	if changes != nil {
 		r.note("files: %s", strings.Join(changes, ", "))
+	}
+	if result.FilesTruncated {
+		r.note("the workspace could not be checked whole, so more files may have changed")
 	}
 	if result.Fault != nil {
 		r.note("exit %d, sandbox fault: %s: %s", result.ExitCode, result.Fault.Type, result.Fault.Message)

@@ -12,14 +12,14 @@ import (
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 )
 
-// server is one client's session. The transport lets one tool run at a time, so it needs no lock.
+// server serves one client. The transport lets one tool run at a time, so it needs no lock.
 type server struct {
 	sandbox *cellrunner.Sandbox
 	config  cellrunner.Config
 	kernels map[cellrunner.Language]*cellrunner.Kernel
 	spills  *spills
-	// unsaid holds notes that a cancelled call could not deliver, for the next run_code.
-	unsaid []string
+	// pendingNotes holds notes that a cancelled call could not deliver, for the next run_code.
+	pendingNotes []string
 }
 
 // Serve answers one client until its input ends and every call has its answer, or until ctx ends.

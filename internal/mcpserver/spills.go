@@ -10,7 +10,7 @@ import (
 
 const (
 	spillFolder = ".kern-output"
-	// Past either bound a session's oldest files are removed, but never those of the latest reply.
+	// Past either bound a server's oldest files are removed, but never those of the latest reply.
 	maxSpillFiles = 100
 	maxSpillBytes = 256 << 20
 )
@@ -18,7 +18,7 @@ const (
 // spills keeps what is too large for a reply in workspace files, where tools and cells can read it.
 type spills struct {
 	workspace *warmbox.Workspace
-	prefix    string // sets this session's files apart in a shared workspace
+	prefix    string // sets this server's files apart in a shared workspace
 	made      int
 	kept      []spill
 	size      int

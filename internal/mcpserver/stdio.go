@@ -13,24 +13,27 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/internal/lines"
 )
 
 const (
 	maxMessage = 16 << 20
-	// maxWaiting is how many tool calls may wait their turn before reading pauses.
+	// maxWaiting is how many tool calls may wait before reading pauses.
 	maxWaiting = 64
 )
 
 const (
 	methodCall   = "tools/call"
 	methodCancel = "notifications/cancelled"
-	methodListen = "subscriptions/listen" // is answered only when the session ends
+	methodListen = "subscriptions/listen" // is answered only when the connection ends
 )
 
 // stdio is the stdio transport. It differs from the SDK's own in three ways: a bad line gets an error
-// and does not end the session; tool calls are passed on one at a time, so that they take effect in
+// and does not end the connection; tool calls are passed on one at a time, so that they take effect in
 // the order they were sent; and the end of input waits for the answers that are still owed.
+//
+// Lock order: writing, then mu.
 type stdio struct {
 	input    <-chan lines.Line // nil after the end of input
 	waiting  []*jsonrpc.Request
@@ -94,7 +97,7 @@ func (s *stdio) Read(ctx context.Context) (jsonrpc.Message, error) {
 	}
 }
 
-// nextCall returns the tool call whose turn has come, or else whether no answer is owed.
+// nextCall returns the next tool call if none is running, or else whether no answer is owed.
 func (s *stdio) nextCall() (call *jsonrpc.Request, settled bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -170,9 +173,9 @@ func (s *stdio) cancel(params json.RawMessage) {
 }
 
 func (s *stdio) refuse(text []byte, code int, why string) error {
-	reply, err := json.Marshal(map[string]any{
+	reply, err := jsonio.Marshal(map[string]any{
 		"jsonrpc": "2.0", "id": lines.ID(text), "error": map[string]any{"code": code, "message": why + ". Nothing was run"},
-	})
+	}, jsonio.EscapeHTML)
 	return cmp.Or(err, s.writeLine(reply))
 }
 

@@ -42,7 +42,8 @@ func headAndTail(text string, limit int) (head, tail string) {
 }
 
 func shorten(text string, limit int) string {
-	if text = readable(text); len(text) <= limit {
+	text = readable(text)
+	if len(text) <= limit {
 		return text
 	}
 	return firstBytes(text, limit/2) + " ... " + lastBytes(text, limit/2)

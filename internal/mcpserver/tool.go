@@ -123,7 +123,8 @@ func (p parameter) check(value any) error {
 		}
 		fits = p.kind == "string"
 	case float64:
-		if fits = p.kind == "number"; fits && value < 0 {
+		fits = p.kind == "number"
+		if fits && value < 0 {
 			return errors.New("must not be negative")
 		}
 	case bool:

@@ -2,13 +2,28 @@ package mcpserver
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 )
 
 // posixShell is a language of run_code that is not one of cellrunner's.
 const posixShell = "sh"
+
+// languageChoices lists the default language, the shells, and then the other languages.
+func languageChoices() []string {
+	var shells, others []string
+	for _, lang := range language.All()[1:] {
+		if lang.Warm() {
+			others = append(others, lang.Name)
+		} else {
+			shells = append(shells, lang.Name)
+		}
+	}
+	return slices.Concat([]string{language.Default().Name}, shells, []string{posixShell}, others)
+}
 
 func (s *server) tools() []tool {
 	path := parameter{name: "path", kind: "string", required: true, description: "Relative to the workspace."}
@@ -20,7 +35,7 @@ func (s *server) tools() []tool {
 				{name: "code", kind: "string", required: true, description: "The source to run."},
 				{
 					name: "language", kind: "string", description: fmt.Sprintf("Default: %s.", s.config.Language),
-					choices: []string{string(cellrunner.Python), string(cellrunner.Bash), posixShell, string(cellrunner.Node)},
+					choices: languageChoices(),
 				},
 				{
 					name: "timeout_s", kind: "number",
@@ -67,11 +82,14 @@ func describeRunCode(config cellrunner.Config) string {
 	} else if config.Rollback {
 		state = "Python keeps its variables and imports from call to call, and a call that times out or crashes is undone. Other languages start afresh each time."
 	}
-	network := "There is no network, so packages cannot be installed."
-	if len(config.EgressAllow) > 0 {
-		network = "The network reaches only " + strings.Join(config.EgressAllow, ", ") + "."
-	} else if config.Network {
+	var network string
+	switch reach := config.DescribeNetwork(); reach {
+	case "off":
+		network = "There is no network, so packages cannot be installed."
+	case "on":
 		network = "The network is on."
+	default:
+		network = "The network reaches " + reach + "."
 	}
 	sentences := []string{
 		"Run code in a sandbox on the user's machine. It is the safe place for any code that you have not vetted.",

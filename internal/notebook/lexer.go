@@ -13,7 +13,8 @@ func quotedLines(lines []string, syntax *language.Syntax) []bool {
 	quoted := make([]bool, len(lines))
 	closer, opened := "", 0
 	for i, line := range lines {
-		if quoted[i] = closer != ""; !quoted[i] {
+		quoted[i] = closer != ""
+		if !quoted[i] {
 			opened = i
 		}
 		closer = scanLine(line, closer, syntax)

@@ -79,7 +79,8 @@ func TestKeepsWhatItDoesNotKnow(t *testing.T) {
 func TestIDsFollowTheFormat(t *testing.T) {
 	const cell = `{"cell_type": "raw", "metadata": {}, "source": ""%s}`
 	old, notes := mustParse(t, "a.ipynb", withCells(4, fmt.Sprintf(cell, "")))
-	if old.Insert(0, NewCell(Code, "1")); bytes.Contains(old.Marshal(), []byte(`"id"`)) || notes != "" {
+	old.Insert(0, NewCell(Code, "1"))
+	if bytes.Contains(old.Marshal(), []byte(`"id"`)) || notes != "" {
 		t.Errorf("nbformat 4.4 got ids or notes: %q\n%s", notes, old.Marshal())
 	}
 	var cells []string
@@ -163,7 +164,8 @@ func TestAnyCellsSurviveSaving(t *testing.T) {
 		want := &Notebook{Metadata: Object{}, minor: rapid.IntRange(0, 5).Draw(t, "minor")}
 		for i, source := range rapid.SliceOf(rapid.String()).Draw(t, "sources") {
 			cell := NewCell(rapid.SampledFrom([]string{Code, Markdown, Raw}).Draw(t, "type"), source)
-			if cell.Metadata["x"+source] = source; cell.Type == Code {
+			cell.Metadata["x"+source] = source
+			if cell.Type == Code {
 				cell.Outputs = []Object{{"output_type": Stream, "name": "stdout", "text": source}}
 			}
 			want.Insert(i, cell)

@@ -27,7 +27,8 @@ func Parse(name string, data []byte) (nb *Notebook, notes []string, err error) {
 	ext := strings.ToLower(filepath.Ext(name))
 	lang := scriptLanguage(ext)
 	if lang != nil && lang.Syntax.CodingLine {
-		if data, err = textfile.ApplyCodingLine(data); err != nil {
+		data, err = textfile.ApplyCodingLine(data)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -152,7 +153,8 @@ func (r *reader) version(file Object) (upgraded bool, err error) {
 	case major != 4:
 		r.notef(`"nbformat" is %s; read as 4`, describe(file["nbformat"]))
 	}
-	if r.minor, known = wholeNumber(file["nbformat_minor"]); !known {
+	r.minor, known = wholeNumber(file["nbformat_minor"])
+	if !known {
 		r.notef(`"nbformat_minor" is %s; read as 0`, describe(file["nbformat_minor"]))
 	}
 	return false, nil

@@ -236,7 +236,8 @@ func (r *reader) object(o Object, key string) Object {
 func (r *reader) text(o Object, key, ifMissing string) {
 	text, ok := JoinLines(o[key])
 	if !ok {
-		if text = ifMissing; o[key] != nil {
+		text = ifMissing
+		if o[key] != nil {
 			text = string(pyjson.Compact(nil, o[key]))
 		}
 		r.notef("%q is %s; read as %.40q", key, describe(o[key]), text)

@@ -57,7 +57,8 @@ func (r *reader) script(text string, lang *language.Language) (*Notebook, error)
 		}
 		r.place, start = "line "+strconv.Itoa(i+1)+": ", i+1
 		var err error
-		if cell, err = r.markedCell(options); err != nil {
+		cell, err = r.markedCell(options)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -144,7 +145,8 @@ func (s *scriptReader) add(cell *Cell, lines []string) {
 	default:
 		s.restoreMagics(lines)
 	}
-	if cell.Source = strings.Join(trimBlank(lines), "\n"); cell.Source != "" || len(cell.Metadata) > 0 {
+	cell.Source = strings.Join(trimBlank(lines), "\n")
+	if cell.Source != "" || len(cell.Metadata) > 0 {
 		s.nb.Cells = append(s.nb.Cells, cell)
 	}
 	// The interpreter would run code that follows the comments of a text cell, so it runs here too.

@@ -108,10 +108,11 @@ func gatherData(output Object) {
 			delete(output, key)
 		}
 	}
-	for old, mime := range map[string]string{
-		"text": "text/plain", "html": "text/html", "latex": "text/latex", "svg": "image/svg+xml", "png": "image/png",
-		"jpeg": "image/jpeg", "json": "application/json", "javascript": "application/javascript", "pdf": "application/pdf",
+	for _, names := range [][2]string{
+		{"text", "text/plain"}, {"html", "text/html"}, {"latex", "text/latex"}, {"svg", "image/svg+xml"}, {"png", "image/png"},
+		{"jpeg", "image/jpeg"}, {"json", "application/json"}, {"javascript", "application/javascript"}, {"pdf", "application/pdf"},
 	} {
+		old, mime := names[0], names[1]
 		rename(data, old, mime)
 		rename(Child(output, "metadata"), old, mime)
 	}

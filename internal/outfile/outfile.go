@@ -53,11 +53,11 @@ func Prepare(path string, untrusted []string) (*File, error) {
 		return nil, err
 	}
 	defer unix.Close(dir)
-	draft, err := createDraft(dir)
+	temporary, err := createTemporary(dir)
 	if err != nil {
 		return nil, err
 	}
-	return f, errors.Join(draft.Close(), unix.Unlinkat(dir, draft.Name(), 0))
+	return f, errors.Join(temporary.Close(), unix.Unlinkat(dir, temporary.Name(), 0))
 }
 
 func resolve(path string, untrusted []string) (string, error) {
@@ -87,7 +87,8 @@ func resolve(path string, untrusted []string) (string, error) {
 		case links == maxLinks:
 			return "", unix.ELOOP
 		default:
-			if links++; filepath.IsAbs(target) {
+			links++
+			if filepath.IsAbs(target) {
 				done = "/"
 			}
 			todo = append(strings.Split(target, "/"), todo...)
@@ -114,24 +115,26 @@ func (f *File) Save(data []byte, durable bool) error {
 		return err
 	}
 	defer unix.Close(dir)
-	draft, err := createDraft(dir)
+	temporary, err := createTemporary(dir)
 	if err != nil {
 		return err
 	}
 	if f.mode != 0 {
-		_ = draft.Chmod(f.mode) // some file systems have no modes
+		_ = temporary.Chmod(f.mode) // some file systems have no modes
 	}
-	if _, err = draft.Write(data); err == nil && durable {
-		err = draft.Sync()
+	_, err = temporary.Write(data)
+	if err == nil && durable {
+		err = temporary.Sync()
 	}
-	if err = errors.Join(err, draft.Close()); err == nil {
-		err = unix.Renameat(dir, draft.Name(), dir, filepath.Base(f.path))
+	err = errors.Join(err, temporary.Close())
+	if err == nil {
+		err = unix.Renameat(dir, temporary.Name(), dir, filepath.Base(f.path))
 	}
 	if err != nil {
-		_ = unix.Unlinkat(dir, draft.Name(), 0)
+		_ = unix.Unlinkat(dir, temporary.Name(), 0)
 	}
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
-		return errno // without the draft's name, which means nothing to the user
+		return errno // without the temporary file's name, which means nothing to the user
 	}
 	return err
 }
@@ -158,8 +161,8 @@ func (f *File) openFolder() (int, error) {
 	return dir, nil
 }
 
-// createDraft makes a new file in dir under a name that nobody could have prepared.
-func createDraft(dir int) (*os.File, error) {
+// createTemporary makes a new file in dir under a name that nobody could have prepared.
+func createTemporary(dir int) (*os.File, error) {
 	name := ".kern-" + rand.Text() + ".tmp"
 	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o666)
 	if err != nil {

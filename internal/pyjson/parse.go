@@ -1,6 +1,8 @@
 // Package pyjson reads and writes JSON as Python's json module does, which is what defines a
 // notebook file. Go's JSON libraries refuse or alter three things that real notebooks hold: NaN and
-// Infinity, lone surrogates, and numbers beyond 64 bits.
+// Infinity, lone surrogates, and numbers beyond 64 bits. A saved notebook must also match
+// nbformat's byte for byte, or a run would show up as a change to every line. All other JSON is
+// written by package jsonio.
 //
 // A value is nil, a bool, a Number, a string, a []any or an Object. A lone surrogate is held in a
 // string as its three-byte WTF-8 form.
@@ -95,7 +97,8 @@ func (p *parser) document() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.peek(); p.pos < len(p.text) {
+	p.peek()
+	if p.pos < len(p.text) {
 		return nil, p.expected("the end of the file")
 	}
 	return v, nil
@@ -149,7 +152,8 @@ func (p *parser) expected(what string) error {
 
 func (p *parser) value(depth int) (any, error) {
 	p.values++
-	if p.indents += depth; p.indents > maxGrowth*len(p.text)+4096 {
+	p.indents += depth
+	if p.indents > maxGrowth*len(p.text)+4096 {
 		return nil, LimitError{p.errorf("nested so deep that indenting would make it over %d times as long, which is the limit", maxGrowth)}
 	}
 	c := p.peek()
@@ -194,14 +198,16 @@ func (p *parser) items(end byte, item func() error) error {
 		if err := item(); err != nil {
 			return err
 		}
-		if more = p.peek() != end; !more {
+		more = p.peek() != end
+		if !more {
 			break
 		}
 		if !p.take(",") {
 			return p.expected("',' or '" + string(end) + "'")
 		}
 		comma := p.pos - 1
-		if more = p.peek() != end; !more && !p.settings {
+		more = p.peek() != end
+		if !more && !p.settings {
 			p.pos = comma
 			return p.errorf("JSON allows no comma before '%c'; remove it", end)
 		}
@@ -220,7 +226,8 @@ func (p *parser) object(depth int) (any, error) {
 		if err != nil {
 			return err
 		}
-		if p.peek(); !p.take(":") {
+		p.peek()
+		if !p.take(":") {
 			return p.expected("':'")
 		}
 		v, err := p.value(depth)

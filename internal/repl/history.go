@@ -12,16 +12,17 @@ import (
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/atomicfile"
 	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
 
 const (
 	maxHistory = 1000
-	// maxEntry keeps pasted data out of the file. Such a cell can still be recalled in its session.
+	// maxEntry keeps pasted data out of the file. Such a cell can still be recalled until the REPL ends.
 	maxEntry = 64 << 10
 )
 
 // history is the cells that were typed. Its file has a JSON string on each line, and is only added to,
-// so that several sessions can share it.
+// so that several REPLs can share it.
 type history struct {
 	entries []string
 	path    string // empty if nothing is saved
@@ -71,7 +72,7 @@ func (h *history) add(code string) error {
 	}
 	file, err := os.OpenFile(h.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {
-		err = errors.Join(json.NewEncoder(file).Encode(code), file.Close())
+		err = errors.Join(jsonio.WriteLine(file, code, jsonio.EscapeHTML), file.Close())
 	}
 	if err != nil {
 		h.path = ""

@@ -1,7 +1,6 @@
 package repl
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/cellrequest"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/internal/lines"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
@@ -81,15 +81,8 @@ func refusal(why error) *cellrunner.Result {
 }
 
 func writeResult(out io.Writer, id json.RawMessage, result *cellrunner.Result) error {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(struct {
+	return jsonio.WriteLine(out, struct {
 		ID json.RawMessage `json:"id"`
 		*cellrunner.Result
-	}{id, result}); err != nil {
-		return err
-	}
-	_, err := line.WriteTo(out)
-	return err
+	}{id, result})
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
-// lull is how long a pipe must be quiet before a complete statement runs without a look at the next
+// quietTime is how long a pipe must be quiet before a complete statement runs without a look at the next
 // line, which could have continued it.
-const lull = 100 * time.Millisecond
+const quietTime = 100 * time.Millisecond
 
 // Piped runs source code a statement at a time and shows each value, as a terminal would but with no
 // prompts. It goes on after a failure, and returns the last one as a *Failed. An interrupt ends it.
@@ -64,7 +64,7 @@ func Piped(ctx context.Context, sandbox *cellrunner.Sandbox, in io.Reader, print
 			printer.Event(page)
 		}
 		printer.Flush()
-		if !result.Success {
+		if result.ExitCode != 0 { // sys.exit(0) must not hide an earlier exit code
 			failed = &Failed{result}
 		}
 		if leave || result.Fault != nil && result.Fault.Type == cellrunner.FaultStartupFailed {
@@ -73,7 +73,7 @@ func Piped(ctx context.Context, sandbox *cellrunner.Sandbox, in io.Reader, print
 	}
 }
 
-var errLull = errors.New("no line yet")
+var errQuiet = errors.New("no line yet")
 
 // statements splits source into cells. Unlike at a terminal, a blank line does not end a block, so a
 // script's functions stay whole.
@@ -102,7 +102,7 @@ func (s *statements) line(ctx context.Context, quiet <-chan time.Time) (string, 
 		}
 		return string(line.Text), line.Err
 	case <-quiet:
-		return "", errLull
+		return "", errQuiet
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
@@ -128,7 +128,7 @@ func (s *statements) next(ctx context.Context) (string, error) {
 		switch {
 		case err == io.EOF && cell != nil:
 			return strings.Join(cell, "\n"), nil
-		case err == errLull:
+		case err == errQuiet:
 			if code := strings.Join(cell, "\n"); whole(code) {
 				return code, nil
 			}
@@ -139,7 +139,7 @@ func (s *statements) next(ctx context.Context) (string, error) {
 			s.unread(line)
 			return strings.Join(cell, "\n"), nil
 		default:
-			cell, quiet = append(cell, line), time.After(lull)
+			cell, quiet = append(cell, line), time.After(quietTime)
 		}
 	}
 }

@@ -18,7 +18,7 @@ const maxAfterInterrupt = 32 << 10
 
 // running is a cell under way at the terminal.
 type running struct {
-	*session
+	*console
 	cancel      context.CancelFunc
 	interrupted bool
 	shownSince  int // bytes of text since the interrupt
@@ -32,27 +32,27 @@ type question struct {
 }
 
 // run shows a cell's output, answers its prompts, and keeps what is typed meanwhile for the next one.
-func (s *session) run(ctx context.Context, cell cellrunner.Cell) (result *cellrunner.Result, err error) {
+func (c *console) run(ctx context.Context, cell cellrunner.Cell) (result *cellrunner.Result, err error) {
 	cellCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := &running{session: s, cancel: cancel}
+	r := &running{console: c, cancel: cancel}
 	questions, done := make(chan question), make(chan struct{})
-	cell.OnEvent, cell.StreamOnly, cell.Input = s.forward(ctx), true, askThrough(questions)
+	cell.OnEvent, cell.StreamOnly, cell.Input = c.forward(ctx), true, askThrough(questions)
 	go func() {
 		defer close(done)
-		result, err = s.kernel.Run(cellCtx, cell)
+		result, err = c.kernel.Run(cellCtx, cell)
 	}()
-	if slices.ContainsFunc(s.typedAhead, func(key lineedit.Key) bool { return key.Action == lineedit.Interrupt }) {
-		s.typedAhead = nil
+	if slices.ContainsFunc(c.typedAhead, func(key lineedit.Key) bool { return key.Action == lineedit.Interrupt }) {
+		c.typedAhead = nil
 		cancel() // the cell may not have started, so an interrupt could miss it
 	}
-	for keys := s.terminal.Keys; ; {
+	for keys := c.terminal.Keys; ; {
 		select {
-		case event := <-s.events:
+		case event := <-c.events:
 			r.show(event)
 		case q := <-questions:
 			r.ask(q)
-		case <-s.interrupts:
+		case <-c.interrupts:
 			r.interrupt()
 		case key, open := <-keys:
 			if !open {
@@ -61,12 +61,13 @@ func (s *session) run(ctx context.Context, cell cellrunner.Cell) (result *cellru
 			} else if key.Action == lineedit.Interrupt {
 				r.interrupt()
 			} else if key.Action != lineedit.Suspend {
-				s.typedAhead = append(s.typedAhead, key)
+				c.typedAhead = append(c.typedAhead, key)
 			}
 		case <-done:
-			s.printer.Flush()
+			c.printer.Flush()
 			if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-				if err = nil; result == nil {
+				err = nil
+				if result == nil {
 					result = &cellrunner.Result{}
 				}
 			}
@@ -125,7 +126,8 @@ func (r *running) interrupt() {
 func (r *running) show(event cellrunner.Event) {
 	if r.interrupted && event.Text != "" {
 		before := r.shownSince
-		if r.shownSince += len(event.Text); r.shownSince > maxAfterInterrupt {
+		r.shownSince += len(event.Text)
+		if r.shownSince > maxAfterInterrupt {
 			if before <= maxAfterInterrupt {
 				r.printer.Log("[the rest of the interrupted cell's text is not shown]")
 			}

@@ -12,8 +12,8 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/term/termout"
 )
 
-// session is a REPL at a terminal. Only the goroutine that called Terminal draws or prints.
-type session struct {
+// console is a REPL at a terminal. Only the goroutine that called Terminal draws or prints.
+type console struct {
 	kernel     *cellrunner.Kernel
 	terminal   *lineedit.Terminal
 	printer    *termout.Printer
@@ -28,96 +28,95 @@ type session struct {
 func Terminal(ctx context.Context, sandbox *cellrunner.Sandbox, in, screen *os.File, printer *termout.Printer, interrupts <-chan os.Signal) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &session{printer: printer, interrupts: interrupts, events: make(chan cellrunner.Event)}
-	if s.kernel, err = sandbox.NewKernel(cellrunner.KernelOptions{OnLate: s.forward(ctx)}); err != nil {
+	c := &console{printer: printer, interrupts: interrupts, events: make(chan cellrunner.Event)}
+	c.kernel, err = sandbox.NewKernel(cellrunner.KernelOptions{OnLate: c.forward(ctx)})
+	if err != nil {
 		return err
 	}
-	if s.terminal, err = lineedit.Open(ctx, in, screen); err != nil {
+	c.terminal, err = lineedit.Open(ctx, in, screen)
+	if err != nil {
 		return err
 	}
-	defer s.terminal.Close()
-	if err := s.start(ctx); err != nil {
+	defer c.terminal.Close()
+	if err := c.start(ctx); err != nil {
 		return err
 	}
 	past, err := openHistory(sandbox.Config().Language, sandbox.Workspace().Dir())
-	s.warnUnsaved(err)
+	c.warnUnsaved(err)
 
 	for {
-		code, outcome := s.edit(ctx, s.cellOptions(ctx, past.entries))
+		code, outcome := c.edit(ctx, c.cellOptions(ctx, past.entries))
 		if outcome == lineedit.Ended || outcome == lineedit.Entered && asksToLeave(code) {
 			return ctx.Err()
 		}
-		if code = strings.TrimRight(code, " \t\n"); outcome == lineedit.Abandoned || code == "" {
+		code = strings.TrimRight(code, " \t\n")
+		if outcome == lineedit.Abandoned || code == "" {
 			continue
 		}
-		s.warnUnsaved(past.add(code))
-		result, err := s.run(ctx, cellrunner.Cell{Code: code})
+		c.warnUnsaved(past.add(code))
+		result, err := c.run(ctx, cellrunner.Cell{Code: code})
 		if errors.Is(err, cellrunner.ErrInvalid) {
 			printer.Log("%v", err)
 		} else if err != nil {
 			return err
-		} else if leave := s.page(result); leave {
+		} else if leave := c.page(result); leave {
 			return nil
 		}
 	}
 }
 
-func (s *session) forward(ctx context.Context) func(cellrunner.Event) {
+func (c *console) forward(ctx context.Context) func(cellrunner.Event) {
 	return func(event cellrunner.Event) {
 		select {
-		case s.events <- event:
+		case c.events <- event:
 		case <-ctx.Done():
 		}
 	}
 }
 
 // start runs an empty cell, which shows the output of --setup and any failure to start.
-func (s *session) start(ctx context.Context) error {
-	result, err := s.run(ctx, cellrunner.Cell{Silent: true})
+func (c *console) start(ctx context.Context) error {
+	result, err := c.run(ctx, cellrunner.Cell{Silent: true})
 	switch {
 	case err != nil:
 		return err
 	case result.Fault != nil:
 		return &Failed{result}
-	case !result.Success:
+	case result.Failure() != nil:
 		return ErrInterrupted
 	}
-	status := s.kernel.Status()
-	network := "no network"
-	if status.Network {
-		network = "network on"
-	}
-	s.printer.Log("%s in a %s box, %s, %g s for each cell.\nTab completes, Ctrl-C interrupts, Ctrl-D leaves, and %%kern status shows the limits.",
-		strings.TrimSpace(string(status.Language)+" "+status.Version), status.Engine, network, status.TimeoutS)
+	status := c.kernel.Status()
+	c.printer.Log("%s in a %s box, network %s, %g s for each cell.\nTab completes, Ctrl-C interrupts, Ctrl-D leaves, and %%kern status shows the limits.",
+		strings.TrimSpace(string(status.Language)+" "+status.Version), status.Engine, status.DescribeNetwork(), status.TimeoutS)
 	return nil
 }
 
-func (s *session) warnUnsaved(err error) {
+func (c *console) warnUnsaved(err error) {
 	if err != nil {
-		s.printer.Log("History will not be saved: %v", err)
+		c.printer.Log("History will not be saved: %v", err)
 	}
 }
 
-func (s *session) page(result *cellrunner.Result) (leave bool) {
+func (c *console) page(result *cellrunner.Result) (leave bool) {
 	pages, leave := payloads(result)
 	for _, page := range pages {
-		s.printer.Event(page)
+		c.printer.Event(page)
 	}
-	s.printer.Flush()
+	c.printer.Flush()
 	return leave
 }
 
-func (s *session) cellOptions(ctx context.Context, past []string) lineedit.Options {
+func (c *console) cellOptions(ctx context.Context, past []string) lineedit.Options {
 	return lineedit.Options{
 		Prompt: ">>> ", More: "... ", History: past,
 		Incomplete: func(code string) (bool, string) {
 			var answer cellrunner.Completeness
-			s.await(ctx, func(ctx context.Context) { answer = completeness(ctx, s.kernel, code) })
+			c.await(ctx, func(ctx context.Context) { answer = completeness(ctx, c.kernel, code) })
 			return answer.Status == statusIncomplete || answer.Status == statusUnknown && looksOpen(code), answer.Indent
 		},
 		Complete: func(code string, cursor int) ([]string, int, int) {
 			var found cellrunner.Completions
-			s.await(ctx, func(ctx context.Context) { found, _ = s.kernel.Complete(ctx, code, cursor) })
+			c.await(ctx, func(ctx context.Context) { found, _ = c.kernel.Complete(ctx, code, cursor) })
 			return found.Matches, found.Start, found.End
 		},
 	}
@@ -125,7 +124,7 @@ func (s *session) cellOptions(ctx context.Context, past []string) lineedit.Optio
 
 // await asks the kernel something in the middle of editing. Ctrl-C gives up on the answer, and output
 // is held back until the editor can make room for it.
-func (s *session) await(ctx context.Context, ask func(context.Context)) {
+func (c *console) await(ctx context.Context, ask func(context.Context)) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan struct{})
@@ -133,15 +132,15 @@ func (s *session) await(ctx context.Context, ask func(context.Context)) {
 		defer close(done)
 		ask(ctx)
 	}()
-	for keys := s.terminal.Keys; ; {
+	for keys := c.terminal.Keys; ; {
 		select {
 		case <-done:
 			return
-		case event := <-s.events:
-			s.held = append(s.held, event)
+		case event := <-c.events:
+			c.held = append(c.held, event)
 		case key, ok := <-keys:
 			if ok {
-				s.typedAhead = append(s.typedAhead, key)
+				c.typedAhead = append(c.typedAhead, key)
 			}
 			if !ok || key.Action == lineedit.Interrupt {
 				keys = nil
@@ -153,25 +152,25 @@ func (s *session) await(ctx context.Context, ask func(context.Context)) {
 
 // edit reads one piece of input, and prints above it what arrives meanwhile. The end of ctx and a
 // terminal that hangs up both read as Ctrl-D.
-func (s *session) edit(ctx context.Context, options lineedit.Options) (string, lineedit.Outcome) {
-	editor := lineedit.New(s.terminal, options)
+func (c *console) edit(ctx context.Context, options lineedit.Options) (string, lineedit.Outcome) {
+	editor := lineedit.New(c.terminal, options)
 	for {
-		if len(s.held) > 0 {
+		if len(c.held) > 0 {
 			editor.Hide()
-			s.printHeld()
+			c.printHeld()
 			editor.Draw()
 		}
 		var key lineedit.Key
-		if len(s.typedAhead) > 0 {
-			key, s.typedAhead = s.typedAhead[0], s.typedAhead[1:]
+		if len(c.typedAhead) > 0 {
+			key, c.typedAhead = c.typedAhead[0], c.typedAhead[1:]
 		} else {
 			var open bool
 			select {
-			case key, open = <-s.terminal.Keys:
-			case <-s.interrupts:
+			case key, open = <-c.terminal.Keys:
+			case <-c.interrupts:
 				key.Action, open = lineedit.Interrupt, true
-			case event := <-s.events:
-				s.gather(event)
+			case event := <-c.events:
+				c.gather(event)
 				continue
 			case <-ctx.Done():
 			}
@@ -182,32 +181,32 @@ func (s *session) edit(ctx context.Context, options lineedit.Options) (string, l
 		}
 		if key.Action == lineedit.Suspend {
 			editor.Hide()
-			_ = s.terminal.Suspend() // a terminal that is gone shows in the next read
+			_ = c.terminal.Suspend() // a terminal that is gone shows in the next read
 			editor.Draw()
 		} else if outcome := editor.Press(key); outcome != lineedit.Editing {
-			s.printHeld()
+			c.printHeld()
 			return editor.Text(), outcome
 		}
 	}
 }
 
 // gather waits a moment for more output, since one print can arrive as several writes.
-func (s *session) gather(first cellrunner.Event) {
-	s.held = append(s.held, first)
+func (c *console) gather(first cellrunner.Event) {
+	c.held = append(c.held, first)
 	for enough := time.After(20 * time.Millisecond); ; {
 		select {
-		case event := <-s.events:
-			s.held = append(s.held, event)
+		case event := <-c.events:
+			c.held = append(c.held, event)
 		case <-enough:
 			return
 		}
 	}
 }
 
-func (s *session) printHeld() {
-	for _, event := range s.held {
-		s.printer.Event(event)
+func (c *console) printHeld() {
+	for _, event := range c.held {
+		c.printer.Event(event)
 	}
-	s.held = nil
-	s.printer.Flush()
+	c.held = nil
+	c.printer.Flush()
 }

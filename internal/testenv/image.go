@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,6 +12,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
 
 // ImageMarker is set to "yes" in the environment of every image made here.
@@ -65,7 +66,7 @@ func Image(t testing.TB, ref string, files ...string) string {
 	config := fmt.Appendf(nil, `{"architecture": %q, "os": "linux", "rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]},
 		"config": {"Env": ["PATH=/usr/bin:/bin", "%s=yes"], "Entrypoint": ["/absent"], "User": "1234", "WorkingDir": "/etc"}}`,
 		runtime.GOARCH, sha256.Sum256(layer), ImageMarker)
-	manifest, err := json.Marshal([]map[string]any{{"Config": "config.json", "RepoTags": []string{ref}, "Layers": []string{"layer.tar"}}})
+	manifest, err := jsonio.Marshal([]map[string]any{{"Config": "config.json", "RepoTags": []string{ref}, "Layers": []string{"layer.tar"}}})
 	if err != nil {
 		t.Fatal(err)
 	}

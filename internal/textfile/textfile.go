@@ -67,7 +67,8 @@ func Decode(data []byte) (text, note string, err error) {
 		return "", "", err
 	}
 	if wide := wideEncoding(data); wide != nil {
-		if data, err = wide.NewDecoder().Bytes(data); err != nil {
+		data, err = wide.NewDecoder().Bytes(data)
+		if err != nil {
 			return "", "", err
 		}
 	}
@@ -77,7 +78,8 @@ func Decode(data []byte) (text, note string, err error) {
 		return "", "", fmt.Errorf("it is not a text file: line %d has a zero byte", Line(text, i))
 	}
 	if !utf8.ValidString(text) {
-		if text, note, err = decodeLegacy(text); err != nil {
+		text, note, err = decodeLegacy(text)
+		if err != nil {
 			return "", "", err
 		}
 	}
@@ -135,7 +137,8 @@ func decodeLegacy(raw string) (text, note string, err error) {
 	case hasUTF8:
 		return "", "", fmt.Errorf("line %d has the byte 0x%02X, which is not UTF-8; save the file as UTF-8", line, raw[firstBad])
 	}
-	if text, err = charmap.Windows1252.NewDecoder().String(raw); err != nil {
+	text, err = charmap.Windows1252.NewDecoder().String(raw)
+	if err != nil {
 		return "", "", err
 	}
 	first, _ := utf8.DecodeRuneInString(text[firstBad:])

@@ -22,7 +22,8 @@ func ParseSize(text string) (int64, error) {
 		}
 	}
 	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if value *= scale; err != nil || !(value >= 1 && value < 1<<60) {
+	value *= scale
+	if err != nil || !(value >= 1 && value < 1<<60) {
 		return 0, fmt.Errorf("%q is not a size above zero; write it like 512m or 4g", text)
 	}
 	return int64(value), nil

@@ -17,6 +17,8 @@ import (
 	"github.com/go-zeromq/zmq4"
 	"github.com/go-zeromq/zmq4/security/null"
 	"github.com/google/uuid"
+
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
 
 // Key is the key that every Socket signs with.
@@ -56,7 +58,7 @@ func (m *Message) Answers(request *Message) bool {
 func (m *Message) Frames() [][]byte {
 	var parts []string
 	for _, part := range []Fields{m.Header, m.Parent, m.Metadata, m.Content} {
-		data, err := json.Marshal(part)
+		data, err := jsonio.Marshal(part)
 		if err != nil {
 			panic(err)
 		}

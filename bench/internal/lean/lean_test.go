@@ -19,10 +19,12 @@ func TestMessagesSurviveBothFramingsAndTamperingShows(t *testing.T) {
 		if err != nil || z.verify(got) != nil || !bytes.Equal(got.content, sent.content) {
 			t.Fatalf("ZeroMQ gave %q, %v", got, err)
 		}
-		if got.content[0]++; z.verify(got) == nil {
+		got.content[0]++
+		if z.verify(got) == nil {
 			t.Fatal("a changed message passed")
 		}
-		if got, err = unpack(pack(sent)); err != nil || !bytes.Equal(z.sign(got), z.sign(sent)) {
+		got, err = unpack(pack(sent))
+		if err != nil || !bytes.Equal(z.sign(got), z.sign(sent)) {
 			t.Fatalf("the WebSocket gave %q, %v", got, err)
 		}
 	})

@@ -35,10 +35,12 @@ func DialZeroMQ(ctx context.Context, shellPort, iopubPort int, key string) (*Cli
 	defer cancel()
 	z := &zeromq{mac: hmac.New(sha256.New, []byte(key))}
 	var err error
-	if z.shell, err = dial(ctx, shellPort, "DEALER"); err != nil {
+	z.shell, err = dial(ctx, shellPort, "DEALER")
+	if err != nil {
 		return nil, err
 	}
-	if z.iopub, err = dial(ctx, iopubPort, "SUB"); err != nil {
+	z.iopub, err = dial(ctx, iopubPort, "SUB")
+	if err != nil {
 		z.shell.close()
 		return nil, err
 	}

@@ -71,7 +71,8 @@ type fileReader struct {
 
 func (f *fileReader) warnf(format string, args ...any) {
 	const maxWarnings = 20
-	if f.warned++; f.warned <= maxWarnings {
+	f.warned++
+	if f.warned <= maxWarnings {
 		f.set.Warn(f.name + ": " + fmt.Sprintf(format, args...))
 	}
 }
@@ -141,14 +142,16 @@ func (f *fileReader) fromJSON(value any, depth int) (_ any, err error) {
 		return nil, fmt.Errorf("the number %.30s is too large; put it in quotes to pass it as text", value)
 	case []any:
 		for i := range value {
-			if value[i], err = f.fromJSON(value[i], depth+1); err != nil {
+			value[i], err = f.fromJSON(value[i], depth+1)
+			if err != nil {
 				return nil, err
 			}
 		}
 	case pyjson.Members:
 		var object mapping
 		for _, m := range value {
-			if m.Value, err = f.fromJSON(m.Value, depth+1); err != nil {
+			m.Value, err = f.fromJSON(m.Value, depth+1)
+			if err != nil {
 				return nil, err
 			}
 			if _, repeated := object.index[m.Name]; repeated {
@@ -165,7 +168,8 @@ func (f *fileReader) fromYAML(node *yaml.Node, depth int) (_ any, err error) {
 	if depth > maxDepth {
 		return nil, tooDeep()
 	}
-	if f.expanded += valueCost + len(node.Value); f.expanded > maxExpanded {
+	f.expanded += valueCost + len(node.Value)
+	if f.expanded > maxExpanded {
 		return nil, fmt.Errorf("its values expand to more than %d MiB, which is the limit", maxExpanded>>20)
 	}
 	switch node.Kind {
@@ -174,7 +178,8 @@ func (f *fileReader) fromYAML(node *yaml.Node, depth int) (_ any, err error) {
 	case yaml.SequenceNode:
 		list := make([]any, len(node.Content))
 		for i, item := range node.Content {
-			if list[i], err = f.fromYAML(item, depth+1); err != nil {
+			list[i], err = f.fromYAML(item, depth+1)
+			if err != nil {
 				return nil, err
 			}
 		}

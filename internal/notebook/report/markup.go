@@ -73,7 +73,8 @@ func (m *markup) embed(img *html.Node, cell *notebook.Cell) {
 			continue
 		}
 		source = attr.Val
-		if img.Attr[i].Val = m.load(source, cell); img.Attr[i].Val != "" {
+		img.Attr[i].Val = m.load(source, cell)
+		if img.Attr[i].Val != "" {
 			return
 		}
 	}

@@ -92,7 +92,8 @@ func (p *page) widget(id string) bool {
 		p.output(output)
 	}
 	for _, child := range texts(state["children"]) {
-		if child = strings.TrimPrefix(child, "IPY_MODEL_"); !p.widget(child) {
+		child = strings.TrimPrefix(child, "IPY_MODEL_")
+		if !p.widget(child) {
 			p.control(notebook.Child(notebook.Child(p.widgets, child), "state"))
 		}
 	}
@@ -105,7 +106,8 @@ func (p *page) control(state notebook.Object) {
 	if value := state["value"]; value != nil && value != text {
 		text = string(pyjson.Compact(nil, value))
 	}
-	if text = strings.TrimSpace(notebook.Text(state, "description") + " " + text); text != "" {
+	text = strings.TrimSpace(notebook.Text(state, "description") + " " + text)
+	if text != "" {
 		fmt.Fprintf(p, `<div class="output rich">%s</div>`, p.markup.html(text, nil))
 	}
 }

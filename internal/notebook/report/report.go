@@ -93,7 +93,8 @@ func (p *page) cell(cell *notebook.Cell) {
 		if !removes(cell, "input") {
 			p.input(cell)
 		}
-		if p.shown = map[string]bool{}; !removes(cell, "output") {
+		p.shown = map[string]bool{}
+		if !removes(cell, "output") {
 			for _, output := range cell.Outputs {
 				p.output(output)
 			}

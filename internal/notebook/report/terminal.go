@@ -58,7 +58,8 @@ func (s *screen) write(text string) {
 		case len(s.line) > 0:
 			last := &s.line[len(s.line)-1]
 			_, size := utf8.DecodeLastRuneInString(last.text)
-			if last.text = last.text[:len(last.text)-size]; last.text == "" {
+			last.text = last.text[:len(last.text)-size]
+			if last.text == "" {
 				s.line = s.line[:len(s.line)-1]
 			}
 		}

@@ -24,7 +24,8 @@ type display struct {
 }
 
 func (a *area) clear(wait bool) {
-	if a.clearNext = wait; !wait {
+	a.clearNext = wait
+	if !wait {
 		a.outputs, a.stream = nil, nil
 	}
 }

@@ -33,7 +33,8 @@ func TestSavesWhileACellRuns(t *testing.T) {
 		saves := 0
 		a := startAutosaver(func() { saves++ })
 		time.Sleep(time.Second + saveEvery/2)
-		if a.close(); saves != 5 {
+		a.close()
+		if saves != 5 {
 			t.Errorf("saved %d times in a second", saves)
 		}
 	})

@@ -83,7 +83,8 @@ func (r *record) output(owner *request, e cellrunner.Event) {
 		if !ok {
 			d = display{data: notebook.Object{}, metadata: notebook.Object{}}
 		}
-		if d.set(e); e.DisplayID != "" {
+		d.set(e)
+		if e.DisplayID != "" {
 			r.displays[e.DisplayID] = d
 		}
 		output := notebook.Object{"output_type": notebook.DisplayData, "data": d.data, "metadata": d.metadata}

@@ -61,7 +61,8 @@ func Run(ctx context.Context, sandbox *cellrunner.Sandbox, nb *notebook.Notebook
 	r := &run{Options: o, sandbox: sandbox, record: newRecord(nb, len(o.Targets) > 0), session: uuid.NewString()}
 	r.outcome.Started = time.Now()
 	var err error
-	if r.kernel, err = sandbox.NewKernel(cellrunner.KernelOptions{OnLate: r.event}); err != nil {
+	r.kernel, err = sandbox.NewKernel(cellrunner.KernelOptions{OnLate: r.event})
+	if err != nil {
 		return r.outcome, err
 	}
 	if err := r.awaitKernel(ctx); err != nil {
@@ -75,7 +76,8 @@ func Run(ctx context.Context, sandbox *cellrunner.Sandbox, nb *notebook.Notebook
 		if !isRunnable(cell) {
 			continue
 		}
-		if saver.offer(); !r.runCell(ctx, index) {
+		saver.offer()
+		if !r.runCell(ctx, index) {
 			break
 		}
 	}
@@ -177,7 +179,8 @@ func (r *run) judge(cell *notebook.Cell, result *cellrunner.Result, interrupted 
 		o.Exited = true // as papermill takes sys.exit()
 	case !fatal && r.AllowErrors:
 		// An allowed exception is the code's own affair. A fault or a crash still fails the run.
-		if o.Allowed++; o.Failed == nil && (result.Fault != nil || result.StateLost) {
+		o.Allowed++
+		if o.Failed == nil && (result.Fault != nil || result.StateLost) {
 			o.Failed, o.FailedAt = result, o.Ran
 		}
 		return true

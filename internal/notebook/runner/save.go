@@ -67,7 +67,8 @@ func rescue(name string, content []byte) string {
 	if err != nil {
 		return ""
 	}
-	if _, err = f.Write(content); errors.Join(err, f.Close()) != nil {
+	_, err = f.Write(content)
+	if errors.Join(err, f.Close()) != nil {
 		_ = os.Remove(f.Name())
 		return ""
 	}

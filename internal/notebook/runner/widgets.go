@@ -80,7 +80,8 @@ func (w *widgets) updateOutput(m *model, change notebook.Object) {
 // capture makes m claim the output of request, or of none.
 func (w *widgets) capture(m *model, request string) {
 	w.capturing[m.request] = slices.DeleteFunc(w.capturing[m.request], func(other *model) bool { return other == m })
-	if m.request = request; request != "" {
+	m.request = request
+	if request != "" {
 		w.capturing[request] = append(w.capturing[request], m)
 	}
 }

@@ -83,7 +83,8 @@ func control(text string) (size int, token Token) {
 	switch {
 	case len(window) == 1:
 	case window[1] == '[':
-		if size = sequenceEnd(window, 2, 0x3f); size > 2 && window[size-1] >= '@' {
+		size = sequenceEnd(window, 2, 0x3f)
+		if size > 2 && window[size-1] >= '@' {
 			if params := window[2 : size-1]; strings.Trim(params, "0123456789;:") == "" {
 				token = Token{Text: params, Final: window[size-1]}
 			}

@@ -44,8 +44,8 @@ type Editor struct {
 	shown   frame
 	killed  string
 
-	recalled   int     // index in the history; its length while on the draft
-	draft      string  // what was typed before recalling
+	recalled   int     // index in the history; its length while none is recalled
+	unsent     string  // what was typed before recalling
 	query      *string // set during a search
 	offered    bool    // the last key indented a new line
 	autoIndent string  // that indent, until the user changes it

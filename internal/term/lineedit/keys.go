@@ -107,7 +107,8 @@ func readEscape(in *bufio.Reader) (Key, error) {
 		if b < ' ' {
 			return Key{}, in.UnreadByte()
 		}
-		if sequence = append(sequence, b); b >= '@' {
+		sequence = append(sequence, b)
+		if b >= '@' {
 			break
 		}
 	}

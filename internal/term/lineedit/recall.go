@@ -10,12 +10,12 @@ func (e *Editor) moveLine(direction int) {
 	}
 	history := e.options.History
 	if e.recalled == len(history) {
-		e.draft = e.Text()
+		e.unsent = e.Text()
 	}
-	found := e.recall(e.recalled+direction, direction, func(entry string) bool { return strings.HasPrefix(entry, e.draft) && entry != e.Text() })
+	found := e.recall(e.recalled+direction, direction, func(entry string) bool { return strings.HasPrefix(entry, e.unsent) && entry != e.Text() })
 	if !found && direction > 0 && e.recalled < len(history) {
 		e.recalled = len(history)
-		e.buffer.set(e.draft)
+		e.buffer.set(e.unsent)
 	}
 }
 
@@ -47,7 +47,7 @@ func (e *Editor) searchKey(key Key) (taken bool) {
 		runes := []rune(*e.query)
 		*e.query = string(runes[:max(0, len(runes)-1)])
 	default:
-		e.query, e.draft = nil, ""
+		e.query, e.unsent = nil, ""
 		return false
 	}
 	e.recall(from, -1, func(entry string) bool { return strings.Contains(entry, *e.query) })

@@ -159,7 +159,8 @@ func layOut(rows [][]string, headers int) (lines []string) {
 		}
 		for c, text := range row {
 			padding := strings.Repeat(" ", max(0, widths[c]-uniseg.StringWidth(text)))
-			if row[c] = padding + text; textual[c] {
+			row[c] = padding + text
+			if textual[c] {
 				row[c] = text + padding
 			}
 		}

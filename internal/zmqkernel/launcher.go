@@ -1,4 +1,4 @@
-package main
+package zmqkernel
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/internal/usage"
 )
 
 // watchLauncher returns a channel that is closed when the process with the id in text has ended. Nothing
@@ -17,7 +19,7 @@ func watchLauncher(text string) (<-chan struct{}, error) {
 	}
 	pid, err := strconv.ParseInt(text, 10, 32)
 	if err != nil || pid < 0 {
-		return nil, usagef("JPY_PARENT_PID is %q; set it to the launcher's process id, or unset it", text)
+		return nil, usage.Errorf("JPY_PARENT_PID is %q; set it to the launcher's process id, or unset it", text)
 	}
 	if pid == 0 {
 		return nil, nil

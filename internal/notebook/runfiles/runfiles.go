@@ -1,4 +1,5 @@
-package main
+// Package runfiles reads what `run` is given, a notebook and its parameters, and prepares its outputs.
+package runfiles
 
 import (
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
 	"github.com/kern-kernel/kern-kernel/internal/notebook/params"
@@ -18,28 +20,42 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
-// load reads the notebook, sets the language of cfg from it, and injects the parameters.
-func (r *runCommand) load(cfg *cellrunner.Config) (*notebook.Notebook, error) {
+// Files names the files of one run.
+type Files struct {
+	// Input is the notebook or script, or "-" for standard input.
+	Input string
+	// Outputs are the values of -o.
+	Outputs []string
+	// ParameterFiles, Parameters and RawParameters are the values of -f, -p and -r.
+	ParameterFiles, Parameters, RawParameters []string
+	// KeepLanguage says that the user chose the language, so the notebook's own does not count.
+	KeepLanguage bool
+	// Warn is told of what was repaired or assumed. It must be set.
+	Warn func(message string)
+}
+
+// Load reads the notebook, sets the language of cfg from it, and injects the parameters.
+func (f *Files) Load(cfg *cellrunner.Config) (*notebook.Notebook, error) {
 	var nb *notebook.Notebook
-	err := withContent(r.input, notebook.MaxSize, func(data []byte) (err error) {
+	err := withContent(f.Input, notebook.MaxSize, func(data []byte) (err error) {
 		var notes []string
-		nb, notes, err = notebook.Parse(r.input, data)
+		nb, notes, err = notebook.Parse(f.Input, data)
 		for _, note := range notes {
-			r.console.Warn(r.input + ": " + note)
+			f.Warn(f.Input + ": " + note)
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if name := nb.Language(); name != "" && !r.box.given("language") {
+	if name := nb.Language(); name != "" && !f.KeepLanguage {
 		lang := language.ForAlias(name)
 		if lang == nil {
-			return nil, fmt.Errorf("cannot run %s: its language is %.40q, and only Python, JavaScript and bash can run; if that is wrong, give --language", r.input, name)
+			return nil, fmt.Errorf("cannot run %s: its language is %.40q, and only Python, JavaScript and bash can run; if that is wrong, give --language", f.Input, name)
 		}
 		cfg.Language = cellrunner.Language(lang.Name)
 	}
-	return nb, r.inject(nb, language.Named(cfg.Language))
+	return nb, f.inject(nb, language.Named(cfg.Language))
 }
 
 func withContent(path string, limit int64, use func([]byte) error) error {
@@ -49,7 +65,7 @@ func withContent(path string, limit int64, use func([]byte) error) error {
 		path = "standard input"
 		data, err = textfile.ReadAll(os.Stdin, limit)
 	} else {
-		data, err = textfile.Read(expandHome(path), limit)
+		data, err = textfile.Read(hostpath.ExpandHome(path), limit)
 	}
 	if err == nil {
 		err = use(data)
@@ -61,13 +77,13 @@ func withContent(path string, limit int64, use func([]byte) error) error {
 }
 
 // inject applies the files, then -p, then -r, which is papermill's order.
-func (r *runCommand) inject(nb *notebook.Notebook, lang *language.Language) error {
-	if lang.Syntax == nil && len(r.files)+len(r.values)+len(r.raw) > 0 {
+func (f *Files) inject(nb *notebook.Notebook, lang *language.Language) error {
+	if lang.Syntax == nil && len(f.ParameterFiles)+len(f.Parameters)+len(f.RawParameters) > 0 {
 		return fmt.Errorf("%s cells share no variables, so they take no parameters; use --env NAME=VALUE", lang.Name)
 	}
-	set := params.Set{Language: lang, Warn: r.console.Warn}
-	files, pairs := slices.Clone(r.files), []string{}
-	for _, value := range r.values {
+	set := params.Set{Language: lang, Warn: f.Warn}
+	files, pairs := slices.Clone(f.ParameterFiles), []string{}
+	for _, value := range f.Parameters {
 		if !strings.Contains(value, "=") && slices.Contains([]string{".json", ".yaml", ".yml"}, extension(value)) {
 			files = append(files, value)
 		} else {
@@ -84,7 +100,7 @@ func (r *runCommand) inject(nb *notebook.Notebook, lang *language.Language) erro
 			return fmt.Errorf("-p: %w", err)
 		}
 	}
-	for _, pair := range r.raw {
+	for _, pair := range f.RawParameters {
 		if err := set.AddRaw(pair); err != nil {
 			return fmt.Errorf("-r: %w", err)
 		}
@@ -97,17 +113,18 @@ func extension(path string) string { return strings.ToLower(filepath.Ext(path)) 
 
 func isStdout(path string) bool { return path == "-" || path == "/dev/stdout" }
 
-func (r *runCommand) savesToStdout() bool { return slices.ContainsFunc(r.outputs, isStdout) }
+// SavesToStdout reports whether standard output is one of the outputs.
+func (f *Files) SavesToStdout() bool { return slices.ContainsFunc(f.Outputs, isStdout) }
 
-// targets checks each -o, and returns how to save to it.
-func (r *runCommand) targets(cfg cellrunner.Config) (targets []runner.Target, err error) {
+// Targets checks each output, and returns how to save to it.
+func (f *Files) Targets(cfg cellrunner.Config) (targets []runner.Target, err error) {
 	writable := []string{cfg.Workspace}
 	for _, mount := range cfg.Mounts {
 		if !mount.ReadOnly {
 			writable = append(writable, mount.Source)
 		}
 	}
-	for _, path := range r.outputs {
+	for _, path := range f.Outputs {
 		target := runner.Target{Name: path, Render: func(nb *notebook.Notebook, _ runner.Outcome) []byte { return nb.Marshal() }}
 		switch ext := extension(path); {
 		case path == os.DevNull:
@@ -121,11 +138,11 @@ func (r *runCommand) targets(cfg cellrunner.Config) (targets []runner.Target, er
 			targets = append(targets, target)
 			continue
 		case ext == ".html", ext == ".htm":
-			target.Render = r.renderReport(cfg.Workspace)
+			target.Render = f.renderReport(cfg.Workspace)
 		case ext != ".ipynb" && ext != ".json" && ext != "":
 			return nil, fmt.Errorf("cannot write %s: the output is a notebook (.ipynb) or a report (.html)", path)
 		}
-		file, err := outfile.Prepare(expandHome(path), writable)
+		file, err := outfile.Prepare(hostpath.ExpandHome(path), writable)
 		if err != nil {
 			return nil, fmt.Errorf("cannot write %s: %w", path, err)
 		}
@@ -135,10 +152,10 @@ func (r *runCommand) targets(cfg cellrunner.Config) (targets []runner.Target, er
 	return targets, nil
 }
 
-func (r *runCommand) renderReport(workspace string) func(*notebook.Notebook, runner.Outcome) []byte {
+func (f *Files) renderReport(workspace string) func(*notebook.Notebook, runner.Outcome) []byte {
 	return func(nb *notebook.Notebook, outcome runner.Outcome) []byte {
 		o := report.Options{
-			Name:   filepath.Base(r.input),
+			Name:   filepath.Base(f.Input),
 			Status: outcome.Started.Format("2006-01-02 15:04 MST") + " · " + outcome.String(),
 			Failed: outcome.Failed != nil || outcome.Interrupted || outcome.Ended.IsZero(),
 		}
@@ -148,4 +165,12 @@ func (r *runCommand) renderReport(workspace string) func(*notebook.Notebook, run
 		}
 		return report.Render(nb, o)
 	}
+}
+
+// Folder returns the folder of the input, or the current one if the input is a pipe.
+func (f *Files) Folder() string {
+	if dir := filepath.Dir(f.Input); dir != "/dev" && dir != "/dev/fd" && dir != "/proc/self/fd" {
+		return dir
+	}
+	return "."
 }

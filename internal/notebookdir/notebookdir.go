@@ -1,4 +1,5 @@
-package main
+// Package notebookdir chooses the workspace for a notebook's folder.
+package notebookdir
 
 import (
 	"crypto/sha256"
@@ -12,13 +13,14 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
-// useFolder makes a notebook's folder the workspace, unless one was given. A folder that no box may see,
+// Use makes a notebook's folder the workspace, unless one was given. A folder that no box may see,
 // such as the home folder, gets a lasting workspace of its own instead, and the notice says where.
-func useFolder(cfg *cellrunner.Config, dir string) (notice string, err error) {
+func Use(cfg *cellrunner.Config, dir string) (notice string, err error) {
 	if cfg.Workspace != "" {
 		return "", nil
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return "", err
 	}
 	if err := warmbox.CheckSource(dir); !errors.Is(err, warmbox.ErrPolicy) {
@@ -26,7 +28,8 @@ func useFolder(cfg *cellrunner.Config, dir string) (notice string, err error) {
 		return "", err
 	}
 	data, err := hostdirs.Data()
-	if data = filepath.Join(data, "workspaces"); err == nil {
+	data = filepath.Join(data, "workspaces")
+	if err == nil {
 		err = os.MkdirAll(data, 0o700)
 	}
 	if err != nil {

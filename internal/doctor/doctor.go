@@ -1,0 +1,160 @@
+// Package doctor starts real boxes, and reports what works on this machine and how to fix the rest.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// The values of a check's status. A note is something missing that not everyone needs.
+const (
+	checkOK     = "ok"
+	checkNote   = "note"
+	checkFailed = "failed"
+)
+
+type check struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix"`
+}
+
+// Report is what Run found. Its JSON form is that of `doctor --json`.
+type Report struct {
+	OK      bool           `json:"ok"`
+	Version string         `json:"version"`
+	Engine  warmbox.Engine `json:"engine"`
+	Checks  []check        `json:"checks"`
+}
+
+// Run tries each language. Report.OK says that cells in the language of cfg can run.
+func Run(ctx context.Context, cfg cellrunner.Config, version string) (Report, error) {
+	d := Report{Version: version}
+	var box *cellrunner.Status
+	var languages []check
+	for _, lang := range language.All() {
+		chosen := lang.Name == string(cfg.Language)
+		status, notes, err := tryLanguage(ctx, cfg, lang)
+		switch {
+		case errors.Is(err, cellrunner.ErrInvalid) || ctx.Err() != nil:
+			return d, err
+		case err != nil && chosen:
+			languages = append(languages, check{lang.Name, checkFailed, "cells cannot run", err.Error()})
+		case err != nil:
+			languages = append(languages, check{lang.Name, checkNote, "cells cannot run", err.Error()})
+		default:
+			d.OK = d.OK || chosen
+			languages = slices.Concat(languages, languageChecks(status, cfg), notes)
+			if box == nil {
+				box = &status
+			}
+		}
+	}
+	if box != nil {
+		d.Engine, d.Checks = box.Engine, boxChecks(*box, cfg)
+	}
+	d.Checks = append(d.Checks, languages...)
+	return d, nil
+}
+
+// tryLanguage runs a cell in a real box.
+func tryLanguage(ctx context.Context, cfg cellrunner.Config, lang *language.Language) (cellrunner.Status, []check, error) {
+	name := cellrunner.Language(lang.Name)
+	if name != cfg.Language {
+		cfg.Setup = "" // it would run again for each, and its failure would hide theirs
+	}
+	cfg.Language, cfg.Ephemeral, cfg.Rollback, cfg.Prewarm, cfg.SkipFiles = name, false, false, 0, true
+	sandbox, err := cellrunner.Open(ctx, cfg)
+	if err != nil {
+		return cellrunner.Status{}, nil, err
+	}
+	defer sandbox.Close()
+	kernel, err := sandbox.NewKernel(cellrunner.KernelOptions{})
+	if err != nil {
+		return cellrunner.Status{}, nil, err
+	}
+	result, err := kernel.Run(ctx, cellrunner.Cell{Code: lang.Probe})
+	switch {
+	case err != nil:
+	case result.Fault != nil:
+		err = result.Fault
+	case result.Stdout != "42\n":
+		err = fmt.Errorf("a test cell printed %q and %q instead of 42; check the interpreter outside the box", result.Stdout, result.Stderr)
+	}
+	status := kernel.Status()
+	if err != nil || !lang.Warm() || lang.Shim.FindUncompiled == "" || cfg.Image != "" {
+		return status, nil, err
+	}
+	return status, bytecodeChecks(ctx, kernel, lang.Shim, status.Interpreter), nil
+}
+
+// bytecodeChecks notes packages that every box has to compile again, since it cannot write beside them.
+func bytecodeChecks(ctx context.Context, kernel *cellrunner.Kernel, shim *language.Shim, interpreter string) []check {
+	result, err := kernel.Run(ctx, cellrunner.Cell{Code: shim.FindUncompiled})
+	if err != nil || result.Stdout == "" {
+		return nil
+	}
+	return []check{{"bytecode", checkNote, "the installed packages have none, so every box imports them slowly",
+		fmt.Sprintf(shim.CompileAdvice, interpreter, result.Stdout)}}
+}
+
+func boxChecks(s cellrunner.Status, cfg cellrunner.Config) []check {
+	const getKern = "Install kern with `pip install kern-sandbox`, or set KERN_BIN."
+	engine := check{"engine", checkOK, string(s.Engine) + ": a box started and ran a cell", ""}
+	fixLimit := "For hard caps, run under a delegated cgroup v2, as in `systemd-run --user --scope -p Delegate=yes kern-kernel ...`."
+	if s.Engine == warmbox.EngineBuiltin {
+		fixLimit = "For hard caps, use the kern engine on a machine with delegated cgroup v2."
+		if cfg.Engine != warmbox.EngineBuiltin {
+			engine.Status, engine.Fix = checkNote, "kern was not found; it adds images, profiles, egress lists and cgroup limits. "+getKern
+		}
+	}
+	limit := func(name, value, by string) check {
+		if by == "watchdog" {
+			return check{name, checkNote, value + ", enforced by the watchdog, which samples, so a burst can overshoot", fixLimit}
+		}
+		return check{name, checkOK, value + ", enforced by a " + by, ""}
+	}
+	return []check{
+		engine,
+		limit("memory", units.FormatSize(s.Limits.Memory), s.Limits.MemoryBy),
+		limit("pids", fmt.Sprint(s.Limits.Pids), s.Limits.PidsBy),
+		{"timeout", checkOK, units.FormatDuration(cfg.Timeout) + " for each cell, enforced by the host", ""},
+		{"output", checkOK, units.FormatSize(s.MaxOutput) + " for each stream and cell, enforced by the host", ""},
+	}
+}
+
+func languageChecks(s cellrunner.Status, cfg cellrunner.Config) []check {
+	checks := []check{{string(s.Language), checkOK, strings.TrimSpace(s.Version + " " + s.Interpreter), ""}}
+	switch {
+	case s.Shell == cellrunner.ShellIPython:
+		checks = append(checks, check{"shell", checkOK, "ipython " + s.ShellVersion, ""})
+	case s.Shell != "" && cfg.Shell == cellrunner.ShellAuto:
+		checks = append(checks, check{"shell", checkNote, "plain, since this Python has no IPython",
+			"For every magic and for widgets, run `" + s.Interpreter + " -m pip install ipython`."})
+	case s.Shell != "":
+		checks = append(checks, check{"shell", checkOK, string(s.Shell), ""})
+	}
+	return checks
+}
+
+// Print writes the report for a person.
+func (d Report) Print(w io.Writer) {
+	fmt.Fprintln(w, "kern-kernel", d.Version)
+	for i, c := range d.Checks {
+		fmt.Fprintf(w, "%-7s %-8s %s\n", c.Status, c.Name, c.Detail)
+		if c.Fix != "" && !slices.ContainsFunc(d.Checks[:i], func(earlier check) bool { return earlier.Fix == c.Fix }) {
+			const indent = "                 "
+			fmt.Fprintln(w, indent+strings.ReplaceAll(c.Fix, "\n", "\n"+indent))
+		}
+	}
+}

@@ -1,0 +1,126 @@
+// Package zmqkernel is the process that Jupyter starts: one kernel, served over ZeroMQ.
+package zmqkernel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/jupyter"
+	"github.com/kern-kernel/kern-kernel/internal/notebookdir"
+	"github.com/kern-kernel/kern-kernel/internal/usage"
+	"github.com/kern-kernel/kern-kernel/kernelproto"
+)
+
+// Options configure Run. All are required.
+type Options struct {
+	ConnectionFile string
+	Config         cellrunner.Config
+	// Version is kern-kernel's own.
+	Version string
+	Logger  *slog.Logger
+	// Interrupts each interrupt the running cell.
+	Interrupts <-chan os.Signal
+}
+
+// Run serves until ctx ends, a client asks for a shutdown, or the process that JPY_PARENT_PID names ends.
+func Run(ctx context.Context, o Options) error {
+	connection, err := kernelproto.ReadConnectionFile(o.ConnectionFile)
+	if err != nil {
+		return usage.Errorf("%v", err)
+	}
+	// Bind before all else: a client that is refused waits 100 ms before it tries again.
+	session := kernelproto.NewSession()
+	server, err := kernelproto.Listen(connection, session, o.Logger)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	// A request is a chain of short steps, and a second thread would only be woken to find nothing to do.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
+
+	launcherGone, err := watchLauncher(os.Getenv("JPY_PARENT_PID"))
+	if err != nil {
+		return err
+	}
+
+	// The heartbeat is answered from here on; messages wait until the sandbox has been opened.
+	var k *jupyter.Kernel
+	opened := make(chan struct{})
+	server.Serve(func(channel kernelproto.Channel, m *kernelproto.Message, from *kernelproto.Client) {
+		<-opened
+		if k != nil {
+			k.Handle(channel, m, from)
+		}
+	})
+	shutdown, requestShutdown := context.WithCancel(ctx)
+	defer requestShutdown()
+	k, sandbox, err := openKernel(ctx, o.Config, append(connection.SocketFiles(), o.ConnectionFile), jupyter.Options{
+		Language: o.Config.Language, Version: o.Version, Session: session, Logger: o.Logger,
+		Publish: server.Publish, SeparateChannels: true,
+		OnShutdown: func(bool) { requestShutdown() }, // to restart, the launcher starts a new process
+	})
+	close(opened)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+
+	for shutdown.Err() == nil {
+		select {
+		case <-o.Interrupts:
+			k.Interrupt()
+		case <-launcherGone:
+			o.Logger.Warn("shutting down, because the process that launched this kernel has ended")
+			requestShutdown()
+		case <-shutdown.Done():
+		}
+	}
+	err = k.Close()
+	if sandbox != nil {
+		err = errors.Join(err, sandbox.Close())
+	}
+	return err
+}
+
+// openKernel starts a kernel over the current folder, whose box cannot reach the private files. If no
+// sandbox can be had on this machine, it returns none, and a kernel whose cells say why.
+func openKernel(ctx context.Context, cfg cellrunner.Config, private []string, opts jupyter.Options) (*jupyter.Kernel, *cellrunner.Sandbox, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot find the notebook's folder: %w", err)
+	}
+	opts.Notice, err = notebookdir.Use(&cfg, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, path := range private {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		cfg.Hide = append(cfg.Hide, path)
+	}
+	cfg.SkipFiles = true
+
+	sandbox, err := cellrunner.Open(ctx, cfg)
+	if fault, ok := errors.AsType[*cellrunner.Fault](err); ok {
+		return jupyter.NewUnavailable(fault, opts), nil, nil
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	k, err := jupyter.New(sandbox, opts)
+	if err != nil {
+		return nil, nil, errors.Join(err, sandbox.Close())
+	}
+	return k, sandbox, nil
+}
