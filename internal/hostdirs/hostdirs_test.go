@@ -3,6 +3,7 @@ package hostdirs
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -53,7 +54,7 @@ func TestAPlantedTempFolderIsRefused(t *testing.T) {
 	if err := os.Symlink(t.TempDir(), dir); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := NewScratch("workspace"); err == nil {
-		t.Fatal("a link was taken for the user's own folder")
+	if _, err := NewScratch("workspace"); err == nil || !strings.Contains(err.Error(), dir) {
+		t.Fatalf("a link in place of the user's own folder gave %v", err)
 	}
 }

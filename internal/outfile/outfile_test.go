@@ -35,7 +35,7 @@ func checkContent(t *testing.T, path, want string) {
 	}
 }
 
-func TestKeepsTheModeAndLeavesNoDraft(t *testing.T) {
+func TestKeepsTheModeAndLeavesNoTemporaryFile(t *testing.T) {
 	layOut(t)
 	f := prepare(t, "private/secret")
 	checkContent(t, "private/secret", "secret")

@@ -39,7 +39,7 @@ func TestHistoryKeepsTheLatestAndSkipsDamage(t *testing.T) {
 func TestHistoryIsNotSavedInsideTheWorkspace(t *testing.T) {
 	workspace := t.TempDir()
 	t.Setenv("XDG_DATA_HOME", workspace+"/data")
-	if h, err := openHistory(cellrunner.Python, workspace); err == nil || h.path != "" {
+	if h, err := openHistory(cellrunner.Python, workspace); err == nil || !strings.Contains(err.Error(), "inside the workspace") || h.path != "" {
 		t.Fatalf("got the path %q and the error %v", h.path, err)
 	}
 }

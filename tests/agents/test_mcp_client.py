@@ -172,6 +172,7 @@ def test_languages_and_ephemeral_runs(server):
     assert server.run("[[ a == a ]] && echo bash", language="bash") == "bash"
     assert server.run("echo $0; exit 3", language="sh", failing=True) == "sh\n[exit 3]"
     assert server.run("warm", language=None, timeout_s=None) == "'python'"
+    assert server.run("warm", timeout_s=0) == "'python'"
 
     assert "gone" in server.text("restart")
     assert server.run("'warm' in globals()") == "False"

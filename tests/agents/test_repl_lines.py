@@ -165,6 +165,11 @@ def test_piped_source_goes_on_after_a_failure_and_exits_with_it(user):
     assert done.stdout == "2\n" and "ZeroDivisionError" in done.stderr
 
 
+def test_a_clean_exit_in_piped_source_is_not_an_exit_code(user):
+    assert user.kern_kernel("repl", input="raise SystemExit\n2\n", status=0).stdout == "2\n"
+    user.kern_kernel("repl", input="1 / 0\nraise SystemExit\n", status=1)
+
+
 @pytest.mark.parametrize(
     ("language", "source"),
     [

@@ -175,3 +175,15 @@ def test_node(start):
     t.enter("return 2 * n", "...   return 2 * n", "...")
     t.enter("}", "... }", ">>>")
     t.enter("twice(21)", "42", ">>>")
+
+
+@pytest.mark.parametrize(
+    ("flags", "network"),
+    [
+        ([], "network off,"),
+        (["--network"], "network on,"),
+        (["--engine", "kern", "--egress-allow", "a.test"], "network only a.test,"),
+    ],
+)
+def test_the_greeting_describes_the_network(start, flags, network):
+    assert network in start(*flags).tmux("capture-pane", "-p", "-J")

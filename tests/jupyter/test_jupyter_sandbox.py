@@ -41,6 +41,14 @@ def test_one_ephemeral_cell_leaves_the_warm_state_alone(start):
     assert kernel.run("x").result == "'warm'"
 
 
+def test_a_warning_is_shown_once_in_the_first_cell(start, user):
+    (user.work / "store").mkdir()
+    (user.work / ".git").symlink_to("store")
+    kernel = start()
+    assert kernel.run("1").text("stderr").count("is a symbolic link") == 1
+    assert kernel.run("2").text("stderr") == ""
+
+
 def test_status_and_restart(start, engine, user):
     kernel = start("--memory", "300m")
     kernel.run("x = 1")

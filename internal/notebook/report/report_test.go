@@ -15,12 +15,15 @@ func body(t *testing.T, metadata, cell string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, main, _ := strings.Cut(string(Render(nb, Options{ReadFile: func(name string) ([]byte, error) {
+	_, main, found := strings.Cut(string(Render(nb, Options{ReadFile: func(name string) ([]byte, error) {
 		if name != "a b.png" {
 			return nil, fs.ErrNotExist
 		}
 		return []byte("file"), nil
 	}})), "<main>")
+	if !found {
+		t.Fatal("the page has no main element")
+	}
 	return main
 }
 
@@ -53,6 +56,9 @@ func TestOutputCannotAct(t *testing.T) {
 		`<style>@import '//example.com';</style><meta http-equiv=refresh content=0><svg onload=go()></svg><form action=x></form>`
 	for _, mime := range []string{"text/html", "text/markdown", "text/plain", "image/svg+xml", "image/png", "application/javascript"} {
 		got := body(t, "", showing(`"`+mime+`": "`+markup+`"`))
+		if !strings.Contains(got, `class="output`) {
+			t.Errorf("%s gave no output to check: %s", mime, got)
+		}
 		for _, banned := range []string{"<script", "<iframe", "<style", "<meta", "<svg", "<form", `src="x"`, `onerror="`, `href="javascript`} {
 			if strings.Contains(got, banned) {
 				t.Errorf("%s kept %s: %s", mime, banned, got)
