@@ -56,7 +56,7 @@ The box flags hold for every kernel and run; no request can loosen them. Each fl
 	own := &boxFlags{set: o.flags()}
 	cmd.Flags().AddFlagSet(own.set)
 	defaults := notebookDefaults
-	defaults.workspace, defaults.reportsWarnings = "a temporary one for each kernel", true
+	defaults.workspace, defaults.reportsWarnings = "a temporary one for each kernel", true // in each kernel's first cell
 	box := addBoxFlags(cmd, defaults)
 	prewarm := cmd.Flags().Lookup("prewarm")
 	prewarm.Usage, prewarm.DefValue = "keep N started kernels, and N boxes for runs", "1"
