@@ -12,6 +12,7 @@ only what the interpreter has already loaded or has built in.
 
 from __future__ import annotations
 
+import gc
 import sys
 from posix import _exit
 
@@ -27,12 +28,17 @@ if TYPE_CHECKING:
 
 def main() -> None:
     """Serve the host until it says to stop. Ends the process."""
+    gc.disable()  # what the start makes lasts, so collecting it would be wasted
     interpreter = Interpreter()
     hooks = ImportHooks(interpreter.output.stderr.write)
     common.apply(hooks, interpreter)
     shell = _start_shell(hooks, interpreter)
     paths.add_working_folder()
     guard.seal()
+    # This pair moves it all to the oldest generation, where cells can still see it.
+    gc.freeze()
+    gc.unfreeze()
+    gc.enable()
     interpreter.serve(shell)
 
 

@@ -164,3 +164,8 @@ def test_a_spare_reads_pth_files_that_came_while_it_waited(start_shim, tmp_path)
     (tmp_path / ".deps/extra/linked.py").write_text("VALUE = 3")
     (tmp_path / ".deps/extra.pth").write_text("extra\n")
     assert shim.run("import linked; linked.VALUE").result == "3"
+
+
+def test_the_start_hides_nothing_from_the_collector(shim):
+    code = "import gc, os\ngc.isenabled(), any(item is os.environ for item in gc.get_objects())"
+    assert shim.run(code).result == "(True, True)"

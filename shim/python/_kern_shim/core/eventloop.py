@@ -44,6 +44,8 @@ class EventLoop:
         self._idle = False
         self._policy: object = None  # the one that was told of the loop
         self._cancelled = -1  # the latest request whose task an interrupt has cancelled
+        self._readable = select.poll()
+        self._readable.register(wire.CONTROL, select.POLLIN)
         self._open()
         state.after_resume.append(self._renew)
 
@@ -54,12 +56,9 @@ class EventLoop:
             self._loop = asyncio.SelectorEventLoop()
         finally:
             logger.disabled = was_disabled
-        self._watch()
+        self._adopt()
 
-    def _watch(self) -> None:
-        self._readable = select.poll()
-        self._readable.register(wire.CONTROL, select.POLLIN)
-        self._readable.register(self._loop._selector.fileno(), select.POLLIN)
+    def _adopt(self) -> None:
         self.is_default = False
         if self.on_main_thread():
             self._make_default()
@@ -87,11 +86,6 @@ class EventLoop:
             self._make_default()
         if connection.requests:
             return
-        # With nothing to do, one poll stands in for the loop: its selector is itself a descriptor.
-        if not loop._ready and not loop._scheduled:
-            ready = self._readable.poll()
-            if len(ready) == 1 and ready[0][0] == wire.CONTROL:
-                return
         loop.add_reader(wire.CONTROL, loop.stop)
         try:
             self._idle = True
@@ -106,7 +100,7 @@ class EventLoop:
         """Tell whether a task that does not yield keeps the host's next request from being read."""
         if not self._idle or asyncio.current_task(self._loop) is None:
             return False
-        return any(fd == wire.CONTROL for fd, _ in self._readable.poll(0))
+        return bool(self._readable.poll(0))
 
     def run(self, cell: Coroutine[Any, Any, Any]) -> Any:
         """Run a cell that awaits, and serve comms meanwhile."""
@@ -204,7 +198,7 @@ class EventLoop:
             import signal
 
             signal.set_wakeup_fd(loop._csock.fileno())
-        self._watch()
+        self._adopt()
 
 
 def _thread_context() -> contextvars.Context | None:
