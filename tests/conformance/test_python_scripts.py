@@ -33,3 +33,17 @@ def test_a_script_spawns_workers_and_has_its_source(user, command, traceback):
     done = user.kern_kernel(*command, "job.py", status=1)
     assert done.stdout.startswith("12\ndef scale(x): return x * FACTOR\nclass Empty: pass\n")
     assert traceback in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("shell", ["plain", "ipython"])
+def test_a_script_keeps_its_imports_after_a_rollback(user, shell):
+    cells = [
+        "import os, sys\nlap = 1",
+        "%kern checkpoint a",
+        "lap = 2",
+        "%kern rollback a",
+        "print(lap, os.path.basename(__file__), sys.path.count(os.path.dirname(__file__)))",
+    ]
+    (user.work / "job.py").write_text("".join(f"# %%\n{cell}\n" for cell in cells))
+    done = user.kern_kernel("run", "--shell", shell, "job.py")
+    assert done.stdout.endswith("1 job.py 1\n")
