@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"testing"
 	"time"
 
@@ -76,6 +77,15 @@ threading.Thread(target=threading.Event().wait, name="poller", daemon=True).star
 	})
 }
 
+func TestAScriptKeepsItsNamesAcrossARollback(t *testing.T) {
+	k := kernel(t, builtin(t))
+	for _, code := range []string{"import os, sys", "%kern checkpoint a", "%kern rollback a"} {
+		equal(t, run(t, k, cell{Code: code, File: "/workspace/job.py"}).Success, true)
+	}
+	r := run(t, k, cell{Code: "print(os.path.basename(__file__), sys.path.count('/workspace') < 3)", File: "/workspace/job.py"})
+	equal(t, describe(r), describe(&result{Stdout: "job.py True\n"}))
+}
+
 func TestTeardownIsTheFallback(t *testing.T) {
 	cfg := builtin(t)
 	cfg.Rollback = true
@@ -101,7 +111,12 @@ func TestCopiesShareTheirPages(t *testing.T) {
 	if used := k.Status().Usage.Memory; used < 100e6 || used > 150e6 {
 		t.Errorf("five copies of 100 MB count as %d", used)
 	}
-	equal(t, ok(t, k, "import time\ntime.sleep(0.3)\nlen(data)"), "100000000") // long enough for the watchdog to look
+	// The fault's peak is the watchdog's own count: 200 MB and the interpreter, not 600.
+	r := run(t, k, cell{Code: "import time\nmore = b'y' * 100_000_000\ntime.sleep(60)"})
+	wantFault(t, r, cellrunner.FaultOOM, 137)
+	if !regexp.MustCompile(`a peak of (1[6-9]\d|2[0-4]\d)[.m]`).MatchString(r.Fault.Message) {
+		t.Error(r.Fault.Message)
+	}
 }
 
 func TestOtherKernelsRefuseCheckpoints(t *testing.T) {

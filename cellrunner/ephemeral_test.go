@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
@@ -99,4 +100,44 @@ func TestAHundredRunsAtOnceLeaveNothing(t *testing.T) {
 		equal(t, openDescriptors(t), descriptors)
 		equal(t, fmt.Sprint(leftovers()), fmt.Sprint(files))
 	}
+}
+
+func TestAReservedBoxIsUsedOnceAndNotReplaced(t *testing.T) {
+	sandbox := open(t, configFor(t, warmbox.EngineBuiltin))
+	reserved := sandbox.Reserve()
+	must(t, reserved.Ready(t.Context()))
+	before := descendants(os.Getpid())
+	run(t, reserved, cell{Code: "import time\nprint('go')\ntime.sleep(0.1)", OnEvent: whenPrinted(func() {
+		equal(t, fmt.Sprint(descendants(os.Getpid())), fmt.Sprint(before))
+	})})
+	equal(t, reserved.Alive(), false)
+	eventually(t, "no box", func() bool { return len(descendants(os.Getpid())) == 0 })
+
+	dead := sandbox.Reserve()
+	must(t, dead.Ready(t.Context()))
+	must(t, syscall.Kill(descendants(os.Getpid())[0], syscall.SIGKILL))
+	eventually(t, "the reservation dead", func() bool { return !dead.Alive() })
+	equal(t, ok(t, dead, "6 * 7"), "42")
+	must(t, dead.Close())
+}
+
+func TestWarningsReachTheUserOnce(t *testing.T) {
+	cfg := builtin(t)
+	cfg.Workspace = t.TempDir()
+	must(t, os.Symlink(t.TempDir(), filepath.Join(cfg.Workspace, ".git")))
+	sandbox := open(t, cfg)
+	k, err := sandbox.NewKernel(cellrunner.KernelOptions{})
+	must(t, err)
+	equal(t, run(t, k, cell{Code: "1", Silent: true}).Stderr, "")
+	for _, on := range []runner{sandbox, k} {
+		contains(t, run(t, on, cell{Code: "1"}).Stderr, ".git")
+		equal(t, run(t, on, cell{Code: "1"}).Stderr, "")
+	}
+
+	heard := ""
+	cfg.OnWarning = func(warning string) { heard += warning }
+	r, err := cellrunner.RunOnce(t.Context(), cfg, cell{Code: "1"})
+	must(t, err)
+	equal(t, r.Stderr, "")
+	equal(t, heard, sandbox.Warnings()[0])
 }

@@ -3,8 +3,12 @@ package cellrunner_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,30 +17,66 @@ import (
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 )
 
-// anyCall makes one of a kernel's calls, chosen at random.
-func anyCall(ctx context.Context, k *cellrunner.Kernel, random *rand.Rand, onEvent func(cellrunner.Event)) (err error) {
-	cells := []string{
-		"1", "input()", spin, "import os; os._exit(3)", "%kern status", "%%kern ephemeral\nimport os\nos.system('yes | head -99999 &')",
-		"import threading\nthreading.Timer(0.01, print).start()",
-	}
-	switch n := random.IntN(6 + len(cells)); n {
+// racingCells gives what each cell prints, and how it fails, when nothing gets in its way.
+var racingCells = []struct{ code, prints, failure string }{
+	{"print(6 * 7)", "42\n", ""},
+	{"print(input())", "typed\n", ""},
+	{spin, "", "SandboxTimeout"},
+	{"import os; os._exit(3)", "", "InterpreterDied"},
+	{"%kern status", "engine       builtin", ""},
+	{"%%kern ephemeral\nimport os\nos.system('echo go; yes | head -99999 &')", "go\n", ""},
+	{"import threading\nthreading.Timer(0.01, print).start()", "", ""},
+}
+
+// anyCall makes one of a kernel's calls, chosen at random. Its error is one that the call gave, or else
+// says what is wrong with the outcome.
+func anyCall(ctx context.Context, k *cellrunner.Kernel, random *rand.Rand, onEvent func(cellrunner.Event)) error {
+	switch n := random.IntN(6 + len(racingCells)); n {
 	case 0:
-		err = k.Restart(ctx)
+		return k.Restart(ctx)
 	case 1:
 		k.Interrupt()
+		return nil
 	case 2:
-		err = k.SendComm(ctx, cellrunner.Comm{Kind: cellrunner.CommOpen, ID: "c", TargetName: "none"}, nil, onEvent)
+		return k.SendComm(ctx, cellrunner.Comm{Kind: cellrunner.CommOpen, ID: "c", TargetName: "none"}, nil, onEvent)
 	case 3:
-		err = k.Checkpoint(ctx, "saved")
+		return k.Checkpoint(ctx, "saved")
 	case 4:
-		_, err = k.Rollback(ctx, "saved")
+		_, err := k.Rollback(ctx, "saved")
+		return err
 	case 5:
-		_, err = k.Complete(ctx, "pr", 2)
+		found, err := k.Complete(ctx, "prin", 4)
+		if err == nil && len(found.Matches) > 0 && !slices.Equal(found.Matches, []string{"print"}) {
+			return fmt.Errorf("completed to %q", found.Matches)
+		}
+		return err
 	default:
-		answer := func(context.Context, cellrunner.Prompt) (string, error) { return "", nil }
-		_, err = k.Run(ctx, cell{Code: cells[n-6], OnEvent: onEvent, Input: answer})
+		return runRacingCell(ctx, k, n-6, onEvent)
 	}
-	return err
+}
+
+func runRacingCell(ctx context.Context, k *cellrunner.Kernel, n int, onEvent func(cellrunner.Event)) error {
+	want := racingCells[n]
+	answer := func(context.Context, cellrunner.Prompt) (string, error) { return "typed", nil }
+	r, err := k.Run(ctx, cell{Code: want.code, OnEvent: onEvent, Input: answer})
+	if err != nil {
+		return err
+	}
+	failure := r.Failure()
+	if failure == nil && want.failure == "" && strings.Contains(r.Stdout, want.prints) {
+		return nil
+	}
+	// Another caller may interrupt or restart any cell, and a busy machine may hold it past its deadline.
+	if failure != nil && slices.Contains([]string{want.failure, "KeyboardInterrupt", "SandboxKilled", "SandboxTimeout"}, failure.Name) {
+		return nil
+	}
+	return fmt.Errorf("%s\ngave %s", want.code, describe(r))
+}
+
+// mayComeOfARace lists the errors that one caller can cause another.
+func mayComeOfARace(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || regexp.MustCompile(
+		`^interrupted$|there is no checkpoint|its kernel was stopped or restarted|The rollback failed`).MatchString(err.Error())
 }
 
 func TestCallsThatRaceEachOtherAndCloseLeaveNothing(t *testing.T) {
@@ -60,8 +100,10 @@ func TestCallsThatRaceEachOtherAndCloseLeaveNothing(t *testing.T) {
 			callers.Go(func() {
 				for random := rand.New(rand.NewPCG(uint64(round), uint64(caller))); !closing.Load(); made.Add(1) {
 					ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(1000))*time.Millisecond)
-					if err := anyCall(ctx, k, random, onEvent); errors.Is(err, cellrunner.ErrClosed) && !closing.Load() {
-						t.Error("an open kernel said that it was closed")
+					err := anyCall(ctx, k, random, onEvent)
+					closedMeanwhile := errors.Is(err, cellrunner.ErrClosed) && closing.Load()
+					if err != nil && !closedMeanwhile && !mayComeOfARace(err) {
+						t.Error(err)
 					}
 					cancel()
 				}

@@ -57,19 +57,23 @@ func (s *scheduler) acquire(ctx context.Context, lane lane) (*ticket, error) {
 		return nil, err
 	}
 	t := newTicket(lane)
+	s.mu.Lock()
 	s.enqueue(t)
+	s.mu.Unlock()
 	return t, s.await(ctx, t, nil)
 }
 
 // preempt acquires the kernel from whoever holds it: it interrupts, waits a moment, and then aborts.
 // If final, every other request is refused from now on.
 func (s *scheduler) preempt(ctx context.Context, final bool) (*ticket, error) {
-	s.interrupt()
 	t := newTicket(first)
+	s.mu.Lock()
+	s.signalLocked(signals.sendInterrupt)
 	s.enqueue(t)
 	if final {
 		s.refuseAllBut(t)
 	}
+	s.mu.Unlock()
 	insist := time.NewTicker(preemptGrace)
 	defer insist.Stop()
 	return t, s.await(ctx, t, insist.C)
@@ -89,9 +93,8 @@ func (s *scheduler) await(ctx context.Context, t *ticket, insist <-chan time.Tim
 	return t.err
 }
 
+// enqueue needs s.mu.
 func (s *scheduler) enqueue(t *ticket) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.closed {
 		t.refuse()
 		return
@@ -109,9 +112,8 @@ func (t *ticket) refuse() {
 	close(t.decided)
 }
 
+// refuseAllBut needs s.mu.
 func (s *scheduler) refuseAllBut(last *ticket) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.closed = true
 	s.waiting = slices.DeleteFunc(s.waiting, func(t *ticket) bool {
 		if t != last {
@@ -162,10 +164,14 @@ func (s *scheduler) dispatch() {
 
 func (s *scheduler) interrupt() { s.signal(signals.sendInterrupt) }
 
-// signal reaches the holder, or else the request that has outlasted its cell.
 func (s *scheduler) signal(send func(signals)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.signalLocked(send)
+}
+
+// signalLocked reaches the holder, or else the request that has outlasted its cell.
+func (s *scheduler) signalLocked(send func(signals)) {
 	if s.holder != nil {
 		send(s.holder.signals)
 	} else if s.side != nil {
