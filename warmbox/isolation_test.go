@@ -19,12 +19,15 @@ import (
 )
 
 // prelude gives test programs `fails(f, ...)`, which asserts that a call raises OSError.
+// A refused write must not be for want of the folder, which would test nothing.
 const prelude = `
 import os, socket, sys
 def fails(f, *args):
     try:
         f(*args)
-    except OSError:
+    except OSError as error:
+        if f is open and args[1:] and isinstance(error, FileNotFoundError):
+            raise
         return
     raise AssertionError(f"{f.__name__}{args} worked")
 `
@@ -72,7 +75,7 @@ assert sorted(os.listdir("/proc/self/fd")) == ["0", "1", "2", "3", "4"]
 fails(open, "/dev/tty")
 for folder in "/", "/usr", "/usr/lib", "/etc", "/dev", "/home", "/proc/sys", "/sys/devices":
     assert os.statvfs(folder).f_flag & os.ST_RDONLY, folder
-fails(open, os.path.dirname(secret) + "/new", "w")
+assert not os.path.exists(os.path.dirname(secret))
 for folder in "/workspace", "/tmp", "/dev/shm", os.environ["HOME"]:
     open(folder + "/made", "w").close()
 status = dict(line.split(":", 1) for line in open("/proc/self/status"))

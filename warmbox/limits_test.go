@@ -67,7 +67,9 @@ func TestGrowthIsCaughtInARestingBox(t *testing.T) {
 func TestAFullTmpIsAnErrorAndNoFault(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		checkIn(t, launcherFor(t, Policy{Engine: engine, Memory: 64 * mib}), `
-fails(os.posix_fallocate, os.open("/tmp/x", os.O_CREAT | os.O_WRONLY), 0, 40 << 20)`)
+file = os.open("/tmp/x", os.O_CREAT | os.O_WRONLY)
+os.posix_fallocate(file, 0, 20 << 20)
+fails(os.posix_fallocate, file, 0, 40 << 20)`)
 	})
 }
 

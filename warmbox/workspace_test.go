@@ -24,11 +24,14 @@ func TestWorkspaceWhilePathsAreSwapped(t *testing.T) {
 	boxtest.Must(other.Snapshot(&archive))
 	var stop atomic.Bool
 	var swapper sync.WaitGroup
+	var swaps, reads int
 	swapper.Go(func() {
 		for !stop.Load() {
 			for _, other := range []string{"d1", "d1", "d2", "d2", "d3", "d3", "f1", "f1", "f2", "f2"} {
 				a, b := filepath.Join(w.Dir(), other[:1]), filepath.Join(w.Dir(), other)
-				_ = unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
+				if unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE) == nil {
+					swaps++
+				}
 			}
 		}
 	})
@@ -36,6 +39,8 @@ func TestWorkspaceWhilePathsAreSwapped(t *testing.T) {
 		for _, name := range []string{"d/secret", "f"} {
 			if got, err := w.ReadFile(name); err == nil && string(got) != "plain" {
 				t.Errorf("read %q from %s", got, name)
+			} else if err == nil {
+				reads++
 			}
 		}
 		_ = w.WriteFile("d/new", []byte("plain"))
@@ -48,5 +53,8 @@ func TestWorkspaceWhilePathsAreSwapped(t *testing.T) {
 	}
 	stop.Store(true)
 	swapper.Wait()
+	if swaps == 0 || reads == 0 {
+		t.Errorf("%d swaps and %d good reads test nothing", swaps, reads)
+	}
 	boxtest.RequireFileTree(t, filepath.Join(w.Dir(), ".git"), boxtest.FileTree{"HEAD": "head"})
 }

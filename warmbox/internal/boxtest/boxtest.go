@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -89,4 +90,20 @@ func MustPass(t *testing.T, cmd *exec.Cmd) {
 	if said, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(said), "--- PASS") {
 		t.Fatalf("%v\n%s", err, said)
 	}
+}
+
+// RanWithoutCapabilities serves a test of a closed folder, which is open to root. For root it runs t
+// again as a user with no capabilities, and returns true.
+func RanWithoutCapabilities(t *testing.T) bool {
+	if os.Geteuid() != 0 {
+		return false
+	}
+	cmd := exec.CommandContext(t.Context(), Must(os.Executable()), "-test.v", "-test.run=^"+t.Name()+"$")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: 1, Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: 1, Size: 1}},
+	}
+	MustPass(t, cmd)
+	return true
 }

@@ -31,7 +31,7 @@ func isOwnDir(dir string) bool {
 }
 
 // clearKernLeftovers removes what kern kept for those of our boxes whose launcher was killed.
-// kern names each entry after the box and the launcher's pid.
+// kern names each entry after the box and the launcher's pid, and writes it as .NAME.tmp first.
 func clearKernLeftovers() {
 	uid := strconv.Itoa(os.Geteuid())
 	for _, state := range []string{
@@ -42,8 +42,9 @@ func clearKernLeftovers() {
 			continue
 		}
 		for _, kind := range []string{"scratch", "instances", "env"} {
-			for _, path := range hostfs.PathsIn(filepath.Join(state, kind), boxNamePrefix+"*-*") {
-				pid, err := strconv.Atoi(path[strings.LastIndexByte(path, '-')+1:])
+			dir := filepath.Join(state, kind)
+			for _, path := range append(hostfs.PathsIn(dir, boxNamePrefix+"*-*"), hostfs.PathsIn(dir, "."+boxNamePrefix+"*-*.tmp")...) {
+				pid, err := strconv.Atoi(strings.TrimSuffix(path[strings.LastIndexByte(path, '-')+1:], ".tmp"))
 				if err == nil && pid > 0 && hasEnded(pid) {
 					_ = hostdirs.RemoveAll(path) // the next launcher tries again
 				}

@@ -3,11 +3,9 @@ package plan
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
@@ -30,14 +28,7 @@ func TestTheUsualEnvironmentIsFoundAmongManyFiles(t *testing.T) {
 }
 
 func TestAClosedFolderHidesNoRepository(t *testing.T) {
-	if hostfs.IsRoot() { // no folder is closed to root, unless it has no capabilities
-		cmd := exec.CommandContext(t.Context(), boxtest.Must(os.Executable()), "-test.v", "-test.run=^"+t.Name()+"$")
-		cmd.SysProcAttr = &syscall.SysProcAttr{
-			Cloneflags:  syscall.CLONE_NEWUSER,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: 1, Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: 1, Size: 1}},
-		}
-		boxtest.MustPass(t, cmd)
+	if boxtest.RanWithoutCapabilities(t) {
 		return
 	}
 	workspace := hostfs.RealPath(t.TempDir())

@@ -1,24 +1,19 @@
 package workspace
 
 import (
-	"hash/crc32"
-	"io"
-	"io/fs"
-	"path"
+	"os"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
+	"sync"
 )
 
 const (
-	maxMarkEntries = 10_000
-
-	// File times advance in ticks of up to 10 ms, and many cells fit in one tick. A file changed this
-	// recently can change again and keep its times, so a few small ones are also known by content.
-	freshFor      = 20 * time.Millisecond
-	maxFreshFiles = 64
-	maxFreshBytes = 64 << 10
+	// maxEntries bounds the files and folders that are tracked.
+	maxEntries = 200_000
+	// maxWalked bounds those that are taken on without a watch, and so cost time in every cell.
+	maxWalked = 15_000
+	// watchAbove is the size up to which a walk is cheap enough to need no watches.
+	watchAbove = 32
 )
 
 // FileChange says what happened to a regular file. Path is relative to the workspace.
@@ -28,130 +23,156 @@ type FileChange struct {
 	Change string // "created", "modified" or "deleted"
 }
 
-// Mark is the state of a workspace's files at one moment. The zero Mark is an empty workspace.
+// Mark is a moment in a workspace's history. The zero Mark is an empty workspace.
 type Mark struct {
-	files  map[string]fileStamp
-	sums   map[string]uint32 // of fresh files
-	unread map[string]bool   // folders that may hold more than files says
+	tracker    *tracker
+	last       *record // the last change before it
+	gaps       int
+	incomplete bool
 }
 
-type fileStamp struct {
-	inode             uint64
-	size              int64
-	modified, changed int64
+// record is one change in a list that runs from old to new. Only marks lead to the old ones, so
+// they are freed with the marks, and a Mark needs no Close.
+type record struct {
+	path          string
+	before, after stamp
+	next          *record
 }
 
-// Mark records the workspace's files for Changes. It leaves out .deps and .git, and looks at no more
-// than 10,000 entries, the shallowest first.
+// tracker keeps an index of a workspace's files, and a record of each change to the index. It
+// learns what to look at again from inotify, and walks the folders that have no watch.
+//
+// Lock order: mu, then the notifier's locks.
+type tracker struct {
+	top *os.File // the workspace's; the tracker keeps no descriptor of its own
+
+	mu      sync.Mutex
+	root    *folder // nil until the first refresh
+	last    *record
+	entries int
+	marks   int
+	gaps    int // how often a folder could not be read
+	closed  bool
+	inbox   *inbox // nil while nothing is watched
+
+	walked  map[*folder]bool // read, and not watched
+	holding map[*folder]bool // with files that some process has open
+	unread  map[*folder]bool
+}
+
+// Mark returns the present moment, for ChangesSince.
 func (w *Workspace) Mark() Mark {
-	freshSince := time.Now().Add(-freshFor).UnixNano()
-	m := w.stampFiles(0)
-	for name, stamp := range m.files {
-		if stamp.changed < freshSince || stamp.size == 0 || stamp.size > maxFreshBytes {
-			continue
-		}
-		if m.sums == nil {
-			m.sums = map[string]uint32{}
-		}
-		m.sums[name] = w.checksum(name)
-		if len(m.sums) == maxFreshFiles {
-			break
-		}
+	t := &w.changes
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// Watches take time to add and to remove, which a run of one cell would not win back.
+	if t.inbox == nil && !t.closed && t.marks > 0 && (t.entries > watchAbove || len(t.unread) > 0) {
+		t.inbox = newInbox()
 	}
-	return m
+	t.marks++
+	t.refresh(true)
+	return Mark{tracker: t, last: t.last, gaps: t.gaps, incomplete: len(t.unread) > 0}
 }
 
-// ChangesSince returns the regular files that differ from since, sorted by path and never nil.
-// If complete is false it may have missed changes. It reports none that did not happen.
+// ChangesSince returns the regular files that differ from since, sorted by path. If complete is
+// false it may have missed changes. It reports none that did not happen.
 func (w *Workspace) ChangesSince(since Mark) (changes []FileChange, complete bool) {
-	now := w.stampFiles(len(since.files))
-	changes = []FileChange{}
-	for name, stamp := range now.files {
-		before, existed := since.files[name]
-		sum, fresh := since.sums[name]
-		switch {
-		case !existed && since.covers(name):
-			changes = append(changes, FileChange{Path: name, Size: stamp.size, Change: "created"})
-		case existed && (before != stamp || fresh && sum != w.checksum(name)):
-			changes = append(changes, FileChange{Path: name, Size: stamp.size, Change: "modified"})
-		}
+	t := &w.changes
+	if since.tracker != t {
+		return compare(since, w.Mark())
 	}
-	for name := range since.files {
-		if _, exists := now.files[name]; !exists && now.covers(name) {
-			changes = append(changes, FileChange{Path: name, Change: "deleted"})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.refresh(false)
+	return changesOf(netEffect(since.last)), !since.incomplete && since.gaps == t.gaps
+}
+
+// netEffect merges the records that follow last into one for each path.
+func netEffect(last *record) map[string]record {
+	net := map[string]record{}
+	for r := last.next; r != nil; r = r.next {
+		merged, seen := net[r.path]
+		if !seen {
+			merged.before = r.before
+		}
+		merged.after = r.after
+		net[r.path] = merged
+	}
+	return net
+}
+
+func changesOf(net map[string]record) []FileChange {
+	var changes []FileChange
+	for name, r := range net {
+		switch {
+		case r.before == r.after:
+		case !r.before.exists:
+			changes = append(changes, FileChange{name, r.after.size, "created"})
+		case !r.after.exists:
+			changes = append(changes, FileChange{name, 0, "deleted"})
+		default:
+			changes = append(changes, FileChange{name, r.after.size, "modified"})
 		}
 	}
 	slices.SortFunc(changes, func(a, b FileChange) int { return strings.Compare(a.Path, b.Path) })
-	return changes, len(since.unread)+len(now.unread) == 0
+	return changes
 }
 
-// covers reports whether m would hold name if it had existed.
-func (m Mark) covers(name string) bool {
-	for len(m.unread) > 0 && name != "." {
-		name = path.Dir(name)
-		if m.unread[name] {
-			return false
+// compare serves marks that share no history: the zero Mark, and one of another Workspace.
+func compare(from, to Mark) (changes []FileChange, complete bool) {
+	before, allBefore := from.files()
+	after, allAfter := to.files()
+	net := map[string]record{}
+	for name, s := range before {
+		if allAfter || after[name].exists {
+			net[name] = record{before: s, after: after[name]}
 		}
 	}
-	return true
+	for name, s := range after {
+		if allBefore && !before[name].exists {
+			net[name] = record{after: s}
+		}
+	}
+	return changesOf(net), allBefore && allAfter
 }
 
-// stampFiles answers for an empty workspace with one system call, since it runs twice a cell and a
-// walk would be a large part of a small cell's time.
-func (w *Workspace) stampFiles(expected int) Mark {
-	settled := w.settledChangeTime()
-	if settled != 0 && settled == w.emptySince.Load() {
-		return Mark{}
+// files works back from the index to the files at m.
+func (m Mark) files() (files map[string]stamp, complete bool) {
+	t := m.tracker
+	if t == nil {
+		return nil, true
 	}
-	m, empty := Mark{files: make(map[string]fileStamp, expected)}, true
-	_ = Walk(w.root, ".", maxMarkEntries,
-		func(name string, info fs.FileInfo) bool {
-			if isUnlisted(name) {
-				return false
-			}
-			empty = false
-			if stat, ok := info.Sys().(*syscall.Stat_t); ok && info.Mode().IsRegular() {
-				m.files[name] = fileStamp{stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}
-			}
-			return true
-		},
-		func(folder string, err error) error {
-			if err != nil {
-				if m.unread == nil {
-					m.unread = map[string]bool{}
-				}
-				m.unread[folder] = true
-			}
-			return nil
-		})
-	if empty && m.unread == nil {
-		w.emptySince.Store(settled)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	files = map[string]stamp{}
+	t.root.each(func(f *folder) {
+		for name, s := range f.files {
+			files[f.prefix+name] = s
+		}
+	})
+	for name, r := range netEffect(m.last) {
+		files[name] = r.before
 	}
-	return m
+	for name, s := range files {
+		s.revision = 0 // each tracker counts its own
+		files[name] = s
+	}
+	return files, !m.incomplete && m.gaps == t.gaps
 }
 
-// settledChangeTime returns when the top folder's entries last changed, if the next change is sure
-// to give another time, and otherwise 0. Some file systems keep whole seconds only.
-func (w *Workspace) settledChangeTime() int64 {
-	freshSince := time.Now().Add(-freshFor).UnixNano()
-	info, err := w.top.Stat()
-	if err != nil {
-		return 0
+func (t *tracker) close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closed = true
+	if t.inbox == nil {
+		return
 	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Ctim.Nsec != 0 && stat.Ctim.Nano() < freshSince {
-		return stat.Ctim.Nano()
-	}
-	return 0
-}
-
-// checksum returns 0 for a file that cannot be read.
-func (w *Workspace) checksum(name string) uint32 {
-	f, info, err := OpenRegular(w.root, name)
-	if err != nil {
-		return 0
-	}
-	defer f.Close()
-	content := make([]byte, min(info.Size(), maxFreshBytes))
-	n, _ := io.ReadFull(f, content)
-	return crc32.ChecksumIEEE(content[:n])
+	t.root.each(func(f *folder) {
+		if f.watch != nil {
+			t.unwatch(f)
+			t.walked[f] = true
+		}
+	})
+	t.inbox.close()
+	t.inbox = nil
 }

@@ -62,9 +62,10 @@ func (w *Workspace) List(dir string) ([]FileInfo, error) {
 	return files, nil
 }
 
-func isUnlisted(name string) bool {
-	base := path.Base(name)
-	return name == layout.Deps || IsGitName(base) || IsTempName(base)
+func isUnlisted(name string) bool { return isUnlistedIn(!strings.Contains(name, "/"), path.Base(name)) }
+
+func isUnlistedIn(top bool, base string) bool {
+	return top && base == layout.Deps || IsGitName(base) || IsTempName(base)
 }
 
 // Walk reads at most budget entries below top, the shallowest first, and follows no link. It

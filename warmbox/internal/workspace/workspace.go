@@ -13,8 +13,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // maxReadFile is the largest file that ReadFile loads into memory.
@@ -26,11 +26,10 @@ const maxReadFile = 256 << 20
 // Names are slash-separated, and relative to the workspace or under /workspace. Links are followed
 // as the box would follow them, as long as they stay inside.
 type Workspace struct {
-	dir  string
-	root *os.Root
-
-	top        *os.File     // the folder itself, for a stat that needs no lookup
-	emptySince atomic.Int64 // top's change time when a walk last found it empty
+	dir     string
+	root    *os.Root
+	top     *os.File // the folder itself
+	changes tracker
 }
 
 // Open opens an existing folder. The caller closes the result.
@@ -49,7 +48,7 @@ func Open(dir string) (*Workspace, error) {
 		root.Close()
 		return nil, fmt.Errorf("workspace: %w", PathError("open", abs, err))
 	}
-	return &Workspace{dir: abs, root: root, top: top}, nil
+	return &Workspace{dir: abs, root: root, top: top, changes: tracker{top: top}}, nil
 }
 
 // Dir returns the workspace's absolute path on the host.
@@ -59,7 +58,10 @@ func (w *Workspace) Dir() string { return w.dir }
 func (w *Workspace) Root() *os.Root { return w.root }
 
 // Close releases the workspace and leaves its files.
-func (w *Workspace) Close() error { return errors.Join(w.top.Close(), w.root.Close()) }
+func (w *Workspace) Close() error {
+	w.changes.close()
+	return errors.Join(w.top.Close(), w.root.Close())
+}
 
 // Open opens a regular file for reading. A folder gives syscall.EISDIR, and any other kind of file
 // ErrUnsafePath.
@@ -180,7 +182,12 @@ func OpenRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	const flags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
+	f, err := root.OpenFile(name, flags, 0)
+	for tries := 0; errors.Is(err, syscall.EAGAIN) && tries < 100; tries++ { // a lease, such as mayBeOpen takes for a moment
+		time.Sleep(time.Millisecond)
+		f, err = root.OpenFile(name, flags, 0)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
