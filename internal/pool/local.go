@@ -69,8 +69,8 @@ func logSpareError(ctx context.Context, config Config, err error) {
 	}
 }
 
-// openSandbox logs each warning once for the operator, however many sandboxes have it. Users get the
-// warnings from cellrunner, in the first cell's stderr.
+// openSandbox logs each warning once for the operator, however many sandboxes have it. A kernel
+// shows them to its user, in the first cell's stderr.
 func (p *local) openSandbox(ctx context.Context, policy cellrunner.Config) (*cellrunner.Sandbox, error) {
 	sandbox, err := cellrunner.Open(ctx, policy)
 	if err != nil {

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 
@@ -32,33 +33,37 @@ type runs struct {
 	spares *spares.Pool[spareRun]
 }
 
-// spareRun is a sandbox with a started box.
-type spareRun struct{ sandbox *cellrunner.Sandbox }
+// spareRun is a sandbox with the one box that it will ever start.
+type spareRun struct {
+	sandbox *cellrunner.Sandbox
+	box     *cellrunner.Reservation
+}
 
-// Alive is always true, as the sandbox replaces a box that has died.
-func (s spareRun) Alive() bool  { return true }
-func (s spareRun) Close() error { return s.sandbox.Close() }
+func (s spareRun) Alive() bool { return s.box.Alive() }
+
+func (s spareRun) Close() error { return errors.Join(s.box.Close(), s.sandbox.Close()) }
 
 func newRuns(ctx context.Context, config Config, open openFunc) (*runs, error) {
 	r := &runs{ctx: ctx, policy: config.Sandbox, open: open, log: config.Logger, slots: make(chan struct{}, config.MaxRuns)}
 	r.places.limit = config.MaxRuns + maxWaitingRuns
 	r.places.errFull = refuse(TooManyRuns,
 		"%d runs are under way and %d are waiting. Try again later, or raise --max-runs.", config.MaxRuns, maxWaitingRuns)
+	if r.policy.OnWarning == nil {
+		r.policy.OnWarning = func(string) {} // runWithWarnings shows them
+	}
 	if r.policy.Workspace != "" {
 		var err error
 		r.shared, err = open(ctx, r.policy)
 		return r, err
 	}
-	r.policy.Prewarm = 0
+	r.policy.Prewarm = 0 // or each sandbox would keep spares of its own
 	r.spares = spares.New(config.Sandbox.Prewarm, func() (spareRun, error) {
-		policy := r.policy
-		policy.Prewarm = 1
-		sandbox, err := open(ctx, policy)
+		sandbox, err := open(ctx, r.policy)
 		if err != nil {
 			logSpareError(ctx, config, err)
 			return spareRun{}, err
 		}
-		return spareRun{sandbox}, nil
+		return spareRun{sandbox, sandbox.Reserve()}, nil
 	})
 	return r, nil
 }
@@ -86,7 +91,7 @@ func (r *runs) run(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Resul
 	}
 	if spare, ok := r.spares.Take(); ok {
 		remove = spare.Close
-		return runWithWarnings(ctx, cell, spare.sandbox.Run, spare.sandbox.Warnings())
+		return runWithWarnings(ctx, cell, spare.box.Run, spare.sandbox.Warnings())
 	}
 	sandbox, err := r.open(ctx, r.policy)
 	if err != nil {

@@ -36,7 +36,6 @@ func (p *local) findSpecs(ctx context.Context) error {
 	}
 	policy.Language, policy.MaxTimeout, policy.MaxOutput = filled.Language, filled.MaxTimeout, filled.MaxOutput
 
-	named := map[cellrunner.Language]string{cellrunner.Python: policy.Python, cellrunner.Node: policy.Node}
 	p.specs = []Spec{{language: language.Named(policy.Language)}}
 	for _, l := range warm {
 		if l == p.specs[0].language {
@@ -46,7 +45,7 @@ func (p *local) findSpecs(ctx context.Context) error {
 		_, err := p.tryPolicy(ctx, spec.apply(*policy))
 		if err == nil {
 			p.specs = append(p.specs, spec)
-		} else if named[cellrunner.Language(l.Name)] != "" { // the operator asked for it
+		} else if *policy.Interpreter(cellrunner.Language(l.Name)) != "" { // the operator asked for it
 			return err
 		}
 	}
