@@ -1,7 +1,9 @@
 package warmbox
 
 import (
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,4 +59,33 @@ func TestWorkspaceWhilePathsAreSwapped(t *testing.T) {
 		t.Errorf("%d swaps and %d good reads test nothing", swaps, reads)
 	}
 	boxtest.RequireFileTree(t, filepath.Join(w.Dir(), ".git"), boxtest.FileTree{"HEAD": "head"})
+}
+
+func TestAWatchedWorkspaceSeesWhatABoxWrites(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		tree := boxtest.FileTree{"mapped": "0"}
+		for i := range 100 { // enough to be watched
+			tree[fmt.Sprint("node_modules/", i)] = ""
+		}
+		w := boxtest.Must(OpenWorkspace(boxtest.Folder(t, tree)))
+		defer w.Close()
+		r := startIn(t, launcherFor(t, Policy{Engine: engine, Workspace: w.Dir()}), pythonCommand(`
+import mmap, os
+input()
+memory = mmap.mmap(os.open("mapped", os.O_RDWR), 0)
+memory[0] = 1
+os.makedirs("out/plots/2024")
+open("out/plots/2024/b.png", "w").close()
+os.remove("node_modules/7")
+print("done")
+input()`))
+		w.Mark()
+		mark := w.Mark()
+		r.send()
+		r.expect("done")
+		want := []FileChange{{"mapped", 1, "modified"}, {"node_modules/7", 0, "deleted"}, {"out/plots/2024/b.png", 0, "created"}}
+		if got, complete := w.ChangesSince(mark); !slices.Equal(got, want) || !complete {
+			t.Errorf("got %v, %v; want %v", got, complete, want)
+		}
+	})
 }

@@ -113,7 +113,8 @@ func (p *pass) visit(f *folder, news *folderNews) {
 }
 
 func (p *pass) update(f *folder, news *folderNews) error {
-	if !f.read && p.room(f, p.inbox != nil) <= 0 {
+	const minRoom = 256 // with less, most folders would be listed only to be found too large
+	if !f.read && p.room(f, p.inbox != nil) < minRoom {
 		return ErrTreeTooLarge
 	}
 	dir, changed, err := p.openFolder(f)
