@@ -368,6 +368,7 @@ components:
               path: { type: string }
               size: { type: integer }
               change: { enum: [created, modified, deleted] }
+        files_truncated: { type: boolean, description: "Present only if true: files may lack changes." }
         truncated: { type: boolean, description: Output over --max-output was dropped. }
         state_lost: { type: boolean, description: The kernel's variables are gone. }
     Event:
