@@ -1,11 +1,9 @@
-// Package architecture_test keeps the imports pointing the way that docs/architecture.md says.
+// Package architecture_test keeps the source to the rules in docs/architecture.md.
 package architecture_test
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,42 +12,112 @@ import (
 
 const module = "github.com/kern-kernel/kern-kernel/"
 
-func TestImportsPointDownTheTable(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "architecture.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	row := map[string]int{}
-	for i, cell := range regexp.MustCompile("(?m)^\\| (`[^|]+) \\|").FindAllStringSubmatch(string(page), -1) {
-		for name := range strings.SplitSeq(strings.ReplaceAll(cell[1], "`", ""), ", ") {
-			row[name] = i
-		}
-	}
-	// These stand apart: they import no other package of the table.
-	apart := map[string]bool{"kernelproto": true, "kernelspec": true, "internal/shimlink": true, "shim": true, "warmbox": true}
-	forbidden := map[string]string{"cellrunner": "kernelproto"}
+// layers lists every package, from the top down. A package imports only from lower layers.
+var layers = [][]string{
+	// Programs.
+	{"cmd/kern-kernel", "bench", "bench/load", "tests/architecture"},
+	// Front doors, and the work of the other commands.
+	{
+		"web", "internal/zmqkernel", "internal/repl", "internal/mcpserver", "internal/notebook/runfiles",
+		"internal/doctor", "internal/install", "internal/scriptfile", "internal/snapshotfile",
+	},
+	{"internal/pool", "internal/notebook/runner", "internal/notebookdir"},
+	{"internal/jupyter"},
+	{"internal/cellrequest", "internal/term/termout"},
 
-	list := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
+	{"cellrunner"},
+	{"cellrunner/internal/supply"},
+	{"cellrunner/internal/interp", "cellrunner/internal/directive"},
+
+	{"warmbox"},
+	{"warmbox/internal/engine", "warmbox/internal/snapshot"},
+	{"warmbox/internal/plan", "warmbox/internal/watch", "warmbox/internal/workspace"},
+	{"warmbox/internal/interpreter"},
+	{"warmbox/internal/access", "warmbox/internal/layout"},
+	{"warmbox/internal/hostfs"},
+	{"warmbox/internal/reaper", "warmbox/internal/filter", "warmbox/internal/parse", "warmbox/internal/boxtest"},
+
+	// From here down, nothing knows of a box.
+	{"internal/channels", "internal/notebook/params", "internal/notebook/report"},
+	{"kernelproto", "kernelspec", "internal/notebook"},
+	{"internal/language"},
+	{"shim", "internal/testenv", "internal/wiretest"},
+	{
+		"bench/internal/lean", "internal/atomicfile", "internal/hostdirs", "internal/hostpath", "internal/htmltree",
+		"internal/installenv", "internal/jsonio", "internal/lines", "internal/markdown", "internal/metrics",
+		"internal/outfile", "internal/pyjson", "internal/ratelog", "internal/shimlink", "internal/signals",
+		"internal/spares", "internal/stall", "internal/term/ansi", "internal/term/lineedit", "internal/textfile",
+		"internal/units", "internal/usage",
+	},
+}
+
+// strangers lists what a package must not reach even through another, though it lies lower.
+var strangers = map[string][]string{
+	"cellrunner":         {"kernelproto", "internal/notebook", "net/http"},
+	"warmbox":            {"kernelproto", "internal/language", "internal/shimlink", "shim"},
+	"kernelproto":        {"internal/language"},
+	"internal/jupyter":   {"internal/channels"},
+	"internal/repl":      {"kernelproto"},
+	"internal/mcpserver": {"kernelproto"},
+}
+
+// soleImporters lists the packages that only one other may import.
+var soleImporters = map[string]string{
+	"internal/shimlink": "cellrunner/internal/interp",
+}
+
+// listPackages maps each package of the module to a field of `go list`, which holds import paths.
+func listPackages(t *testing.T, field string) map[string][]string {
+	list := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "./...")
 	list.Dir = testenv.Root()
 	output, err := list.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	found := 0
+	packages := map[string][]string{}
 	for line := range strings.Lines(strings.ReplaceAll(string(output), module, "")) {
 		names := strings.Fields(line)
-		from, listed := row[names[0]]
-		if !listed {
-			continue
+		packages[names[0]] = names[1:]
+	}
+	return packages
+}
+
+func layerOf(name string) int {
+	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, name) })
+}
+
+func TestImportsPointDown(t *testing.T) {
+	packages := listPackages(t, "Imports")
+	for _, name := range slices.Concat(layers...) {
+		if _, exists := packages[name]; !exists {
+			t.Errorf("%s is in a layer, but does not exist", name)
 		}
-		found++
-		for _, name := range names[1:] {
-			if to, ok := row[name]; ok && (to <= from || apart[names[0]] || forbidden[names[0]] == name) {
-				t.Errorf("%s imports %s", names[0], name)
+	}
+	for name, imports := range packages {
+		if layerOf(name) < 0 {
+			t.Errorf("%s is in no layer; add it to one", name)
+		}
+		for _, imported := range imports {
+			if at := layerOf(imported); at >= 0 && at <= layerOf(name) {
+				t.Errorf("%s imports %s, which is not in a lower layer", name, imported)
+			}
+			if only, ok := soleImporters[imported]; ok && name != only {
+				t.Errorf("%s imports %s, which is for %s alone", name, imported, only)
 			}
 		}
 	}
-	if found == 0 || found != len(row) {
-		t.Errorf("the page lists %d packages, and %d of them exist", len(row), found)
+}
+
+func TestPackagesKeepApart(t *testing.T) {
+	packages := listPackages(t, "Deps")
+	for name, unwanted := range strangers {
+		if len(packages[name]) == 0 {
+			t.Errorf("%s does not exist", name)
+		}
+		for _, stranger := range unwanted {
+			if slices.Contains(packages[name], stranger) {
+				t.Errorf("%s depends on %s", name, stranger)
+			}
+		}
 	}
 }
