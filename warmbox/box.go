@@ -2,7 +2,6 @@ package warmbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/engine"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/join"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/watch"
 )
@@ -25,6 +25,7 @@ type Box struct {
 
 	child    *engine.Child
 	procs    *watch.Procfs
+	inside   *join.Box
 	home     int           // the box's HOME, which procs owns
 	cgroup   *watch.Cgroup // nil where none caps the box
 	watchdog *watch.Watchdog
@@ -68,7 +69,7 @@ type Limits struct {
 
 const byCgroup, byWatchdog = "cgroup", "watchdog"
 
-var errEnded = errors.New("the box has ended")
+var errEnded = join.ErrEnded
 
 // newBox takes over all that was started, but for the streams.
 func newBox(started engine.Started, caps watch.Caps) *Box {
@@ -77,6 +78,7 @@ func newBox(started engine.Started, caps watch.Caps) *Box {
 		child: started.Child, procs: watch.NewProcfs(started.Handles), home: started.Handles.Home, caps: caps,
 		ended: make(chan struct{}), swept: make(chan struct{}, 1), onEnd: func(int) {}, closeLimit: engine.GiveUpAfter,
 	}
+	b.inside = join.New(b.procs.OpenInit)
 	if started.InitPid != 0 {
 		b.cgroup = watch.FindCgroup(started.InitPid, &b.caps)
 	}

@@ -116,9 +116,15 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 }
 
 func TestIsolationForAnOrdinaryUserAndForRoot(t *testing.T) {
+	passAsTheOtherUser(t, "^TestIsolation(FromTheHost|KeepsTheBoxUsable)$")
+}
+
+// passAsTheOtherUser runs the tests that match pattern as an ordinary user if this is root, and
+// otherwise as the root of a user namespace.
+func passAsTheOtherUser(t *testing.T, pattern string) {
 	dir := boxtest.Must(os.MkdirTemp("/tmp", "warmbox")) // where another user can reach it
 	defer func() { _ = hostdirs.RemoveAll(dir) }()
-	cmd := innerCommand(t, "^TestIsolation(FromTheHost|KeepsTheBoxUsable)$")
+	cmd := innerCommand(t, pattern)
 	cmd.Path, cmd.Dir = filepath.Join(dir, "test"), dir
 	for to, from := range map[string]string{cmd.Path: hostfs.Self, filepath.Join(dir, "engine"): testenv.Kern(t)} {
 		if err := hostfs.CopyProgram(from, to); err != nil {

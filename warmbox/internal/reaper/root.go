@@ -261,13 +261,14 @@ func MountPoints() ([]string, error) {
 			return nil, err
 		}
 		if n == 0 {
-			return parseMountPoints(string(table)), nil
+			return ParseMountPoints(string(table)), nil
 		}
 		table = append(table, buffer[:n]...)
 	}
 }
 
-func parseMountPoints(table string) []string {
+// ParseMountPoints lists the mount points in the text of /proc/PID/mounts.
+func ParseMountPoints(table string) []string {
 	var points []string
 	for line := ""; table != ""; {
 		line, table = cut(table, '\n')

@@ -44,7 +44,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(EncodeRequest(&Spec{Argv: []string{"a"}, Mounts: []Mount{{Source: "/a"}}})[4:])
 	f.Add([]byte(`a /b\040c\1`))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		parseMountPoints(string(body))
+		ParseMountPoints(string(body))
 		request, err := decodeRequest(body)
 		if err != nil {
 			return
@@ -56,7 +56,7 @@ func FuzzDecode(f *testing.F) {
 }
 
 func TestMountPointsAreUnescaped(t *testing.T) {
-	got := parseMountPoints("proc /proc proc rw 0 0\nx /a\\040b\\134 ext4 rw 0 0\n")
+	got := ParseMountPoints("proc /proc proc rw 0 0\nx /a\\040b\\134 ext4 rw 0 0\n")
 	if !slices.Equal(got, []string{"/proc", `/a b\`}) {
 		t.Errorf("%q", got)
 	}

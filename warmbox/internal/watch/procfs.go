@@ -73,16 +73,20 @@ func (f *Procfs) Close() {
 
 // open opens a file of a process, or its folder if name is empty. It returns -1 if it cannot.
 func (f *Procfs) open(pid int, name string) int {
+	fd, _ := f.openPath(strconv.Itoa(pid) + "/" + name)
+	return fd
+}
+
+// OpenInit opens a file of the box's PID 1. The caller closes it.
+func (f *Procfs) OpenInit(name string) (int, error) { return f.openPath("1/" + name) }
+
+func (f *Procfs) openPath(path string) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.handles == nil {
-		return -1
+		return -1, unix.ESRCH
 	}
-	fd, err := unix.Openat(f.handles.Proc, strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return -1
-	}
-	return fd
+	return unix.Openat(f.handles.Proc, path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }
 
 // fields calls each with every line of a process's file, split at the colon.
