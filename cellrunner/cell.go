@@ -64,10 +64,9 @@ type Prompt struct {
 	Password bool
 }
 
-// complete fills in the defaults and checks the cell.
-func (c Cell) complete(fallback Language, cfg *Config) (Cell, error) {
+// complete checks the cell, and fills in the defaults. Timeout stays zero, since a grant may change it before the cell runs.
+func (c Cell) complete(fallback Language, limits timeouts) (Cell, error) {
 	c.Language = cmp.Or(c.Language, fallback)
-	c.Timeout = cmp.Or(c.Timeout, cfg.Timeout)
 	c.NoHistory = c.NoHistory || c.Silent
 	l, err := c.Language.record()
 	if err != nil {
@@ -84,16 +83,16 @@ func (c Cell) complete(fallback Language, cfg *Config) (Cell, error) {
 	case l.Warm() && !utf8.ValidString(c.Code):
 		return c, invalidf("the code is not valid UTF-8; save it in that encoding")
 	}
-	return c, checkTimeout(c.Timeout, cfg)
+	return c, limits.check(c.Timeout)
 }
 
-func checkTimeout(timeout time.Duration, cfg *Config) error {
+func (t timeouts) check(timeout time.Duration) error {
 	switch {
 	case timeout < 0:
 		return invalidf("the timeout is %s; it must be above zero", units.FormatDuration(timeout))
-	case timeout > cfg.MaxTimeout:
+	case timeout > t.most:
 		return invalidf("a timeout of %s is above the most that a cell may ask for, %s; ask for less, or raise --max-timeout",
-			units.FormatDuration(timeout), units.FormatDuration(cfg.MaxTimeout))
+			units.FormatDuration(timeout), units.FormatDuration(t.most))
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ func (k *Kernel) SendComm(ctx context.Context, comm Comm, origin []byte, onEvent
 	defer k.scheduler.release(t)
 	c := k.newCall(t, Cell{Origin: origin, OnEvent: onEvent, StreamOnly: true})
 	defer c.finish()
-	request := c.ask(message, k.sb.cfg.Timeout)
+	request := c.ask(message, k.sb.grants.timeouts().usual)
 	request.InterruptAtDeadline = k.sb.cfg.OnTimeout == OnTimeoutInterrupt
 	if t.beside != nil {
 		// An interrupt would reach the cell too. The cell, or watch, reports a lost interpreter.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/supply"
+	"github.com/kern-kernel/kern-kernel/internal/grant"
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
@@ -130,6 +132,18 @@ type Config struct {
 	Env []string
 	// Profiles are kern's resource profiles, as KIND:NAME.
 	Profiles []string
+
+	// Allow holds grants, as KIND or KIND=VALUE. The kinds are project, read, write, connect, expose,
+	// env, install, settings, gpu, memory and timeout; docs/grants.md describes them.
+	Allow []string
+	// GrantDir is where relative paths in grants start, and where the project is looked for.
+	// Default: Workspace if one is named, or else the current folder.
+	GrantDir string
+	// GrantStore adds the grants that a person has recorded, and lets "%kern allow" ask for more
+	// through Cell.Input. Set it only if whoever answers may widen the sandbox.
+	GrantStore GrantStore `json:"-"`
+	// Audience chooses how messages word the way to a grant.
+	Audience Audience
 }
 
 const maxPrewarm = 256
@@ -166,6 +180,8 @@ func (c Config) complete() (Config, error) {
 	c.Timeout = cmp.Or(c.Timeout, min(30*time.Second, cmp.Or(c.MaxTimeout, 30*time.Second)))
 	c.MaxTimeout = cmp.Or(c.MaxTimeout, c.Timeout)
 	c.MaxOutput = min(cmp.Or(c.MaxOutput, 64<<20), 1<<50) // so that sums of it cannot overflow
+	c.Allow = slices.Clone(c.Allow)
+	c.GrantDir = hostpath.Absolute(cmp.Or(c.GrantDir, c.Workspace, "."))
 	l, languageErr := c.Language.record()
 	if err := cmp.Or(
 		languageErr,
@@ -221,13 +237,19 @@ func FindInterpreter(ctx context.Context, l Language, program, workspace string)
 	return nil, invalidf("%s has no interpreter to choose", l)
 }
 
-// DescribeNetwork says what boxes can reach: "off", "on", or "only" and a list of domains.
+// DescribeNetwork says what boxes can reach: "off", "on", or "only" and a list of hosts.
 func (c Config) DescribeNetwork() string {
+	reachable := slices.Clone(c.EgressAllow)
+	for _, text := range c.Allow {
+		if g, err := grant.Parse(text); err == nil && g.Kind == grant.Connect {
+			reachable = append(reachable, g.Value)
+		}
+	}
 	switch {
 	case c.Network:
 		return "on"
-	case len(c.EgressAllow) > 0:
-		return "only " + strings.Join(c.EgressAllow, ", ")
+	case len(reachable) > 0:
+		return "only " + strings.Join(reachable, ", ")
 	}
 	return "off"
 }

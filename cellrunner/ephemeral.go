@@ -38,7 +38,7 @@ func (sb *Sandbox) Run(ctx context.Context, cell Cell) (*Result, error) {
 }
 
 func (sb *Sandbox) run(ctx context.Context, cell Cell, reserved *Reservation) (*Result, error) {
-	cell, err := cell.complete(sb.cfg.Language, &sb.cfg)
+	cell, err := cell.complete(sb.cfg.Language, sb.grants.timeouts())
 	if err != nil {
 		return nil, err
 	}
@@ -68,10 +68,10 @@ func (sb *Sandbox) runFresh(ctx context.Context, c *call, reserved *Reservation)
 	if err != nil {
 		return c.notStarted(err)
 	}
-	request, code := c.request()
+	request, code := sb.request(c)
 	code.Count, code.Last = max(1, code.Count), true
 	if reply, done := fresh.Do(ctx, request); done {
-		c.record(reply, &sb.cfg)
+		c.record(reply, sb.grants.timeouts())
 		return nil // the box has been killed; Close waits for the rest of its teardown
 	}
 
@@ -82,7 +82,7 @@ func (sb *Sandbox) runFresh(ctx context.Context, c *call, reserved *Reservation)
 	case interp.Exited:
 		c.update(func(r *Result) { r.ExitCode = end.ExitCode })
 	default:
-		c.report(lossOf(end, &sb.cfg), lostNothing)
+		c.report(lossOf(end, sb.grants.timeouts()), lostNothing)
 	}
 	if end.Cause == interp.Cancelled {
 		return ctx.Err()
@@ -97,11 +97,11 @@ func (sb *Sandbox) freshInterpreter(ctx context.Context, c *call, reserved *Rese
 		if err := c.waitFor(ctx, func(ctx context.Context) error { return sb.awaitSetup(ctx, c.progress) }); err != nil {
 			return nil, err
 		}
-		boot = sb.supply.StartProgram(c.cell.Argv, c)
+		boot = sb.supply().StartProgram(c.cell.Argv, c)
 	case reserved != nil && c.cell.Language == sb.cfg.Language && reserved.claim():
 		boot = reserved.boot
 	default:
-		boot = sb.supply.Take(language.Named(c.cell.Language))
+		boot = sb.supply().Take(language.Named(c.cell.Language))
 	}
 	if err := sb.awaitBoot(ctx, c, boot); err != nil {
 		_ = boot.Close()
@@ -121,7 +121,7 @@ type Reservation struct {
 
 // Reserve starts a box of the sandbox's language in the background. Closing the sandbox also ends it.
 func (sb *Sandbox) Reserve() *Reservation {
-	return &Reservation{sb: sb, boot: sb.supply.Take(language.Named(sb.cfg.Language))}
+	return &Reservation{sb: sb, boot: sb.supply().Take(language.Named(sb.cfg.Language))}
 }
 
 // Ready waits for the box. It returns a *Fault if the box fails to start.

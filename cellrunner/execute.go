@@ -1,6 +1,7 @@
 package cellrunner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -17,7 +18,7 @@ var errInterrupted = errors.New("interrupted")
 
 // runCall applies a cell's %%kern line, calls run, and returns the Result with the files that changed.
 func (sb *Sandbox) runCall(ctx context.Context, c *call, run func(directive.Cell) error) (*Result, error) {
-	parsed, err := parseDirectives(c.cell.Code, &sb.cfg)
+	parsed, err := parseDirectives(c.cell.Code, sb.grants.timeouts())
 	if err != nil {
 		c.usage(err)
 		return c.finish(), nil
@@ -39,12 +40,12 @@ func (sb *Sandbox) runCall(ctx context.Context, c *call, run func(directive.Cell
 	return c.finish(), err
 }
 
-func parseDirectives(code string, cfg *Config) (directive.Cell, error) {
+func parseDirectives(code string, limits timeouts) (directive.Cell, error) {
 	parsed, err := directive.Parse(code)
 	if err != nil {
 		return parsed, err
 	}
-	return parsed, checkTimeout(parsed.Timeout, cfg)
+	return parsed, limits.check(parsed.Timeout)
 }
 
 // trackFiles returns a function that puts into c's Result what has changed in the workspace since this call.
@@ -76,7 +77,7 @@ func (sb *Sandbox) awaitBoot(ctx context.Context, c *call, boot *supply.Boot) er
 }
 
 func (sb *Sandbox) awaitSetup(ctx context.Context, progress func(string)) error {
-	err := sb.supply.AwaitSetup(ctx, progress)
+	err := sb.supply().AwaitSetup(ctx, progress)
 	if err == ctx.Err() {
 		return err
 	}
@@ -121,11 +122,13 @@ func (c *call) notStarted(err error) error {
 }
 
 // request returns the request that runs c's cell, and the message in it.
-func (c *call) request() (*interp.Request, *interp.Code) {
+func (sb *Sandbox) request(c *call) (*interp.Request, *interp.Code) {
 	cell := &c.cell
+	cell.Timeout = cmp.Or(cell.Timeout, sb.grants.timeouts().usual)
 	code := &interp.Code{
 		Source: cell.Code, File: cell.File, Origin: cell.Origin, Count: cell.Count, Silent: cell.Silent,
 		StoreHistory: !cell.NoHistory, AllowStdin: cell.Input != nil, UserExpressions: cell.UserExpressions,
+		Env: sb.grants.variablesToSend(),
 	}
 	request := c.ask(code, cell.Timeout)
 	request.OnSent = c.onStart
@@ -148,7 +151,7 @@ func (c *call) onStart() {
 }
 
 // record puts a cell's reply into the Result.
-func (c *call) record(reply interp.Reply, cfg *Config) {
+func (c *call) record(reply interp.Reply, limits timeouts) {
 	failure := (*CellError)(reply.Error)
 	c.update(func(r *Result) {
 		r.Error, r.ExitCode, r.Truncated = failure, reply.ExitCode, r.Truncated || reply.Truncated
@@ -162,5 +165,5 @@ func (c *call) record(reply interp.Reply, cfg *Config) {
 		where = failure.Traceback
 	}
 	c.fault(&Fault{FaultTimeout, "The cell passed its time limit of " + units.FormatDuration(c.cell.Timeout) +
-		" and was interrupted. Variables and workspace files are kept. " + raiseTimeout(c.cell.Timeout, cfg)}, where...)
+		" and was interrupted. Variables and workspace files are kept. " + limits.advice(c.cell.Timeout)}, where...)
 }

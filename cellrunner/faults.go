@@ -30,13 +30,13 @@ type stateLostError struct{ loss }
 
 func (e *stateLostError) Error() string { return e.message(lostState) }
 
-func lossOf(end interp.Ending, cfg *Config) loss {
+func lossOf(end interp.Ending, limits timeouts) loss {
 	l := loss{fault: FaultKilled, what: end.What, advice: end.Advice, exitCode: end.ExitCode}
 	switch end.Cause {
 	case interp.Exited, interp.Crashed:
 		l.fault = ""
 	case interp.Deadline:
-		l.fault, l.advice = FaultTimeout, raiseTimeout(end.Timeout, cfg)
+		l.fault, l.advice = FaultTimeout, limits.advice(end.Timeout)
 	case interp.Silence:
 		l.fault = FaultTimeout
 	case interp.Memory:
@@ -47,13 +47,13 @@ func lossOf(end interp.Ending, cfg *Config) loss {
 	return l
 }
 
-// raiseTimeout advises only what the sandbox would accept of a cell that has passed timeout.
-func raiseTimeout(timeout time.Duration, cfg *Config) string {
+// advice suggests only what the sandbox would accept of a cell that has passed timeout.
+func (t timeouts) advice(timeout time.Duration) string {
 	switch {
-	case timeout < cfg.MaxTimeout:
-		more := min(cfg.MaxTimeout, max(time.Hour, min(timeout, cfg.MaxTimeout/2)*2))
+	case timeout < t.most:
+		more := min(t.most, max(time.Hour, min(timeout, t.most/2)*2))
 		return "Raise the limit with --timeout, or for one cell with a first line such as `%%kern timeout=" + units.FormatDuration(more) + "`."
-	case timeout > cfg.Timeout:
+	case timeout > t.usual:
 		return "That is the most that a cell may ask for; raise it with --max-timeout."
 	}
 	return "Raise the limit with --timeout."

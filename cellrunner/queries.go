@@ -46,7 +46,7 @@ func (k *Kernel) Inspect(ctx context.Context, code string, cursor, detail int) (
 
 // IsComplete says whether a console should run code, or ask for another line.
 func (k *Kernel) IsComplete(ctx context.Context, code string) (Completeness, error) {
-	parsed, err := parseDirectives(code, &k.sb.cfg)
+	parsed, err := parseDirectives(code, k.sb.grants.timeouts())
 	switch {
 	case err != nil:
 		return Completeness{Status: "invalid"}, nil

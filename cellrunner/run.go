@@ -15,7 +15,7 @@ import (
 // later. Run then returns the output so far along with ctx's error. The only other errors are
 // ErrInvalid and ErrClosed, which come with no Result.
 func (k *Kernel) Run(ctx context.Context, cell Cell) (*Result, error) {
-	cell, err := cell.complete(Language(k.language.Name), &k.sb.cfg)
+	cell, err := cell.complete(Language(k.language.Name), k.sb.grants.timeouts())
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (k *Kernel) runFresh(ctx context.Context, c *call) error {
 // just before the cell if the interpreter ends.
 func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call) {
 	before := k.copyBeforeCell(warm, c)
-	request, code := c.request()
+	request, code := k.sb.request(c)
 	code.KeepCopies = before != nil
 	request.InterruptAtDeadline = k.sb.cfg.OnTimeout == OnTimeoutInterrupt
 	request.OnSent = func() {
@@ -112,7 +112,7 @@ func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call) 
 	reply, done := warm.Do(ctx, request)
 	k.scheduler.setCell(nil)
 	if done {
-		c.record(reply, &k.sb.cfg)
+		c.record(reply, k.sb.grants.timeouts())
 		if before != nil {
 			before.Discard()
 		}
@@ -125,7 +125,7 @@ func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call) 
 		if end.Cause == interp.Seccomp || end.Cause == interp.Stopped || end.Cause == interp.Closed {
 			before.Discard()
 		} else if k.resume(warm, before, c) == nil {
-			c.report(lossOf(end, &k.sb.cfg), "The kernel was rolled back to just before this cell. "+describeRestored(before.Threads()))
+			c.report(lossOf(end, k.sb.grants.timeouts()), "The kernel was rolled back to just before this cell. "+describeRestored(before.Threads()))
 			return
 		}
 	}
@@ -191,6 +191,12 @@ func (k *Kernel) direct(ctx context.Context, c *call, line directive.Line) (said
 			_, err = k.interpreter(ctx, c)
 		}
 		return "Restarted: variables are gone, and workspace files are kept.", err
+	case directive.Allow:
+		return k.sb.allow(ctx, c, line.Grant)
+	case directive.Trust:
+		return k.sb.trust(ctx, c)
+	case directive.Help:
+		return directive.HelpText(), nil
 	case directive.Checkpoint:
 		threads, err := k.checkpoint(ctx, c, line.Name)
 		said = fmt.Sprintf("Checkpoint %s saved. Return to it with `%%kern rollback %[1]s`.", line.Name)

@@ -34,13 +34,15 @@ type Sandbox struct {
 	scratch   *hostdirs.Scratch // the temporary workspace, if it is one
 	workspace *warmbox.Workspace
 	madeDir   bool // Open created Config.Workspace
-	supply    supplier
+	grants    grants
+	warnings  []string       // set by Open
 	warned    atomic.Bool    // a run has shown the warnings
 	runs      sync.WaitGroup // calls of Run, which use the workspace
 	close     func() error
 
 	mu      sync.Mutex
 	closed  bool
+	boxes   supplier // replaced when a grant is revoked
 	kernels map[*Kernel]struct{}
 }
 
@@ -73,6 +75,7 @@ func Open(ctx context.Context, cfg Config) (*Sandbox, error) {
 
 func newSandbox(cfg Config) *Sandbox {
 	sb := &Sandbox{cfg: cfg, kernels: map[*Kernel]struct{}{}}
+	sb.grants.cfg = &sb.cfg
 	sb.close = sync.OnceValue(sb.shutDown)
 	return sb
 }
@@ -81,6 +84,16 @@ func (sb *Sandbox) prepare(ctx context.Context) error {
 	if err := sb.openWorkspace(); err != nil {
 		return err
 	}
+	warnings, err := sb.openSupply(ctx)
+	if err == nil {
+		sb.warnings = append(sb.supply().Warnings(), warnings...)
+	}
+	return err
+}
+
+// openSupply gives the sandbox a new supply, with its grants. An earlier one is closed first, unless
+// the new one cannot be made.
+func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error) {
 	cfg := &sb.cfg
 	program := func(l *language.Language) string { return *cfg.Interpreter(Language(l.Name)) }
 	opened, err := supply.Open(ctx, supply.Options{
@@ -91,10 +104,27 @@ func (sb *Sandbox) prepare(ctx context.Context) error {
 		},
 		Shell: string(cfg.Shell), MaxOutput: cfg.MaxOutput, Setup: cfg.Setup,
 	})
-	if err == nil {
-		sb.supply = opened
+	if err != nil {
+		return nil, err
 	}
-	return err
+	sb.mu.Lock()
+	earlier := sb.boxes
+	sb.boxes = opened
+	sb.mu.Unlock()
+	if earlier != nil {
+		_ = earlier.Close() // its boxes have been killed, whatever else failed
+	}
+	warnings, err = sb.grants.applyAll(ctx, opened)
+	if err == nil || earlier != nil { // a running kernel goes on with fewer grants
+		opened.Begin()
+	}
+	return warnings, err
+}
+
+func (sb *Sandbox) supply() supplier {
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	return sb.boxes
 }
 
 func (sb *Sandbox) openWorkspace() (err error) {
@@ -136,9 +166,10 @@ func (sb *Sandbox) makeWorkspace() error {
 // Workspace returns the folder that the boxes see as /workspace. It is valid until Close.
 func (sb *Sandbox) Workspace() *warmbox.Workspace { return sb.workspace }
 
-// Warnings says, in messages for the user, which repositories and environments cells can change.
+// Warnings says, in messages for the user, which repositories and environments cells can change,
+// and which stored grants were left out.
 // They reach the user without this call; see Config.OnWarning.
-func (sb *Sandbox) Warnings() []string { return sb.supply.Warnings() }
+func (sb *Sandbox) Warnings() []string { return slices.Clone(sb.warnings) }
 
 // unheardWarnings returns the warnings that a cell has to show, since no callback took them.
 func (sb *Sandbox) unheardWarnings() []string {
@@ -149,7 +180,17 @@ func (sb *Sandbox) unheardWarnings() []string {
 }
 
 // Config returns the sandbox's settings, with the defaults and the workspace's path filled in.
-func (sb *Sandbox) Config() Config { return sb.cfg }
+func (sb *Sandbox) Config() Config {
+	cfg, limits := sb.cfg, sb.grants.timeouts()
+	cfg.Timeout, cfg.MaxTimeout = limits.usual, limits.most
+	return cfg
+}
+
+// Refused lists the grants that cells have lacked, in the form of Config.Allow.
+func (sb *Sandbox) Refused() []string {
+	_, refused := sb.grants.list()
+	return refused
+}
 
 // Close closes the sandbox's kernels, ends its runs, and removes a temporary workspace. When it
 // returns, no box is left. Further calls return the same error.
@@ -167,8 +208,8 @@ func (sb *Sandbox) shutDown() error {
 	closing.Wait()
 
 	var errs []error
-	if sb.supply != nil {
-		errs = append(errs, sb.supply.Close())
+	if boxes := sb.supply(); boxes != nil {
+		errs = append(errs, boxes.Close())
 	}
 	sb.runs.Wait()
 	if sb.workspace != nil {

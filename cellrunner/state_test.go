@@ -35,7 +35,7 @@ func onStandIn(t *testing.T, cfg Config, test func(rig)) {
 		r.must(err)
 		r.supply.life, r.supply.end = context.WithCancel(context.Background())
 		sb := newSandbox(cfg)
-		sb.supply = r.supply
+		sb.boxes = r.supply
 		r.Kernel, err = sb.NewKernel(KernelOptions{OnLate: func(e Event) { r.late <- e }})
 		r.must(err)
 		defer sb.Close()

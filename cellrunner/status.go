@@ -46,11 +46,14 @@ type Status struct {
 	// Usage is zero while there is no box.
 	Usage       warmbox.Usage `json:"usage"`
 	Checkpoints []string      `json:"checkpoints"`
+	// Grants are those in force, and Refused those that cells have lacked, in the form of Config.Allow.
+	Grants  []string `json:"grants"`
+	Refused []string `json:"refused"`
 }
 
 // Status never waits for the box or for a cell.
 func (k *Kernel) Status() Status {
-	cfg, boxes := &k.sb.cfg, k.sb.supply.Describe(k.language)
+	cfg, boxes := &k.sb.cfg, k.sb.supply().Describe(k.language)
 	now := k.lifecycle.current()
 	hello := k.lifecycle.lastHello()
 	busy, closing := k.scheduler.activity()
@@ -59,8 +62,9 @@ func (k *Kernel) Status() Status {
 		Engine: boxes.Engine, Image: cfg.Image, Workspace: cfg.Workspace, Limits: boxes.Limits,
 		Network: cfg.Network, EgressAllow: append([]string{}, cfg.EgressAllow...),
 		Ephemeral: k.ephemeral || now.phase == lost && cfg.AfterFault == AfterFaultEphemeral, Rollback: cfg.Rollback,
-		TimeoutS: cfg.Timeout.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: k.checkpoints.names(),
+		TimeoutS: k.sb.grants.timeouts().usual.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: k.checkpoints.names(),
 	}
+	status.Grants, status.Refused = k.sb.grants.list()
 	if k.language.HasShells() {
 		status.Shell, status.ShellVersion = cmp.Or(Shell(hello.Shell), cfg.Shell), hello.ShellVersion
 	}
@@ -83,7 +87,7 @@ func (k *Kernel) Status() Status {
 
 // DescribeNetwork is as [Config.DescribeNetwork].
 func (s Status) DescribeNetwork() string {
-	return Config{Network: s.Network, EgressAllow: s.EgressAllow}.DescribeNetwork()
+	return Config{Network: s.Network, EgressAllow: s.EgressAllow, Allow: s.Grants}.DescribeNetwork()
 }
 
 // String returns the lines that "%kern status" prints.
@@ -123,5 +127,15 @@ func (s Status) String() string {
 		add("rollback", choose(s.Rollback, "on: a checkpoint before every cell", "off"))
 		add("checkpoints", cmp.Or(strings.Join(s.Checkpoints, ", "), "none"))
 	}
+	list := func(label string, grants []string) {
+		for _, text := range grants {
+			lines, label = append(lines, fmt.Sprintf("%-12s %s", label, text)), ""
+		}
+	}
+	if len(s.Grants) == 0 {
+		add("allowed", "nothing more; see `%kern help`")
+	}
+	list("allowed", s.Grants)
+	list("refused", s.Refused)
 	return strings.Join(lines, "\n")
 }

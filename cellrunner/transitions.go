@@ -10,7 +10,7 @@ import (
 
 // start takes a box from the supply.
 func (k *Kernel) start() {
-	boot := k.sb.supply.Take(k.language)
+	boot := k.sb.supply().Take(k.language)
 	k.lifecycle.moveTo(state{phase: starting, boot: boot})
 	go func() {
 		if started, err := boot.Wait(); err == nil {
@@ -63,6 +63,7 @@ func (k *Kernel) stop() bool {
 func (k *Kernel) restart(c *call) {
 	hadInterpreter := k.stop()
 	defer k.out.flush()
+	c.warn(k.sb.reloadGrants(context.Background()))
 	if hadInterpreter {
 		c.announce(Event{Kind: EventReset})
 	}
@@ -88,7 +89,7 @@ func (k *Kernel) resume(from interp.Interpreter, copied interp.Copy, c *call) er
 
 // lose clears away an interpreter that has ended, and returns why it did.
 func (k *Kernel) lose(ended interp.Interpreter) loss {
-	return k.loseFor(ended, lossOf(ended.Wait(), &k.sb.cfg))
+	return k.loseFor(ended, lossOf(ended.Wait(), k.sb.grants.timeouts()))
 }
 
 func (k *Kernel) loseFor(ended interp.Interpreter, why loss) loss {

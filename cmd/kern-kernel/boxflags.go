@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/grant"
 	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 	"github.com/kern-kernel/kern-kernel/internal/install"
 	"github.com/kern-kernel/kern-kernel/internal/language"
@@ -34,6 +35,9 @@ type boxDefaults struct {
 	ownInterpreters bool
 	// reportsWarnings says that the command has a better place for the sandbox's warnings than stderr.
 	reportsWarnings bool
+	// fromKernelspec says that the flags were written by `install`.
+	fromKernelspec bool
+	audience       cellrunner.Audience
 }
 
 var (
@@ -61,7 +65,7 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 	f := &boxFlags{defaults: defaults, set: pflag.NewFlagSet("box", pflag.ContinueOnError), cfg: cellrunner.Config{
 		Language: cellrunner.Language(language.Default().Name), Engine: warmbox.EngineAuto, Shell: defaults.shell,
 		Timeout: defaults.timeout, DefaultMemory: defaults.memory, Pids: defaults.pids, MaxOutput: 64 << 20,
-		OnTimeout: cellrunner.OnTimeoutTeardown, AfterFault: cellrunner.AfterFaultRestart,
+		OnTimeout: cellrunner.OnTimeoutTeardown, AfterFault: cellrunner.AfterFaultRestart, Audience: defaults.audience,
 	}}
 	f.readEnvOnce = sync.OnceValue(f.readEnv)
 	maxTimeout := "--timeout"
@@ -98,6 +102,7 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 	set.Var(countValue(&c.Prewarm, 0), "prewarm", "keep N started boxes for the next ephemeral run or restart")
 	set.Var(textValue(&c.Setup, "CMD"), "setup", "install packages into .deps first, with the network on")
 	set.BoolVar(&c.DepsReadOnly, "deps-readonly", false, "keep cells from changing .deps")
+	set.Var(&listValue{&c.Allow, "KIND[=VALUE]", false}, "allow", "let cells do more: "+strings.Join(grant.Kinds(), ", ")+"; repeatable")
 	set.BoolVar(&c.Network, "network", false, "give cells this machine's network, loopback included")
 	set.Var(&listValue{&c.EgressAllow, "DOMAIN,...", true}, "egress-allow", "let cells reach only these domains (needs kern)")
 	set.Var(&listValue{&f.mounts, "SRC:DST[:ro]", false}, "mount", "show a host path in the box; repeatable")
@@ -122,20 +127,27 @@ func (f *boxFlags) readEnv() (err error) {
 		items := []string{text}
 		if _, isList := flag.Value.(*listValue); isList {
 			items = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
-		} else if flag.Value.Type() == "bool" {
-			items[0] = cmp.Or(map[string]string{"yes": "1", "on": "1", "no": "0", "off": "0"}[strings.ToLower(text)], text)
 		}
 		for _, item := range items {
-			if setErr := flag.Value.Set(item); setErr != nil {
-				if flag.Value.Type() == "bool" {
-					setErr = fmt.Errorf("%q is neither on nor off; use 1 or 0", item)
-				}
+			if setErr := setFlag(flag, item); setErr != nil {
 				err = usagef("%s cannot be used: %w", variableOf(flag.Name), setErr)
 			}
 		}
-		flag.Changed = true
 	})
 	return err
+}
+
+// setFlag gives a flag a value from a variable or a file.
+func setFlag(flag *pflag.Flag, text string) error {
+	flag.Changed = true
+	if flag.Value.Type() != "bool" {
+		return flag.Value.Set(text)
+	}
+	spelt := cmp.Or(map[string]string{"yes": "1", "on": "1", "no": "0", "off": "0"}[strings.ToLower(text)], text)
+	if flag.Value.Set(spelt) != nil {
+		return fmt.Errorf("%q is neither on nor off; use 1 or 0", text)
+	}
+	return nil
 }
 
 // given reports whether a flag or its variable was set.
@@ -148,7 +160,20 @@ func (f *boxFlags) config() (cellrunner.Config, error) {
 	if err := f.readEnvOnce(); err != nil {
 		return cellrunner.Config{}, err
 	}
+	return f.resolve()
+}
+
+// resolve returns the settings that the flags now hold.
+func (f *boxFlags) resolve() (cellrunner.Config, error) {
 	cfg := f.cfg
+	cfg.Allow = nil
+	for _, text := range f.cfg.Allow {
+		g, err := grant.Parse(text)
+		if err != nil {
+			return cfg, usagef("--allow: %w", err)
+		}
+		cfg.Allow = append(cfg.Allow, g.From(hostpath.Absolute(".")).String())
+	}
 	cfg.Workspace = hostpath.ExpandHome(cfg.Workspace)
 	for _, lang := range language.AllWarm() {
 		path := cfg.Interpreter(cellrunner.Language(lang.Name))
@@ -199,28 +224,23 @@ func warnOnce(stderr io.Writer) func(string) {
 // args returns the flags that were given, for a command line that runs later and in another folder.
 func (f *boxFlags) args() []string {
 	var args []string
+	here := hostpath.Absolute(".")
 	_ = f.readEnvOnce() // config reports a bad variable
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		name, text := "--"+flag.Name, flag.Value.String()
 		list, isList := flag.Value.(*listValue)
-		isInterpreter := language.Named(flag.Name) != nil
 		switch {
 		case !flag.Changed:
 		case isList:
 			for _, item := range *list.items {
-				if source, rest, ok := strings.Cut(item, ":"); ok && flag.Name == "mount" {
-					item = hostpath.Absolute(source) + ":" + rest
-				}
-				args = append(args, name, item)
+				args = append(args, name, f.anchor(flag.Name, item, here))
 			}
 		case flag.Value.Type() == "bool" && text == "true":
 			args = append(args, name)
 		case flag.Value.Type() == "bool":
 			args = append(args, name+"="+text)
-		case flag.Name == "workspace" || isInterpreter && f.cfg.Image == "" && strings.Contains(text, "/"):
-			args = append(args, name, hostpath.Absolute(text))
 		default:
-			args = append(args, name, text)
+			args = append(args, name, f.anchor(flag.Name, text, here))
 		}
 	})
 	return args

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/signals"
 	"github.com/kern-kernel/kern-kernel/internal/zmqkernel"
 )
@@ -32,13 +33,14 @@ Launchers add arguments of their own, so unknown ones are logged and ignored.`,
 	defaults := notebookDefaults
 	defaults.maxTimeout, defaults.ownInterpreters = kernelMaxTimeout, true
 	defaults.reportsWarnings = true // in the first cell, since a notebook's user does not see stderr
+	defaults.fromKernelspec, defaults.audience = true, cellrunner.AudienceNotebook
 	flags := addBoxFlags(cmd, defaults)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *path == "" {
 			return usagef("no connection file: give -f FILE, or run `kern-kernel install` and pick the kernel in Jupyter")
 		}
-		cfg, err := flags.config()
+		cfg, here, err := flags.notebookConfig(".")
 		if err != nil {
 			return err
 		}
@@ -48,7 +50,7 @@ Launchers add arguments of their own, so unknown ones are logged and ignored.`,
 		}
 		interrupts := make(chan os.Signal, 4)
 		return zmqkernel.Run(signals.Watch(cmd.Context(), signals.Policy{Interrupts: interrupts}), zmqkernel.Options{
-			ConnectionFile: *path, Config: cfg, Version: version, Logger: logger, Interrupts: interrupts,
+			ConnectionFile: *path, Config: cfg, Project: here, Version: version, Logger: logger, Interrupts: interrupts,
 		})
 	}
 	return cmd

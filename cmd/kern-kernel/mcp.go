@@ -29,7 +29,9 @@ _MEMORY_MB, _TIMEOUT, _WORKSPACE, _PROFILES, _PREWARM and _KERNEL. Flags and KER
   kern-kernel mcp --workspace ~/agent-files --timeout 2m --rollback`,
 		Args: cobra.NoArgs,
 	}
-	flags := addBoxFlags(cmd, scriptDefaults)
+	defaults := scriptDefaults
+	defaults.audience = cellrunner.AudienceGuest
+	flags := addBoxFlags(cmd, defaults)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := readKernMCPVariables(flags); err != nil {
 			return err

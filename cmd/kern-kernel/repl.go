@@ -49,6 +49,9 @@ With --json, each line of input is a request and gets one line of output, the re
 			cfg.Prewarm = 1
 		}
 		cfg.SkipFiles = !asJSON
+		if asJSON {
+			cfg.Audience = cellrunner.AudienceGuest
+		}
 		interrupts := make(chan os.Signal, 1)
 		err = converse(cmd.Context(), cfg, signals.Policy{Interrupts: interrupts}, func(ctx context.Context, sandbox *cellrunner.Sandbox) error {
 			if asJSON {

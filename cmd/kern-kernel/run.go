@@ -72,7 +72,7 @@ after an error, a timeout or Ctrl-C. Parameters are assigned in a new cell after
 }
 
 func (r *runCommand) run(ctx context.Context) error {
-	cfg, err := r.box.config()
+	cfg, here, err := r.box.notebookConfig(r.files.Folder())
 	if err != nil {
 		return err
 	}
@@ -111,6 +111,9 @@ func (r *runCommand) run(ctx context.Context) error {
 	r.console.Close()
 	if !outcome.Ended.IsZero() {
 		r.summarise(outcome, targets, err == nil)
+	}
+	if len(outcome.Refused) > 0 {
+		r.console.Warn(here.Suggest(outcome.Refused))
 	}
 	switch {
 	case ctx.Err() != nil && (outcome.Ended.IsZero() || outcome.Interrupted && err == nil):

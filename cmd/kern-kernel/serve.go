@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kern-kernel/kern-kernel/internal/hostpath"
+	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/signals"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/web"
@@ -56,6 +57,7 @@ The box flags hold for every kernel and run; no request can loosen them. Each fl
 	own := &boxFlags{set: o.flags()}
 	cmd.Flags().AddFlagSet(own.set)
 	defaults := notebookDefaults
+	defaults.audience = cellrunner.AudienceGuest
 	defaults.workspace, defaults.reportsWarnings = "a temporary one for each kernel", true // in each kernel's first cell
 	box := addBoxFlags(cmd, defaults)
 	prewarm := cmd.Flags().Lookup("prewarm")

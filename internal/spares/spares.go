@@ -20,11 +20,11 @@ type Spare interface {
 // Pool holds a fixed number of spares, and hands each out once. It starts new ones only after a Take,
 // so a start that keeps failing is tried no more often than a spare is asked for.
 type Pool[T Spare] struct {
-	size  int
 	start func() (T, error)
 	work  sync.WaitGroup // goroutines that start or close spares
 
 	mu       sync.Mutex
+	size     int
 	ready    []T
 	starting int
 	closed   bool
@@ -58,6 +58,22 @@ func (p *Pool[T]) Take() (spare T, ok bool) {
 		p.discard(oldest)
 	}
 	return spare, false
+}
+
+// Renew closes the spares that are ready, and starts size new ones.
+func (p *Pool[T]) Renew(size int) {
+	p.mu.Lock()
+	p.size = size
+	p.discardReady()
+	p.mu.Unlock()
+	p.refill()
+}
+
+func (p *Pool[T]) discardReady() {
+	for _, spare := range p.ready {
+		p.discard(spare)
+	}
+	p.ready = nil
 }
 
 func (p *Pool[T]) refill() {
@@ -98,10 +114,7 @@ func (p *Pool[T]) discard(spare T) {
 func (p *Pool[T]) Close() {
 	p.mu.Lock()
 	p.closed = true
-	for _, spare := range p.ready {
-		p.discard(spare)
-	}
-	p.ready = nil
+	p.discardReady()
 	p.mu.Unlock()
 	p.work.Wait()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/internal/notebookdir"
+	"github.com/kern-kernel/kern-kernel/internal/project"
 	"github.com/kern-kernel/kern-kernel/internal/usage"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
@@ -21,6 +22,8 @@ import (
 type Options struct {
 	ConnectionFile string
 	Config         cellrunner.Config
+	// Project is the GrantStore of Config, or nil if that has none.
+	Project *project.Project
 	// Version is kern-kernel's own.
 	Version string
 	Logger  *slog.Logger
@@ -62,10 +65,16 @@ func Run(ctx context.Context, o Options) error {
 	})
 	shutdown, requestShutdown := context.WithCancel(ctx)
 	defer requestShutdown()
+	o.passGrants((*project.Project).TakeOver, connection)
 	k, sandbox, err := openKernel(ctx, o.Config, append(connection.SocketFiles(), o.ConnectionFile), jupyter.Options{
 		Language: o.Config.Language, Version: o.Version, Session: session, Logger: o.Logger,
 		Publish: server.Publish, SeparateChannels: true,
-		OnShutdown: func(bool) { requestShutdown() }, // to restart, the launcher starts a new process
+		OnShutdown: func(restart bool) { // to restart, the launcher starts a new process
+			if restart {
+				o.passGrants((*project.Project).HandOver, connection)
+			}
+			requestShutdown()
+		},
 	})
 	close(opened)
 	if err != nil {
@@ -90,6 +99,16 @@ func Run(ctx context.Context, o Options) error {
 		err = errors.Join(err, sandbox.Close())
 	}
 	return err
+}
+
+// passGrants carries the grants that last for this kernel across a restart, which keeps its connection file.
+func (o Options) passGrants(pass func(*project.Project, string) error, connection kernelproto.Connection) {
+	if o.Project == nil {
+		return
+	}
+	if err := pass(o.Project, o.ConnectionFile+"\x00"+connection.Key); err != nil {
+		o.Logger.Warn("grants that were given once did not outlast the restart", "reason", err)
+	}
 }
 
 // openKernel starts a kernel over the current folder, whose box cannot reach the private files. If no

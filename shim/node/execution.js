@@ -21,6 +21,20 @@ const MAY_CALL = /[(`]|\b(?:await|import|new)\b/;
 const RUN_OPTIONS = { displayErrors: false };
 const UNSETTLED_EXIT_CODE = 13;
 
+/** @type {Set<string>} */
+const grantedVariables = new Set();
+
+/**
+ * Set each variable once, so that a cell can change it afterwards.
+ * @param {Record<string, string>} variables
+ */
+function setGrantedVariables(variables) {
+  for (const [name, value] of Object.entries(variables)) {
+    if (!grantedVariables.has(name)) process.env[name] = value;
+    grantedVariables.add(name);
+  }
+}
+
 class Execution {
   /** Once true, no more of the cell's own statements run. */
   stopped = false;
@@ -57,7 +71,8 @@ class Execution {
     if (this.options.last) this.#endWithProcess();
     try {
       const { code } = this.#source;
-      const { file, last } = this.options;
+      const { file, last, env } = this.options;
+      if (env) setGrantedVariables(env);
       if (file) nameScript(this.#kernel.modules, file);
       if (last) this.#source.file = file;
       this.#kernel.modules.prepare(code);

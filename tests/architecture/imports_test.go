@@ -21,7 +21,7 @@ var layers = [][]string{
 		"web", "internal/zmqkernel", "internal/repl", "internal/mcpserver", "internal/notebook/runfiles",
 		"internal/doctor", "internal/install", "internal/scriptfile", "internal/snapshotfile",
 	},
-	{"internal/pool", "internal/notebook/runner", "internal/notebookdir"},
+	{"internal/pool", "internal/notebook/runner", "internal/notebookdir", "internal/project"},
 	{"internal/jupyter"},
 	{"internal/cellrequest", "internal/term/termout"},
 
@@ -40,7 +40,7 @@ var layers = [][]string{
 	// From here down, nothing knows of a box.
 	{"internal/channels", "internal/notebook/params", "internal/notebook/report"},
 	{"kernelproto", "kernelspec", "internal/notebook"},
-	{"internal/language"},
+	{"internal/language", "internal/grant"},
 	{"shim", "internal/testenv", "internal/wiretest"},
 	{
 		"bench/internal/lean", "internal/atomicfile", "internal/hostdirs", "internal/hostpath", "internal/htmltree",

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/kern-kernel/kern-kernel/internal/grant"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 )
 
@@ -17,7 +18,8 @@ const (
 	linePrefix = "%kern"
 
 	cellUsage = "write `%%kern [ephemeral] [timeout=90s]` as the cell's first line"
-	lineUsage = "use `%kern status`, `%kern restart`, `%kern checkpoint NAME` or `%kern rollback NAME`"
+	lineUsage = "use `%kern status`, `%kern restart`, `%kern checkpoint NAME`, `%kern rollback NAME`, " +
+		"`%kern allow KIND [VALUE]`, `%kern trust` or `%kern help`"
 
 	maxNameLength = 64
 )
@@ -31,6 +33,9 @@ const (
 	Restart    Verb = "restart"
 	Checkpoint Verb = "checkpoint"
 	Rollback   Verb = "rollback"
+	Allow      Verb = "allow"
+	Trust      Verb = "trust"
+	Help       Verb = "help"
 )
 
 // Line is one %kern line.
@@ -38,6 +43,8 @@ type Line struct {
 	Verb Verb
 	// Name is a checkpoint's.
 	Name string
+	// Grant is what Allow asks for.
+	Grant grant.Grant
 }
 
 // Cell is a cell's text, taken apart.
@@ -86,7 +93,7 @@ func (c *Cell) readStart(text string) (code string, hasOptions bool, err error) 
 			}
 			hasOptions = true
 		} else if words, ok := wordsAfter(first, linePrefix); ok {
-			line, err := parseLine(words)
+			line, err := parseLine(first, words)
 			if err != nil {
 				return "", false, err
 			}
@@ -110,7 +117,7 @@ func (c *Cell) readEnd(code string) (string, error) {
 			slices.Reverse(c.After)
 			return code, nil
 		}
-		line, err := parseLine(words)
+		line, err := parseLine(trimmed[start:], words)
 		if err != nil {
 			return "", err
 		}
@@ -153,13 +160,18 @@ func (c *Cell) readOptions(words []string) error {
 	return nil
 }
 
-func parseLine(words []string) (Line, error) {
+func parseLine(text string, words []string) (Line, error) {
 	if len(words) == 0 {
 		return Line{}, errors.New("`%kern` needs a command; " + lineUsage)
 	}
 	line := Line{Verb: Verb(words[0])}
 	switch line.Verb {
-	case Status, Restart:
+	case Allow:
+		_, rest, _ := strings.Cut(text, string(Allow))
+		var err error
+		line.Grant, err = parseGrant(rest)
+		return line, err
+	case Status, Restart, Trust, Help:
 		if len(words) > 1 {
 			return line, fmt.Errorf("`%s %s` takes nothing after it; remove %q", linePrefix, line.Verb, words[1])
 		}

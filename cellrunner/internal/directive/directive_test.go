@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/kern-kernel/kern-kernel/internal/grant"
 )
 
 func TestDirectivesAsPeopleTypeThem(t *testing.T) {
@@ -38,7 +40,7 @@ func TestCodeKeepsItsTextAndLineNumbersBetweenDirectives(t *testing.T) {
 		names := rapid.SliceOfN(rapid.StringMatching(`[a-zé0-9_.-]{1,9}`), 0, 3)
 		lines := func(names []string) (text string, want []Line) {
 			for _, name := range names {
-				text, want = text+"%kern checkpoint "+name+"\n", append(want, Line{Checkpoint, name})
+				text, want = text+"%kern checkpoint "+name+"\n", append(want, Line{Verb: Checkpoint, Name: name})
 			}
 			return text, want
 		}
@@ -49,6 +51,32 @@ func TestCodeKeepsItsTextAndLineNumbersBetweenDirectives(t *testing.T) {
 		want := Cell{Code: strings.Repeat("\n", len(before)) + body, HasCode: true, Before: before, After: after}
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v, %v", got, err)
+		}
+	})
+}
+
+func TestGrantsAsPeopleTypeThem(t *testing.T) {
+	for typed, want := range map[string]string{
+		"project  # the data is there": "project", "read=../data": "read=../data", "read ../my  data\r": "read=../my  data",
+		`read "/a #1"  // why`: "read=/a #1", "read /a#1": "read=/a#1", `write '/it'\''s'`: "write=/it's", "read /it's": "read=/it's",
+		`connect '*.example.org'`: "connect=*.example.org", `"read=/a b"`: "read=/a b",
+	} {
+		if got, err := Parse("%kern allow " + typed); err != nil || got.Before[0].Grant.String() != want {
+			t.Errorf("%q: got %+v, %v", typed, got, err)
+		}
+	}
+	for typed, want := range map[string]string{"": "%kern allow read", `read "/a`: "quote", "reed /a": "one of", `read "/a" "/b"`: "one value"} {
+		if _, err := Parse("%kern allow " + typed); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v", typed, err)
+		}
+	}
+}
+
+func TestTheLineThatAHintGivesAsksForItsGrant(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want, err := grant.New(grant.Read, "/"+rapid.StringMatching(`[a-zé '"#/=\\$*]{1,12}`).Draw(t, "path"))
+		if got, parseErr := Parse(want.Directive()); err != nil || parseErr != nil || got.Before[0].Grant != want {
+			t.Fatalf("%s gave %+v, %v, %v", want.Directive(), got, err, parseErr)
 		}
 	})
 }

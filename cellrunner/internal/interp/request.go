@@ -63,6 +63,8 @@ type Code struct {
 	AllowStdin      bool              `json:"allow_stdin,omitempty"`
 	File            string            `json:"file,omitempty"`
 	UserExpressions map[string]string `json:"user_expressions,omitempty"`
+	// Env holds variables for the shim to set, each once.
+	Env map[string]string `json:"env,omitempty"`
 	// Last marks the only cell of a fresh box. The box is killed at the reply, or as soon as the
 	// context ends, since no state is worth an interrupt's grace.
 	Last bool `json:"last,omitempty"`

@@ -93,6 +93,7 @@ func (s *Supply) start(ctx context.Context, l *language.Language) (interp.Interp
 	if err != nil {
 		return nil, err
 	}
+	command.Env = append(command.Env, s.addedEnv()...)
 	box, err := startBox(ctx, s.launcher, command)
 	if err != nil {
 		return nil, err

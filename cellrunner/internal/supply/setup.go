@@ -46,8 +46,10 @@ type setup struct {
 	grew chan struct{} // closed and replaced at each change
 }
 
-func (s *Supply) startSetup() *setup {
-	run := &setup{done: make(chan struct{}), grew: make(chan struct{})}
+func newSetup() *setup { return &setup{done: make(chan struct{}), grew: make(chan struct{})} }
+
+func (s *Supply) startSetup() {
+	run := s.setup
 	s.work.Go(func() {
 		defer close(run.done)
 		run.err = s.runSetup(run)
@@ -55,7 +57,6 @@ func (s *Supply) startSetup() *setup {
 			run.err = ErrClosed
 		}
 	})
-	return run
 }
 
 func (s *setup) Put(output interp.Output) { s.write(output.Text) }

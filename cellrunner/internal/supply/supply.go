@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -51,11 +52,13 @@ type Supply struct {
 	life context.Context // ends every box
 	end  context.CancelFunc
 	work sync.WaitGroup // every goroutine that may own a box
-	mu   sync.Mutex     // keeps new work from starting once Close waits
+
+	mu    sync.Mutex // also keeps new work from starting once Close waits
+	begun bool
+	env   []string
 }
 
-// Open finds the interpreter and the engine. The set-up and the spares start in the background, and
-// ctx bounds only Open itself.
+// Open finds the interpreter and the engine. ctx bounds only Open itself.
 func Open(ctx context.Context, opts Options) (*Supply, error) {
 	s := &Supply{opts: opts, interpreters: map[*language.Language]func() (*warmbox.Interpreter, error){}}
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
@@ -77,10 +80,42 @@ func Open(ctx context.Context, opts Options) (*Supply, error) {
 	}
 	s.launcher = launcher
 	if opts.Setup != "" {
-		s.setup = s.startSetup()
+		s.setup = newSetup()
 	}
-	s.spares = spares.New(opts.Spares, func() (*Boot, error) { return s.boot(opts.Language), nil })
+	s.spares = spares.New(0, func() (*Boot, error) { return s.boot(opts.Language), nil })
 	return s, nil
+}
+
+// Begin starts the set-up and the spares in the background. Grants that come before it cost no box anything.
+func (s *Supply) Begin() {
+	s.mu.Lock()
+	s.begun = true
+	s.mu.Unlock()
+	if s.setup != nil {
+		s.startSetup()
+	}
+	s.spares.Renew(s.opts.Spares)
+}
+
+// Launcher returns what starts the cells' boxes, so that grants can widen it.
+func (s *Supply) Launcher() *warmbox.Launcher { return s.launcher }
+
+// AddEnv gives a K=V variable to the boxes that are handed out from now on. It reports whether some
+// may have been handed out already.
+func (s *Supply) AddEnv(entry string) (begun bool) {
+	s.mu.Lock()
+	s.env, begun = append(s.env, entry), s.begun
+	s.mu.Unlock()
+	if begun {
+		s.spares.Renew(s.opts.Spares)
+	}
+	return begun
+}
+
+func (s *Supply) addedEnv() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.env)
 }
 
 // newLauncher names the interpreters that kern may be installed beside.
@@ -120,7 +155,9 @@ func (s *Supply) Take(l *language.Language) *Boot {
 // StartProgram starts a box for a command that has no shim. The set-up must be done.
 func (s *Supply) StartProgram(argv []string, sink interp.Sink) *Boot {
 	return s.begin(func(ctx context.Context) (interp.Interpreter, error) {
-		return s.startProgram(ctx, s.launcher, s.programCommand(argv...), sink)
+		command := s.programCommand(argv...)
+		command.Env = append(command.Env, s.addedEnv()...)
+		return s.startProgram(ctx, s.launcher, command, sink)
 	})
 }
 

@@ -9,6 +9,9 @@ import (
 
 // Outcome is how far a run has come.
 type Outcome struct {
+	// Refused lists the grants that cells lacked.
+	Refused []string
+
 	Started, Ended time.Time // Ended is zero while the run goes on
 	Ran, Total     int       // code cells that were started, and that were to be
 	Allowed        int       // cells whose failure AllowErrors let pass

@@ -83,7 +83,7 @@ func Run(ctx context.Context, sandbox *cellrunner.Sandbox, nb *notebook.Notebook
 	}
 	_ = r.kernel.Close() // all that could go wrong is in the outputs by now
 	saver.close()
-	r.record.edit(func() { r.outcome.Ended = time.Now() })
+	r.record.edit(func() { r.outcome.Ended, r.outcome.Refused = time.Now(), sandbox.Refused() })
 	return r.outcome, r.finalSave()
 }
 

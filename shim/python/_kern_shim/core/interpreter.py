@@ -57,6 +57,7 @@ class Interpreter(State):
         self._missed_interrupt = False
         self._is_spare = True  # until the first cell
         self._script = ""  # the file that the latest script's cells came from
+        self._granted_variables: set[str] = set()  # those that have been set
         self._idle_errors = 0  # since the last request
         self._on_sigint = self._interrupt
         signal(SIGINT, self._on_sigint)
@@ -199,6 +200,10 @@ class Interpreter(State):
             self._is_spare = False
             if self.settings.get("deps"):  # packages may have come while this one waited
                 paths.read_pth_files(self.settings["deps"], self.pth_files)
+        for name, value in fields.get("env", {}).items():
+            if name not in self._granted_variables:
+                self._granted_variables.add(name)
+                os.environ[name] = value
         if fields.get("file") and fields["file"] != self._script:
             self._script = fields["file"]
             paths.name_script(self._script, self.shell.namespace)
