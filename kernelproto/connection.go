@@ -31,6 +31,9 @@ type Connection struct {
 	// An empty Key turns signing off.
 	Key             string `json:"key"`
 	SignatureScheme string `json:"signature_scheme"`
+
+	// KernelName names the kernelspec that was started. Not every launcher gives it.
+	KernelName string `json:"kernel_name,omitempty"`
 }
 
 // ReadConnectionFile reads and checks a connection file. Fields that it does not know are ignored.

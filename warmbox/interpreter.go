@@ -11,14 +11,20 @@ type Interpreter struct {
 	Path    string // as the box runs it
 	Version string // such as "3.11.7"
 
-	found interpreter.Interpreter
+	found   interpreter.Interpreter
+	warning string // for the user, if its environment could not be activated
 }
 
 // FindPython finds Python at path, or on PATH if path is empty, with its environment, user site
 // and editable installs. It never runs or imports what is in workspace, which may be empty.
-// Once a program has been probed, finding it again starts no process.
+// A conda environment's activation scripts run in a box. Once a program has been probed,
+// finding it again starts no process.
 func FindPython(ctx context.Context, path, workspace string) (*Interpreter, error) {
-	return exported(interpreter.FindPython(ctx, path, workspace))
+	python, err := exported(interpreter.FindPython(ctx, path, workspace))
+	if err == nil {
+		python.activate(ctx)
+	}
+	return python, err
 }
 
 // FindNode finds Node at path, or on PATH if path is empty, as FindPython does for Python.
@@ -44,4 +50,13 @@ func installations(interpreters []*Interpreter) []*interpreter.Interpreter {
 		}
 	}
 	return all
+}
+
+func warningsOf(interpreters []*Interpreter) (warnings []string) {
+	for _, i := range interpreters {
+		if i != nil && i.warning != "" {
+			warnings = append(warnings, i.warning)
+		}
+	}
+	return warnings
 }

@@ -170,8 +170,15 @@ func TestEscapeAttemptsKillAndProbesFail(t *testing.T) {
 		"print(c.syscall(int(sys.argv[1]), int(sys.argv[2]), 0, 0, 0, 0), ctypes.get_errno())"
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		l := launcherFor(t, Policy{Engine: engine})
-		for _, c := range [][2]int{{unix.SYS_MOUNT}, {unix.SYS_PTRACE, -1}, {unix.SYS_BPF}, {unix.SYS_UNSHARE},
-			{unix.SYS_SETNS, -1}, {unix.SYS_CLONE, unix.CLONE_NEWUSER | unix.CLONE_FS}} {
+		fatal := [][2]int{{unix.SYS_MOUNT}, {unix.SYS_PIVOT_ROOT}, {unix.SYS_OPEN_TREE}, {unix.SYS_SETNS, -1}}
+		for _, c := range [][2]int{{unix.SYS_BPF}, {unix.SYS_UNSHARE}, {unix.SYS_CLONE, unix.CLONE_NEWUSER | unix.CLONE_FS}} {
+			if engine == EngineKern { // its own filter decides
+				fatal = append(fatal, c)
+			} else {
+				boxtest.WantText(t, outputOf(t, l, pythonCommand(call, strconv.Itoa(c[0]), strconv.Itoa(c[1]))), fmt.Sprint(-1, int(unix.EPERM)))
+			}
+		}
+		for _, c := range fatal {
 			exit := awaitExit(t, startIn(t, l, pythonCommand(call, strconv.Itoa(c[0]), strconv.Itoa(c[1]))).Main())
 			if exit.Cause != CauseSeccomp || exit.Code != 159 {
 				t.Errorf("call %d: %+v", c[0], exit)

@@ -40,7 +40,7 @@ type Command struct {
 // Launcher starts boxes under one policy. It is safe for concurrent use.
 type Launcher struct {
 	policy   Policy
-	engine   engine.Engine
+	engine   engines
 	guarded  []string // host paths to keep read-only wherever a box could write them
 	warnings []string
 	fonts    plan.FontList
@@ -50,6 +50,13 @@ type Launcher struct {
 	closed     context.Context
 	markClosed context.CancelFunc
 	starting   sync.WaitGroup
+}
+
+// engines is an *engine.Choice, which tests wrap.
+type engines interface {
+	Name() string
+	Use(ctx context.Context, start func(engine.Engine) error) error
+	Close() error
 }
 
 // maxStartTries bounds the starts of one box that end in engine.ErrInterrupted.
@@ -66,6 +73,7 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 	found := installations(interpreters)
 	l := &Launcher{policy: p, boxes: map[*Box]struct{}{}}
 	l.guarded, l.warnings = plan.FindGuarded(p.writable(), found)
+	l.warnings = append(l.warnings, warningsOf(interpreters)...)
 	config := &engine.Config{
 		Name: string(p.Engine), Image: p.Image, Profiles: p.Profiles, EgressAllow: p.EgressAllow,
 		Memory: p.Memory, DefaultMemory: p.DefaultMemory, Pids: p.Pids, CPUs: p.CPUs, RequireLimits: p.RequireLimits,
@@ -82,14 +90,14 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 	return l, nil
 }
 
-// Engine returns EngineKern or EngineBuiltin.
+// Engine returns EngineKern or EngineBuiltin. EngineAuto may still fall back at the first Start.
 func (l *Launcher) Engine() Engine { return Engine(l.engine.Name()) }
 
 // Memory returns each box's limit in bytes: the policy's, a profile's, or the default.
 func (l *Launcher) Memory() int64 { return l.policy.Memory }
 
 // Warnings names the repositories and environments that a box can change, though they would as a
-// rule be read-only. Each is a message for the user.
+// rule be read-only, and those that could not be activated. Each is a message for the user.
 func (l *Launcher) Warnings() []string { return slices.Clone(l.warnings) }
 
 // Start makes a box and returns once its command has been executed. ctx bounds only the start.
@@ -116,10 +124,14 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(l.closed, func() { cancel(errLauncherClosed) })()
 
-	b, err := l.start(ctx, &c)
-	for tries := 1; errors.Is(err, engine.ErrInterrupted) && tries < maxStartTries; tries++ {
-		b, err = l.start(ctx, &c)
-	}
+	var b *Box
+	err := l.engine.Use(ctx, func(e engine.Engine) (err error) {
+		b, err = l.start(ctx, e, &c)
+		for tries := 1; errors.Is(err, engine.ErrInterrupted) && tries < maxStartTries; tries++ {
+			b, err = l.start(ctx, e, &c)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +148,7 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 }
 
 // start makes one try: it plans the box, has the engine build it, and begins to watch it.
-func (l *Launcher) start(ctx context.Context, c *Command) (*Box, error) {
+func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box, error) {
 	policy, interpreters := &l.policy, installations(c.Interpreters)
 	mounts := planMounts(policy.Mounts)
 	for _, m := range c.Mounts {
@@ -155,12 +167,12 @@ func (l *Launcher) start(ctx context.Context, c *Command) (*Box, error) {
 	spec := &reaper.Spec{
 		Argv: c.Argv, Path: strings.Join(c.Path, ":"), Dir: WorkspacePath,
 		Env: slices.Concat(plan.Environment(interpreters, policy.Image != ""),
-			plan.ThreadPools(runtime.NumCPU(), policy.Pids, policy.CPUs), c.Env, policy.Env),
+			plan.ThreadPools(runtime.NumCPU(), policy.Pids, policy.CPUs), plan.Inherited(policy.Image != ""), c.Env, policy.Env),
 		ControlStdin: !c.NullStdin && !c.NoControl,
 		Seeds:        l.fonts.Seeds(policy.Workspace, policy.Image, policy.Memory),
 		MaxTasks:     watch.TaskCeiling(policy.Pids),
 	}
-	how, err := l.engine.Prepare(view, spec)
+	how, err := e.Prepare(view, spec)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ type PathGrant struct {
 
 // ResolvePath checks a path as CheckSource does, and records where it leads now.
 func ResolvePath(path string, readOnly bool) (PathGrant, error) {
-	resolved, links, err := access.ResolveSource(path)
+	resolved, links, err := access.ResolveMount(path, readOnly)
 	return PathGrant{Path: resolved, ReadOnly: readOnly, links: links}, err
 }
 

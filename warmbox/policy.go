@@ -204,7 +204,7 @@ func (p *Policy) settleMounts() error {
 		if err := checkTarget(m.Target); err != nil {
 			return err
 		}
-		source, links, err := access.ResolveSource(m.Source)
+		source, links, err := access.ResolveMount(m.Source, m.ReadOnly)
 		if err != nil {
 			return fmt.Errorf("mount: %w", err)
 		}

@@ -1,6 +1,7 @@
 package warmbox
 
 import (
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -14,13 +15,14 @@ import (
 
 // interruptingEngine runs a program of the test's before each of its first few reapers.
 type interruptingEngine struct {
-	engine.Engine
+	engines
+	chosen      engine.Engine
 	first       []string // its arguments are the reaper's command
 	left, tries int
 }
 
 func (e *interruptingEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (engine.Launch, error) {
-	how, err := e.Engine.Prepare(p, spec)
+	how, err := e.chosen.Prepare(p, spec)
 	e.tries++
 	e.left--
 	switch {
@@ -31,6 +33,13 @@ func (e *interruptingEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (engine.La
 		how.Path, how.Argv = e.first[0], append(slices.Clone(e.first), boxtest.Must(os.Executable()))
 	}
 	return how, err
+}
+
+func (e *interruptingEngine) Use(ctx context.Context, start func(engine.Engine) error) error {
+	return e.engines.Use(ctx, func(chosen engine.Engine) error {
+		e.chosen = chosen
+		return start(e)
+	})
 }
 
 func TestAnInterruptedStartIsRepeated(t *testing.T) {
@@ -48,7 +57,7 @@ if os.fork() == 0:
 os.execv(sys.argv[1], sys.argv[1:])`).Argv
 	onBothEngines(t, func(t *testing.T, name Engine) {
 		l := launcherFor(t, Policy{Engine: name})
-		e := &interruptingEngine{Engine: l.engine, first: first}
+		e := &interruptingEngine{engines: l.engine, first: first}
 		l.engine = e
 		// A signal that comes too late is dropped, which is right too, but tests nothing.
 		boxtest.Eventually(t, "a start has been interrupted", func() bool {
@@ -62,7 +71,7 @@ os.execv(sys.argv[1], sys.argv[1:])`).Argv
 func TestStartsAreNotRepeatedForEver(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, name Engine) {
 		l := launcherFor(t, Policy{Engine: name})
-		e := &interruptingEngine{Engine: l.engine, first: []string{"/bin/sh", "-c", "exit 2"}, left: 2 * maxStartTries}
+		e := &interruptingEngine{engines: l.engine, first: []string{"/bin/sh", "-c", "exit 2"}, left: 2 * maxStartTries}
 		l.engine = e
 		if _, err := l.Start(t.Context(), shellCommand("true")); !errors.Is(err, engine.ErrInterrupted) || e.tries != maxStartTries {
 			t.Errorf("%v after %d tries", err, e.tries)

@@ -61,7 +61,7 @@ func Run(ctx context.Context, cfg cellrunner.Config, version string) (Report, er
 		}
 	}
 	if box != nil {
-		d.Engine, d.Checks = box.Engine, boxChecks(*box, cfg)
+		d.Engine, d.Checks = box.Engine, boxChecks(ctx, *box, cfg)
 	}
 	d.Checks = append(d.Checks, languages...)
 	return d, nil
@@ -108,14 +108,23 @@ func bytecodeChecks(ctx context.Context, kernel *cellrunner.Kernel, shim *langua
 		fmt.Sprintf(shim.CompileAdvice, interpreter, result.Stdout)}}
 }
 
-func boxChecks(s cellrunner.Status, cfg cellrunner.Config) []check {
-	const getKern = "Install kern with `pip install kern-sandbox`, or set KERN_BIN."
+// whyNotKern asks for the engine that `auto` passed over, and returns its objection.
+func whyNotKern(ctx context.Context, cfg cellrunner.Config, lang *language.Language) string {
+	cfg.Engine, cfg.Setup = warmbox.EngineKern, ""
+	if _, _, err := tryLanguage(ctx, cfg, lang); err != nil {
+		return err.Error()
+	}
+	return "it failed to start one box, though it starts them now"
+}
+
+func boxChecks(ctx context.Context, s cellrunner.Status, cfg cellrunner.Config) []check {
 	engine := check{"engine", checkOK, string(s.Engine) + ": a box started and ran a cell", ""}
 	fixLimit := "For hard caps, run under a delegated cgroup v2, as in `systemd-run --user --scope -p Delegate=yes kern-kernel ...`."
 	if s.Engine == warmbox.EngineBuiltin {
 		fixLimit = "For hard caps, use the kern engine on a machine with delegated cgroup v2."
 		if cfg.Engine != warmbox.EngineBuiltin {
-			engine.Status, engine.Fix = checkNote, "kern was not found; it adds images, profiles, egress lists and cgroup limits. "+getKern
+			engine.Status = checkNote
+			engine.Fix = "kern adds images, profiles and cgroup limits, but is not in use: " + whyNotKern(ctx, cfg, language.Named(string(s.Language)))
 		}
 	}
 	limit := func(name, value, by string) check {

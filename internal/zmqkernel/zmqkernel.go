@@ -54,6 +54,8 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 
+	o.Config.Env = append(launcherVariables(connection.KernelName), o.Config.Env...)
+
 	// The heartbeat is answered from here on; messages wait until the sandbox has been opened.
 	var k *jupyter.Kernel
 	opened := make(chan struct{})

@@ -1,6 +1,7 @@
 """The sandbox's options, as a Jupyter client meets them."""
 
 import contextlib
+import json
 
 import pytest
 from stock_client import launched
@@ -98,3 +99,25 @@ def test_a_notebook_in_the_home_folder_is_told_where_its_files_are(start, user):
     (mine,) = user.home.rglob("mine")
     assert first.result == "['mine']" and str(mine.parent) in first.text("stderr")
     assert kernel.run("1").text("stderr") == ""
+
+
+@pytest.mark.parametrize("shell", ["plain", "ipython"])
+def test_a_notebook_knows_its_name(start, user, monkeypatch, shell):
+    monkeypatch.setenv("JPY_SESSION_NAME", str(user.work / "marées.ipynb"))
+    kernel = start("--shell", shell)
+    assert kernel.run("__session__").result == repr(str(user.work / "marées.ipynb"))
+
+
+def test_a_kernelspecs_own_variables_get_in(install_kernel, engine, user, monkeypatch):
+    monkeypatch.setenv("HOST_TOKEN", "hunter2")
+    flags = ["--engine", engine, "--shell", "plain", "--env", "BOTH=flag"]
+    name, sibling = install_kernel(*flags), install_kernel(*flags)
+    path = user.jupyter_data / "kernels" / name / "kernel.json"
+    own = {"PLAIN": "a b", "PASSED": "${HOST_TOKEN}!", "BOTH": "spec", "KERN_KERNEL_PIDS": "99"}
+    path.write_text(json.dumps({**json.loads(path.read_text()), "env": own}))
+    code = f"import os; [os.environ.get(name) for name in {[*own, 'HOST_TOKEN']}]"
+    with launched(name) as kernel:
+        assert kernel.run(code).result == repr(["a b", "hunter2!", "flag", None, None])
+    monkeypatch.setenv("PASSED", "another secret")
+    with launched(sibling) as kernel:
+        assert kernel.run(code).result == repr([None, None, "flag", None, None])

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import gc
 import sys
-from posix import _exit
+from posix import _exit, environ
 
 from _kern_shim.compat import common
 from _kern_shim.compat.hooks import ImportHooks
@@ -33,6 +33,8 @@ def main() -> None:
     hooks = ImportHooks(interpreter.output.stderr.write)
     common.apply(hooks, interpreter)
     shell = _start_shell(hooks, interpreter)
+    if notebook := environ.get(b"JPY_SESSION_NAME"):
+        shell.namespace["__session__"] = notebook.decode(errors="surrogateescape")
     paths.add_working_folder()
     guard.seal()
     # This pair moves it all to the oldest generation, where cells can still see it.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/filter"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
@@ -39,14 +38,17 @@ func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
 	if err != nil {
 		return Launch{}, err
 	}
-	if err := errors.Join(p.AddDevices(), p.Add(plan.Mount{Source: skeleton + "/etc", Target: "/etc", ReadOnly: true})); err != nil {
+	_, err = e.config.limits.AddTo(p, false)
+	err = errors.Join(err, p.AddDevices(), p.AddCPUs())
+	for _, dir := range []string{"/etc", "/sys"} {
+		err = errors.Join(err, p.Add(plan.Mount{Source: skeleton + dir, Target: dir, ReadOnly: true}))
+	}
+	if err != nil {
 		return Launch{}, err
 	}
 	// /dev/tty is safe, since the command's session has no terminal but one that the box makes.
-	for _, path := range []string{layout.CPUs, "/dev/tty"} {
-		if err := p.Add(plan.Mount{Source: path, Target: path, ReadOnly: true}); err != nil && !errors.Is(err, syscall.ENOENT) {
-			return Launch{}, err
-		}
+	if err := p.Add(plan.Mount{Source: "/dev/tty", Target: "/dev/tty", ReadOnly: true}); err != nil && !errors.Is(err, syscall.ENOENT) {
+		return Launch{}, err
 	}
 	spec.Build, spec.Loopback, spec.Mask = true, !p.Network, hostfs.IsRoot()
 	spec.TmpSize, spec.Filter, spec.Mounts = e.config.privateSize(), e.filter, p.WireMounts()

@@ -3,11 +3,8 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
@@ -53,47 +50,13 @@ type Config struct {
 	Writable, Guarded []string
 
 	KernDirs []string // where to look for kern, before PATH
-}
 
-// Choose returns the engine that c asks for. It sets c.Memory and c.CPUs to the caps in force, and
-// keeps c, which must not change afterwards.
-func Choose(c *Config) (Engine, error) {
-	e, err := pick(c)
-	c.Memory = cmp.Or(c.Memory, c.DefaultMemory)
-	return e, err
-}
-
-func pick(c *Config) (Engine, error) {
-	setting := c.needsKern()
-	if c.Name == Builtin {
-		if setting != "" {
-			return nil, access.Refusef("the builtin engine has no %s: %s, and use --engine kern", setting, getKern)
-		}
-		return newBuiltin(c), nil
-	}
-	path, err := findKern(c.Writable, c.KernDirs)
-	switch {
-	case err != nil:
-		return nil, err
-	case path != "":
-		points, err := reaper.MountPoints()
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the host's mounts: %w", err)
-		}
-		if c.Name == Kern || setting != "" || c.RequireLimits || kernCanMount(c, points) {
-			return newKern(path, c, points)
-		}
-	case setting != "":
-		return nil, access.Refusef("%s needs kern, which was not found: %s", setting, getKern)
-	case c.Name == Kern:
-		return nil, fmt.Errorf("kern was not found: %s, or use --engine builtin", getKern)
-	}
-	return newBuiltin(c), nil
+	limits *plan.LimitFiles // set by Choose
 }
 
 // privateSize is how much each of /tmp, HOME and /dev/shm holds. Filling one gives "no space left"
 // before it gives an out-of-memory fault.
-func (c *Config) privateSize() int64 { return c.Memory / 2 }
+func (c *Config) privateSize() int64 { return c.limits.Memory() / 2 }
 
 // needsKern names the first setting that the built-in engine lacks, if any.
 func (c *Config) needsKern() string {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -33,7 +34,8 @@ type kernEngine struct {
 	skeletons plan.Skeletons
 	path      string
 	env       []string
-	cgroups   bool
+	cgroups   bool // the host has cgroup v2
+	delegated bool // and kern can be expected to get one for each box
 	self      selfMounts
 	tidy      sync.WaitGroup // clearKernLeftovers, which Close waits for
 	points    []string       // the host's mount points
@@ -78,7 +80,7 @@ func findKern(writable []string, beside []string) (string, error) {
 // newKern also settles the limits that c leaves to a profile.
 func newKern(path string, c *Config, points []string) (Engine, error) {
 	e := &kernEngine{config: c, path: path, cgroups: watch.HasCgroups(), points: points}
-	e.env = kernEnv(c, e.cgroups)
+	e.env, e.delegated = kernEnv(c, e.cgroups), e.cgroups && watch.IsDelegated()
 	if len(c.Profiles) > 0 {
 		if err := e.readProfiles(c); err != nil {
 			return nil, err
@@ -103,8 +105,7 @@ func kernEnv(c *Config, cgroups bool) []string {
 	env := []string{"PATH=" + cmp.Or(strings.Join(path, ":"), "/usr/bin:/bin")}
 	// With no HOME, kern refuses every mount.
 	env = append(env, "HOME="+cmp.Or(os.Getenv("HOME"), hostfs.AccountHome(strconv.Itoa(os.Geteuid())), "/nonexistent"))
-	names := []string{"USER", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR",
-		"DBUS_SESSION_BUS_ADDRESS", "KERN_CONFIG"}
+	names := []string{"USER", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "DBUS_SESSION_BUS_ADDRESS", "KERN_CONFIG"}
 	if c.Image != "" {
 		names = append(names, "http_proxy", "https_proxy", "no_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
 			"ALL_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE")
@@ -116,9 +117,9 @@ func kernEnv(c *Config, cgroups bool) []string {
 	}
 	if !cgroups {
 		env = append(env, "KERN_NO_SCOPE=1") // a systemd scope would cost time and cap nothing
-		if os.Getenv("XDG_RUNTIME_DIR") == "" && makeSpareRuntimeDir() {
-			env = append(env, "XDG_RUNTIME_DIR="+access.SpareRuntimeDir())
-		}
+	}
+	if dir := runtimeDir(cgroups); dir != "" {
+		env = append(env, "XDG_RUNTIME_DIR="+dir)
 	}
 	return env
 }
@@ -163,7 +164,11 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 	if err != nil {
 		return how, err
 	}
-	if err := e.splitAtMountPoints(p); err != nil {
+	var links []reaper.Link
+	if !e.delegated && !config.RequireLimits { // else the box sees its real cgroup
+		links, err = config.limits.AddTo(p, true)
+	}
+	if err := errors.Join(err, p.AddCPUs(), e.splitAtMountPoints(p)); err != nil {
 		return how, err
 	}
 	skeleton, err := e.skeletons.Get(p, relocateLinks(p.Links))
@@ -181,14 +186,17 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 		}
 		args = append(args, "--rootfs", skeleton)
 	}
-	spec.Mounts, spec.Links = p.WireMounts(), linksToMoved(p)
-	for _, m := range p.Mounts {
+	spec.Mounts, spec.Links = p.WireMounts(), append(linksToMoved(p), links...)
+	spec.Env = append(probesOff(), spec.Env...)
+	volumes := slices.Clone(spec.Mounts)
+	for i, m := range volumes {
 		if kernMisreads(m.Source) || kernMisreads(m.Target) {
 			return how, fmt.Errorf("kern cannot mount %q at %q, because a name there is not UTF-8, or ends in a space "+
 				"in a path with a colon: rename it, or use --engine builtin", m.Source, m.Target)
 		}
-		args = append(args, volumeFlag(m.Source, relocate(m.Target), m.ReadOnly)...)
+		volumes[i].Target = relocate(m.Target)
 	}
+	args = append(args, volumeFlags(volumes)...)
 	for _, entry := range reaper.Env() {
 		args = append(args, "--env", entry)
 	}
@@ -201,7 +209,7 @@ func kernFlags(config *Config, p *plan.Plan) []string {
 	flags := []string{
 		"--quiet", "--rm", "--read-only", "--cap-drop", "ALL", "--hostname", reaper.Hostname,
 		"--tmpfs", reaper.TmpDir + ":" + size, "--tmpfs", reaper.HomeDir + ":" + size, "--shm-size", size,
-		"--memory", strconv.FormatInt(config.Memory, 10), "--pids-limit", strconv.Itoa(config.Pids + reaper.Threads),
+		"--memory", strconv.FormatInt(config.limits.Memory(), 10), "--pids-limit", strconv.Itoa(config.Pids + reaper.Threads),
 	}
 	if config.CPUs > 0 {
 		flags = append(flags, "--cpus", strconv.FormatFloat(config.CPUs, 'f', -1, 64))

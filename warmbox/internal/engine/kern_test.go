@@ -22,8 +22,9 @@ func TestKernStartedForCgroups(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	dir := hostfs.RealPath(t.TempDir())
 	config := &Config{Name: Kern, Memory: 64 << 20, Pids: 16, Writable: []string{dir}}
-	e := boxtest.Must(Choose(config)).(*kernEngine)
-	defer e.Close()
+	choice := boxtest.Must(Choose(config))
+	defer choice.Close()
+	e := choice.first.(*kernEngine)
 	e.cgroups, e.env = true, kernEnv(config, true)
 	spec := &reaper.Spec{Argv: []string{"/bin/sleep", "100"}, Dir: "/"}
 	how := boxtest.Must(e.Prepare(boxtest.Must(plan.New(plan.Request{Workspace: dir})), spec))

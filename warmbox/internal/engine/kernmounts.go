@@ -22,20 +22,30 @@ const movedDir = layout.Own + "/moved"
 // kernMisreads reports whether kern would take path, or a folder above it, for another one, which
 // it might then create. It reads arguments as UTF-8, and trims the fields of --mount.
 func kernMisreads(path string) bool {
-	return !utf8.ValidString(path) || strings.Contains(path, ":") &&
-		slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return strings.TrimRightFunc(name, unicode.IsSpace) != name })
+	return !utf8.ValidString(path) || strings.Contains(path, ":") && hasTrailingSpace(path)
 }
 
-func volumeFlag(source, target string, readOnly bool) []string {
-	flag, value, suffix := "--volume", source+":"+target, ":ro"
-	if strings.Contains(source+target, ":") {
-		quote := func(field string) string { return `"` + strings.ReplaceAll(field, `"`, `""`) + `"` }
-		flag, value, suffix = "--mount", "type=bind,"+quote("src="+source)+","+quote("dst="+target), ",ro"
+func hasTrailingSpace(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return strings.TrimRightFunc(name, unicode.IsSpace) != name })
+}
+
+// volumeFlags returns the flags for mounts, whose targets are as kern is to make them. Only --mount takes
+// a colon, and kern follows it after every --volume, so from its first use on it keeps the order.
+func volumeFlags(mounts []reaper.Mount) (flags []string) {
+	quote := func(field string) string { return `"` + strings.ReplaceAll(field, `"`, `""`) + `"` }
+	late := false
+	for _, m := range mounts {
+		late = late || strings.Contains(m.Source+m.Target, ":")
+		flag, value, suffix := "--volume", m.Source+":"+m.Target, ":ro"
+		if strings.Contains(m.Source+m.Target, ":") || late && !hasTrailingSpace(m.Source+"/"+m.Target) {
+			flag, value, suffix = "--mount", "type=bind,"+quote("src="+m.Source)+","+quote("dst="+m.Target), ",ro"
+		}
+		if m.ReadOnly {
+			value += suffix
+		}
+		flags = append(flags, flag, value)
 	}
-	if readOnly {
-		value += suffix
-	}
-	return []string{flag, value}
+	return flags
 }
 
 // splitAtMountPoints makes up for kern's binds, which are not recursive: the kernel refuses them

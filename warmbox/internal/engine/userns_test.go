@@ -15,9 +15,24 @@ func TestEachCauseOfMissingNamespacesHasItsFix(t *testing.T) {
 		"/proc/sys/kernel/apparmor_restrict_unprivileged_userns=1": "AppArmor profile",
 	} {
 		read := func(path string) string { return parse.ValueOf(setting, path, "=") }
-		if advice := namespaceAdvice("cannot use the new namespaces: permission denied", read); !strings.Contains(advice, fix) {
+		if advice := namespaceAdvice("cannot use the new namespaces: permission denied", read, nil); !strings.Contains(advice, fix) {
 			t.Errorf("%s: %q", setting, advice)
 		}
-		boxtest.WantText(t, namespaceAdvice("python was not found on the box's PATH", read), "")
+		boxtest.WantText(t, namespaceAdvice("python was not found on the box's PATH", read, nil), "")
+	}
+}
+
+// Docker on Ubuntu 24.04 has both restrictions, and a service there may have a filter that allows namespaces.
+func TestAFilterIsBlamedOnlyIfItRefuses(t *testing.T) {
+	host := map[string]string{"/proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1", "/proc/self/status": "Seccomp:\t2"}
+	for refuses, cause := range map[bool]string{true: "a seccomp filter forbids", false: "AppArmor restricts"} {
+		advice := namespaceAdvice("cannot create namespaces: operation not permitted",
+			func(path string) string { return host[path] }, func() bool { return refuses })
+		if !strings.Contains(advice, cause) {
+			t.Errorf("got %q, want %q", advice, cause)
+		}
+	}
+	if filterRefusesNamespaces() {
+		t.Error("this host, where boxes start, is said to refuse namespaces")
 	}
 }

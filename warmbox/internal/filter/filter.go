@@ -27,11 +27,12 @@ const (
 type argument struct{ call, index uint32 }
 
 // Builtin returns the built-in engine's program. A call that is not listed fails with ENOSYS, so a
-// library that probes for it falls back. An attempt to get out kills the process with SIGSYS.
+// library that probes for it falls back, and one for a new namespace fails with EPERM, as in Docker.
+// An attempt to get out kills the process with SIGSYS.
 func Builtin(asRoot bool) []byte {
 	program := slices.Concat(
 		checkArch(),
-		argument{unix.SYS_CLONE, 0}.whenAny(namespaces, kill),
+		argument{unix.SYS_CLONE, 0}.whenAny(namespaces, refuse),
 		// Other families reach rarely used kernel code, and vsock ignores network namespaces.
 		argument{unix.SYS_SOCKET, 0}.unlessOneOf(unix.SECCOMP_RET_ERRNO|uint32(unix.EAFNOSUPPORT),
 			unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
@@ -110,6 +111,9 @@ func spans() []span {
 	actions := slices.Repeat([]uint32{missing}, 1024)
 	for _, call := range append(allowed(), allowedHere()...) {
 		actions[call] = allow
+	}
+	for _, call := range refused() {
+		actions[call] = refuse
 	}
 	for _, call := range fatal() {
 		actions[call] = kill

@@ -41,6 +41,8 @@ func TestEveryCallGetsItsListedAction(t *testing.T) {
 		want := missing
 		if slices.Contains(append(allowed(), allowedHere()...), call) {
 			want = allow
+		} else if slices.Contains(refused(), call) {
+			want = refuse
 		} else if slices.Contains(fatal(), call) {
 			want = kill
 		}
@@ -61,7 +63,7 @@ func TestArgumentsThatAreChecked(t *testing.T) {
 		builtin, overKern uint32
 	}{
 		{unix.SYS_CLONE, []uint32{unix.CLONE_VM | unix.CLONE_THREAD}, allow, allow},
-		{unix.SYS_CLONE, []uint32{unix.CLONE_NEWNET}, kill, allow},
+		{unix.SYS_CLONE, []uint32{unix.CLONE_NEWNET}, refuse, allow},
 		{unix.SYS_SOCKET, []uint32{unix.AF_NETLINK}, allow, allow},
 		{unix.SYS_SOCKET, []uint32{unix.AF_VSOCK}, unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT), allow},
 		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o2755}, allow, allow},

@@ -35,6 +35,9 @@ type Interpreter struct {
 	Prefixes []string      // those of Paths that the host runs, which no box may write
 	Env      []string      // NAME=value
 	HostDir  string        // the folder of Path on the host
+
+	Activation  *Activation // nil unless it is a conda environment with scripts
+	ProgramDirs []string    // what those scripts add to PATH
 }
 
 // language is how one kind of interpreter is recognised.

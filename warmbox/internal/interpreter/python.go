@@ -47,6 +47,9 @@ func FindPython(ctx context.Context, path, workspace string) (*Interpreter, erro
 	if err != nil {
 		return nil, err
 	}
+	if config == "" {
+		f.addConda(prefix)
+	}
 	name := filepath.Base(stdlib)
 	var sites []string
 	if config != "" {

@@ -17,6 +17,8 @@ const (
 	Reaper = Own + "/reaper"
 	// CPUs is where numeric libraries count the cores.
 	CPUs = "/sys/devices/system/cpu"
+	// Cgroup is where libraries read their limits, in a box as on the host.
+	Cgroup = "/sys/fs/cgroup"
 )
 
 // SystemDirs are the host's folders of programs and libraries. Most are links into the first.

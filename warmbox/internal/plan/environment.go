@@ -2,10 +2,7 @@ package plan
 
 import (
 	"math"
-	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
@@ -19,15 +16,10 @@ func Environment(interpreters []*interpreter.Interpreter, image bool) []string {
 	if image {
 		return env
 	}
-	var path []string
 	for _, found := range interpreters {
 		env = append(env, found.Env...)
-		if dir := filepath.Dir(found.Path); !slices.Contains(path, dir) && !strings.Contains(dir, ":") {
-			path = append(path, dir)
-		}
 	}
-	path = append(path, "/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
-	return append(env, "PATH="+strings.Join(path, ":"))
+	return append(env, "PATH="+searchPath(interpreters))
 }
 
 // ThreadPools shrinks the pools that libraries size by the core count, where a few of them would
@@ -42,10 +34,7 @@ func ThreadPools(cores, pids int, cpus float64) []string {
 		return nil
 	}
 	var env []string
-	for _, name := range []string{
-		"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS",
-		"NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS", "LOKY_MAX_CPU_COUNT", "PYTHON_CPU_COUNT",
-	} {
+	for _, name := range poolVariables() {
 		env = append(env, name+"="+strconv.Itoa(threads))
 	}
 	return env

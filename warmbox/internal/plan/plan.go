@@ -45,6 +45,8 @@ type Plan struct {
 	Links    []reaper.Link
 	Network  bool
 	Writable []string // as in Request
+
+	covered []reaper.Mount // made first, for one of Mounts to hide
 }
 
 // Bind is a mount whose source has been identified.
@@ -123,8 +125,8 @@ func (p *Plan) AddDevices() error {
 // paths, and adds the links that lead to them. It leaves alone what the chosen mounts cover.
 func (p *Plan) hostView(interpreters []*interpreter.Interpreter, chosen []Mount) []Mount {
 	var paths []string
-	var links []reaper.Link
-	for _, dir := range append(layout.SystemDirs(), "/nix/store") {
+	links := lockLinks()
+	for _, dir := range systemFolders() {
 		if resolved, passed, err := hostfs.Trace(dir); err == nil {
 			paths, links = append(paths, resolved), append(links, passed...)
 		}
@@ -202,9 +204,9 @@ func makeDeps(workspace string) (string, error) {
 
 // WireMounts returns the mounts as the reaper takes them.
 func (p *Plan) WireMounts() []reaper.Mount {
-	mounts := make([]reaper.Mount, len(p.Mounts))
-	for i, m := range p.Mounts {
-		mounts[i] = m.Mount
+	mounts := slices.Clone(p.covered)
+	for _, m := range p.Mounts {
+		mounts = append(mounts, m.Mount)
 	}
 	return mounts
 }

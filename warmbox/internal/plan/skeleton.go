@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -26,27 +25,6 @@ type Skeletons struct {
 	etc  []string            // the host's entries to copy
 	from string              // what they were when the first box started
 	held map[string]*os.File // by path; a shared lock keeps other processes from pruning it
-}
-
-// hostEtc lists the entries of the host's /etc and /var that programs need and that hold no secret.
-func hostEtc() []string {
-	paths := []string{"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/fonts/conf.d",
-		"/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust/extracted",
-		"/var/cache/fontconfig"}
-	for _, entry := range hostfs.EntriesOf("/etc", 0) {
-		switch name := entry.Name(); name {
-		case "alternatives", "ca-certificates", "crypto-policies", "debian_version", "fonts", "ld.so.cache", "localtime",
-			"matplotlibrc", "mime.types", "os-release", "protocols", "services", "terminfo", "timezone":
-			paths = append(paths, "/etc/"+name)
-		default:
-			for _, prefix := range []string{"python3", "ld-musl-", "java-", "ImageMagick-"} {
-				if strings.HasPrefix(name, prefix) {
-					paths = append(paths, "/etc/"+name)
-				}
-			}
-		}
-	}
-	return paths
 }
 
 const boxHosts = "127.0.0.1\tlocalhost\n::1\tip6-localhost ip6-loopback\n127.0.0.1\t" + reaper.Hostname + "\n"
@@ -85,7 +63,7 @@ func (s *Skeletons) Get(p *Plan, links []reaper.Link) (string, error) {
 	defer s.mu.Unlock()
 	if s.held == nil {
 		s.etc, s.held = hostEtc(), map[string]*os.File{}
-		s.from = fmt.Sprint(skeletonDirs(), syntheticEtc(), hostfs.ReadSmall(layout.CPUs+"/online")) + hostfs.Stamp(s.etc...)
+		s.from = fmt.Sprint(skeletonDirs(), syntheticEtc(), sysFiles()) + hostfs.Stamp(s.etc...)
 	}
 	dir, err := hostfs.CachePath("roots", s.from+key)
 	if err != nil {
@@ -118,8 +96,7 @@ func (s *Skeletons) Release() {
 }
 
 func skeletonDirs() []string {
-	return []string{"/etc", "/usr", "/proc", "/dev", layout.CPUs, "/sys/fs/cgroup",
-		reaper.TmpDir, reaper.HomeDir, layout.Workspace, layout.Own}
+	return append(sysDirs(), "/etc", "/usr", "/proc", "/dev", reaper.TmpDir, reaper.HomeDir, layout.Workspace, layout.Own)
 }
 
 func (s *Skeletons) build(dir string, points []Bind, links []reaper.Link) error {
@@ -147,10 +124,10 @@ func (s *Skeletons) build(dir string, points []Bind, links []reaper.Link) error 
 		err = errors.Join(err, os.WriteFile(filepath.Join(temp, "etc", file[0]), []byte(file[1]), 0o644))
 	}
 	err = errors.Join(err, writeNew(temp+layout.Reaper, ""), linkNew("/proc/self/mounts", temp+"/etc/mtab"))
-	for _, path := range hostfs.PathsIn(layout.CPUs, "cpu[0-9]*") {
-		err = errors.Join(err, os.Mkdir(temp+path, 0o755))
+	for _, file := range sysFiles() {
+		err = errors.Join(err, writeNew(temp+file[0], file[1]))
 	}
-	for _, path := range append([]string{layout.CPUs + "/online", layout.CPUs + "/possible", layout.CPUs + "/present"}, s.etc...) {
+	for _, path := range s.etc {
 		err = errors.Join(err, copyPublic(path, temp+path, true))
 	}
 	for _, link := range links {
@@ -172,10 +149,11 @@ func (s *Skeletons) build(dir string, points []Bind, links []reaper.Link) error 
 // entries and leads where a box cannot follow.
 func copyPublic(from, to string, listed bool) error {
 	if target, err := os.Readlink(from); err == nil {
-		if resolved := hostfs.RealPath(from); !listed {
-			return linkNew(target, to)
-		} else if hostfs.WithinAny(resolved, layout.SystemDirs()...) {
+		switch resolved := hostfs.RealPath(from); {
+		case hostfs.Within(resolved, nixStore), listed && hostfs.WithinAny(resolved, layout.SystemDirs()...):
 			return linkNew(resolved, to)
+		case !listed:
+			return linkNew(target, to)
 		}
 	}
 	info, err := os.Stat(from)
@@ -186,7 +164,9 @@ func copyPublic(from, to string, listed bool) error {
 		return writeNew(to, hostfs.ReadSmall(from))
 	}
 	for _, entry := range hostfs.EntriesOf(from, 0) {
-		err = errors.Join(err, copyPublic(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), false))
+		if !isSiteSetting(entry.Name()) {
+			err = errors.Join(err, copyPublic(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), false))
+		}
 	}
 	return err
 }

@@ -89,6 +89,9 @@ func resetSignals() {
 // verify closes the race in which a running box swaps a folder for a link while this one starts.
 func verify(mounts []Mount) error {
 	for _, m := range mounts {
+		if m.Covered {
+			continue
+		}
 		var st syscall.Stat_t
 		if err := syscall.Stat(m.Target, &st); err != nil {
 			return wrap("find the mount "+m.Target, err)
@@ -179,6 +182,9 @@ func reap() {
 	for {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil)
+		if err == nil && status.Stopped() {
+			continue // a child may ask to be traced by its parent
+		}
 		if err == nil {
 			_ = send(Exited{Pid: pid, Status: status}, nil)
 		} else if !errors.Is(err, syscall.EINTR) {

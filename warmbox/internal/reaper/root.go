@@ -49,7 +49,7 @@ func build(spec *Spec) error {
 		options    string
 	}{
 		// Read-only as a whole: a box started by root owns every file in it.
-		{"proc", "/proc", harmless | syscall.MS_NOEXEC | syscall.MS_RDONLY, ""},
+		{"proc", "/proc", harmless | syscall.MS_NOEXEC | syscall.MS_RDONLY | accessTimes("/proc"), ""},
 		{"devpts", "/dev/pts", syscall.MS_NOSUID | syscall.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"},
 		{"tmpfs", TmpDir, harmless, private},
 		{"tmpfs", ShmDir, harmless, private},
@@ -86,6 +86,21 @@ func build(spec *Spec) error {
 		}
 	}
 	return wrap("set the host name", syscall.Sethostname([]byte(Hostname)))
+}
+
+// accessTimes returns the flags by which the mount at path records reads. A user namespace may mount a
+// new /proc only with those of the host's.
+func accessTimes(path string) uintptr {
+	const stRelatime = 0x1000 // the other two have the values of their MS_ namesakes
+	var fs syscall.Statfs_t
+	if syscall.Statfs(path, &fs) != nil {
+		return 0
+	}
+	flags := uintptr(fs.Flags) & (syscall.MS_NOATIME | syscall.MS_NODIRATIME)
+	if fs.Flags&(stRelatime|syscall.MS_NOATIME) == 0 {
+		flags |= syscall.MS_STRICTATIME
+	}
+	return flags
 }
 
 // furnish makes the links and seed files under root.
@@ -222,6 +237,12 @@ func restrict(path string, flags uintptr) error {
 	}
 	// Before Linux 5.12, each mount must be done by itself.
 	points, err := MountPoints()
+	for i := len(points) - 1; i > 0; i-- {
+		if points[i] == path { // those made before it are covered
+			points = points[i:]
+			break
+		}
+	}
 	for _, point := range points {
 		if point == path || len(point) > len(path) && point[:len(path)+1] == path+"/" {
 			if failed := remount(point, flags); point == path || !errors.Is(failed, syscall.ENOENT) {

@@ -150,6 +150,7 @@ type Mount struct {
 	Source, Target string
 	ReadOnly       bool
 	Device, Inode  uint64
+	Covered        bool // a later mount hides it, so it cannot be checked
 }
 
 // Link is a symbolic link to make at Path.
@@ -229,6 +230,7 @@ func (s *Spec) visit(c *codec) {
 		c.flag(&m.ReadOnly)
 		number(c, &m.Device)
 		number(c, &m.Inode)
+		c.flag(&m.Covered)
 	})
 	list(c, &s.Links, func(l *Link) { c.text(&l.Path); c.text(&l.To) })
 	list(c, &s.Seeds, func(f *Seed) { c.text(&f.Path); c.text(&f.Data) })

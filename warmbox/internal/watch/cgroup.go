@@ -4,12 +4,15 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
@@ -23,7 +26,7 @@ type Caps struct {
 	HardMemory, HardPids, HardCPUs bool
 }
 
-const cgroupRoot = "/sys/fs/cgroup"
+const cgroupRoot = layout.Cgroup
 
 // Cgroup is the one that caps a box's memory. Its methods do nothing on nil.
 type Cgroup struct {
@@ -36,6 +39,19 @@ type Cgroup struct {
 func HasCgroups() bool {
 	var fs unix.Statfs_t
 	return unix.Statfs(cgroupRoot, &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
+}
+
+// IsDelegated reports, on a host with cgroup v2, whether this user may make a cgroup with a memory cap:
+// beside or above its own, or under the user's systemd.
+func IsDelegated() bool {
+	uid := strconv.Itoa(os.Geteuid())
+	dirs := []string{cgroupRoot + "/user.slice/user-" + uid + ".slice/user@" + uid + ".service"}
+	for dir := cgroupOf("self"); hostfs.Within(dir, cgroupRoot); dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		return unix.Access(dir, unix.W_OK) == nil && strings.Contains(hostfs.ReadSmall(dir+"/cgroup.subtree_control"), "memory")
+	})
 }
 
 func cgroupOf(process string) string {

@@ -1,0 +1,92 @@
+package interpreter
+
+import (
+	"encoding/json"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
+)
+
+// activationScript prints the environment before and after the scripts in $1, each with an empty
+// entry at its end.
+const activationScript = `env -0; printf '\0'
+for _script in "$1"/*.sh; do . "$_script"; done >/dev/null 2>&1
+command -p env -0; printf '\0'`
+
+// maxVariable is the kernel's limit on one NAME=value.
+const maxVariable = 128<<10 - 1
+
+// Activation describes the scripts that `conda activate` would run. A cell may have written them, so
+// only a box may run them.
+type Activation struct {
+	Dir  string   // where they are on the host
+	Argv []string // a command for a box, whose output Interpreter.Activate takes
+	Key  string   // changes when that output may
+}
+
+// addConda adds the variables that a conda environment declares, and notes its activation scripts.
+func (f *finder) addConda(prefix string) {
+	state := filepath.Join(prefix, "conda-meta", "state")
+	if !hostfs.IsDir(filepath.Dir(state)) {
+		return
+	}
+	// The files may be links that a cell made, so only those that the box could read itself count.
+	read := func(path string, into any) {
+		if hostfs.Within(hostfs.RealPath(path), hostfs.RealPath(prefix)) {
+			_ = json.Unmarshal([]byte(hostfs.ReadSmall(path)), into) // a broken file declares nothing
+		}
+	}
+	declared := struct {
+		Variables map[string]string `json:"env_vars"`
+	}{map[string]string{"CONDA_DEFAULT_ENV": filepath.Base(prefix)}}
+	for _, path := range hostfs.PathsIn(filepath.Join(prefix, "etc/conda/env_vars.d"), "*") {
+		read(path, &declared.Variables)
+	}
+	read(state, &declared)
+	for _, name := range slices.Sorted(maps.Keys(declared.Variables)) {
+		const unset = "***unset***" // what `conda env config vars unset` leaves
+		if entry := name + "=" + declared.Variables[name]; declared.Variables[name] != unset && isVariable(entry) {
+			f.Env = append(f.Env, entry)
+		}
+	}
+	dir := filepath.Join(prefix, "etc/conda/activate.d")
+	if scripts := hostfs.PathsIn(dir, "*.sh"); len(scripts) > 0 {
+		f.Activation = &Activation{
+			Dir: dir, Argv: []string{"bash", "-c", activationScript, "bash", f.inBox(dir)},
+			Key: activationScript + strings.Join(f.Env, "\x00") + hostfs.Stamp(append(scripts, filepath.Dir(state))...),
+		}
+	}
+}
+
+func isVariable(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return name != "" && parse.IsToken("x"+name, "_") && len(entry) <= maxVariable && !strings.ContainsRune(entry, 0)
+}
+
+// Activate adds what the scripts changed, given the output of Activation.Argv. It reports false, and
+// changes nothing, if that output is incomplete.
+func (i *Interpreter) Activate(output string) bool {
+	lists := strings.Split(output, "\x00\x00")
+	if len(lists) != 3 {
+		return false
+	}
+	before := strings.Split(lists[0], "\x00")
+	for entry := range strings.SplitSeq(lists[1], "\x00") {
+		name, value, _ := strings.Cut(entry, "=")
+		switch {
+		case slices.Contains(before, entry) || !isVariable(entry) || slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL"}, name):
+		case name == "PATH":
+			old := filepath.SplitList(parse.ValueOf(strings.Join(before, "\n"), "PATH", "="))
+			i.ProgramDirs = slices.DeleteFunc(filepath.SplitList(value), func(dir string) bool {
+				return !filepath.IsAbs(dir) || slices.Contains(old, dir)
+			})
+		default:
+			i.Env = append(i.Env, entry)
+		}
+	}
+	return true
+}
