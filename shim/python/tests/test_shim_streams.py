@@ -45,3 +45,32 @@ print("!")
 def test_a_child_that_exits_at_once_has_printed_all(plain):
     code = "import os\nif not os.fork():\n    print('a', end='')\n    os._exit(0)\nos.wait();"
     assert plain.run(code).stdout == "a"
+
+
+@pytest.mark.parametrize(
+    "statement", ["print('a', end='.')", "print(*'a', end='.')", "sys.stdout.write('a.')"]
+)
+def test_a_worker_that_is_killed_has_printed_its_unfinished_line(plain, statement):
+    answer = plain.run(f"""
+import multiprocessing, sys
+def work(_):
+    {statement}
+with multiprocessing.Pool(1) as pool:
+    pool.map(work, range(3))
+""")
+    assert answer.stdout == "a.a.a."
+
+
+def test_a_thread_does_not_hold_a_line_that_it_leaves_open(plain):
+    answer = plain.run("""
+import sys, threading
+sys.modules["_kern_shim.core.streams"]._LINE_WAIT_S = 3600
+barrier = threading.Barrier(2)
+def work():
+    print(end="a")
+    barrier.wait()
+workers = [threading.Thread(target=work) for _ in range(2)]
+for worker in workers: worker.start()
+for worker in workers: worker.join()
+""")
+    assert answer.stdout == "aa"

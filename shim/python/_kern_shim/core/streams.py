@@ -6,6 +6,7 @@ import sys
 from _io import FileIO, TextIOWrapper
 from _thread import _count, allocate_lock, get_ident
 from posix import dup2, get_inheritable, set_blocking, write
+from sys import _getframe
 
 from _kern_shim.core import wire
 from _kern_shim.core.guard import BUILTINS
@@ -13,6 +14,7 @@ from _kern_shim.core.guard import BUILTINS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import FrameType
     from typing import Any
 
 __builtins__ = BUILTINS
@@ -21,6 +23,7 @@ __builtins__ = BUILTINS
 _LINE_WAIT_S = 0.05
 # How many writes a forked child gathers into one line at most.
 _MAX_PIECES = 256
+_PRINT_KEYWORDS = frozenset(("sep", "end", "file", "flush"))
 
 
 class _LineLock:
@@ -70,14 +73,14 @@ class Streams:
     def forked(self) -> None:
         """Forget the parent's unfinished lines."""
         self._line_locks = {1: _LineLock(), 2: _LineLock()}
-        self._unfinished: dict[int, list[bytes]] = {1: [], 2: []}
+        self._unfinished: dict[int, dict[int, list[bytes]]] = {1: {}, 2: {}}  # then by thread
 
     def _open(self, fd: int, private: int, name: str) -> TextIOWrapper:
         connection = self._wire
 
         def write_all(data: Any) -> int:
             if not connection.attached:
-                return self._write_in_child(fd, data)
+                return self._write_in_child(fd, data, _more_follows(data, _getframe().f_back))
             lock = self._line_locks[fd] if _count() else None
             if lock:
                 lock.acquire()
@@ -94,12 +97,13 @@ class Streams:
                     return count
                 return _finish(private, memoryview(data).cast("B"), count)
             finally:
-                if lock and _ends_a_line(data):
+                if lock and not _more_follows(data, _getframe().f_back):
                     lock.release()
 
         def flush() -> None:
             if not connection.attached:
-                self._write_in_child(fd, b"")
+                for thread in list(self._unfinished[fd]):
+                    _finish(fd, memoryview(b"".join(self._unfinished[fd].pop(thread, ()))), 0)
             elif self._line_locks[fd].writer:
                 self._line_locks[fd].release()
 
@@ -116,19 +120,39 @@ class Streams:
         vars(stream).update(mode="w", detach=lambda: file, reconfigure=reconfigure)
         return stream
 
-    def _write_in_child(self, fd: int, data: Any) -> int:
-        """Write a line at a time, as on a terminal: forked workers share a pipe but no lock."""
-        pieces, piece = self._unfinished[fd], bytes(memoryview(data))
+    def _write_in_child(self, fd: int, data: Any, more_follows: bool) -> int:
+        """Join the pieces of one `print`: forked workers share a pipe but no lock."""
+        piece = bytes(memoryview(data))
+        pieces = self._unfinished[fd].pop(get_ident(), [])
         pieces.append(piece)
-        if _ends_a_line(piece) or b"\n" in piece or b"\r" in piece or len(pieces) > _MAX_PIECES:
-            self._unfinished[fd] = []
+        if more_follows and b"\n" not in piece and b"\r" not in piece and len(pieces) < _MAX_PIECES:
+            self._unfinished[fd][get_ident()] = pieces
+        else:
             _finish(fd, memoryview(b"".join(pieces)), 0)
         return len(piece)
 
 
-def _ends_a_line(data: object) -> bool:
-    """An empty write counts: it is how `print(..., end="")` ends."""
-    return type(data) is not bytes or data[-1:] in (b"\n", b"")
+def _more_follows(data: object, caller: FrameType | None) -> bool:
+    """Tell whether the rest of the line will come at once, as it does from a plain `print`.
+
+    A stream cannot see where a `print` ends. So a function that may leave a line open, with `end=`
+    or `sys.stdout.write`, is never waited for: that would lose its text or hold up other threads.
+    """
+    if type(data) is not bytes or data[-1:] in (b"\n", b""):
+        return False
+    if caller is None:
+        return True
+    names = caller.f_code.co_names
+    if "write" in names and ("stdout" in names or "stderr" in names):
+        return False
+    return not any(map(_is_end_keyword, caller.f_code.co_consts))
+
+
+def _is_end_keyword(constant: object) -> bool:
+    """A call's keywords are compiled to a tuple, or after `*args` to single strings."""
+    if type(constant) is tuple:
+        return _PRINT_KEYWORDS.issuperset(constant) and "end" in constant
+    return type(constant) is str and constant == "end"
 
 
 def reopen_closed() -> None:
