@@ -169,3 +169,12 @@ def test_a_spare_reads_pth_files_that_came_while_it_waited(start_shim, tmp_path)
 def test_the_start_hides_nothing_from_the_collector(shim):
     code = "import gc, os\ngc.isenabled(), any(item is os.environ for item in gc.get_objects())"
     assert shim.run(code).result == "(True, True)"
+
+
+def test_a_prompt_notices_a_signal_that_did_not_cut_its_wait_short(plain):
+    code = "import signal, threading\n"
+    code += "threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()\ninput()"
+    plain.start(code, allow_stdin=True)
+    while (frame := plain.receive()).kind != "done":
+        pass
+    assert frame.fields["error"]["ename"] == "KeyboardInterrupt"

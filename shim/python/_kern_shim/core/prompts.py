@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import sys
-from _thread import get_native_id
-from posix import getpid
 from select import POLLIN, poll
 from typing import TYPE_CHECKING
 
@@ -17,8 +15,9 @@ if TYPE_CHECKING:
 
 __builtins__ = BUILTINS
 
-# How often a thread checks that the cell it asked in is still running.
-_THREAD_CHECK_MS = 100
+# How often the wait stops. A thread then checks that its cell is still running, and the main thread
+# handles a signal that came just before the wait, or that went to another thread.
+_CHECK_MS = 100
 
 
 def read_line(interpreter: Interpreter, prompt: str) -> str:
@@ -39,7 +38,6 @@ def ask(interpreter: Interpreter, prompt: str, password: bool) -> str:
         raise interpreter.no_input_error("input was asked for, but this front end cannot answer")
     readable = poll()
     readable.register(wire.CONTROL, POLLIN)
-    timeout = None if get_native_id() == getpid() else _THREAD_CHECK_MS
     with connection.prompt_lock:
         connection.poll()
         connection.input_replies.clear()
@@ -57,7 +55,7 @@ def ask(interpreter: Interpreter, prompt: str, password: bool) -> str:
                 frame[0] == wire.SHUTDOWN for frame in connection.requests
             ):
                 raise EOFError("the cell ended before the front end answered")
-            if readable.poll(timeout) and interpreter.request == request:
+            if readable.poll(_CHECK_MS) and interpreter.request == request:
                 connection.poll()
         reply = decode(connection.input_replies.pop())
     if interpreter.loop is not None:
