@@ -3,7 +3,9 @@ package web
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -128,9 +130,15 @@ func streamCell(w http.ResponseWriter, cell cellrunner.Cell, finish func(cellrun
 	cell.OnEvent = queue.add
 	var done answer
 	var failure error
+	var panicked string
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
+		defer func() {
+			if cause := recover(); cause != nil {
+				panicked = fmt.Sprintf("%v\n%s", cause, debug.Stack())
+			}
+		}()
 		done, failure = finish(cell)
 	}()
 
@@ -159,6 +167,8 @@ func streamCell(w http.ResponseWriter, cell cellrunner.Cell, finish func(cellrun
 		}
 	}
 	switch {
+	case panicked != "":
+		panic(panicked) // here net/http ends only the request; on the cell's goroutine it would end the server
 	case failure == nil:
 		done.Event = "done"
 		write(done)
