@@ -163,7 +163,7 @@ func TestALargeWorkspaceIsCompleteAndNotReadAgain(t *testing.T) {
 }
 
 func TestChangesAfterTheQueueOverflowed(t *testing.T) {
-	w := watched(t, boxtest.FileTree{"a": "", "b": "", "again/old": ""})
+	w := watched(t, boxtest.FileTree{"a": "", "b": "", "mapped": "0", "again/old": ""})
 	mark := w.Mark()
 	in := w.changes.inbox
 	in.mu.Lock() // holds up the reader
@@ -172,11 +172,20 @@ func TestChangesAfterTheQueueOverflowed(t *testing.T) {
 	}
 	_ = os.RemoveAll(w.Dir() + "/again")
 	boxtest.FileTree{"b": "x", "again/new": ""}.Create(t, w.Dir())
+	file := boxtest.Must(os.OpenFile(w.Dir()+"/mapped", os.O_RDWR, 0))
+	defer file.Close()
+	memory := boxtest.Must(unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED))
+	defer func() { _ = unix.Munmap(memory) }()
 	in.mu.Unlock()
 	boxtest.WantText(t, changesIn(t, w, mark), "created again/new, deleted again/old, modified b")
 	mark = w.Mark()
 	boxtest.FileTree{"again/new": "x"}.Create(t, w.Dir())
 	boxtest.WantText(t, changesIn(t, w, mark), "modified again/new")
+	time.Sleep(2 * freshFor) // until its content is no longer compared
+	w.Mark()
+	mark = w.Mark()
+	memory[0]++
+	boxtest.WantText(t, changesIn(t, w, mark), "modified mapped")
 }
 
 func TestAClosedFolderMakesTheListIncomplete(t *testing.T) {

@@ -139,6 +139,9 @@ func (p *pass) update(f *folder, news *folderNews) error {
 	if err != nil {
 		return err
 	}
+	if news.watchInDoubt && f.watch != nil {
+		p.holdOpenFiles(f, dir) // their events may be among the lost ones
+	}
 	p.releaseClosed(f, dir)
 	return nil
 }
