@@ -22,7 +22,7 @@ func TestReadConnectionFile(t *testing.T) {
 		return ReadConnectionFile(path)
 	}
 	want := Connection{
-		Transport: "tcp", IP: "127.0.0.1", Key: "secret", SignatureScheme: "hmac-sha256",
+		Transport: "tcp", IP: "127.0.0.1", Key: "secret", SignatureScheme: "hmac-sha256", KernelName: "other",
 		ShellPort: 1, IOPubPort: 2, StdinPort: 3, ControlPort: 4, HeartbeatPort: 5,
 	}
 	oddPath := strings.Replace(goodConnection, `"other"`, `"other", "jupyter_session": "/caf\udce9.ipynb"`, 1)
@@ -63,7 +63,7 @@ func TestEveryValidConnectionIsReadBack(t *testing.T) {
 		ports := rapid.SliceOfNDistinct(rapid.IntRange(1, 65535), 5, 5, rapid.ID).Draw(t, "ports")
 		want := Connection{
 			Transport: rapid.SampledFrom([]string{"tcp", "ipc"}).Draw(t, "transport"), IP: rapid.StringN(1, 40, -1).Draw(t, "ip"),
-			Key: rapid.String().Draw(t, "key"), SignatureScheme: "hmac-sha256",
+			Key: rapid.String().Draw(t, "key"), SignatureScheme: "hmac-sha256", KernelName: "other",
 			ShellPort: ports[0], IOPubPort: ports[1], StdinPort: ports[2], ControlPort: ports[3], HeartbeatPort: ports[4],
 		}
 		data, _ := json.Marshal(want)
