@@ -21,6 +21,7 @@ type call struct {
 	maxOutput int64
 	late      func(Event) // takes the events that come after finish; may be nil
 	started   time.Time
+	screen    screen
 
 	mu             sync.Mutex
 	result         Result
@@ -87,7 +88,9 @@ func (c *call) warn(warnings []string) {
 }
 
 // emit takes an event from the box, within the limits.
-func (c *call) emit(event Event) {
+func (c *call) emit(event Event) { c.screen.pass(event, c.admit) }
+
+func (c *call) admit(event Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch event.Kind {
@@ -114,9 +117,11 @@ func (c *call) emit(event Event) {
 
 // announce passes on an event of the host's own, which no limit drops and the Result does not hold.
 func (c *call) announce(event Event) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.send(event)
+	c.screen.pass(event, func(event Event) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.send(event)
+	})
 }
 
 func (c *call) send(event Event) {
@@ -251,6 +256,7 @@ func (c *call) failed() (failed bool) {
 
 // finish returns the Result once every event so far has been delivered.
 func (c *call) finish() *Result {
+	c.screenResult()
 	c.mu.Lock()
 	r := c.result
 	r.Stdout, r.Stderr = c.stdout.String(), c.stderr.String()

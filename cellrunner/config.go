@@ -133,6 +133,10 @@ type Config struct {
 	// Profiles are kern's resource profiles, as KIND:NAME.
 	Profiles []string
 
+	// Untrusted is for a stranger's code. Output passes an allow-list, so that none of it runs script in a
+	// front end. Writes to the workspace go to a layer that is thrown away, and GrantStore is ignored.
+	Untrusted bool
+
 	// Allow holds grants, as KIND or KIND=VALUE. The kinds are project, read, write, connect, expose,
 	// env, install, settings, gpu, memory and timeout; docs/grants.md describes them.
 	Allow []string
@@ -181,6 +185,9 @@ func (c Config) complete() (Config, error) {
 	c.MaxTimeout = cmp.Or(c.MaxTimeout, c.Timeout)
 	c.MaxOutput = min(cmp.Or(c.MaxOutput, 64<<20), 1<<50) // so that sums of it cannot overflow
 	c.Allow = slices.Clone(c.Allow)
+	if c.Untrusted {
+		c.GrantStore = nil
+	}
 	c.GrantDir = hostpath.Absolute(cmp.Or(c.GrantDir, c.Workspace, "."))
 	l, languageErr := c.Language.record()
 	if err := cmp.Or(

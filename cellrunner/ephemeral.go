@@ -47,6 +47,7 @@ func (sb *Sandbox) run(ctx context.Context, cell Cell, reserved *Reservation) (*
 	}
 	defer sb.runs.Done()
 	c := newCall(cell, newOutbox(sb.cfg.MaxOutput), sb.cfg.MaxOutput)
+	c.screen = sb.newScreen(nil)
 	if !sb.warned.Swap(true) {
 		c.warn(sb.unheardWarnings())
 	}

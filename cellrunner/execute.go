@@ -138,7 +138,7 @@ func (sb *Sandbox) request(c *call) (*interp.Request, *interp.Code) {
 			if err := ctx.Err(); err != nil {
 				return "", err
 			}
-			return input(ctx, Prompt(prompt))
+			return input(ctx, c.screen.prompt(Prompt(prompt)))
 		}
 	}
 	return request, code

@@ -33,6 +33,7 @@ type Kernel struct {
 	out       *outbox
 	late      func(Event)
 	backlog   backlog
+	widgets   widgets
 	close     func() error
 
 	// A request runs on its caller's goroutine, once the scheduler lets it. The kernel's only goroutines
@@ -167,6 +168,6 @@ func (k *Kernel) hold(ctx context.Context, lane lane) (*ticket, error) {
 
 func (k *Kernel) newCall(t *ticket, cell Cell) *call {
 	c := newCall(cell, k.out, k.sb.cfg.MaxOutput)
-	c.signals, c.late = t.signals, k.late
+	c.signals, c.late, c.screen = t.signals, k.late, k.sb.newScreen(&k.widgets)
 	return c
 }

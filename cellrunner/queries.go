@@ -69,7 +69,7 @@ func (k *Kernel) History(ctx context.Context, query json.RawMessage) (json.RawMe
 func (k *Kernel) query(ctx context.Context, query *interp.Query) (interp.Answer, error) {
 	reply, err := k.ask(ctx, query)
 	answer, decodeErr := query.Answer(reply)
-	return answer, cmp.Or(err, decodeErr)
+	return k.sb.newScreen(nil).answer(answer), cmp.Or(err, decodeErr)
 }
 
 func (k *Kernel) ask(ctx context.Context, query *interp.Query) (none interp.Reply, err error) {

@@ -121,6 +121,7 @@ func (k *Kernel) noticeIdleLoss() {
 
 // announceReset tells KernelOptions.OnLate that the variables are gone.
 func (k *Kernel) announceReset() {
+	k.widgets.Forget()
 	k.out.push(k.late, Event{Kind: EventReset})
 	k.out.flush()
 }

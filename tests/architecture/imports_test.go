@@ -27,7 +27,7 @@ var layers = [][]string{
 
 	{"cellrunner"},
 	{"cellrunner/internal/supply"},
-	{"cellrunner/internal/interp", "cellrunner/internal/directive"},
+	{"cellrunner/internal/interp", "cellrunner/internal/directive", "cellrunner/internal/outfilter"},
 
 	{"warmbox"},
 	{"warmbox/internal/engine", "warmbox/internal/snapshot"},
