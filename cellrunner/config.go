@@ -76,9 +76,14 @@ type Config struct {
 	Image string
 	// Shell is the Python shell. Default: ShellPlain.
 	Shell Shell
-	// Workspace is the host folder that boxes see as /workspace; it is created if it is missing and its parent is not.
+	// Workspace is the host folder that boxes see as /workspace, and at its real path. It is created
+	// if it is missing and its parent is not.
 	// Default: a temporary folder, which Close removes.
 	Workspace string
+	// RealPaths makes boxes look like the user's machine, as a notebook needs. Cells start at the
+	// workspace's real path. Their home has the path of the user's, but is a private folder on disk that
+	// lasts, one for each workspace. Their /tmp and /var/tmp are on disk, and do not count as memory.
+	RealPaths bool
 
 	// Timeout is how long a cell may run. Waiting for input does not count. Default: 30 seconds.
 	Timeout time.Duration
@@ -235,11 +240,15 @@ func (c *Config) Interpreter(l Language) *string {
 // FindInterpreter finds the interpreter of a warm language on the host, as Open does. program is the
 // value of [Config.Interpreter], and may be empty.
 func FindInterpreter(ctx context.Context, l Language, program, workspace string) (*warmbox.Interpreter, error) {
+	return findInterpreter(ctx, l, program, warmbox.Policy{Workspace: workspace})
+}
+
+func findInterpreter(ctx context.Context, l Language, program string, p warmbox.Policy) (*warmbox.Interpreter, error) {
 	switch l {
 	case Python:
-		return warmbox.FindPython(ctx, program, workspace)
+		return p.FindPython(ctx, program)
 	case Node:
-		return warmbox.FindNode(ctx, program, workspace)
+		return p.FindNode(ctx, program)
 	}
 	return nil, invalidf("%s has no interpreter to choose", l)
 }
@@ -282,6 +291,6 @@ func (c Config) policy() warmbox.Policy {
 		Engine: c.Engine, Image: c.Image, Workspace: c.Workspace, Mounts: c.Mounts, Hide: c.Hide, Env: c.Env,
 		Network: c.Network, EgressAllow: c.EgressAllow, Profiles: c.Profiles,
 		Memory: c.Memory, DefaultMemory: c.DefaultMemory, Pids: c.Pids, CPUs: c.CPUs,
-		RequireLimits: c.RequireLimits, DepsReadOnly: c.DepsReadOnly,
+		RequireLimits: c.RequireLimits, DepsReadOnly: c.DepsReadOnly, RealPaths: c.RealPaths,
 	}
 }

@@ -37,6 +37,7 @@ func (sb *Sandbox) runCall(ctx context.Context, c *call, run func(directive.Cell
 		c.update(func(r *Result) { r.Error, r.ExitCode = newCellError("KeyboardInterrupt", ""), 1 })
 	}
 	listChanges()
+	sb.noteStrays(c)
 	return c.finish(), err
 }
 

@@ -61,6 +61,23 @@ func (g *grants) applyAll(ctx context.Context, target *supply.Supply) (warnings 
 	return g.applyStored(ctx), errors.Join(errs...)
 }
 
+// writablePaths returns the real paths that applyAll will let boxes write. It leaves errors to applyAll.
+func (g *grants) writablePaths() []string {
+	all, _ := g.loadStored()
+	for _, text := range g.cfg.Allow {
+		if r, err := g.resolveText(text); err == nil {
+			all = append(all, r)
+		}
+	}
+	var paths []string
+	for _, r := range all {
+		if r.path.Path != "" && !r.path.ReadOnly {
+			paths = append(paths, r.path.Path)
+		}
+	}
+	return paths
+}
+
 func (g *grants) resolveText(text string) (resolvedGrant, error) {
 	wanted, err := grant.Parse(text)
 	if err != nil {

@@ -25,6 +25,8 @@ type supplier interface {
 	AwaitSetup(ctx context.Context, progress func(string)) error
 	Describe(*language.Language) supply.Description
 	Warnings() []string
+	Folders() supply.Folders
+	Strays() []warmbox.Stray
 	Close() error
 }
 
@@ -96,11 +98,13 @@ func (sb *Sandbox) prepare(ctx context.Context) error {
 func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error) {
 	cfg := &sb.cfg
 	program := func(l *language.Language) string { return *cfg.Interpreter(Language(l.Name)) }
+	policy := cfg.policy()
+	policy.WillWrite = sb.grants.writablePaths()
 	opened, err := supply.Open(ctx, supply.Options{
-		Policy: cfg.policy(), Workspace: sb.workspace, Shared: sb.scratch == nil,
+		Policy: policy, Workspace: sb.workspace, Shared: sb.scratch == nil,
 		Language: language.Named(cfg.Language), Spares: cfg.Prewarm, Program: program,
 		Find: func(ctx context.Context, l *language.Language) (*warmbox.Interpreter, error) {
-			return FindInterpreter(ctx, Language(l.Name), program(l), cfg.Workspace)
+			return findInterpreter(ctx, Language(l.Name), program(l), policy)
 		},
 		Shell: string(cfg.Shell), MaxOutput: cfg.MaxOutput, Setup: cfg.Setup,
 	})
@@ -165,6 +169,9 @@ func (sb *Sandbox) makeWorkspace() error {
 
 // Workspace returns the folder that the boxes see as /workspace. It is valid until Close.
 func (sb *Sandbox) Workspace() *warmbox.Workspace { return sb.workspace }
+
+// Dir returns the folder that cells start in, as they see it. It is a name of the workspace.
+func (sb *Sandbox) Dir() string { return sb.supply().Folders().Start }
 
 // Warnings says, in messages for the user, which repositories and environments cells can change,
 // and which stored grants were left out.

@@ -62,6 +62,8 @@ func (s *standInSupply) note(request string) {
 func (s *standInSupply) StartProgram([]string, interp.Sink) *supply.Boot { return s.Take(nil) }
 func (*standInSupply) AwaitSetup(context.Context, func(string)) error    { return nil }
 func (*standInSupply) Describe(*language.Language) supply.Description    { return supply.Description{} }
+func (*standInSupply) Folders() supply.Folders                           { return supply.Folders{} }
+func (*standInSupply) Strays() []warmbox.Stray                           { return nil }
 func (*standInSupply) Warnings() []string                                { return nil }
 
 func (s *standInSupply) Close() error {

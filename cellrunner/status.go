@@ -33,6 +33,10 @@ type Status struct {
 	ShellVersion string         `json:"shell_version"`
 	Engine       warmbox.Engine `json:"engine"`
 	Image        string         `json:"image"`
+	// Dir is where cells start, as they see it.
+	Dir string `json:"-"`
+	// Home is the host's folder that cells have as their home. It is empty without Config.RealPaths.
+	Home string `json:"home,omitempty"`
 	// Workspace is the folder's path on the host.
 	Workspace   string   `json:"workspace"`
 	Network     bool     `json:"network"`
@@ -65,6 +69,8 @@ func (k *Kernel) Status() Status {
 		TimeoutS: k.sb.grants.timeouts().usual.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: k.checkpoints.names(),
 	}
 	status.Grants, status.Refused = k.sb.grants.list()
+	folders := k.sb.supply().Folders()
+	status.Dir, status.Home = folders.Start, folders.Home
 	if k.language.HasShells() {
 		status.Shell, status.ShellVersion = cmp.Or(Shell(hello.Shell), cfg.Shell), hello.ShellVersion
 	}
@@ -90,7 +96,7 @@ func (s Status) DescribeNetwork() string {
 	return Config{Network: s.Network, EgressAllow: s.EgressAllow, Allow: s.Grants}.DescribeNetwork()
 }
 
-// String returns the lines that "%kern status" prints.
+// String returns the lines that "%kern status" prints. It measures the private home.
 func (s Status) String() string {
 	var lines []string
 	add := func(label string, values ...string) {
@@ -116,7 +122,12 @@ func (s Status) String() string {
 	if s.Shell != "" {
 		add("shell", string(s.Shell), choose(s.Shell == ShellIPython, s.ShellVersion, ""))
 	}
-	lines = append(lines, fmt.Sprintf("%-12s %s, seen as %s", "workspace", s.Workspace, warmbox.WorkspacePath))
+	seen := choose(s.Dir == "" || s.Dir == warmbox.WorkspacePath, "seen as ", choose(s.Dir == s.Workspace, "also seen as ", "seen as "+s.Dir+" and "))
+	lines = append(lines, fmt.Sprintf("%-12s %s, %s%s", "workspace", s.Workspace, seen, warmbox.WorkspacePath))
+	if s.Home != "" {
+		size, complete := warmbox.DiskUse(s.Home)
+		lines = append(lines, fmt.Sprintf("%-12s private, %s%s in %s", "home", choose(complete, "", "at least "), units.FormatSize(size), s.Home))
+	}
 	add("network", s.DescribeNetwork())
 	add("memory", choose(running, units.FormatSize(s.Usage.Memory)+" in use of", "limit"), units.FormatSize(s.Limits.Memory), enforced(s.Limits.MemoryBy))
 	add("pids", choose(running, fmt.Sprint(s.Usage.Processes, " in use of"), "limit"), fmt.Sprint(s.Limits.Pids), enforced(s.Limits.PidsBy))

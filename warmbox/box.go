@@ -26,14 +26,15 @@ type Box struct {
 	child    *engine.Child
 	procs    *watch.Procfs
 	inside   *join.Box
-	home     int           // the box's HOME, which procs owns
+	files    *boxFiles
+	private  []int         // the folders of plan.Private, which procs owns
 	cgroup   *watch.Cgroup // nil where none caps the box
 	watchdog *watch.Watchdog
 	caps     watch.Caps
 	init     *Process
 	ended    chan struct{} // closed when listen, the box's one goroutine, returns
 	swept    chan struct{}
-	onEnd    func(home int) // called by Close once every process has gone
+	onEnd    func() // called by Close once every process has gone
 
 	closing    sync.Once
 	closeLimit time.Duration
@@ -71,12 +72,18 @@ const byCgroup, byWatchdog = "cgroup", "watchdog"
 
 var errEnded = join.ErrEnded
 
-// newBox takes over all that was started, but for the streams.
-func newBox(started engine.Started, caps watch.Caps) *Box {
+// newBox takes over files and all that was started, but for the streams.
+func newBox(started engine.Started, files *boxFiles, caps watch.Caps) *Box {
+	var inMemory []int
+	for i, folder := range files.plan.Private {
+		if folder.Source == "" {
+			inMemory = append(inMemory, started.Handles.Private[i])
+		}
+	}
 	b := &Box{
 		Control: started.Streams.Control, Stdout: started.Streams.Stdout, Stderr: started.Streams.Stderr,
-		child: started.Child, procs: watch.NewProcfs(started.Handles), home: started.Handles.Home, caps: caps,
-		ended: make(chan struct{}), swept: make(chan struct{}, 1), onEnd: func(int) {}, closeLimit: engine.GiveUpAfter,
+		child: started.Child, procs: watch.NewProcfs(started.Handles, inMemory), files: files, private: started.Handles.Private, caps: caps,
+		ended: make(chan struct{}), swept: make(chan struct{}, 1), onEnd: func() {}, closeLimit: engine.GiveUpAfter,
 	}
 	b.inside = join.New(b.procs.OpenInit)
 	if started.InitPid != 0 {
@@ -281,9 +288,10 @@ func (b *Box) release() {
 	for pause := time.Millisecond; b.child.WasKilled() && len(b.procs.Pids()) > 0; pause = min(pause+pause/4, time.Second) {
 		time.Sleep(pause)
 	}
-	b.onEnd(b.home)
+	b.onEnd()
 	b.init.release()
 	b.procs.Close()
+	_ = b.files.close() // the next process to start a box clears what is left
 }
 
 // enforcer is a Box as its watchdog sees it.

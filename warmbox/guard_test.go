@@ -3,14 +3,12 @@ package warmbox
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
 )
 
@@ -51,15 +49,12 @@ assert sum(os.access(f"r{i}/.git", os.W_OK) for i in range(128)) == 1
 	})
 }
 
-func TestNamesThatKernMisreadsGoToTheBuiltinEngine(t *testing.T) {
-	if os.Getenv("KERN_BIN") == "" {
-		t.Setenv("KERN_BIN", testenv.Kern(t))
-	}
-	for _, name := range []string{"caf\xe9", "notes: "} {
-		workspace := t.TempDir()
-		boxtest.PutFile(t, filepath.Join(workspace, name, ".git/config"), "")
-		checkIn(t, launcherFor(t, Policy{Workspace: workspace}), `[name] = os.listdir(); fails(open, name + "/.git/config", "w")`)
-		_, err := launcherFor(t, Policy{Engine: EngineKern, Workspace: workspace}).Start(t.Context(), shellCommand("true"))
-		boxtest.WantError(t, err, "rename it", "--engine builtin")
-	}
+func TestNamesThatKernMisreadsAreGuardedToo(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		for _, name := range []string{"caf\xe9", "notes: "} {
+			workspace := t.TempDir()
+			boxtest.PutFile(t, filepath.Join(workspace, name, ".git/config"), "")
+			checkIn(t, launcherFor(t, Policy{Engine: engine, Workspace: workspace}), `[name] = os.listdir(); fails(open, name + "/.git/config", "w")`)
+		}
+	})
 }

@@ -20,7 +20,12 @@ type Interpreter struct {
 // A conda environment's activation scripts run in a box. Once a program has been probed,
 // finding it again starts no process.
 func FindPython(ctx context.Context, path, workspace string) (*Interpreter, error) {
-	python, err := exported(interpreter.FindPython(ctx, path, workspace))
+	return Policy{Workspace: workspace}.FindPython(ctx, path)
+}
+
+// FindPython is the function of that name, with the folders of WillWrite treated as the workspace is.
+func (p Policy) FindPython(ctx context.Context, path string) (*Interpreter, error) {
+	python, err := exported(interpreter.FindPython(ctx, path, p.Workspace, p.WillWrite...))
 	if err == nil {
 		python.activate(ctx)
 	}
@@ -29,7 +34,12 @@ func FindPython(ctx context.Context, path, workspace string) (*Interpreter, erro
 
 // FindNode finds Node at path, or on PATH if path is empty, as FindPython does for Python.
 func FindNode(ctx context.Context, path, workspace string) (*Interpreter, error) {
-	return exported(interpreter.FindNode(ctx, path, workspace))
+	return Policy{Workspace: workspace}.FindNode(ctx, path)
+}
+
+// FindNode is the function of that name, with the folders of WillWrite treated as the workspace is.
+func (p Policy) FindNode(ctx context.Context, path string) (*Interpreter, error) {
+	return exported(interpreter.FindNode(ctx, path, p.Workspace, p.WillWrite...))
 }
 
 func exported(found *interpreter.Interpreter, err error) (*Interpreter, error) {

@@ -94,10 +94,10 @@ func TestIsolationKeepsTheBoxUsable(t *testing.T) {
 		l := launcherFor(t, Policy{Engine: engine})
 		for range 2 { // the second box must not see the first one's private files
 			checkIn(t, l, `
-import getpass, locale, multiprocessing, ssl, subprocess
-assert os.listdir("/tmp") == [] and os.listdir(os.path.expanduser("~")) == []
-open("/tmp/mine", "w").close(), open(os.path.expanduser("~/mine"), "w").close()
-assert os.getcwd() == "/workspace" and getpass.getuser() == "root" and socket.gethostname() == "box"
+import getpass, locale, multiprocessing, pwd, ssl, subprocess
+for folder in "/tmp", "/var/tmp", os.path.expanduser("~"):
+    open(folder + "/mine", "x").close()
+assert os.getcwd() == "/workspace" and getpass.getuser() == pwd.getpwuid(os.getuid()).pw_name != "root" and socket.gethostname() == "box"
 assert locale.getpreferredencoding().upper() == "UTF-8"
 assert os.getsid(0) == os.getpgrp() == os.getpid()
 assert os.cpu_count() and open("/sys/devices/system/cpu/online").read()

@@ -21,6 +21,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/private"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/watch"
 )
@@ -33,17 +34,20 @@ type Command struct {
 	Interpreters []*Interpreter // mounted read-only and first on PATH; ignored with an image
 	Mounts       []Mount        // the caller's own, which CheckSource does not see
 	Setup        bool           // the set-up window: the network or the egress list, and DepsDir writable
+	Bare         bool           // the box has no grant and no lasting home, and its command starts in /
 	NullStdin    bool           // descriptor 0 is /dev/null, and the control socket is on 3 only
 	NoControl    bool           // no control socket; descriptor 0 is /dev/null
 }
 
 // Launcher starts boxes under one policy. It is safe for concurrent use.
 type Launcher struct {
-	policy   Policy
-	engine   engines
-	guarded  []string // host paths to keep read-only wherever a box could write them
-	warnings []string
-	fonts    plan.FontList
+	policy Policy
+	engine engines
+	dir    string
+	home   *private.Home // nil if it is in memory
+	paths  pathState
+	strays strays
+	fonts  plan.FontList
 
 	mu         sync.Mutex // guards boxes; Box.Kill is called under it
 	boxes      map[*Box]struct{}
@@ -72,12 +76,12 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 	}
 	found := installations(interpreters)
 	l := &Launcher{policy: p, boxes: map[*Box]struct{}{}}
-	l.guarded, l.warnings = plan.FindGuarded(p.writable(), found)
-	l.warnings = append(l.warnings, warningsOf(interpreters)...)
+	l.strays.seen = map[bool]bool{}
+	l.openReach(interpreters)
 	config := &engine.Config{
 		Name: string(p.Engine), Image: p.Image, Profiles: p.Profiles, EgressAllow: p.EgressAllow,
 		Memory: p.Memory, DefaultMemory: p.DefaultMemory, Pids: p.Pids, CPUs: p.CPUs, RequireLimits: p.RequireLimits,
-		Mounts: planMounts(p.Mounts), Writable: p.writable(), Guarded: l.guarded,
+		Writable: slices.Concat(p.writable(), p.WillWrite),
 		KernDirs: convert(found, func(i *interpreter.Interpreter) string { return i.HostDir }),
 	}
 	var err error
@@ -86,6 +90,9 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 		return nil, err
 	}
 	l.policy.Memory, l.policy.CPUs = config.Memory, config.CPUs
+	if p.RealPaths {
+		l.openHome()
+	}
 	l.closed, l.markClosed = context.WithCancel(context.Background())
 	return l, nil
 }
@@ -97,8 +104,8 @@ func (l *Launcher) Engine() Engine { return Engine(l.engine.Name()) }
 func (l *Launcher) Memory() int64 { return l.policy.Memory }
 
 // Warnings names the repositories and environments that a box can change, though they would as a
-// rule be read-only, and those that could not be activated. Each is a message for the user.
-func (l *Launcher) Warnings() []string { return slices.Clone(l.warnings) }
+// rule be read-only, those that could not be activated, and a home that cannot last. Each is a message for the user.
+func (l *Launcher) Warnings() []string { return slices.Clone(l.paths.current().warnings) }
 
 // Start makes a box and returns once its command has been executed. ctx bounds only the start.
 // The caller must close the box and its three descriptors.
@@ -135,15 +142,24 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.boxes[b] = struct{}{}
-	b.onEnd = func(home int) {
-		l.fonts.Collect(home)
+	l.strays.watch(b, b.private)
+	b.onEnd = func() {
+		l.paths.forget(b)
+		l.strays.end(b)
+		if !l.policy.RealPaths {
+			l.fonts.Collect(b.private[0])
+		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.boxes, b)
 	}
+	if err := l.paths.track(ctx, b); err != nil {
+		defer reaper.CloseAll([]int{b.Control, b.Stdout, b.Stderr})
+		return nil, errors.Join(err, b.Close())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.boxes[b] = struct{}{}
 	return b, nil
 }
 
@@ -154,33 +170,36 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 	for _, m := range c.Mounts {
 		mounts = append(mounts, plan.Mount{Source: hostfs.RealPath(m.Source), Target: filepath.Clean(m.Target), ReadOnly: m.ReadOnly})
 	}
-	view, err := plan.New(plan.Request{
+	files, view, err := l.layOut(plan.Request{
 		Workspace: policy.Workspace, Mounts: mounts, Interpreters: interpreters,
-		Writable: policy.writable(), Guarded: l.guarded, Hide: policy.Hide,
+		Hide:         policy.Hide,
 		Image:        policy.Image != "",
 		Network:      policy.Network || c.Setup && len(policy.EgressAllow) == 0,
 		DepsReadOnly: policy.DepsReadOnly && !c.Setup,
-	})
+	}, c)
 	if err != nil {
 		return nil, err
 	}
 	spec := &reaper.Spec{
-		Argv: c.Argv, Path: strings.Join(c.Path, ":"), Dir: WorkspacePath,
-		Env: slices.Concat(plan.Environment(interpreters, policy.Image != ""),
+		Argv: c.Argv, Path: strings.Join(c.Path, ":"), Dir: files.request.Dir,
+		Private: convert(view.Private, func(folder plan.Private) string { return folder.Path }),
+		Env: slices.Concat(view.Variables(files.request.Dir), plan.Environment(interpreters, policy.Image != ""),
 			plan.ThreadPools(runtime.NumCPU(), policy.Pids, policy.CPUs), plan.Inherited(policy.Image != ""), c.Env, policy.Env),
 		ControlStdin: !c.NullStdin && !c.NoControl,
-		Seeds:        l.fonts.Seeds(policy.Workspace, policy.Image, policy.Memory),
 		MaxTasks:     watch.TaskCeiling(policy.Pids),
+	}
+	if !policy.RealPaths { // a lasting home keeps the list itself
+		spec.Seeds = l.fonts.Seeds(policy.Workspace, policy.Image, policy.Memory)
 	}
 	how, err := e.Prepare(view, spec)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, files.close())
 	}
 	started, err := engine.Start(ctx, how, spec, !c.NoControl)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, files.close())
 	}
-	b := newBox(started, watch.Caps{Memory: policy.Memory, Pids: policy.Pids, CPUs: policy.CPUs})
+	b := newBox(started, files, watch.Caps{Memory: policy.Memory, Pids: policy.Pids, CPUs: policy.CPUs})
 	if policy.RequireLimits && (!b.caps.HardMemory || !b.caps.HardPids) {
 		defer reaper.CloseAll(started.Streams.List())
 		return nil, errors.Join(engine.ErrSoftLimits, b.Close())
@@ -211,5 +230,8 @@ func (l *Launcher) Close() error {
 		closing.Go(func() { errs[i] = b.Close() })
 	}
 	closing.Wait()
+	if l.home != nil {
+		errs = append(errs, l.home.Close())
+	}
 	return errors.Join(append(errs, l.engine.Close())...)
 }

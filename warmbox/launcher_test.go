@@ -15,6 +15,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 )
 
 func TestTheCommandsOwnPathComesFirst(t *testing.T) {
@@ -113,7 +114,7 @@ func TestBoxesStartAfterTheProgramOrCacheIsRemoved(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		l := launcherFor(t, Policy{Engine: engine})
 		for range 2 {
-			boxtest.WantText(t, outputOf(t, l, shellCommand("id -un")), "root")
+			boxtest.WantText(t, outputOf(t, l, shellCommand("id -un")), layout.User().Name)
 			_ = os.RemoveAll(filepath.Join(os.Getenv("XDG_CACHE_HOME"), "kern-kernel"))
 		}
 	})

@@ -101,9 +101,6 @@ for path in "/data/top", "/data/lib/link", "/data/lib/inner/file":
     assert open(path).read() == "text"
     fails(open, path, "w")
 `)
-		// kern cannot bind such a folder writable, so the automatic choice does without it.
-		outputOf(t, launcherFor(t, Policy{Workspace: data}), shellCommand("touch lib/inner/made"))
-		_, err := launcherFor(t, Policy{Workspace: data, Engine: EngineKern}).Start(t.Context(), shellCommand("true"))
-		boxtest.WantError(t, err, inner, "--engine builtin")
+		outputOf(t, launcherFor(t, Policy{Engine: engine, Workspace: data}), shellCommand("touch lib/inner/made"))
 	})
 }

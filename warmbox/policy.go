@@ -26,7 +26,7 @@ const (
 )
 
 const (
-	// WorkspacePath is where a box sees its workspace, and where its command starts.
+	// WorkspacePath is where a box sees its workspace, whatever other name that has.
 	WorkspacePath = layout.Workspace // "/workspace"
 	// DepsDir is the folder in a workspace that holds installed packages.
 	DepsDir = layout.Deps // ".deps"
@@ -53,6 +53,9 @@ type Policy struct {
 	Mounts    []Mount
 	Env       []string // NAME=value
 	Hide      []string // host files and sockets that a box must not read, even inside what it is given
+	// WillWrite names the folders that AllowPath is about to make writable. A cell may have written them
+	// before, so the host runs no program from there. It allows nothing itself.
+	WillWrite []string
 
 	Network     bool     // share the host's network
 	EgressAllow []string // domains to reach through kern's proxy, in place of Network
@@ -65,6 +68,14 @@ type Policy struct {
 
 	RequireLimits bool // refuse to start unless cgroups enforce the caps
 	DepsReadOnly  bool // only a set-up command may write DepsDir
+
+	// RealPaths makes a box look like the user's machine. Its command starts at the workspace's real
+	// path, and its home has the path of the user's, but is a private folder that lasts, one for each
+	// workspace. Its /tmp and /var/tmp are on disk, and do not count as memory.
+	RealPaths bool
+
+	workspaceLinks []reaper.Link // those on the way to Workspace
+	passed         []reaper.Link // as in reach
 }
 
 // Mount shows the host's file or folder Source at Target in the box.
@@ -120,10 +131,7 @@ func (p *Policy) settle() error {
 	p.Pids = cmp.Or(p.Pids, defaultPids)
 	p.DefaultMemory = cmp.Or(p.DefaultMemory, defaultMemory)
 	p.Mounts, p.Env = slices.Clone(p.Mounts), slices.Clone(p.Env)
-	p.Hide = slices.Clone(p.Hide)
-	for i, path := range p.Hide {
-		p.Hide[i] = hostfs.RealPath(path)
-	}
+	p.Hide, p.WillWrite = convert(p.Hide, hostfs.RealPath), convert(p.WillWrite, hostfs.RealPath)
 	p.Profiles, p.EgressAllow = slices.Clone(p.Profiles), slices.Clone(p.EgressAllow)
 	return cmp.Or(p.checkNames(), p.checkLimits(), checkEnv(p.Env), p.settleWorkspace(), p.settleMounts())
 }
@@ -184,14 +192,14 @@ func (p *Policy) settleWorkspace() error {
 	if p.Workspace == "" {
 		return access.Refusef("a box needs a workspace folder")
 	}
-	dir, _, err := access.ResolveSource(p.Workspace)
+	dir, links, err := access.ResolveSource(p.Workspace)
 	if err != nil {
 		return fmt.Errorf("workspace: %w", err)
 	}
 	if !hostfs.IsDir(dir) {
 		return access.Refusef("workspace %s is not a folder", p.Workspace)
 	}
-	p.Workspace = dir
+	p.Workspace, p.workspaceLinks = dir, links
 	return nil
 }
 
@@ -213,22 +221,16 @@ func (p *Policy) settleMounts() error {
 			return access.Refusef("two mounts have the target %s", target)
 		}
 		p.Mounts[i] = Mount{Source: source, Target: target, ReadOnly: m.ReadOnly}
-		for _, link := range links {
-			passed = append(passed, reaper.Link{Path: link.Path, To: source})
-		}
+		passed = append(passed, leadingTo(source, links)...)
 	}
-	writable := p.writable()
-	for _, link := range passed {
-		for _, dir := range writable {
-			if hostfs.Within(link.Path, dir) && !hostfs.Within(link.To, dir) {
-				return access.Refusef("mount: %s is a link that a cell could have made; if you mean %s, give that path", link.Path, link.To)
-			}
-		}
+	if err := checkLinks(passed, p.writable()...); err != nil {
+		return fmt.Errorf("mount: %w", err)
 	}
+	p.passed = append(passed, leadingTo(p.Workspace, p.workspaceLinks)...)
 	return nil
 }
 
-// writable returns the host paths that a box can change.
+// writable returns the host paths that a box can change with no grant.
 func (p *Policy) writable() []string {
 	paths := []string{p.Workspace}
 	for _, m := range p.Mounts {

@@ -16,6 +16,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/scriptfile"
 	"github.com/kern-kernel/kern-kernel/internal/signals"
 	"github.com/kern-kernel/kern-kernel/internal/term/termout"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // outputGrace is how long a signal waits for a reader that has stopped reading. The box is killed at once.
@@ -143,7 +144,7 @@ func (o *execOptions) cell(cmd *cobra.Command, args []string, workspace string, 
 	}
 	cell := cellrunner.Cell{Code: code}
 	if args[0] != "-" {
-		cell.File = scriptfile.PathInBox(args[0], workspace)
+		cell.File = scriptfile.PathInBox(args[0], workspace, warmbox.WorkspacePath)
 	}
 	if lang := language.ForScript(args[0], code); lang != nil && !o.box.given("language") {
 		cell.Language = cellrunner.Language(lang.Name)

@@ -104,10 +104,7 @@ func (r *runCommand) run(ctx context.Context) error {
 		FatalAfter:      5 * time.Second,   // it may be stuck behind a pager
 	})
 	options := runner.Options{AllowErrors: r.allowErrors, NoTimings: r.noTimings, Targets: targets, Watcher: r.console}
-	if nb.FromScript && r.files.Input != "-" {
-		options.Script = scriptfile.PathInBox(r.files.Input, cfg.Workspace)
-	}
-	outcome, err := runInSandbox(ctx, cfg, nb, options)
+	outcome, err := r.inSandbox(ctx, cfg, nb, options)
 	r.console.Close()
 	if !outcome.Ended.IsZero() {
 		r.summarise(outcome, targets, err == nil)
@@ -126,13 +123,16 @@ func (r *runCommand) run(ctx context.Context) error {
 	return nil
 }
 
-func runInSandbox(ctx context.Context, cfg cellrunner.Config, nb *notebook.Notebook, o runner.Options) (runner.Outcome, error) {
+func (r *runCommand) inSandbox(ctx context.Context, cfg cellrunner.Config, nb *notebook.Notebook, o runner.Options) (runner.Outcome, error) {
 	cfg.SkipFiles = true
 	sandbox, err := cellrunner.Open(ctx, cfg)
 	if err != nil {
 		return runner.Outcome{}, err
 	}
 	defer sandbox.Close()
+	if nb.FromScript && r.files.Input != "-" {
+		o.Script = scriptfile.PathInBox(r.files.Input, cfg.Workspace, sandbox.Dir())
+	}
 	return runner.Run(ctx, sandbox, nb, o)
 }
 

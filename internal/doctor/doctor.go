@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/grant"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
@@ -63,7 +65,7 @@ func Run(ctx context.Context, cfg cellrunner.Config, version string) (Report, er
 	if box != nil {
 		d.Engine, d.Checks = box.Engine, boxChecks(ctx, *box, cfg)
 	}
-	d.Checks = append(d.Checks, languages...)
+	d.Checks = slices.Concat(d.Checks, languages, homeChecks())
 	return d, nil
 }
 
@@ -140,6 +142,25 @@ func boxChecks(ctx context.Context, s cellrunner.Status, cfg cellrunner.Config) 
 		{"timeout", checkOK, units.FormatDuration(cfg.Timeout) + " for each cell, enforced by the host", ""},
 		{"output", checkOK, units.FormatSize(s.MaxOutput) + " for each stream and cell, enforced by the host", ""},
 	}
+}
+
+// homeChecks says how much the notebooks' private homes hold.
+func homeChecks() []check {
+	dir, err := warmbox.Homes()
+	if err != nil {
+		return []check{{"homes", checkNote, "what notebooks save under ~ cannot be kept: " + err.Error(), "Set XDG_DATA_HOME to a folder that you can write."}}
+	}
+	homes, _ := os.ReadDir(dir) // there is none before the first notebook
+	if len(homes) == 0 {
+		return []check{{"homes", checkOK, "no notebook has a private home yet; they will be in " + dir, ""}}
+	}
+	size, complete := warmbox.DiskUse(dir)
+	total := units.FormatSize(size)
+	if !complete {
+		total = "at least " + total
+	}
+	return []check{{"homes", checkOK, fmt.Sprintf("%s in the notebooks' private homes (%d), in %s", total, len(homes), dir),
+		"To clear them, shut the kernels down and run `rm -rf " + grant.Quote(dir) + "`. `%kern status` names one notebook's."}}
 }
 
 func languageChecks(s cellrunner.Status, cfg cellrunner.Config) []check {

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -19,7 +20,13 @@ type Scratch struct {
 	lock   *os.File
 }
 
-var sweepOnce sync.Once
+// BoxTemp is the name of the folder, in Temp or Cache, that holds what NewBoxTemp makes.
+const BoxTemp = "boxes"
+
+const scratchName = "scratch"
+
+// swept holds the folders of scratch folders that this process has cleared.
+var swept sync.Map
 
 // NewScratch makes a scratch folder called name. The first call in a process also removes the
 // folders that dead processes left. Only folders made here are ever removed.
@@ -28,11 +35,38 @@ func NewScratch(name string) (*Scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	base = filepath.Join(base, "scratch")
+	return newScratch(filepath.Join(base, scratchName), name)
+}
+
+// IsScratch reports whether a real path lies in a folder of NewScratch's.
+func IsScratch(path string) bool {
+	base, err := Temp()
+	if err == nil {
+		base, err = filepath.EvalSymlinks(base)
+	}
+	return err == nil && strings.HasPrefix(path, filepath.Join(base, scratchName)+"/")
+}
+
+// NewBoxTemp is NewScratch for a box's temporary files. The folder is on disk: where the system's
+// temporary folder is in memory, it is in the cache.
+func NewBoxTemp() (*Scratch, error) {
+	base, err := Temp()
+	if err != nil || isInMemory(base) {
+		base, err = Cache()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newScratch(filepath.Join(base, BoxTemp), "temp")
+}
+
+func newScratch(base, name string) (*Scratch, error) {
 	if err := os.MkdirAll(base, 0o700); err != nil {
 		return nil, err
 	}
-	sweepOnce.Do(func() { sweep(base) })
+	if _, done := swept.LoadOrStore(base, true); !done {
+		sweep(base)
+	}
 
 	// A sweep in another process must not see the folder between its creation and its lock.
 	guard, err := lock(base, syscall.LOCK_SH)
@@ -59,6 +93,12 @@ func NewScratch(name string) (*Scratch, error) {
 func (s *Scratch) Remove() error {
 	defer s.lock.Close()
 	return RemoveAll(s.holder)
+}
+
+func isInMemory(dir string) bool {
+	const tmpfs, ramfs = 0x01021994, 0x858458f6
+	var fs syscall.Statfs_t
+	return syscall.Statfs(dir, &fs) == nil && (fs.Type == tmpfs || fs.Type == ramfs)
 }
 
 func sweep(base string) {

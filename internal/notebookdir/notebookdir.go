@@ -13,9 +13,11 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
-// Use makes a notebook's folder the workspace, unless one was given. A folder that no box may see,
-// such as the home folder, gets a lasting workspace of its own instead, and the notice says where.
+// Use gives a notebook's boxes real paths, and makes its folder the workspace, unless one was given.
+// A folder that no box may see, such as the home folder, gets a lasting workspace of its own instead,
+// and the notice says where.
 func Use(cfg *cellrunner.Config, dir string) (notice string, err error) {
+	cfg.RealPaths = true
 	if cfg.Workspace != "" {
 		return "", nil
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 	"github.com/kern-kernel/kern-kernel/internal/textfile"
 	"github.com/kern-kernel/kern-kernel/internal/usage"
-	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 const maxSize = 128 << 20
@@ -46,13 +45,13 @@ func Read(name string, stdin io.Reader) (code, note string, err error) {
 	return textfile.Newlines(code), note, nil
 }
 
-// PathInBox returns where a box sees a file of the workspace. Any other file is named as if it lay at
-// the top, so that what it writes beside itself is kept.
-func PathInBox(name, workspace string) string {
+// PathInBox returns where a box that starts in dir sees a file of the workspace. Any other file is
+// named as if it lay at the top, so that what it writes beside itself is kept.
+func PathInBox(name, workspace, dir string) string {
 	if workspace != "" {
 		if inside, err := filepath.Rel(hostpath.Absolute(workspace), hostpath.Absolute(name)); err == nil && filepath.IsLocal(inside) {
-			return path.Join(warmbox.WorkspacePath, inside)
+			return path.Join(dir, inside)
 		}
 	}
-	return path.Join(warmbox.WorkspacePath, filepath.Base(name))
+	return path.Join(dir, filepath.Base(name))
 }

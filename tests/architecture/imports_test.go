@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"warmbox"},
 	{"warmbox/internal/engine", "warmbox/internal/snapshot"},
 	{"warmbox/internal/plan", "warmbox/internal/watch", "warmbox/internal/workspace"},
-	{"warmbox/internal/interpreter"},
+	{"warmbox/internal/interpreter", "warmbox/internal/join", "warmbox/internal/private"},
 	{"warmbox/internal/access", "warmbox/internal/layout"},
 	{"warmbox/internal/hostfs"},
 	{"warmbox/internal/reaper", "warmbox/internal/filter", "warmbox/internal/parse", "warmbox/internal/boxtest"},

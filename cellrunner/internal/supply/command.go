@@ -98,7 +98,7 @@ func (s *Supply) cacheBytecode(l *language.Language, command warmbox.Command, mo
 	}
 	mount.ReadOnly = false
 	command.Argv = append([]string{program}, l.Shim.CompileArgs(mount.Target)...)
-	command.Mounts, command.NoControl = []warmbox.Mount{mount}, true
+	command.Mounts, command.NoControl, command.Bare = []warmbox.Mount{mount}, true, true
 	s.work.Go(func() {
 		box, err := s.launcher.Start(s.life, command)
 		if err != nil {

@@ -142,6 +142,11 @@ func (s *Supply) runSetup(run *setup) error {
 		return err
 	}
 	defer launcher.Close()
+	for _, grant := range s.launcher.Paths() {
+		if err := launcher.AllowPath(s.life, grant); err != nil {
+			return err
+		}
+	}
 
 	run.write("[kern-kernel: running the set-up, with the network on]\n")
 	before, _ := run.read()

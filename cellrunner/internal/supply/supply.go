@@ -184,6 +184,18 @@ func (s *Supply) Describe(l *language.Language) Description {
 // Warnings says which repositories and environments cells can change.
 func (s *Supply) Warnings() []string { return s.launcher.Warnings() }
 
+// Folders are those that all of a sandbox's boxes have.
+type Folders struct {
+	Start string // where cells start, as they see it
+	Home  string // the host's folder that is their home, or "" if that is in memory
+}
+
+// Folders never changes.
+func (s *Supply) Folders() Folders { return Folders{Start: s.launcher.Dir(), Home: s.launcher.Home()} }
+
+// Strays is as [warmbox.Launcher.Strays].
+func (s *Supply) Strays() []warmbox.Stray { return s.launcher.Strays() }
+
 // Close ends every box, and returns once they are gone.
 func (s *Supply) Close() error {
 	s.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
@@ -50,7 +51,11 @@ type place struct {
 // Places are the sensitive paths of this host and user.
 type Places []place
 
-const temporaryWorkspaces = "the folder of every temporary workspace"
+const (
+	temporaryWorkspaces = "the folder of every temporary workspace"
+	lastingWorkspaces   = "the folder of every lasting workspace"
+	ownData             = "kern-kernel's own data" // but for the lasting workspaces, which are listed before it
+)
 
 // secretNames are the folders and files that hold credentials, wherever they are found.
 func secretNames() []string {
@@ -102,6 +107,10 @@ func SensitivePlaces() Places {
 		hostfs.Under(os.Getenv("XDG_RUNTIME_DIR"), "kern"), "/tmp/kern-"+uid, "/dev/shm/kern-"+uid, SpareRuntimeDir(), os.Getenv("KERN_CONFIG"))
 	add("kern-kernel's own cache", false, hostfs.Under(cache, "kern-kernel"), hostfs.Under(temp, "cache"))
 	add(temporaryWorkspaces, true, hostfs.Under(temp, "scratch"))
+	add("the folder of every box's /tmp", false, hostfs.Under(temp, hostdirs.BoxTemp))
+	own := hostfs.Under(data, "kern-kernel")
+	add(lastingWorkspaces, true, hostfs.Under(own, "workspaces"))
+	add(ownData, false, own, hostfs.Under(own, "homes"), hostfs.Under(own, "grants"))
 	return all
 }
 
@@ -110,16 +119,17 @@ func (all Places) Objection(path string) string {
 	if path == "/" {
 		return "is the whole file system"
 	}
-	held, ours := "", false
+	held, ours, lasting := "", false, false
 	for _, p := range all {
 		switch {
 		case path == p.path:
 			return "is " + p.what
-		case hostfs.Within(path, p.path) && !p.open:
+		case hostfs.Within(path, p.path) && !p.open && (p.what != ownData || !lasting):
 			return "is inside " + p.path + ", " + p.what
 		case hostfs.Within(p.path, path) && held == "":
 			held = "holds " + p.path + ", " + p.what
 		}
+		lasting = lasting || p.what == lastingWorkspaces && hostfs.Within(path, p.path)
 		ours = ours || p.what == temporaryWorkspaces && hostfs.Within(path, p.path)
 	}
 	switch {

@@ -34,7 +34,7 @@ func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
 		return Launch{}, errors.New("--require-limits needs hard caps, and the builtin engine has only the watchdog: " +
 			getKern + ", on a host that delegates cgroup v2; or drop --require-limits")
 	}
-	skeleton, err := e.skeletons.Get(p, relocateLinks(p.Links))
+	skeleton, err := e.skeletons.Get(p, nil)
 	if err != nil {
 		return Launch{}, err
 	}
@@ -51,6 +51,7 @@ func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
 		return Launch{}, err
 	}
 	spec.Build, spec.Loopback, spec.Mask = true, !p.Network, hostfs.IsRoot()
+	spec.InMemory = p.InMemory()
 	spec.TmpSize, spec.Filter, spec.Mounts = e.config.privateSize(), e.filter, p.WireMounts()
 	spec.Links = slices.Concat(p.Links, []reaper.Link{
 		{Path: "/dev/fd", To: "/proc/self/fd"}, {Path: "/dev/ptmx", To: "pts/ptmx"},

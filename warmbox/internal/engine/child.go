@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
 
@@ -24,7 +25,6 @@ const (
 )
 
 // ErrInterrupted is a start that a signal ended before the command ran, so it can be repeated.
-// Go's runtime unblocks SIGINT before the reaper can drop it, and as PID 1 then exits 2 in silence.
 var ErrInterrupted = errors.New("the box was interrupted while it started")
 
 // Launch describes the host process behind a box: kern, or the reaper itself.
@@ -35,7 +35,8 @@ type Launch struct {
 	dir        string
 	env        []string
 	namespaces uintptr
-	cgroups    bool // kern may put the box in a cgroup
+	cgroups    bool           // kern may put the box in a cgroup
+	late       []reaper.Mount // what kern cannot mount, which the host adds before the command starts
 }
 
 // Child is that process, running. It owns its descriptors and two goroutines: run, which ends with
@@ -88,8 +89,11 @@ func (c *Child) run(how Launch, files []uintptr, started chan<- error) {
 	defer runtime.UnlockOSThread()
 	attributes := &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Cloneflags: how.namespaces}
 	if how.namespaces != 0 {
-		attributes.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-		attributes.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+		user := layout.User()
+		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: user.UID, HostID: os.Geteuid(), Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: user.GID, HostID: os.Getegid(), Size: 1}}
+		// The reaper is not uid 0, so it keeps only these across exec, to build the box with.
+		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_SETPCAP}
 	}
 	// VS Code interrupts by signalling every descendant of a kernel. kern inherits this mask.
 	interrupt, before := unix.Sigset_t{Val: [16]uint64{1 << (unix.SIGINT - 1)}}, unix.Sigset_t{}

@@ -55,7 +55,7 @@ func pick(c *Config) (Engine, error) {
 		}
 		unfit := checkKernVersion(path)
 		switch {
-		case c.builtinWillDo() && (unfit != nil || !kernCanMount(c, points)):
+		case c.builtinWillDo() && unfit != nil:
 		case unfit != nil:
 			return nil, unfit
 		default:

@@ -45,16 +45,13 @@ type Config struct {
 	CPUs          float64
 	RequireLimits bool
 
-	// What the engine will have to mount, as in plan.Request.
-	Mounts            []plan.Mount
-	Writable, Guarded []string
-
+	Writable []string // as in plan.Request
 	KernDirs []string // where to look for kern, before PATH
 
 	limits *plan.LimitFiles // set by Choose
 }
 
-// privateSize is how much each of /tmp, HOME and /dev/shm holds. Filling one gives "no space left"
+// privateSize is how much each private folder in memory holds. Filling one gives "no space left"
 // before it gives an out-of-memory fault.
 func (c *Config) privateSize() int64 { return c.limits.Memory() / 2 }
 

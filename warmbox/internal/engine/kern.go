@@ -19,6 +19,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/filter"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
@@ -36,6 +37,7 @@ type kernEngine struct {
 	env       []string
 	cgroups   bool // the host has cgroup v2
 	delegated bool // and kern can be expected to get one for each box
+	filter    []byte
 	self      selfMounts
 	tidy      sync.WaitGroup // clearKernLeftovers, which Close waits for
 	points    []string       // the host's mount points
@@ -79,7 +81,7 @@ func findKern(writable []string, beside []string) (string, error) {
 
 // newKern also settles the limits that c leaves to a profile.
 func newKern(path string, c *Config, points []string) (Engine, error) {
-	e := &kernEngine{config: c, path: path, cgroups: watch.HasCgroups(), points: points}
+	e := &kernEngine{config: c, path: path, cgroups: watch.HasCgroups(), points: points, filter: filter.Builtin(hostfs.IsRoot())}
 	e.env, e.delegated = kernEnv(c, e.cgroups), e.cgroups && watch.IsDelegated()
 	if len(c.Profiles) > 0 {
 		if err := e.readProfiles(c); err != nil {
@@ -159,7 +161,7 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 	args := append([]string{e.path, "box", boxName()}, config.Profiles...)
 	command, err := e.self.addTo(p, config.Image != "")
 	if err == nil && hostfs.IsRoot() {
-		spec.Filter, err = filter.Root(), p.AddDevices()
+		err = p.AddDevices()
 	}
 	if err != nil {
 		return how, err
@@ -171,7 +173,8 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 	if err := errors.Join(err, p.AddCPUs(), e.splitAtMountPoints(p)); err != nil {
 		return how, err
 	}
-	skeleton, err := e.skeletons.Get(p, relocateLinks(p.Links))
+	inRoot, inMemory := sortLinks(p)
+	skeleton, err := e.skeletons.Get(p, inRoot)
 	if err == nil { // kern's own is a writable tmpfs of any size, which the watchdog would not count
 		err = p.Add(plan.Mount{Source: skeleton + "/sys/devices", Target: "/sys/devices", ReadOnly: true})
 	}
@@ -180,27 +183,26 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 	}
 	if config.Image != "" {
 		args = append(args, "--image", config.Image, "--entrypoint", "", "--user", "0:0")
+		for _, path := range []string{"/etc/passwd", "/etc/group"} {
+			if err := p.Add(plan.Mount{Source: skeleton + path, Target: path, ReadOnly: true}); err != nil {
+				return how, err
+			}
+		}
 	} else {
 		if strings.ContainsAny(skeleton, `:,\`) { // these would split overlayfs's options
 			how.dir, skeleton = filepath.Split(skeleton)
 		}
 		args = append(args, "--rootfs", skeleton)
 	}
-	spec.Mounts, spec.Links = p.WireMounts(), append(linksToMoved(p), links...)
-	spec.Env = append(probesOff(), spec.Env...)
-	volumes := slices.Clone(spec.Mounts)
-	for i, m := range volumes {
-		if kernMisreads(m.Source) || kernMisreads(m.Target) {
-			return how, fmt.Errorf("kern cannot mount %q at %q, because a name there is not UTF-8, or ends in a space "+
-				"in a path with a colon: rename it, or use --engine builtin", m.Source, m.Target)
-		}
-		volumes[i].Target = relocate(m.Target)
-	}
-	args = append(args, volumeFlags(volumes)...)
+	user := layout.User()
+	spec.Starter, spec.UID, spec.GID = command, user.UID, user.GID
+	spec.Filter, spec.Links, spec.Env = e.filter, append(inMemory, links...), append(probesOff(), spec.Env...)
+	spec.Mounts, how.late = e.sortMounts(p)
+	args = append(args, volumeFlags(spec.Mounts)...)
 	for _, entry := range reaper.Env() {
 		args = append(args, "--env", entry)
 	}
-	how.Argv = slices.Concat(args, kernFlags(config, p), []string{"--"}, command)
+	how.Argv = slices.Concat(args, kernFlags(config, p), nestingFlags(), []string{"--"}, command)
 	return how, nil
 }
 
@@ -208,8 +210,13 @@ func kernFlags(config *Config, p *plan.Plan) []string {
 	size := strconv.FormatInt(config.privateSize()>>10, 10) + "k"
 	flags := []string{
 		"--quiet", "--rm", "--read-only", "--cap-drop", "ALL", "--hostname", reaper.Hostname,
-		"--tmpfs", reaper.TmpDir + ":" + size, "--tmpfs", reaper.HomeDir + ":" + size, "--shm-size", size,
+		"--shm-size", size,
 		"--memory", strconv.FormatInt(config.limits.Memory(), 10), "--pids-limit", strconv.Itoa(config.Pids + reaper.Threads),
+	}
+	for _, path := range p.InMemory() {
+		if path != reaper.ShmDir {
+			flags = append(flags, "--tmpfs", path+":"+size)
+		}
 	}
 	if config.CPUs > 0 {
 		flags = append(flags, "--cpus", strconv.FormatFloat(config.CPUs, 'f', -1, 64))

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,10 +14,6 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
 
-// movedDir holds what belongs under /tmp or HOME. kern mounts those two last, which would hide it,
-// so the reaper links to it from there.
-const movedDir = layout.Own + "/moved"
-
 // kernMisreads reports whether kern would take path, or a folder above it, for another one, which
 // it might then create. It reads arguments as UTF-8, and trims the fields of --mount.
 func kernMisreads(path string) bool {
@@ -29,7 +24,7 @@ func hasTrailingSpace(path string) bool {
 	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return strings.TrimRightFunc(name, unicode.IsSpace) != name })
 }
 
-// volumeFlags returns the flags for mounts, whose targets are as kern is to make them. Only --mount takes
+// volumeFlags returns the flags for mounts. Only --mount takes
 // a colon, and kern follows it after every --volume, so from its first use on it keeps the order.
 func volumeFlags(mounts []reaper.Mount) (flags []string) {
 	quote := func(field string) string { return `"` + strings.ReplaceAll(field, `"`, `""`) + `"` }
@@ -49,18 +44,13 @@ func volumeFlags(mounts []reaper.Mount) (flags []string) {
 }
 
 // splitAtMountPoints makes up for kern's binds, which are not recursive: the kernel refuses them
-// for a folder with a mount inside, such as /usr under WSL2. A read-only folder is bound piece by
-// piece instead, without those mounts.
+// for a folder with a mount inside, such as /usr under WSL2. A system folder, which the reaper may
+// need, is bound piece by piece instead, without those mounts.
 func (e *kernEngine) splitAtMountPoints(p *plan.Plan) error {
 	for i := 0; i < len(p.Mounts); i++ {
 		m := p.Mounts[i]
-		inner := mountInside(m.Source, e.points)
-		if inner == "" {
+		if mountInside(m.Source, e.points) == "" || !hostfs.WithinAny(m.Target, layout.SystemDirs()...) || !m.ReadOnly || hostfs.WithinAny(m.Source, p.Writable...) {
 			continue
-		}
-		if !m.ReadOnly || hostfs.WithinAny(m.Source, p.Writable...) {
-			return fmt.Errorf("kern cannot mount %s, because another file system is mounted inside it at %s: use --engine builtin",
-				m.Source, inner)
 		}
 		p.Mounts = slices.Delete(p.Mounts, i, i+1)
 		i--
@@ -86,46 +76,28 @@ func mountInside(dir string, points []string) string {
 	return ""
 }
 
-func relocate(target string) string {
-	if hostfs.WithinAny(target, reaper.TmpDir, reaper.HomeDir) {
-		return movedDir + target
-	}
-	return target
-}
-
-func relocateLinks(links []reaper.Link) []reaper.Link {
-	moved := slices.Clone(links)
-	for i := range moved {
-		moved[i].Path = relocate(moved[i].Path)
-	}
-	return moved
-}
-
-// linksToMoved returns a link for each entry of /tmp and HOME that leads to something relocated.
-func linksToMoved(p *plan.Plan) []reaper.Link {
-	var links []reaper.Link
-	add := func(target string) {
-		for _, dir := range []string{reaper.TmpDir, reaper.HomeDir} {
-			if rest, found := strings.CutPrefix(target, dir+"/"); found {
-				first, _, _ := strings.Cut(rest, "/")
-				if link := (reaper.Link{Path: dir + "/" + first, To: movedDir + dir + "/" + first}); !slices.Contains(links, link) {
-					links = append(links, link)
-				}
-			}
+// sortMounts parts what kern mounts from what the host adds afterwards: that which kern would
+// misread or fail to bind, that which its folders in memory would hide, and all inside those.
+func (e *kernEngine) sortMounts(p *plan.Plan) (early, late []reaper.Mount) {
+	added := p.InMemory()
+	for _, m := range p.WireMounts() {
+		if hostfs.WithinAny(m.Target, added...) || kernMisreads(m.Source) || kernMisreads(m.Target) || mountInside(m.Source, e.points) != "" {
+			added, late = append(added, m.Target), append(late, m)
+		} else {
+			early = append(early, m)
 		}
 	}
-	for _, m := range p.Mounts {
-		add(m.Target)
-	}
-	for _, link := range p.Links {
-		add(link.Path)
-	}
-	return links
+	return early, late
 }
 
-// kernCanMount reports whether kern can bind all that c names. points are the host's mount points.
-func kernCanMount(c *Config, points []string) bool {
-	return !slices.ContainsFunc(c.Writable, func(dir string) bool { return mountInside(dir, points) != "" }) &&
-		!slices.ContainsFunc(slices.Concat(c.Writable, c.Guarded), kernMisreads) &&
-		!slices.ContainsFunc(c.Mounts, func(m plan.Mount) bool { return kernMisreads(m.Source) || kernMisreads(m.Target) })
+// sortLinks parts the links in the root, which go in the skeleton, from those in memory.
+func sortLinks(p *plan.Plan) (inRoot, inMemory []reaper.Link) {
+	for _, link := range p.Links {
+		if hostfs.WithinAny(link.Path, p.InMemory()...) {
+			inMemory = append(inMemory, link)
+		} else {
+			inRoot = append(inRoot, link)
+		}
+	}
+	return inRoot, inMemory
 }

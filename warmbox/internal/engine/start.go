@@ -42,7 +42,7 @@ func Start(ctx context.Context, how Launch, spec *reaper.Spec, control bool) (St
 		c, err = spawn(how)
 	}
 	if err == nil {
-		started, err = c.handshake(ctx, spec, theirs)
+		started, err = c.handshake(ctx, how, spec, theirs)
 	}
 	if err != nil {
 		reaper.CloseAll(d.ours)
@@ -53,9 +53,9 @@ func Start(ctx context.Context, how Launch, spec *reaper.Spec, control bool) (St
 }
 
 // handshake sends spec and waits for the command to start. After an error, c is closed.
-func (c *Child) handshake(ctx context.Context, spec *reaper.Spec, streams reaper.Streams) (Started, error) {
+func (c *Child) handshake(ctx context.Context, how Launch, spec *reaper.Spec, streams reaper.Streams) (Started, error) {
 	stop := context.AfterFunc(ctx, func() { _ = c.socket.SetDeadline(time.Unix(1, 0)) })
-	started, err := c.exchange(reaper.EncodeRequest(spec), streams.List())
+	started, err := c.converse(ctx, how, spec, streams)
 	if !stop() {
 		if err == nil {
 			reaper.CloseAll(started.Handles.List())
@@ -63,7 +63,10 @@ func (c *Child) handshake(ctx context.Context, spec *reaper.Spec, streams reaper
 		c.abandon()
 		return Started{}, context.Cause(ctx)
 	}
-	if err != nil {
+	if own, ok := errors.AsType[hostFailure](err); ok {
+		c.abandon()
+		return Started{}, explain(own.Error())
+	} else if err != nil {
 		return Started{}, c.startFailure(err)
 	}
 	return started, nil
@@ -86,7 +89,7 @@ func (c *Child) startFailure(err error) error {
 		code = 128 + int(c.status.Signal())
 	}
 	said := strings.ToValidUTF8(string(bytes.TrimSpace(c.diagnostic)), "?")
-	if code == 2 && onlyWarnings(said) {
+	if code == reaper.ExitInterrupted && onlyWarnings(said) {
 		return ErrInterrupted
 	}
 	if said == "" {
@@ -138,12 +141,52 @@ func (c *Child) abandon() {
 	Finishes(GiveUpAfter, c.Close)
 }
 
-// exchange sends one message with descriptors, and reads the answer. After an error it holds none.
-func (c *Child) exchange(message []byte, files []int) (Started, error) {
+// hostFailure is a start that failed on the host's side, so that the engine has no account of it.
+type hostFailure struct{ error }
+
+// converse takes the reaper from its Spec to Started. After an error it holds no descriptor.
+func (c *Child) converse(ctx context.Context, how Launch, spec *reaper.Spec, streams reaper.Streams) (Started, error) {
+	got, err := c.exchange(spec, streams.List())
+	if _, paused := got.event.(reaper.Paused); paused && len(got.files) == 1 {
+		starter, finishErr := c.finish(ctx, how, spec, got.files[0])
+		defer reaper.CloseAll(append(starter, got.files[0]))
+		if finishErr != nil {
+			return Started{}, hostFailure{finishErr}
+		}
+		got, err = c.exchange(&reaper.Resume{}, starter)
+	}
+	started, ok := got.event.(reaper.Started)
+	handles, complete := reaper.HandlesOf(got.files, spec)
+	switch {
+	case err != nil:
+	case got.event == nil:
+		err = io.ErrUnexpectedEOF
+	case !ok || !complete:
+		err = unix.EMFILE
+	default:
+		return Started{Handles: handles, MainPid: started.Pid, InitPid: got.sender}, nil
+	}
+	reaper.CloseAll(got.files)
+	return Started{}, err
+}
+
+// answer is an event of the reaper's, or nil, with the descriptors that came with it.
+type answer struct {
+	event  reaper.Event
+	files  []int
+	sender int
+}
+
+// maxAnswerFiles is more than any event comes with.
+const maxAnswerFiles = 16
+
+// exchange sends one request with descriptors, and reads the answer.
+func (c *Child) exchange(request reaper.Request, files []int) (answer, error) {
 	raw, err := c.socket.SyscallConn()
 	if err != nil {
-		return Started{}, err
+		return answer{}, err
 	}
+	message := reaper.EncodeRequest(request)
 	var n, controlLen int
 	var callErr error
 	done := func() bool { return !errors.Is(callErr, unix.EAGAIN) }
@@ -156,30 +199,22 @@ func (c *Child) exchange(message []byte, files []int) (Started, error) {
 		_, err = c.socket.Write(message[n:])
 	}
 	if err != nil {
-		return Started{}, err
+		return answer{}, err
 	}
 	var event [reaper.EventSize]byte
-	control := make([]byte, unix.CmsgSpace(4*reaper.MaxHandles)+unix.CmsgSpace(unix.SizeofUcred))
+	control := make([]byte, unix.CmsgSpace(4*maxAnswerFiles)+unix.CmsgSpace(unix.SizeofUcred))
 	err = raw.Read(func(fd uintptr) bool {
 		n, controlLen, _, _, callErr = unix.Recvmsg(int(fd), event[:], control, unix.MSG_CMSG_CLOEXEC)
 		return done()
 	})
 	err = cmp.Or(err, callErr)
 	if err != nil {
-		return Started{}, err
+		return answer{}, err
 	}
-	received, sender := reaper.ParseControl(control[:controlLen])
-	answer, _ := reaper.DecodeEvent(event)
-	started, ok := answer.(reaper.Started)
-	handles, complete := reaper.HandlesOf(received)
-	switch {
-	case n != len(event) || !ok:
-		err = io.ErrUnexpectedEOF
-	case !complete:
-		err = unix.EMFILE
-	default:
-		return Started{Handles: handles, MainPid: started.Pid, InitPid: sender}, nil
+	var got answer
+	got.files, got.sender = reaper.ParseControl(control[:controlLen])
+	if n == len(event) {
+		got.event, _ = reaper.DecodeEvent(event)
 	}
-	reaper.CloseAll(received)
-	return Started{}, err
+	return got, nil
 }

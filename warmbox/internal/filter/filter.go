@@ -43,11 +43,6 @@ func Builtin(asRoot bool) []byte {
 	return assemble(append(program, search(spans())...))
 }
 
-// Root returns the program laid over kern's when root starts a box.
-func Root() []byte {
-	return assemble(slices.Concat(checkArch(), noSetuid(), []bpf.Instruction{bpf.RetConstant{Val: allow}}))
-}
-
 // checkArch kills calls of another architecture, whose numbers mean other things. It leaves the
 // call's number loaded, as every later step does.
 func checkArch() []bpf.Instruction {

@@ -56,24 +56,24 @@ func TestEveryCallGetsItsListedAction(t *testing.T) {
 }
 
 func TestArgumentsThatAreChecked(t *testing.T) {
-	builtin, overKern := machine(t, Builtin(true)), machine(t, Root())
+	run := machine(t, Builtin(true))
 	for _, c := range []struct {
-		call              uint32
-		args              []uint32
-		builtin, overKern uint32
+		call uint32
+		args []uint32
+		want uint32
 	}{
-		{unix.SYS_CLONE, []uint32{unix.CLONE_VM | unix.CLONE_THREAD}, allow, allow},
-		{unix.SYS_CLONE, []uint32{unix.CLONE_NEWNET}, refuse, allow},
-		{unix.SYS_SOCKET, []uint32{unix.AF_NETLINK}, allow, allow},
-		{unix.SYS_SOCKET, []uint32{unix.AF_VSOCK}, unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT), allow},
-		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o2755}, allow, allow},
-		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o4755}, refuse, refuse},
-		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_CREAT, 0o4755}, refuse, refuse},
-		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_RDONLY, 0o4755}, allow, allow}, // the mode is unused, and may be anything
-		{unix.SYS_OPENAT2, nil, missing, missing},
+		{unix.SYS_CLONE, []uint32{unix.CLONE_VM | unix.CLONE_THREAD}, allow},
+		{unix.SYS_CLONE, []uint32{unix.CLONE_NEWNET}, refuse},
+		{unix.SYS_SOCKET, []uint32{unix.AF_NETLINK}, allow},
+		{unix.SYS_SOCKET, []uint32{unix.AF_VSOCK}, unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)},
+		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o2755}, allow},
+		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o4755}, refuse},
+		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_CREAT, 0o4755}, refuse},
+		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_RDONLY, 0o4755}, allow}, // the mode is unused, and may be anything
+		{unix.SYS_OPENAT2, nil, missing},
 	} {
-		if one, other := builtin(auditArch, c.call, c.args...), overKern(auditArch, c.call, c.args...); one != c.builtin || other != c.overKern {
-			t.Errorf("call %d%v: got %#x and %#x", c.call, c.args, one, other)
+		if got := run(auditArch, c.call, c.args...); got != c.want {
+			t.Errorf("call %d%v: got %#x, want %#x", c.call, c.args, got, c.want)
 		}
 	}
 }

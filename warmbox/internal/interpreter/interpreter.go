@@ -59,11 +59,15 @@ type finder struct {
 	Interpreter
 	language
 	workspace string
+	writable  []string // the workspace, and the other folders that count as part of it here
 	sensitive func() access.Places
 }
 
-func newFinder(l language, workspace string) *finder {
+func newFinder(l language, workspace string, writable []string) *finder {
 	f := &finder{language: l, workspace: hostfs.RealPath(workspace)}
+	for _, dir := range append([]string{workspace}, writable...) {
+		f.writable = append(f.writable, hostfs.RealPath(dir))
+	}
 	var known access.Places
 	f.sensitive = func() access.Places {
 		if known == nil {
@@ -149,19 +153,21 @@ func (f *finder) isReal(program string) bool {
 		hostfs.ReadStart(program, 4) == "\x7fELF"
 }
 
+func (f *finder) isWritable(path string) bool { return hostfs.WithinAny(path, f.writable...) }
+
 // tainted reports whether a box could have chosen where a path leads.
 func (f *finder) tainted(resolved string, links []reaper.Link) bool {
-	return hostfs.Within(resolved, f.workspace) ||
-		slices.ContainsFunc(links, func(link reaper.Link) bool { return hostfs.Within(link.Path, f.workspace) })
+	return f.isWritable(resolved) ||
+		slices.ContainsFunc(links, func(link reaper.Link) bool { return f.isWritable(link.Path) })
 }
 
 // unwrap asks a wrapper what it runs. The answer may depend on anything, so it is not cached.
 func (f *finder) unwrap(ctx context.Context, wrapper string) (string, error) {
 	dir := hostfs.RealPath(".")
-	if hostfs.Within(dir, f.workspace) {
+	if f.isWritable(dir) {
 		dir = "/" // a version file in the workspace could name any program
 	}
-	path := slices.DeleteFunc(hostfs.SearchPath(), func(dir string) bool { return hostfs.Within(hostfs.RealPath(dir), f.workspace) })
+	path := slices.DeleteFunc(hostfs.SearchPath(), func(dir string) bool { return f.isWritable(hostfs.RealPath(dir)) })
 	output, err := f.run(ctx, wrapper, dir, slices.Concat(os.Environ(), f.whereEnv, []string{"PATH=" + strings.Join(path, ":")}), f.whereArgs)
 	if err != nil {
 		return "", err
@@ -232,7 +238,7 @@ func (f *finder) show(path string) string {
 		return ""
 	}
 	if !hostfs.WithinAny(resolved, layout.SystemDirs()...) && !hostfs.WithinAny(resolved, f.Paths...) {
-		if !hostfs.Within(resolved, f.workspace) && (f.tainted(resolved, links) || f.sensitive().Objection(resolved) != "") {
+		if !f.isWritable(resolved) && (f.tainted(resolved, links) || f.sensitive().Objection(resolved) != "") {
 			return ""
 		}
 		f.Paths = append(f.Paths, resolved)

@@ -9,17 +9,17 @@ import (
 )
 
 // FindNode finds Node at path, or on PATH if path is empty, as FindPython does for Python.
-func FindNode(ctx context.Context, path, workspace string) (*Interpreter, error) {
+func FindNode(ctx context.Context, path, workspace string, writable ...string) (*Interpreter, error) {
 	f := newFinder(language{
 		title: "Node", flag: "--node", commands: []string{"node", "nodejs"}, realNames: []string{"node"},
 		whereArgs: []string{"-p", "process.execPath"}, whereEnv: []string{"NODE_OPTIONS="},
-	}, workspace)
+	}, workspace, writable)
 	program, err := f.locate(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	prefix := prefixOf(program)
-	if hostfs.Within(program, f.workspace) {
+	if f.isWritable(program) {
 		header := hostfs.ReadSmall(filepath.Join(prefix, "include", "node", "node_version.h"))
 		if major := defined(header, "NODE_MAJOR_VERSION"); major != "" {
 			f.Version = major + "." + defined(header, "NODE_MINOR_VERSION") + "." + defined(header, "NODE_PATCH_VERSION")

@@ -24,13 +24,13 @@ print(open("/proc/self/maps").read())`
 // FindPython finds Python at path, or on PATH if path is empty, with its environment, user site
 // and editable installs. It never runs or imports what is in workspace, which may be empty.
 // Once a program has been probed, finding it again starts no process.
-func FindPython(ctx context.Context, path, workspace string) (*Interpreter, error) {
+func FindPython(ctx context.Context, path, workspace string, writable ...string) (*Interpreter, error) {
 	f := newFinder(language{
 		title: "Python", flag: "--python", commands: []string{"python3", "python"},
 		realNames: []string{"python", "pypy", "platform-python"},
 		whereArgs: []string{"-I", "-S", "-c", "import sys; print(sys.executable)"},
 		readShim:  readPyenvShim,
-	}, workspace)
+	}, workspace, writable)
 	program, err := f.locate(ctx, path)
 	if err != nil {
 		return nil, err
@@ -69,9 +69,9 @@ func (f *finder) addEditables(sites []string) {
 	var moved []string
 	for _, site := range sites {
 		// A cell may have made an environment in the workspace, and named any folder in it.
-		doubtful := hostfs.Within(hostfs.RealPath(site), f.workspace)
+		doubtful := f.isWritable(hostfs.RealPath(site))
 		for _, path := range editablePaths(site) {
-			if doubtful && !hostfs.Within(hostfs.RealPath(path), f.workspace) && !isPythonSource(hostfs.RealPath(path)) || f.show(path) == "" {
+			if doubtful && !f.isWritable(hostfs.RealPath(path)) && !isPythonSource(hostfs.RealPath(path)) || f.show(path) == "" {
 				continue
 			}
 			if f.inBox(path) != path { // the box cannot follow the .pth file there
@@ -107,7 +107,7 @@ func (f *finder) addVenv(venv, config, program string) (string, error) {
 		// The user named it, so a link from the workspace to an environment elsewhere is followed.
 		f.Links = append(f.Links, links...)
 		f.showPrefix(resolved, resolved+"/bin", resolved+"/lib", resolved+"/lib64", resolved+"/pyvenv.cfg")
-		if f.tainted(resolved, links) && !hostfs.Within(resolved, f.workspace) {
+		if f.tainted(resolved, links) && !f.isWritable(resolved) {
 			f.Path = filepath.Join(resolved, "bin", filepath.Base(f.Path))
 		}
 	}
@@ -136,7 +136,7 @@ func (f *finder) addVenv(venv, config, program string) (string, error) {
 // addInstallation adds the prefix of a real interpreter, and sets Version.
 func (f *finder) addInstallation(ctx context.Context, program string) (prefix, stdlib string, err error) {
 	var libDirs []string
-	if hostfs.Within(program, f.workspace) {
+	if f.isWritable(program) {
 		prefix = prefixOf(program)
 		for _, dir := range hostfs.PathsIn(filepath.Join(prefix, "lib"), "python3*") {
 			if hostfs.IsFile(filepath.Join(dir, "os.py")) && hostfs.RealPath(dir) == dir {

@@ -72,19 +72,29 @@ func (h *helper) start() (pid int, err error) {
 			return 0, err
 		}
 	}
-	// Go's signal handlers must never run in the helper, which keeps this mask.
+	process, child := int32(-1), uintptr(0)
+	err = withSignalsBlocked(func() (errno syscall.Errno) {
+		child, errno = fork(h.mail, uintptr(h.asked), uintptr(h.answered), uintptr(os.Getpid()), &process)
+		return errno
+	})
+	h.process = int(process)
+	return int(child), err
+}
+
+// withSignalsBlocked calls fork. Go's signal handlers must never run in its child, which keeps this mask.
+func withSignalsBlocked(fork func() syscall.Errno) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	all, before := unix.Sigset_t{Val: [16]uint64{^uint64(0)}}, unix.Sigset_t{}
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
-		return 0, err
+		return err
 	}
-	process := int32(-1)
-	child, errno := fork(h.mail, uintptr(h.asked), uintptr(h.answered), uintptr(os.Getpid()), &process)
+	errno := fork()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
 	if errno != 0 {
-		return 0, errno
+		return errno
 	}
-	h.process = int(process)
-	return int(child), nil
+	return nil
 }
 
 // fork starts the helper, and returns only in the host. The helper has a copy of Go's runtime with

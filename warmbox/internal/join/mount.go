@@ -24,6 +24,9 @@ type Change struct {
 	// Keep lists paths of the box that Mounts would hide, and that must stay as they are, with what
 	// is mounted below them.
 	Keep []string
+	// Move lists mounts of the box that Mounts would hide, and that are then moved back on top. Unlike
+	// with Keep, a process whose current folder is in one finds the new mounts above it.
+	Move []string
 	// Dirs and Links are made before the mounts. One that is there already is no error.
 	Dirs  []string
 	Links []reaper.Link
@@ -82,6 +85,13 @@ func (m *mounter) apply(c Change) error {
 		if _, err := m.boxPoint(t.target, t.isDir); err != nil {
 			return failure("make the mount point "+t.target, err)
 		}
+	}
+	for _, path := range c.Move {
+		fd, st, err := m.open(m.box.root, path)
+		if err != nil {
+			return failure("move "+path+" in the box", err)
+		}
+		trees = append(trees, tree{fd: fd, target: path, isDir: isDir(st)})
 	}
 	for _, t := range trees {
 		point, err := m.boxPoint(t.target, t.isDir)

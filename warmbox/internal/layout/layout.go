@@ -1,4 +1,4 @@
-// Package layout names the fixed paths of a box. The private folders, which the reaper mounts, are
+// Package layout names the fixed paths of a box, and its user. The private folders, which the reaper mounts, are
 // named in package reaper.
 package layout
 
@@ -13,6 +13,8 @@ const (
 	Deps = ".deps"
 	// Own holds what kern-kernel itself brings into a box.
 	Own = "/.kern-kernel"
+	// Host holds the host's paths whose own names mean something else in a box.
+	Host = Own + "/host"
 	// Reaper is where a kern box sees this program.
 	Reaper = Own + "/reaper"
 	// CPUs is where numeric libraries count the cores.
@@ -29,8 +31,8 @@ func SystemDirs() []string {
 // Aside returns where a box sees a host path. That is the same path, unless the host has a
 // /workspace of its own.
 func Aside(path string) string {
-	if hostfs.Within(path, Workspace) {
-		return Own + "/host" + path
+	if hostfs.WithinAny(path, Workspace, Own) {
+		return Host + path
 	}
 	return path
 }

@@ -5,14 +5,13 @@ import (
 	"strconv"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
 
 // Environment lists the variables of a box on the host's system folders, or on an image, which has
 // its own PATH. Of two with one name, the later wins.
 func Environment(interpreters []*interpreter.Interpreter, image bool) []string {
-	env := []string{"HOME=" + reaper.HomeDir, "HOSTNAME=" + reaper.Hostname, "PWD=" + layout.Workspace, "LANG=C.UTF-8", "TERM=xterm"}
+	env := []string{"HOSTNAME=" + reaper.Hostname, "LANG=C.UTF-8", "TERM=xterm"}
 	if image {
 		return env
 	}

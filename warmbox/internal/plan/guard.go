@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
@@ -140,6 +141,30 @@ func gitPaths(dir string) []string {
 		follow(strings.TrimSpace(hostfs.ReadStart(filepath.Join(dir, "commondir"), 4096)))
 	}
 	return paths
+}
+
+// repositoryOf returns the folder that has the history of a worktree or a submodule at dir. A cell
+// may have written dir's .git file, so that folder must lie where no cell writes, and name dir itself.
+func repositoryOf(dir string, writable []string) []string {
+	paths := gitPaths(dir)
+	if len(paths) < 2 || slices.ContainsFunc(paths[1:], func(path string) bool { return hostfs.WithinAny(path, writable...) }) {
+		return nil
+	}
+	own := paths[1]
+	back := strings.TrimSuffix(strings.TrimSpace(hostfs.ReadStart(own+"/gitdir", 4096)), "/.git")
+	for line := range strings.Lines(hostfs.ReadStart(own+"/config", 1<<16)) {
+		if value, found := strings.CutPrefix(strings.TrimSpace(line), "worktree = "); found && back == "" {
+			back = value
+		}
+	}
+	if back != "" && !filepath.IsAbs(back) {
+		back = filepath.Join(own, back)
+	}
+	common := paths[len(paths)-1]
+	if back != dir || !hostfs.Within(own, common) || access.SensitivePlaces().Objection(common) != "" {
+		return nil
+	}
+	return []string{common}
 }
 
 // guards returns the mounts that make each guarded path read-only inside the writable mounts. The

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -26,10 +25,23 @@ type Mount struct {
 	ReadOnly       bool
 }
 
+// Grant is a file or folder to show at its real path, and through the links that lead to it.
+type Grant struct {
+	Path     string
+	ReadOnly bool
+	Links    []reaper.Link
+	// Repository also shows, read-only, the history of a git worktree or submodule at Path.
+	Repository bool
+}
+
 // Request is what one box is to be given. Its host paths are real, and have been checked.
 type Request struct {
 	Workspace    string
+	Dir          string // where the command starts: layout.Workspace, or what StartDir returned
+	Grants       []Grant
 	Mounts       []Mount
+	Home         Home
+	Temp         string // the host's folder for /tmp and /var/tmp, as TempDirs names them; "" keeps them in memory
 	Interpreters []*interpreter.Interpreter
 	Writable     []string // the host's paths that any box of this policy can change
 	Guarded      []string // the host's paths to keep read-only wherever the box could write them
@@ -43,10 +55,13 @@ type Request struct {
 type Plan struct {
 	Mounts   []Bind // a folder comes before what is mounted inside it
 	Links    []reaper.Link
+	Private  []Private // the home first
 	Network  bool
 	Writable []string // as in Request
 
-	covered []reaper.Mount // made first, for one of Mounts to hide
+	covered  []reaper.Mount // made first, for one of Mounts to hide
+	homeName string
+	granted  []string // where the box sees the grants
 }
 
 // Bind is a mount whose source has been identified.
@@ -57,29 +72,64 @@ type Bind struct {
 
 // New lays out a box from the host's files as they are now.
 func New(r Request) (*Plan, error) {
-	p := &Plan{Network: r.Network, Writable: r.Writable}
-	wanted := append([]Mount{{Source: r.Workspace, Target: layout.Workspace}}, r.Mounts...)
-	guarded := slices.Concat(gitPaths(r.Workspace), r.Guarded, r.Hide)
-	for _, found := range r.Interpreters {
-		guarded = append(guarded, found.Prefixes...)
+	r.Home = r.Home.orInMemory()
+	r.Grants = slices.DeleteFunc(slices.Clone(r.Grants), func(g Grant) bool { return !isThere(g.Path) })
+	guarded, err := r.guarded()
+	if err != nil {
+		return nil, err
 	}
-	if r.DepsReadOnly {
-		deps, err := makeDeps(r.Workspace)
-		if err != nil {
-			return nil, err
-		}
-		guarded = append(guarded, deps)
+	p := &Plan{Network: r.Network, Writable: r.Writable, homeName: r.Home.Name}
+	v := r.chosen()
+	p.Private = r.private(v.mounts)
+	for _, g := range r.Grants {
+		p.granted = append(p.granted, r.place(g.Path))
 	}
-	wanted = append(wanted, guards(wanted, guarded)...)
 	if !r.Image {
-		wanted = append(wanted, p.hostView(r.Interpreters, wanted)...)
+		v.addHost(&r)
 	}
-	for _, m := range append(masks(wanted, r.Hide), wanted...) {
+	v.addSiblings(&r)
+	v.addLinks(&r, p.Private)
+	v.dropRepeats(r.Grants, guarded)
+	wanted := append(v.mounts, guards(v.mounts, guarded)...)
+	for _, m := range slices.Concat(masks(wanted, r.Hide), wanted, v.private) {
 		if err := p.Add(m); err != nil {
 			return nil, err
 		}
 	}
+	p.Links = v.links
 	return p, nil
+}
+
+// isThere reports whether path is still a file or a folder, with no link on the way. A grant whose
+// path has gone must not keep later boxes from starting.
+func isThere(path string) bool {
+	return hostfs.RealPath(path) == path && (hostfs.IsDir(path) || hostfs.IsFile(path))
+}
+
+// guarded returns the host's paths that the box may see but not change.
+func (r *Request) guarded() ([]string, error) {
+	guarded := slices.Concat(gitPaths(r.Workspace), r.Guarded, r.Hide)
+	for _, found := range r.Interpreters {
+		guarded = append(guarded, found.Prefixes...)
+	}
+	for _, g := range r.Grants {
+		if g.ReadOnly {
+			guarded = append(guarded, g.Path)
+		} else {
+			guarded = append(guarded, gitPaths(g.Path)...)
+		}
+	}
+	if !r.DepsReadOnly {
+		return guarded, nil
+	}
+	deps, err := makeDeps(r.Workspace)
+	return append(guarded, deps), err
+}
+
+// Variables returns those that say who the command is and where. dir is where it starts.
+func (p *Plan) Variables(dir string) []string {
+	name := layout.User().Name
+	return []string{"HOME=" + p.homeName, "PWD=" + dir, "USER=" + name, "LOGNAME=" + name}
 }
 
 // Add records which file the source is now. Of two mounts at one target, the first stays.
@@ -121,75 +171,6 @@ func (p *Plan) AddDevices() error {
 	return nil
 }
 
-// hostView returns the read-only mounts that show the system and the interpreters at their own
-// paths, and adds the links that lead to them. It leaves alone what the chosen mounts cover.
-func (p *Plan) hostView(interpreters []*interpreter.Interpreter, chosen []Mount) []Mount {
-	var paths []string
-	links := lockLinks()
-	for _, dir := range systemFolders() {
-		if resolved, passed, err := hostfs.Trace(dir); err == nil {
-			paths, links = append(paths, resolved), append(links, passed...)
-		}
-	}
-	for _, found := range interpreters {
-		paths, links = append(paths, found.Paths...), append(links, found.Links...)
-	}
-	// A cell can put a link anywhere in a folder that it writes. Such a folder is shown whole, so
-	// that the box follows those links and the host never does.
-	for i, path := range paths {
-		for _, dir := range p.Writable {
-			if hostfs.Within(path, dir) {
-				paths[i], path = dir, dir
-			}
-		}
-	}
-	slices.Sort(paths)
-	covered := []string{"/etc"}
-	for _, m := range chosen {
-		covered = append(covered, m.Target)
-	}
-	var mounts []Mount
-	for _, path := range paths {
-		if _, err := os.Lstat(path); err == nil && !hostfs.WithinAny(layout.Aside(path), covered...) {
-			covered = append(covered, layout.Aside(path))
-			mounts = append(mounts, Mount{Source: path, Target: layout.Aside(path), ReadOnly: true})
-		}
-	}
-	needed := append(slices.Clone(covered), reaper.TmpDir, reaper.HomeDir)
-	for _, link := range links {
-		link = reaper.Link{Path: layout.Aside(link.Path), To: layout.Aside(link.To)}
-		switch {
-		case hostfs.WithinAny(link.Path, covered...):
-		case slices.ContainsFunc(needed, func(folder string) bool { return hostfs.Within(folder, link.Path) }):
-			mounts = append(mounts, mirror(link, mounts)...)
-		default:
-			covered, p.Links = append(covered, link.Path), append(p.Links, link)
-		}
-	}
-	if p.Network {
-		for target, source := range map[string]string{"/etc/resolv.conf": hostfs.RealPath("/etc/resolv.conf"), "/etc/hosts": networkHosts()} {
-			if hostfs.IsFile(source) {
-				mounts = append(mounts, Mount{Source: source, Target: target, ReadOnly: true})
-			}
-		}
-	}
-	return mounts
-}
-
-// mirror stands in for a link that the box cannot have because it needs a folder there, as where
-// /home leads to /var/home. What is mounted below the link's target appears below the link too.
-func mirror(link reaper.Link, mounts []Mount) []Mount {
-	var again []Mount
-	to := hostfs.RealPath(link.Path)
-	for _, m := range mounts {
-		if m.Target != to && hostfs.Within(m.Target, to) {
-			m.Target = link.Path + strings.TrimPrefix(m.Target, to)
-			again = append(again, m)
-		}
-	}
-	return again
-}
-
 // makeDeps makes sure that there is a folder to hold read-only, or a cell could make its own.
 func makeDeps(workspace string) (string, error) {
 	deps := filepath.Join(workspace, layout.Deps)
@@ -203,10 +184,13 @@ func makeDeps(workspace string) (string, error) {
 }
 
 // WireMounts returns the mounts as the reaper takes them.
-func (p *Plan) WireMounts() []reaper.Mount {
-	mounts := slices.Clone(p.covered)
-	for _, m := range p.Mounts {
-		mounts = append(mounts, m.Mount)
+func (p *Plan) WireMounts() []reaper.Mount { return slices.Concat(p.covered, Wire(p.Mounts)) }
+
+// Wire returns binds as the reaper takes them.
+func Wire(binds []Bind) []reaper.Mount {
+	mounts := make([]reaper.Mount, len(binds))
+	for i, m := range binds {
+		mounts[i] = m.Mount
 	}
 	return mounts
 }

@@ -39,10 +39,10 @@ func networkHosts() string {
 	return path
 }
 
-func syntheticEtc() [][2]string {
+func syntheticEtc(home string) [][2]string {
 	return [][2]string{
-		{"passwd", "root:x:0:0:root:" + reaper.HomeDir + ":/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"},
-		{"group", "root:x:0:\nnogroup:x:65534:\n"},
+		{"passwd", layout.User().Passwd(home)},
+		{"group", layout.User().Groups()},
 		{"hosts", boxHosts},
 		{"hostname", reaper.Hostname + "\n"},
 		{"nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
@@ -52,7 +52,7 @@ func syntheticEtc() [][2]string {
 // Get returns a skeleton that has links, and a place for each of p's mounts that lies in /etc.
 func (s *Skeletons) Get(p *Plan, links []reaper.Link) (string, error) {
 	var points []Bind
-	key := fmt.Sprint(links)
+	key := fmt.Sprint(links, syntheticEtc(p.homeName))
 	for _, m := range p.Mounts {
 		if hostfs.Within(m.Target, "/etc") {
 			points = append(points, m)
@@ -63,7 +63,7 @@ func (s *Skeletons) Get(p *Plan, links []reaper.Link) (string, error) {
 	defer s.mu.Unlock()
 	if s.held == nil {
 		s.etc, s.held = hostEtc(), map[string]*os.File{}
-		s.from = fmt.Sprint(skeletonDirs(), syntheticEtc(), sysFiles()) + hostfs.Stamp(s.etc...)
+		s.from = fmt.Sprint(skeletonDirs(), sysFiles()) + hostfs.Stamp(s.etc...)
 	}
 	dir, err := hostfs.CachePath("roots", s.from+key)
 	if err != nil {
@@ -71,7 +71,7 @@ func (s *Skeletons) Get(p *Plan, links []reaper.Link) (string, error) {
 	}
 	// The user may clear the cache at any time.
 	if _, err := os.Lstat(filepath.Join(dir, "etc", "passwd")); err != nil {
-		if err := s.build(dir, points, links); err != nil {
+		if err := s.build(dir, p.homeName, points, links); err != nil {
 			return "", fmt.Errorf("cannot prepare the box's root in %s: %w", dir, err)
 		}
 	}
@@ -96,10 +96,10 @@ func (s *Skeletons) Release() {
 }
 
 func skeletonDirs() []string {
-	return append(sysDirs(), "/etc", "/usr", "/proc", "/dev", reaper.TmpDir, reaper.HomeDir, layout.Workspace, layout.Own)
+	return append(sysDirs(), "/etc", "/usr", "/proc", "/dev", reaper.TmpDir, layout.Workspace, layout.Own)
 }
 
-func (s *Skeletons) build(dir string, points []Bind, links []reaper.Link) error {
+func (s *Skeletons) build(dir, home string, points []Bind, links []reaper.Link) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (s *Skeletons) build(dir string, points []Bind, links []reaper.Link) error 
 			err = errors.Join(err, writeNew(temp+m.Target, ""))
 		}
 	}
-	for _, file := range syntheticEtc() {
+	for _, file := range syntheticEtc(home) {
 		err = errors.Join(err, os.WriteFile(filepath.Join(temp, "etc", file[0]), []byte(file[1]), 0o644))
 	}
 	err = errors.Join(err, writeNew(temp+layout.Reaper, ""), linkNew("/proc/self/mounts", temp+"/etc/mtab"))

@@ -17,10 +17,8 @@ const (
 
 // confine gives up, on this thread, all that the command must not inherit from it.
 func confine(spec *Spec) error {
-	if spec.Build {
-		if err := dropCapabilities(); err != nil {
-			return wrap("drop capabilities", err)
-		}
+	if err := dropCapabilities(); err != nil {
+		return wrap("drop capabilities", err)
 	}
 	// A crash must not leave a core file in the workspace.
 	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
@@ -28,10 +26,6 @@ func confine(spec *Spec) error {
 	}
 	if spec.MaxTasks > 0 {
 		_ = syscall.Setrlimit(rlimitNproc, &syscall.Rlimit{Cur: spec.MaxTasks, Max: spec.MaxTasks}) // fails if it is lower already
-	}
-	// This closes /proc/1/fd, mem and exe to the box.
-	if err := prctl(syscall.PR_SET_DUMPABLE, 0); err != nil {
-		return wrap("hide the reaper", err)
 	}
 	if err := prctl(prSetNoNewPrivs, 1); err != nil {
 		return wrap("set no-new-privileges", err)
@@ -46,6 +40,9 @@ func confine(spec *Spec) error {
 	_, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_SECCOMP, seccompModeFilter, uintptr(unsafe.Pointer(&program)))
 	return wrap("install the seccomp filter", failure(errno))
 }
+
+// hideReaper closes /proc/1/fd, mem and exe to the box.
+func hideReaper() error { return wrap("hide the reaper", prctl(syscall.PR_SET_DUMPABLE, 0)) }
 
 func dropCapabilities() error {
 	for capability := uintptr(0); ; capability++ {

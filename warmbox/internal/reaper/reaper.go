@@ -20,15 +20,25 @@ const (
 	hostSocket = 0
 )
 
+// ExitInterrupted is the reaper's status, with no message, if a signal ended the start. It is also
+// the status of Go's runtime, which unblocks SIGINT before the reaper can drop it.
+const ExitInterrupted = 2
+
 // Env returns the environment that makes a program the reaper. The command does not inherit it.
 func Env() []string { return []string{marker + "=1", "GOMAXPROCS=1"} }
 
 func init() {
-	if _, asked := syscall.Getenv(marker); !asked || syscall.Getpid() != 1 {
+	// Initialisers run on the main thread, which privileges and signal masks depend on.
+	role, asked := syscall.Getenv(marker)
+	if role == starterRole {
+		runStarter()
+	}
+	if !asked || syscall.Getpid() != 1 {
 		return
 	}
-	// Initialisers run on the main thread, which privileges and signal masks depend on.
-	if err := start(); err != nil {
+	if err := start(); errors.Is(err, errStarterKilled) {
+		syscall.Exit(ExitInterrupted)
+	} else if err != nil {
 		_, _ = syscall.Write(2, []byte(err.Error()+"\n"))
 		syscall.Exit(1)
 	}
@@ -39,14 +49,9 @@ func init() {
 
 func start() error {
 	resetSignals()
-	request, files, err := receive()
+	spec, streams, err := receiveSpec()
 	if err != nil {
-		return wrap("read the command", err)
-	}
-	spec, isSpec := request.(*Spec)
-	streams, complete := streamsOf(files)
-	if !isSpec || !complete || len(spec.Argv) == 0 {
-		return errMalformed
+		return err
 	}
 	if spec.Build {
 		err = build(spec)
@@ -59,20 +64,34 @@ func start() error {
 	if err := verify(spec.Mounts); err != nil {
 		return err
 	}
-	handles, err := openHandles()
+	handles, err := openHandles(spec.Private)
 	if err != nil {
 		return err
 	}
-	if err := confine(spec); err != nil {
-		return err
+	run := spawn
+	if len(spec.Starter) > 0 {
+		run = spawnAsUser
 	}
-	pid, err := spawn(spec, streams)
+	pid, err := run(spec, streams)
 	if err != nil {
 		return err
 	}
-	err = send(Started{Pid: pid}, syscall.UnixRights(handles.List()...))
-	CloseAll(append(files, handles.List()...))
+	err = send(hostSocket, Started{Pid: pid}.encode(), handles.List()...)
+	CloseAll(append(streams.List(), handles.List()...))
 	return err
+}
+
+func receiveSpec() (*Spec, Streams, error) {
+	request, files, err := receive()
+	if err != nil {
+		return nil, Streams{}, wrap("read the command", err)
+	}
+	spec, isSpec := request.(*Spec)
+	streams, complete := streamsOf(files)
+	if !isSpec || !complete || len(spec.Argv) == 0 {
+		return nil, streams, errMalformed
+	}
+	return spec, streams, nil
 }
 
 // resetSignals unblocks every signal and gives it its default action. The kernel drops such a
@@ -103,7 +122,7 @@ func verify(mounts []Mount) error {
 	return nil
 }
 
-func openHandles() (Handles, error) {
+func openHandles(private []string) (Handles, error) {
 	var failed error
 	open := func(path string, required bool) int {
 		fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
@@ -112,53 +131,70 @@ func openHandles() (Handles, error) {
 		}
 		return fd
 	}
-	handles := Handles{
-		Proc: open("/proc", true), Tmp: open(TmpDir, true), Home: open(HomeDir, true), Shm: open(ShmDir, true),
-		SysV: open("/proc/sysvipc/shm", false),
+	handles := Handles{Proc: open("/proc", true), SysV: open("/proc/sysvipc/shm", false)}
+	for _, path := range private {
+		handles.Private = append(handles.Private, open(path, true))
 	}
 	return handles, failed
 }
 
+// spawn starts the command as a child, which is confined as the reaper then is.
 func spawn(spec *Spec, streams Streams) (int, error) {
+	if err := errors.Join(hideReaper(), confine(spec)); err != nil {
+		return 0, err
+	}
+	path, table, err := prepareCommand(spec, streams)
+	if err != nil {
+		return 0, err
+	}
+	attributes := &syscall.ProcAttr{Env: syscall.Environ(), Sys: &syscall.SysProcAttr{Setsid: true}}
+	for _, fd := range table {
+		attributes.Files = append(attributes.Files, uintptr(fd))
+	}
+	pid, err := syscall.ForkExec(path, spec.Argv, attributes)
+	return pid, wrap("run "+path+" in the box", err)
+}
+
+// prepareCommand sets the command's variables and folder, and returns its program and descriptors.
+func prepareCommand(spec *Spec, streams Streams) (path string, table []int, err error) {
 	// The host may itself have been given descriptors that stay open across exec.
 	for _, fd := range numbersIn("/proc/self/fd") {
 		syscall.CloseOnExec(fd)
 	}
-	null, err := syscall.Open("/dev/null", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return 0, wrap("open /dev/null", err)
+	input := streams.Control
+	if !spec.ControlStdin {
+		input, err = syscall.Open("/dev/null", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		if err != nil {
+			return "", nil, wrap("open /dev/null", err)
+		}
 	}
-	defer syscall.Close(null)
-	table := []uintptr{uintptr(null)}
-	for _, fd := range streams.List() {
-		table = append(table, uintptr(fd))
+	if err := setEnvironment(spec); err != nil {
+		return "", nil, err
 	}
-	if spec.ControlStdin {
-		table[0] = uintptr(streams.Control)
+	if err := syscall.Chdir(spec.Dir); err != nil {
+		return "", nil, wrap("enter "+spec.Dir, err)
 	}
+	path, found := lookPath(spec.Argv[0])
+	if !found {
+		return "", nil, errors.New(spec.Argv[0] + " was not found on the box's PATH")
+	}
+	return path, append([]int{input}, streams.List()...), nil
+}
+
+func setEnvironment(spec *Spec) error {
 	for _, entry := range Env() {
 		name, _ := cut(entry, '=')
 		_ = syscall.Unsetenv(name)
 	}
 	for _, entry := range spec.Env {
 		if err := syscall.Setenv(cut(entry, '=')); err != nil {
-			return 0, wrap("set the environment", err)
+			return wrap("set the environment", err)
 		}
 	}
 	if rest, _ := syscall.Getenv("PATH"); spec.Path != "" {
 		_ = syscall.Setenv("PATH", spec.Path+":"+rest)
 	}
-	if err := syscall.Chdir(spec.Dir); err != nil {
-		return 0, wrap("enter "+spec.Dir, err)
-	}
-	path, found := lookPath(spec.Argv[0])
-	if !found {
-		return 0, errors.New(spec.Argv[0] + " was not found on the box's PATH")
-	}
-	pid, err := syscall.ForkExec(path, spec.Argv, &syscall.ProcAttr{
-		Env: syscall.Environ(), Files: table, Sys: &syscall.SysProcAttr{Setsid: true},
-	})
-	return pid, wrap("run "+path+" in the box", err)
+	return nil
 }
 
 func lookPath(name string) (string, bool) {
@@ -186,7 +222,7 @@ func reap() {
 			continue // a child may ask to be traced by its parent
 		}
 		if err == nil {
-			_ = send(Exited{Pid: pid, Status: status}, nil)
+			_ = send(hostSocket, Exited{Pid: pid, Status: status}.encode())
 		} else if !errors.Is(err, syscall.EINTR) {
 			return
 		}
@@ -200,7 +236,7 @@ func serve() {
 		switch request := request.(type) {
 		case *Sweep:
 			sweep(request.Keep)
-			_ = send(Swept{}, nil)
+			_ = send(hostSocket, Swept{}.encode())
 		default:
 			return
 		}
@@ -228,12 +264,20 @@ func sweep(keep []int) {
 	}
 }
 
-func send(e Event, rights []byte) error {
-	for {
-		if err := syscall.Sendmsg(hostSocket, e.encode(), rights, nil, syscall.MSG_NOSIGNAL); !errors.Is(err, syscall.EINTR) {
+func send(socket int, message []byte, files ...int) error {
+	var rights []byte
+	if len(files) > 0 {
+		rights = syscall.UnixRights(files...)
+	}
+	for len(message) > 0 {
+		n, err := syscall.SendmsgN(socket, message, rights, nil, syscall.MSG_NOSIGNAL)
+		if err == nil {
+			message, rights = message[n:], nil
+		} else if !errors.Is(err, syscall.EINTR) {
 			return err
 		}
 	}
+	return nil
 }
 
 func receive() (request Request, files []int, err error) {

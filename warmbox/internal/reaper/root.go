@@ -43,18 +43,24 @@ func build(spec *Spec) error {
 	}
 	private := "mode=1777,size=" + strconv.FormatInt(spec.TmpSize, 10) +
 		",nr_inodes=" + strconv.FormatInt(1024+spec.TmpSize/4096, 10)
-	for _, fs := range []struct {
+	type fileSystem struct {
 		kind, path string
 		flags      uintptr
 		options    string
-	}{
+	}
+	own := []fileSystem{
 		// Read-only as a whole: a box started by root owns every file in it.
 		{"proc", "/proc", harmless | syscall.MS_NOEXEC | syscall.MS_RDONLY | accessTimes("/proc"), ""},
 		{"devpts", "/dev/pts", syscall.MS_NOSUID | syscall.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"},
-		{"tmpfs", TmpDir, harmless, private},
-		{"tmpfs", ShmDir, harmless, private},
-		{"tmpfs", HomeDir, harmless, private + ",mode=700"},
-	} {
+	}
+	for _, path := range spec.InMemory {
+		options := private
+		if path == HomeDir {
+			options += ",mode=700"
+		}
+		own = append(own, fileSystem{"tmpfs", path, harmless, options})
+	}
+	for _, fs := range own {
 		err := makeDirs(stage + fs.path)
 		if err == nil {
 			err = syscall.Mount(fs.kind, stage+fs.path, fs.kind, fs.flags, fs.options)
@@ -275,16 +281,19 @@ func MountPoints() ([]string, error) {
 		return nil, err
 	}
 	defer syscall.Close(fd)
-	var table []byte
+	table, err := readAll(fd)
+	return ParseMountPoints(string(table)), err
+}
+
+func readAll(fd int) ([]byte, error) {
+	var all []byte
 	for buffer := make([]byte, 8192); ; {
 		n, err := syscall.Read(fd, buffer)
-		if err != nil {
-			return nil, err
+		if n > 0 {
+			all = append(all, buffer[:n]...)
+		} else if !errors.Is(err, syscall.EINTR) {
+			return all, err
 		}
-		if n == 0 {
-			return ParseMountPoints(string(table)), nil
-		}
-		table = append(table, buffer[:n]...)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 //
 //	host                             reaper
 //	Spec, with Streams         ->
+//	                           <-    Paused, with its /proc/1     these two only if Spec has a Starter
+//	Resume, maybe with a socket ->
 //	                           <-    Started, with Handles        or: a reason on stderr, and exit
 //	                           <-    Exited, for each process reaped
 //	Sweep                      ->
@@ -26,9 +28,11 @@ const (
 	kindStarted
 	kindExited
 	kindSwept
+	kindPaused
+	kindResume
 )
 
-// Request is what the host sends: one *Spec, and then any number of *Sweep.
+// Request is what the host sends: one *Spec, perhaps one *Resume, and then any number of *Sweep.
 type Request interface {
 	kind() kind
 	visit(*codec)
@@ -37,11 +41,20 @@ type Request interface {
 // Sweep asks the reaper to kill every process but itself and those to keep.
 type Sweep struct{ Keep []int }
 
+// Resume answers Paused: the host has done its part of the box.
+type Resume struct{}
+
+func (*Resume) kind() kind   { return kindResume }
+func (*Resume) visit(*codec) {}
+
 func (*Spec) kind() kind  { return kindSpec }
 func (*Sweep) kind() kind { return kindSweep }
 
-// Event is what the reaper sends: Started, Exited or Swept. Pids are as the box sees them.
+// Event is what the reaper sends: Paused, Started, Exited or Swept. Pids are as the box sees them.
 type Event interface{ encode() []byte }
+
+// Paused says that the box is built, and that nothing runs in it yet.
+type Paused struct{}
 
 // Started answers a Spec: the command has been executed.
 type Started struct{ Pid int }
@@ -74,21 +87,22 @@ func streamsOf(files []int) (s Streams, complete bool) {
 
 // Handles are the descriptors that come with Started, by which the host sees into the box.
 type Handles struct {
-	Proc           int // the box's /proc
-	Tmp, Home, Shm int // TmpDir, HomeDir and ShmDir
-	SysV           int // the box's table of System V memory; -1 if the kernel has none
+	Proc    int   // the box's /proc
+	Private []int // the folders of Spec.Private
+	SysV    int   // the box's table of System V memory; -1 if the kernel has none
 }
 
-// MaxHandles is the most descriptors that come with Started.
-const MaxHandles = 5
-
 // List returns the descriptors that there are, in the order of the wire.
-func (h Handles) List() []int { return present(h.Proc, h.Tmp, h.Home, h.Shm, h.SysV) }
+func (h Handles) List() []int { return present(append(append([]int{h.Proc}, h.Private...), h.SysV)...) }
 
-// HandlesOf is the reverse of Handles.List.
-func HandlesOf(files []int) (h Handles, complete bool) {
-	h.SysV = -1
-	complete = assign(files, &h.Proc, &h.Tmp, &h.Home, &h.Shm, &h.SysV)
+// HandlesOf is the reverse of Handles.List, for the answer to spec.
+func HandlesOf(files []int, spec *Spec) (h Handles, complete bool) {
+	h = Handles{Private: make([]int, len(spec.Private)), SysV: -1}
+	fields := []*int{&h.Proc}
+	for i := range h.Private {
+		fields = append(fields, &h.Private[i])
+	}
+	complete = assign(files, append(fields, &h.SysV)...)
 	return h, complete
 }
 
@@ -114,11 +128,12 @@ func assign(files []int, fields ...*int) bool {
 // Threads is room for the reaper's own threads, which a cap on the command's must leave.
 const Threads = 6
 
-// The folders of a box that are in memory and its own.
+// The folders of a box that are its own.
 const (
-	TmpDir  = "/tmp"
-	HomeDir = "/home/box"
-	ShmDir  = "/dev/shm"
+	TmpDir    = "/tmp"
+	VarTmpDir = "/var/tmp"
+	HomeDir   = "/home/box"
+	ShmDir    = "/dev/shm"
 )
 
 // Hostname is the name of every box.
@@ -130,13 +145,20 @@ type Spec struct {
 	Env          []string // laid over the reaper's own, which holds an image's and kern's; the last wins
 	Path         string   // put before the rest of PATH
 	Dir          string
-	ControlStdin bool // the control socket is on descriptor 0 as well as 3
+	ControlStdin bool     // the control socket is on descriptor 0 as well as 3
+	Private      []string // the box's own folders, of which the host wants handles
+
+	// Starter is how to run this program in the box. With it, the command gets a user namespace of
+	// its own, in which it is UID and GID.
+	Starter  []string
+	UID, GID int
 
 	// Build asks the reaper to make the root itself. Otherwise it only checks Mounts.
 	Build    bool
-	Loopback bool  // with Build: bring the loopback interface up
-	Mask     bool  // with Build: hide what only the host's root may read in /proc
-	TmpSize  int64 // with Build: bytes in each private folder
+	Loopback bool     // with Build: bring the loopback interface up
+	Mask     bool     // with Build: hide what only the host's root may read in /proc
+	InMemory []string // with Build: the folders to make in memory
+	TmpSize  int64    // with Build: bytes in each of them
 	Mounts   []Mount
 	Links    []Link
 	Seeds    []Seed
@@ -217,6 +239,11 @@ func list[T any](c *codec, items *[]T, each func(*T)) {
 func (s *Spec) visit(c *codec) {
 	list(c, &s.Argv, c.text)
 	list(c, &s.Env, c.text)
+	list(c, &s.Private, c.text)
+	list(c, &s.InMemory, c.text)
+	list(c, &s.Starter, c.text)
+	number(c, &s.UID)
+	number(c, &s.GID)
 	c.text(&s.Path)
 	c.text(&s.Dir)
 	for _, b := range []*bool{&s.ControlStdin, &s.Build, &s.Loopback, &s.Mask} {
@@ -260,6 +287,8 @@ func decodeRequest(body []byte) (Request, error) {
 	switch kind(word(body)) {
 	case kindSpec:
 		r = new(Spec)
+	case kindResume:
+		r = new(Resume)
 	case kindSweep:
 		r = new(Sweep)
 	default:
@@ -275,6 +304,7 @@ func decodeRequest(body []byte) (Request, error) {
 
 func (e Started) encode() []byte { return encodeEvent(kindStarted, e.Pid, 0) }
 func (e Exited) encode() []byte  { return encodeEvent(kindExited, e.Pid, int(e.Status)) }
+func (Paused) encode() []byte    { return encodeEvent(kindPaused, 0, 0) }
 func (Swept) encode() []byte     { return encodeEvent(kindSwept, 0, 0) }
 
 func encodeEvent(k kind, pid, status int) []byte {
@@ -288,6 +318,8 @@ func DecodeEvent(b [EventSize]byte) (Event, error) {
 		return Started{Pid: word(b[4:])}, nil
 	case kindExited:
 		return Exited{Pid: word(b[4:]), Status: syscall.WaitStatus(word(b[8:]))}, nil
+	case kindPaused:
+		return Paused{}, nil
 	case kindSwept:
 		return Swept{}, nil
 	}

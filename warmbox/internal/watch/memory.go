@@ -20,7 +20,7 @@ func (f *Procfs) measureShared(all []status) int64 {
 	if f.handles == nil {
 		return 0
 	}
-	for _, folder := range []int{f.handles.Tmp, f.handles.Home, f.handles.Shm} {
+	for _, folder := range f.inMemory {
 		const inodeSize = 1024 // about what the kernel spends on an empty file
 		var fs unix.Statfs_t
 		_ = unix.Fstatfs(folder, &fs)

@@ -16,13 +16,17 @@ import (
 // Procfs reads a box through its own /proc, which lists only its processes, and its private folders.
 // It is safe for concurrent use.
 type Procfs struct {
-	mu      sync.Mutex      // no other lock is taken under it
-	handles *reaper.Handles // nil once closed
-	buffer  []byte
+	mu       sync.Mutex      // no other lock is taken under it
+	handles  *reaper.Handles // nil once closed
+	inMemory []int           // those of handles.Private that take memory
+	buffer   []byte
 }
 
-// NewProcfs takes over the descriptors in handles, until Close.
-func NewProcfs(handles reaper.Handles) *Procfs { return &Procfs{handles: &handles} }
+// NewProcfs takes over the descriptors in handles, until Close. inMemory are those of its private
+// folders that count as memory.
+func NewProcfs(handles reaper.Handles, inMemory []int) *Procfs {
+	return &Procfs{handles: &handles, inMemory: inMemory}
+}
 
 // Pids lists every process but the reaper.
 func (f *Procfs) Pids() []int { return pidsOf(f.list()) }

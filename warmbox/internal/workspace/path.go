@@ -58,7 +58,17 @@ func cutFolder(name, folder string) (string, bool) {
 	return rest, found && (rest == "" || rest[0] == '/')
 }
 
-// resolve replaces the links in name, so that those a box made to /workspace/... work on the host
+// cutOwnName is cutFolder for each name that the workspace has in a box.
+func (w *Workspace) cutOwnName(name string) (string, bool) {
+	for _, folder := range []string{w.real, w.dir, layout.Aside(w.real), layout.Workspace} {
+		if rest, inside := cutFolder(name, folder); inside {
+			return rest, true
+		}
+	}
+	return "", false
+}
+
+// resolve replaces the links in name, so that absolute ones into the workspace work on the host
 // and the caller can judge where name really leads. A box may change the tree straight afterwards:
 // it is os.Root that keeps every access inside.
 func (w *Workspace) resolve(name string, followLast bool) (string, error) {
@@ -87,7 +97,7 @@ func (w *Workspace) resolve(name string, followLast bool) (string, error) {
 		}
 		if path.IsAbs(target) {
 			var inside bool
-			target, inside = cutFolder(target, layout.Workspace)
+			target, inside = w.cutOwnName(target)
 			if !inside {
 				return "", errLinkLeaves
 			}

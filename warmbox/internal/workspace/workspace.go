@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 )
 
 // maxReadFile is the largest file that ReadFile loads into memory.
@@ -27,6 +29,7 @@ const maxReadFile = 256 << 20
 // as the box would follow them, as long as they stay inside.
 type Workspace struct {
 	dir     string
+	real    string // dir with no link in it
 	root    *os.Root
 	top     *os.File // the folder itself
 	changes tracker
@@ -48,7 +51,7 @@ func Open(dir string) (*Workspace, error) {
 		root.Close()
 		return nil, fmt.Errorf("workspace: %w", PathError("open", abs, err))
 	}
-	return &Workspace{dir: abs, root: root, top: top, changes: tracker{top: top}}, nil
+	return &Workspace{dir: abs, real: hostfs.RealPath(abs), root: root, top: top, changes: tracker{top: top}}, nil
 }
 
 // Dir returns the workspace's absolute path on the host.
