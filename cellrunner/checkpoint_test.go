@@ -19,12 +19,12 @@ func TestABadCellLeavesTheDataAsItWas(t *testing.T) {
 			k := kernel(t, cfg)
 			ok(t, k, "import ctypes, numpy as np, pandas as pd\ndf = pd.DataFrame(np.ones((2_000_000, 8)))\nnp.ones((300, 300)) @ np.ones((300, 300))")
 			const damage = "df.iloc[:1000] = 0\ndf['new'] = 1\nprint('damaged')\n"
-			const deafLoop = "libc = ctypes.PyDLL(None)\nlibc.sigprocmask(0, b'\\xff' * 128, None)\nimport itertools\nsum(itertools.repeat(1, 10**10))"
+			const maskedLoop = "libc = ctypes.PyDLL(None)\nlibc.sigprocmask(0, b'\\xff' * 128, None)\nimport itertools\nsum(itertools.repeat(1, 10**10))"
 			for _, bad := range []struct {
 				code    string
 				timeout time.Duration
 				name    string
-			}{{spin, time.Second, "SandboxTimeout"}, {deafLoop, time.Second, "SandboxTimeout"}, {segfault, 0, "InterpreterDied"}, {hog, 0, "SandboxOOM"}} {
+			}{{spin, time.Second, "SandboxTimeout"}, {maskedLoop, time.Second, "SandboxTimeout"}, {segfault, 0, "InterpreterDied"}, {hog, 0, "SandboxOOM"}} {
 				r := run(t, k, cell{Code: damage + bad.code, Timeout: bad.timeout})
 				if r.Failure() == nil || r.Failure().Name != bad.name || r.StateLost {
 					t.Fatalf("%s, %s: %s", shell, bad.name, describe(r))

@@ -158,7 +158,7 @@ class Channel {
    * Announces text on a stream, which needs a fence if the other stream spoke last.
    * @param {1 | 2} stream
    */
-  turnTo(stream) {
+  switchTo(stream) {
     if (this.#stream && this.#stream !== stream) this.sendFenced(encode(Type.fence, this.owner, ["{}"]));
     this.#stream = stream;
   }
@@ -169,7 +169,7 @@ class Channel {
    */
   write(stream, data) {
     if (!data.length) return;
-    this.turnTo(stream);
+    this.switchTo(stream);
     const fd = this.#pipes[stream];
     if (typeof data !== "string") return writeAll(fd, data, 0, pause);
     let written = 0;

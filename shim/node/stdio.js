@@ -77,7 +77,7 @@ function captureStdio(channel) {
   const original = fs.writeSync;
   /** @type {(fd: number, ...rest: any[]) => number} */
   fs.writeSync = function writeSync(fd, ...rest) {
-    if (fd === 1 || fd === 2) channel.turnTo(fd);
+    if (fd === 1 || fd === 2) channel.switchTo(fd);
     return Reflect.apply(original, fs, [fd, ...rest]);
   };
 }

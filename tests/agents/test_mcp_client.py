@@ -224,9 +224,9 @@ def test_cancelling_interrupts_the_cell_and_keeps_the_state(server, work):
 
 
 def test_a_cancelled_cell_that_must_be_killed_is_reported_next_time(server, work):
-    code = "import signal\nsignal.signal(2, signal.SIG_IGN)\nopen('deaf', 'w').close()\nwhile 1: 1"
+    code = "import signal\nsignal.signal(2, signal.SIG_IGN)\nopen('busy', 'w').close()\nwhile 1: 1"
     call = server.start("run_code", code=code)
-    wait_for((work / "deaf").exists)
+    wait_for((work / "busy").exists)
     call.cancel()
     assert "variables and imports from before it are gone" in server.run("1")
     assert server.run("1") == "1"

@@ -25,12 +25,12 @@ NODES = {"oldest": (NODE, "typescript"), "newest": (NODE_NEWEST, "no-typescript"
 
 
 def runs(case):
-    turn = zlib.crc32(case["name"].encode())
+    offset = zlib.crc32(case["name"].encode())
     memory = ("--memory", "128m") if "small" in case["tags"] else ()
     for index, (age, (node, unsuited)) in enumerate(NODES.items()):
         if unsuited in case["tags"]:
             continue
-        one = [ENGINES[(turn + index) % len(ENGINES)]]
+        one = [ENGINES[(offset + index) % len(ENGINES)]]
         for engine in ENGINES if os.environ.get("CONFORMANCE_FULL") else one:
             flags = ("--language", "node", "--node", str(node), "--engine", engine, *memory)
             yield pytest.param(case, flags, id=f"{case['name']}-{age}-{engine}")

@@ -37,10 +37,10 @@ def variants(case):
     assert setups, f"{case['name']} has no tag that a set-up runs"
     if os.environ.get("CONFORMANCE_FULL"):
         return list(itertools.product(setups, ENGINES, (False, True)))
-    turn = zlib.crc32(case["name"].encode())
-    runs = [(setup, False) for setup in setups] + [(setups[turn // 2 % len(setups)], True)]
+    offset = zlib.crc32(case["name"].encode())
+    runs = [(setup, False) for setup in setups] + [(setups[offset // 2 % len(setups)], True)]
     return [
-        (setup, ENGINES[(turn + index) % len(ENGINES)], rollback)
+        (setup, ENGINES[(offset + index) % len(ENGINES)], rollback)
         for index, (setup, rollback) in enumerate(runs)
     ]
 
