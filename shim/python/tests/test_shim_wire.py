@@ -28,7 +28,7 @@ def test_a_result_needs_no_fence(shim):
 def test_text_after_a_result_is_fenced_behind_it(plain):
     plain.start("import atexit\natexit.register(print, 'after')\nprint('before')\n1", last=True)
     assert (plain.receive().kind, plain.fence) == ("result", 1)
-    plain.wait_for("after")
+    plain.wait_for("after\n")
     assert MARK.sub(b"|", plain.text[plain.process.stdout]) == b"before\n|after\n"
 
 
