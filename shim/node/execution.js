@@ -17,7 +17,6 @@ const MAY_BE_MISREAD = /\bawait\b|^\s*\{|>\s*\(/;
 const HAS_STATEMENTS = /\b(?:class|const|do|for|function|if|let|switch|try|var|while|with)\b/;
 const HIDES_ASSIGNMENT = /\+\+|--|\/[*/]|[^\0-\x7f]|\\u|[)}\]]\s*[-+*/%&|^<>?]*=(?![=>])/;
 const ASSIGNED_NAME = /(?<![\w$.])[\w$]+(?=\s*[-+*/%&|^<>?]*=(?![=>]))/g;
-const MAY_CALL = /[(`]|\b(?:await|import|new)\b/;
 const RUN_OPTIONS = { displayErrors: false };
 const UNSETTLED_EXIT_CODE = 13;
 
@@ -263,11 +262,9 @@ class Execution {
     this.stopped = true;
     if (this.options.last) {
       if (bundle) this.#kernel.channel.sendFenced(this.#frames.splice(0)[0]);
-    } else if (MAY_CALL.test(this.#source.code)) {
+    } else {
       // The ticks and microtasks that the cell queued run first, so their output is the cell's.
       setImmediate(() => this.#finish());
-    } else {
-      this.#finish();
     }
   }
 

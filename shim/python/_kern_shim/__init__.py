@@ -12,7 +12,6 @@ only what the interpreter has already loaded or has built in.
 
 from __future__ import annotations
 
-import gc
 import sys
 from posix import _exit, environ
 
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 
 def main() -> None:
     """Serve the host until it says to stop. Ends the process."""
-    gc.disable()  # what the start makes lasts, so collecting it would be wasted
     interpreter = Interpreter()
     hooks = ImportHooks(interpreter.output.stderr.write)
     common.apply(hooks, interpreter)
@@ -37,10 +35,6 @@ def main() -> None:
         shell.namespace["__session__"] = notebook.decode(errors="surrogateescape")
     paths.add_working_folder()
     guard.seal()
-    # This pair moves it all to the oldest generation, where cells can still see it.
-    gc.freeze()
-    gc.unfreeze()
-    gc.enable()
     interpreter.serve(shell)
 
 

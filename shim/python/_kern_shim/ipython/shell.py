@@ -153,15 +153,6 @@ class ZMQInteractiveShell(InteractiveShell):
         }
         self.interpreter.output.error(self.shown_error)
 
-    def _format_exception_for_storage(self, exception: BaseException, *_: Any, **__: Any) -> Any:
-        # IPython would format the traceback a second time.
-        plain = {
-            "ename": type(exception).__name__,
-            "evalue": message_of(exception),
-            "traceback": [],
-        }
-        return self.shown_error or plain
-
     def system(self, cmd: str) -> None:
         """Run a shell command, on a pty if the box has one. Its status goes to `_exit_code`."""
         from _kern_shim.core import commands, packages
