@@ -10,6 +10,7 @@ import uuid
 from pathlib import Path
 from typing import IO, Any
 
+import zmq
 from case_checks import Exchange, Table, brief, check_expectations, check_protocol, observe, require
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
@@ -94,6 +95,8 @@ class Driver:
         self.client.session.send(
             socket, msg, buffers=[bytes.fromhex(b) for b in step.get("buffers", [])]
         )
+        # That send bypasses asyncio, and can use up the wake-up for a reply that has just come.
+        socket.get(zmq.EVENTS)
         return self.exchanges.setdefault(msg["msg_id"], Exchange(label, step, msg, self.generation))
 
     async def follow(self, ex: Exchange) -> None:
