@@ -127,7 +127,7 @@ type Config struct {
 	DepsReadOnly bool
 	// Network gives boxes the host's network, its loopback included.
 	Network bool
-	// EgressAllow lets boxes reach these domains only. It needs kern.
+	// EgressAllow lets boxes reach these domains only.
 	EgressAllow []string
 	// Mounts are further host paths that boxes see.
 	Mounts []warmbox.Mount

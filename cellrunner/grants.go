@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -101,6 +102,11 @@ func (g *grants) widen(ctx context.Context, r resolvedGrant) error {
 	switch r.Kind {
 	case grant.Project, grant.Read, grant.Write:
 		return launcher.AllowPath(ctx, r.path)
+	case grant.Connect:
+		return launcher.AllowConnect(ctx, r.Value)
+	case grant.Expose:
+		port, _ := strconv.Atoi(r.Value)
+		return launcher.Expose(ctx, port)
 	case grant.Env:
 		g.passVariable(r.Value)
 		return nil
@@ -173,6 +179,13 @@ func (g *grants) refused(lacking grant.Grant) {
 	})
 	if len(g.refusals) < maxRefusals {
 		g.refusals = append(g.refusals, lacking)
+	}
+}
+
+// connectionRefused records the grant that a look-up or a connection lacked.
+func (g *grants) connectionRefused(refusal warmbox.Refusal) {
+	if lacking, err := grant.New(grant.Connect, refusal.Target()); err == nil {
+		g.refused(lacking)
 	}
 }
 

@@ -99,6 +99,7 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 	cfg := &sb.cfg
 	program := func(l *language.Language) string { return *cfg.Interpreter(Language(l.Name)) }
 	policy := cfg.policy()
+	policy.OnRefused = sb.grants.connectionRefused
 	policy.WillWrite = sb.grants.writablePaths()
 	opened, err := supply.Open(ctx, supply.Options{
 		Policy: policy, Workspace: sb.workspace, Shared: sb.scratch == nil,

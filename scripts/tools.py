@@ -39,6 +39,7 @@ CONDA_PINS = {
     "node-oldest": ["nodejs=20.20.2"],
     "node-newest": ["nodejs=26.10.0"],
     "golangci-lint": ["golangci-lint=2.12.2"],
+    "postgresql": ["postgresql=18.6"],
     # For a machine whose python3 cannot install requirements.txt.
     "python-base": ["python=3.11.17"],
     # For a machine with no C compiler, which Go's race detector needs.
@@ -47,7 +48,7 @@ CONDA_PINS = {
     "xeus": ["python=3.11.17", "xeus-python=0.18.3"],
 }
 DEFAULT = ["venv", "npm", "python-oldest", "python-newest", "node-newest", "golangci-lint"]
-DEFAULT += ["apidiff", "releases"]
+DEFAULT += ["apidiff", "releases", "postgresql"]
 
 # The Python versions for which every pin in requirements.txt has a wheel.
 VENV_PYTHONS = [(3, 11), (3, 12), (3, 13), (3, 14)]

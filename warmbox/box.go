@@ -26,6 +26,7 @@ type Box struct {
 	child    *engine.Child
 	procs    *watch.Procfs
 	inside   *join.Box
+	uplink   uplink
 	files    *boxFiles
 	private  []int         // the folders of plan.Private, which procs owns
 	cgroup   *watch.Cgroup // nil where none caps the box
@@ -288,6 +289,7 @@ func (b *Box) release() {
 	for pause := time.Millisecond; b.child.WasKilled() && len(b.procs.Pids()) > 0; pause = min(pause+pause/4, time.Second) {
 		time.Sleep(pause)
 	}
+	b.uplink.close()
 	b.onEnd()
 	b.init.release()
 	b.procs.Close()

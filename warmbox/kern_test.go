@@ -2,14 +2,10 @@ package warmbox
 
 import (
 	"errors"
-	"net/http"
-	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/kern-kernel/kern-kernel/internal/testenv"
@@ -38,32 +34,6 @@ print(open("/etc/image").read(), os.environ[sys.argv[1]], open("/tmp/data/file")
 func TestTheReaperRunsInAnImageWithNoCLibrary(t *testing.T) {
 	_, err := kernLauncher(t, Policy{Image: testenv.Image(t, "empty:1")}).Start(t.Context(), Command{Argv: []string{"python3"}})
 	boxtest.WantError(t, err, "python3 was not found on the box's PATH")
-}
-
-func TestEgressGoesOnlyThroughKernsProxy(t *testing.T) {
-	var requests atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
-	defer server.Close()
-	l := kernLauncher(t, Policy{EgressAllow: []string{"one.invalid", "two.invalid"}})
-	c := pythonCommand(prelude+`
-host, port = sys.argv[1].split(":")
-fails(socket.create_connection, (host, int(port)))
-proxy_host, proxy_port = os.environ["https_proxy"].removeprefix("http://").split(":")
-proxy = socket.create_connection((proxy_host, int(proxy_port)))
-proxy.sendall(f"GET http://{sys.argv[1]}/ HTTP/1.1\r\nHost: {sys.argv[1]}\r\n\r\n".encode())
-print(proxy.recv(100).split()[1].decode())`, server.Listener.Addr().String())
-	for _, c.Setup = range []bool{false, true} {
-		boxtest.WantText(t, outputOf(t, l, c), "403")
-	}
-	r := startIn(t, l, shellCommand("read line"))
-	helpers := descendantsOf(os.Getpid())
-	r.close()
-	for _, pid := range helpers {
-		boxtest.Eventually(t, "the proxy has gone", func() bool { return hasEnded(pid) })
-	}
-	if requests.Load() != 0 {
-		t.Error("a request reached a host that is not on the list")
-	}
 }
 
 func TestAProfilesMemoryAppliesUnlessMemoryIsGiven(t *testing.T) {
@@ -113,7 +83,6 @@ func TestWhereKernIsLookedFor(t *testing.T) {
 	boxtest.WantError(t, err, "pip install kern-sandbox")
 	for flag, p := range map[string]Policy{
 		"--image": {Image: "a"}, "--cpus": {CPUs: 1}, "--profile": {Profiles: []string{"vcpu:a"}},
-		"--egress-allow": {EgressAllow: []string{"a.invalid"}},
 	} {
 		for _, p.Engine = range []Engine{EngineAuto, EngineBuiltin} {
 			p.Workspace = workspace

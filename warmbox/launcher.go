@@ -18,6 +18,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/engine"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/gateway"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
@@ -41,13 +42,14 @@ type Command struct {
 
 // Launcher starts boxes under one policy. It is safe for concurrent use.
 type Launcher struct {
-	policy Policy
-	engine engines
-	dir    string
-	home   *private.Home // nil if it is in memory
-	paths  pathState
-	strays strays
-	fonts  plan.FontList
+	policy  Policy
+	engine  engines
+	dir     string
+	home    *private.Home // nil if it is in memory
+	paths   pathState
+	strays  strays
+	fonts   plan.FontList
+	network *gateway.Network
 
 	mu         sync.Mutex // guards boxes; Box.Kill is called under it
 	boxes      map[*Box]struct{}
@@ -75,11 +77,11 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 		return nil, err
 	}
 	found := installations(interpreters)
-	l := &Launcher{policy: p, boxes: map[*Box]struct{}{}}
+	l := &Launcher{policy: p, boxes: map[*Box]struct{}{}, network: newNetwork(&p)}
 	l.strays.seen = map[bool]bool{}
 	l.openReach(interpreters)
 	config := &engine.Config{
-		Name: string(p.Engine), Image: p.Image, Profiles: p.Profiles, EgressAllow: p.EgressAllow,
+		Name: string(p.Engine), Image: p.Image, Profiles: p.Profiles,
 		Memory: p.Memory, DefaultMemory: p.DefaultMemory, Pids: p.Pids, CPUs: p.CPUs, RequireLimits: p.RequireLimits,
 		Writable: slices.Concat(p.writable(), p.WillWrite),
 		KernDirs: convert(found, func(i *interpreter.Interpreter) string { return i.HostDir }),
@@ -184,7 +186,8 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 		Argv: c.Argv, Path: strings.Join(c.Path, ":"), Dir: files.request.Dir,
 		Private: convert(view.Private, func(folder plan.Private) string { return folder.Path }),
 		Env: slices.Concat(view.Variables(files.request.Dir), plan.Environment(interpreters, policy.Image != ""),
-			plan.ThreadPools(runtime.NumCPU(), policy.Pids, policy.CPUs), plan.Inherited(policy.Image != ""), c.Env, policy.Env),
+			plan.ThreadPools(runtime.NumCPU(), policy.Pids, policy.CPUs), plan.Inherited(policy.Image != ""),
+			c.Env, l.network.Env(), policy.Env),
 		ControlStdin: !c.NullStdin && !c.NoControl,
 		MaxTasks:     watch.TaskCeiling(policy.Pids),
 	}
@@ -195,14 +198,22 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 	if err != nil {
 		return nil, errors.Join(err, files.close())
 	}
+	uplink := l.connectEarly(ctx, &how, c.Setup)
 	started, err := engine.Start(ctx, how, spec, !c.NoControl)
 	if err != nil {
+		uplink.close()
 		return nil, errors.Join(err, files.close())
 	}
 	b := newBox(started, files, watch.Caps{Memory: policy.Memory, Pids: policy.Pids, CPUs: policy.CPUs})
+	b.uplink = *uplink
 	if policy.RequireLimits && (!b.caps.HardMemory || !b.caps.HardPids) {
+		err = engine.ErrSoftLimits
+	} else if !view.Network {
+		err = l.connectLate(ctx, b, c.Setup)
+	}
+	if err != nil {
 		defer reaper.CloseAll(started.Streams.List())
-		return nil, errors.Join(engine.ErrSoftLimits, b.Close())
+		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
 }
@@ -230,6 +241,7 @@ func (l *Launcher) Close() error {
 		closing.Go(func() { errs[i] = b.Close() })
 	}
 	closing.Wait()
+	l.network.Close()
 	if l.home != nil {
 		errs = append(errs, l.home.Close())
 	}

@@ -58,8 +58,12 @@ type Policy struct {
 	WillWrite []string
 
 	Network     bool     // share the host's network
-	EgressAllow []string // domains to reach through kern's proxy, in place of Network
+	EgressAllow []string // domains to reach, with the names below them, on ports 80 and 443; in place of Network
 	Profiles    []string // kern's resource profiles, as KIND:NAME
+
+	// OnRefused hears of each look-up and connection that the host refuses, before the box does.
+	// A box decides how often. It is called from any goroutine, and must not block.
+	OnRefused func(Refusal)
 
 	Memory        int64   // bytes; 0 means a profile's, or else DefaultMemory
 	DefaultMemory int64   // 0 means 512 MiB

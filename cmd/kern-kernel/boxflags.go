@@ -104,7 +104,7 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 	set.BoolVar(&c.DepsReadOnly, "deps-readonly", false, "keep cells from changing .deps")
 	set.Var(&listValue{&c.Allow, "KIND[=VALUE]", false}, "allow", "let cells do more: "+strings.Join(grant.Kinds(), ", ")+"; repeatable")
 	set.BoolVar(&c.Network, "network", false, "give cells this machine's network, loopback included")
-	set.Var(&listValue{&c.EgressAllow, "DOMAIN,...", true}, "egress-allow", "let cells reach only these domains (needs kern)")
+	set.Var(&listValue{&c.EgressAllow, "DOMAIN,...", true}, "egress-allow", "let cells reach only these domains, and the names below them")
 	set.Var(&listValue{&f.mounts, "SRC:DST[:ro]", false}, "mount", "show a host path in the box; repeatable")
 	set.Var(&listValue{&c.Env, "K=V", false}, "env", "set a variable in the box, or pass yours on with a bare K; repeatable")
 	set.Var(&listValue{&c.Profiles, "KIND:NAME", true}, "profile", "apply a kern resource profile; repeatable")

@@ -31,6 +31,9 @@ var ErrInterrupted = errors.New("the box was interrupted while it started")
 type Launch struct {
 	Path string
 	Argv []string
+	// BeforeCommand, if set, is called when the box is ready but for its command. It borrows the
+	// folder of the box's PID 1 in /proc.
+	BeforeCommand func(init int) error
 
 	dir        string
 	env        []string

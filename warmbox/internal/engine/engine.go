@@ -34,10 +34,9 @@ type Engine interface {
 
 // Config is what all boxes of one engine share. Its values have been checked.
 type Config struct {
-	Name        string // Auto, Kern or Builtin
-	Image       string
-	Profiles    []string
-	EgressAllow []string
+	Name     string // Auto, Kern or Builtin
+	Image    string
+	Profiles []string
 
 	Memory        int64 // 0 means a profile's, or else DefaultMemory
 	DefaultMemory int64
@@ -62,8 +61,6 @@ func (c *Config) needsKern() string {
 		return "--image"
 	case len(c.Profiles) > 0:
 		return "--profile"
-	case len(c.EgressAllow) > 0:
-		return "--egress-allow"
 	case c.CPUs > 0:
 		return "--cpus"
 	}

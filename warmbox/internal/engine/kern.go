@@ -223,8 +223,6 @@ func kernFlags(config *Config, p *plan.Plan) []string {
 	}
 	if p.Network {
 		flags = append(flags, "--network", "host")
-	} else if len(config.EgressAllow) > 0 {
-		flags = append(flags, "--egress-allow", strings.Join(config.EgressAllow, ","))
 	}
 	if config.RequireLimits {
 		return append(flags, "--require-limits")

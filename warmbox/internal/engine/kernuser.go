@@ -34,7 +34,12 @@ func (c *Child) finish(ctx context.Context, how Launch, spec *reaper.Spec, init 
 			return nil, err
 		}
 	}
-	if !hostfs.IsRoot() {
+	if how.BeforeCommand != nil {
+		if err := how.BeforeCommand(init); err != nil {
+			return nil, err
+		}
+	}
+	if len(spec.Starter) == 0 || !hostfs.IsRoot() {
 		return nil, nil
 	}
 	program := join.Program{Argv: spec.Starter, Env: reaper.StarterEnv(), UID: spec.UID, GID: spec.GID}

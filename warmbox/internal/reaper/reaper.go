@@ -140,6 +140,11 @@ func openHandles(private []string) (Handles, error) {
 
 // spawn starts the command as a child, which is confined as the reaper then is.
 func spawn(spec *Spec, streams Streams) (int, error) {
+	if spec.Pause {
+		if _, err := pause(); err != nil {
+			return 0, err
+		}
+	}
 	if err := errors.Join(hideReaper(), confine(spec)); err != nil {
 		return 0, err
 	}

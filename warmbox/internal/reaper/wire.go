@@ -10,7 +10,7 @@ import (
 //
 //	host                             reaper
 //	Spec, with Streams         ->
-//	                           <-    Paused, with its /proc/1     these two only if Spec has a Starter
+//	                           <-    Paused, with its /proc/1     these two only if Spec has a Starter or Pause
 //	Resume, maybe with a socket ->
 //	                           <-    Started, with Handles        or: a reason on stderr, and exit
 //	                           <-    Exited, for each process reaped
@@ -146,6 +146,7 @@ type Spec struct {
 	Path         string   // put before the rest of PATH
 	Dir          string
 	ControlStdin bool     // the control socket is on descriptor 0 as well as 3
+	Pause        bool     // wait for Resume before the command runs, as a box with a Starter always does
 	Private      []string // the box's own folders, of which the host wants handles
 
 	// Starter is how to run this program in the box. With it, the command gets a user namespace of
@@ -246,7 +247,7 @@ func (s *Spec) visit(c *codec) {
 	number(c, &s.GID)
 	c.text(&s.Path)
 	c.text(&s.Dir)
-	for _, b := range []*bool{&s.ControlStdin, &s.Build, &s.Loopback, &s.Mask} {
+	for _, b := range []*bool{&s.ControlStdin, &s.Pause, &s.Build, &s.Loopback, &s.Mask} {
 		c.flag(b)
 	}
 	number(c, &s.TmpSize)
