@@ -22,10 +22,12 @@ type call struct {
 	late      func(Event) // takes the events that come after finish; may be nil
 	started   time.Time
 	screen    screen
+	ran       *outcome // nil unless the code ran to its own end
 
 	mu             sync.Mutex
 	result         Result
 	stdout, stderr strings.Builder
+	tail           string // the end of both streams
 	budgets        [4]budget
 	displays       map[string]shownDisplay
 	clearPending   bool
@@ -79,6 +81,17 @@ func (c *call) Deliver() { c.out.kick() }
 func (c *call) progress(text string) {
 	c.announce(Event{Kind: EventProgress, Text: text})
 	c.out.kick()
+}
+
+// note adds a remark of the host's own to the cell's stderr.
+func (c *call) note(text string) {
+	c.emit(Event{Kind: EventStderr, Text: "[kern-kernel: " + text + "]\n"})
+}
+
+func (c *call) lastOutput() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.tail
 }
 
 func (c *call) warn(warnings []string) {
@@ -137,6 +150,7 @@ func (c *call) send(event Event) {
 func (c *call) collecting() bool { return !c.finished && !c.cell.StreamOnly }
 
 func (c *call) addText(event Event, kind int, collected *strings.Builder) {
+	c.tail = lastBytes(c.tail+lastBytes(event.Text, maxEvidence), maxEvidence)
 	b := &c.budgets[kind]
 	room, whole := int(c.maxOutput-b.used), len(event.Text)
 	if whole > room {
@@ -249,10 +263,12 @@ func (c *call) fault(fault *Fault, where ...string) {
 	c.announce(Event{Kind: EventError, Error: failure})
 }
 
-func (c *call) failed() (failed bool) {
-	c.update(func(r *Result) { failed = r.Failure() != nil })
-	return failed
+func (c *call) failure() (failure *CellError) {
+	c.update(func(r *Result) { failure = r.Failure() })
+	return failure
 }
+
+func (c *call) failed() bool { return c.failure() != nil }
 
 // finish returns the Result once every event so far has been delivered.
 func (c *call) finish() *Result {
@@ -262,7 +278,7 @@ func (c *call) finish() *Result {
 	r.Stdout, r.Stderr = c.stdout.String(), c.stderr.String()
 	// The call is kept for its late output, so it lets go of all that it held.
 	c.finished, c.result, c.stdout, c.stderr = true, Result{}, strings.Builder{}, strings.Builder{}
-	c.cell = Cell{Origin: c.cell.Origin}
+	c.cell, c.ran, c.tail = Cell{Origin: c.cell.Origin}, nil, ""
 	if len(c.displays) > maxLateDisplays {
 		c.displays = nil
 	}

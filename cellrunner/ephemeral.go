@@ -72,7 +72,7 @@ func (sb *Sandbox) runFresh(ctx context.Context, c *call, reserved *Reservation)
 	request, code := sb.request(c)
 	code.Count, code.Last = max(1, code.Count), true
 	if reply, done := fresh.Do(ctx, request); done {
-		c.record(reply, sb.grants.timeouts())
+		sb.record(c, reply)
 		return nil // the box has been killed; Close waits for the rest of its teardown
 	}
 
@@ -82,8 +82,9 @@ func (sb *Sandbox) runFresh(ctx context.Context, c *call, reserved *Reservation)
 		return ErrClosed
 	case interp.Exited:
 		c.update(func(r *Result) { r.ExitCode = end.ExitCode })
+		c.ran = &outcome{failure: c.failure()}
 	default:
-		c.report(lossOf(end, sb.grants.timeouts()), lostNothing)
+		c.report(sb.lossOf(end), lostNothing)
 	}
 	if end.Cause == interp.Cancelled {
 		return ctx.Err()

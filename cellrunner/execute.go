@@ -36,6 +36,7 @@ func (sb *Sandbox) runCall(ctx context.Context, c *call, run func(directive.Cell
 	if err != nil && !c.failed() {
 		c.update(func(r *Result) { r.Error, r.ExitCode = newCellError("KeyboardInterrupt", ""), 1 })
 	}
+	sb.addHint(c)
 	listChanges()
 	sb.noteStrays(c)
 	return c.finish(), err
@@ -152,13 +153,14 @@ func (c *call) onStart() {
 }
 
 // record puts a cell's reply into the Result.
-func (c *call) record(reply interp.Reply, limits timeouts) {
+func (sb *Sandbox) record(c *call, reply interp.Reply) {
 	failure := (*CellError)(reply.Error)
 	c.update(func(r *Result) {
 		r.Error, r.ExitCode, r.Truncated = failure, reply.ExitCode, r.Truncated || reply.Truncated
 		r.Payload, r.UserExpressions = reply.Payload, reply.UserExpressions
 	})
 	if !reply.Late {
+		c.ran = &outcome{c.failure(), reply.Clues}
 		return
 	}
 	var where []string
@@ -166,5 +168,5 @@ func (c *call) record(reply interp.Reply, limits timeouts) {
 		where = failure.Traceback
 	}
 	c.fault(&Fault{FaultTimeout, "The cell passed its time limit of " + units.FormatDuration(c.cell.Timeout) +
-		" and was interrupted. Variables and workspace files are kept. " + limits.advice(c.cell.Timeout)}, where...)
+		" and was interrupted. Variables and workspace files are kept. " + sb.limitAdvice(interp.Ending{Cause: interp.Deadline, Timeout: c.cell.Timeout})}, where...)
 }

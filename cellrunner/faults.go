@@ -30,14 +30,12 @@ type stateLostError struct{ loss }
 
 func (e *stateLostError) Error() string { return e.message(lostState) }
 
-func lossOf(end interp.Ending, limits timeouts) loss {
-	l := loss{fault: FaultKilled, what: end.What, advice: end.Advice, exitCode: end.ExitCode}
+func (sb *Sandbox) lossOf(end interp.Ending) loss {
+	l := loss{fault: FaultKilled, what: end.What, advice: sb.limitAdvice(end), exitCode: end.ExitCode}
 	switch end.Cause {
 	case interp.Exited, interp.Crashed:
 		l.fault = ""
-	case interp.Deadline:
-		l.fault, l.advice = FaultTimeout, limits.advice(end.Timeout)
-	case interp.Silence:
+	case interp.Deadline, interp.Silence:
 		l.fault = FaultTimeout
 	case interp.Memory:
 		l.fault = FaultOOM
@@ -49,14 +47,20 @@ func lossOf(end interp.Ending, limits timeouts) loss {
 
 // advice suggests only what the sandbox would accept of a cell that has passed timeout.
 func (t timeouts) advice(timeout time.Duration) string {
+	line, allowed := t.forOneCell(timeout)
 	switch {
-	case timeout < t.most:
-		more := min(t.most, max(time.Hour, min(timeout, t.most/2)*2))
-		return "Raise the limit with --timeout, or for one cell with a first line such as `%%kern timeout=" + units.FormatDuration(more) + "`."
+	case allowed:
+		return "Raise the limit with --timeout, or for one cell with a first line such as `" + line + "`."
 	case timeout > t.usual:
 		return "That is the most that a cell may ask for; raise it with --max-timeout."
 	}
 	return "Raise the limit with --timeout."
+}
+
+// forOneCell returns a first line that gives a cell more than timeout, if one is allowed.
+func (t timeouts) forOneCell(timeout time.Duration) (line string, allowed bool) {
+	more := min(t.most, max(time.Hour, min(timeout, t.most/2)*2))
+	return "%%kern timeout=" + units.FormatDuration(more), timeout < t.most
 }
 
 // message puts the consequence between the cause and the advice.

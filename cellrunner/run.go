@@ -103,6 +103,7 @@ func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call) 
 	request, code := k.sb.request(c)
 	code.KeepCopies = before != nil
 	request.InterruptAtDeadline = k.sb.cfg.OnTimeout == OnTimeoutInterrupt
+	request.WarnBefore, request.Warn = k.sb.deadlineWarning(c)
 	request.OnSent = func() {
 		k.out.kick() // what the host has said so far need not wait for the cell's first output
 		k.scheduler.setCell(warm)
@@ -112,7 +113,7 @@ func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call) 
 	reply, done := warm.Do(ctx, request)
 	k.scheduler.setCell(nil)
 	if done {
-		c.record(reply, k.sb.grants.timeouts())
+		k.sb.record(c, reply)
 		if before != nil {
 			before.Discard()
 		}
@@ -125,7 +126,7 @@ func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call) 
 		if end.Cause == interp.Seccomp || end.Cause == interp.Stopped || end.Cause == interp.Closed {
 			before.Discard()
 		} else if k.resume(warm, before, c) == nil {
-			c.report(lossOf(end, k.sb.grants.timeouts()), "The kernel was rolled back to just before this cell. "+describeRestored(before.Threads()))
+			c.report(k.sb.lossOf(end), "The kernel was rolled back to just before this cell. "+describeRestored(before.Threads()))
 			return
 		}
 	}

@@ -24,6 +24,7 @@ type supplier interface {
 	StartProgram(argv []string, sink interp.Sink) *supply.Boot
 	AwaitSetup(ctx context.Context, progress func(string)) error
 	Describe(*language.Language) supply.Description
+	Locate(dir, path string) warmbox.Place
 	Warnings() []string
 	Folders() supply.Folders
 	Strays() []warmbox.Stray

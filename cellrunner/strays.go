@@ -30,9 +30,10 @@ func (sb *Sandbox) describeStray(stray warmbox.Stray) string {
 		place, caveat = stray.Path, "Your whole home cannot be allowed, but a file or folder that exists in it can. "
 	}
 	wanted := grant.Grant{Kind: grant.Write, Value: place}
-	if root, err := grant.FindProject(sb.cfg.GrantDir); err == nil && root.Marker != "" && strings.HasPrefix(stray.Path, root.Dir+"/") {
+	if project := sb.widerProject(); project != "" && strings.HasPrefix(stray.Path, project+"/") {
 		wanted = grant.Grant{Kind: grant.Project}
 	}
+	sb.grants.refused(wanted)
 	return fmt.Sprintf("[kern-kernel: %s was saved %s. That path of your machine is out of the sandbox's reach. %s%s]",
 		stray.Path, where, caveat, sb.grants.advice(wanted))
 }

@@ -89,7 +89,7 @@ func (k *Kernel) resume(from interp.Interpreter, copied interp.Copy, c *call) er
 
 // lose clears away an interpreter that has ended, and returns why it did.
 func (k *Kernel) lose(ended interp.Interpreter) loss {
-	return k.loseFor(ended, lossOf(ended.Wait(), k.sb.grants.timeouts()))
+	return k.loseFor(ended, k.sb.lossOf(ended.Wait()))
 }
 
 func (k *Kernel) loseFor(ended interp.Interpreter, why loss) loss {

@@ -34,6 +34,15 @@ function setGrantedVariables(variables) {
   }
 }
 
+/** @returns {string} where a relative path in an error starts, or "" if that folder has gone */
+function currentFolder() {
+  try {
+    return process.cwd();
+  } catch {
+    return "";
+  }
+}
+
 class Execution {
   /** Once true, no more of the cell's own statements run. */
   stopped = false;
@@ -138,7 +147,7 @@ class Execution {
       described.traceback.push(this.#hint);
     }
     this.#frames = [encode(Type.error, this.id, [toJSON(described)])];
-    this.#outcome = { error: described, exit_code: exitCode };
+    this.#outcome = { error: described, exit_code: exitCode, clues: { dir: currentFolder() } };
   }
 
   /**

@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/cellrequest", "internal/term/termout"},
 
 	{"cellrunner"},
-	{"cellrunner/internal/supply"},
+	{"cellrunner/internal/supply", "cellrunner/internal/hint"},
 	{"cellrunner/internal/interp", "cellrunner/internal/directive", "cellrunner/internal/outfilter"},
 
 	{"warmbox"},

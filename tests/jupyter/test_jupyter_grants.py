@@ -196,3 +196,17 @@ def test_the_commands_for_agents_take_only_flags(project):
     asked, read = repl("--allow", "project")
     assert asked["success"]
     assert read["results"] == [{"text/plain": ROWS}]
+
+
+def test_limits_are_raised_from_a_cell_and_a_deadline_is_announced(project, engine):
+    hog = "import time\nheld = [b'x' * 10_000_000 for _ in range(20)]\ntime.sleep({})"
+    with project.start("--engine", engine, "--memory", "160m", "--timeout", "10s") as kernel:
+        assert "`%kern allow memory 320m`" in kernel.run(hog.format(9)).reply["evalue"]
+        done = answer(kernel, f"%kern allow memory 320m\n{hog.format(0.3)}\nlen(held)", "once")[1]
+        assert done.result == "20"
+
+        request = kernel.begin("time.sleep(60)")
+        kernel.manager.interrupt_kernel()
+        assert "time limit of 10s in 2s" in kernel.finish(request).text("stderr")
+        assert kernel.run("len(held)").result == "20"
+        assert "%kern allow connect example.org:443" in kernel.run("%kern help").text()

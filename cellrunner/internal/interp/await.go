@@ -22,7 +22,7 @@ const (
 func (p *process) await(ctx context.Context, x *exchange) bool {
 	p.box.SetBusy(true)
 	defer func() { p.box.SetBusy(p.runningCell() != nil) }()
-	clock := startClock(x.Timeout)
+	clock := startClock(x.Timeout - x.WarnBefore)
 	defer clock.timer.Stop()
 	var asking question
 	defer asking.drop()
@@ -35,7 +35,7 @@ func (p *process) await(ctx context.Context, x *exchange) bool {
 		atDeadline.cause = Silence
 	}
 	cancelled, prompts := ctx.Done(), x.prompts
-	replacedPrompts, inGrace := 0, false
+	replacedPrompts, inGrace, warn := 0, false, x.Warn
 	startGrace := func() {
 		cancelled, inGrace = nil, true
 		p.interrupt(x)
@@ -63,6 +63,10 @@ func (p *process) await(ctx context.Context, x *exchange) bool {
 		case <-clock.timer.C:
 			switch {
 			case isClosed(x.done), cellAhead != nil:
+			case warn != nil && !inGrace:
+				clock.reset(x.WarnBefore)
+				go warn() // a slow reader of it must not hold up the deadline
+				warn = nil
 			case x.InterruptAtDeadline && !inGrace:
 				p.markLate(x)
 				startGrace()

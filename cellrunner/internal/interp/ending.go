@@ -37,6 +37,8 @@ type Ending struct {
 	// ExitCode is set for Exited and Crashed, and Timeout for Deadline.
 	ExitCode int
 	Timeout  time.Duration
+	// Memory is the limit that was passed.
+	Memory int64
 }
 
 // ByItself reports whether the sandbox had no part in the ending.
@@ -74,7 +76,7 @@ func explain(order stopOrder, exit warmbox.Exit, limits warmbox.Limits) Ending {
 func explainExit(exit warmbox.Exit, limits warmbox.Limits) Ending {
 	switch {
 	case exit.Cause == warmbox.CauseMemory:
-		return Ending{Cause: Memory, Advice: "Raise the limit with --memory.",
+		return Ending{Cause: Memory, Memory: limits.Memory, Advice: "Raise the limit with --memory.",
 			What: fmt.Sprintf("The box passed its memory limit of %s, with a peak of %s.",
 				units.FormatSize(limits.Memory), units.FormatSize(max(exit.PeakMemory, limits.Memory)))}
 	case exit.Cause == warmbox.CausePids:

@@ -21,6 +21,9 @@ type Request struct {
 	Timeout time.Duration
 	// InterruptAtDeadline tries an interrupt first. Otherwise the deadline ends the interpreter at once.
 	InterruptAtDeadline bool
+	// Warn, if set, is called WarnBefore the deadline.
+	Warn       func()
+	WarnBefore time.Duration
 
 	// Input answers a prompt, on a goroutine of its own. Any error reads as the end of input, as does nil.
 	Input func(context.Context, Prompt) (string, error)
@@ -35,7 +38,7 @@ type Message interface {
 	encode() (shimlink.Type, [][]byte)
 }
 
-// Reply is how a request went. Only a Code sets the fields down to UserExpressions.
+// Reply is how a request went. Only a Code sets the fields down to Clues.
 type Reply struct {
 	Error *Exception
 	// Truncated says that the middle of Error was left out.
@@ -43,6 +46,7 @@ type Reply struct {
 	ExitCode  int
 	// Payload is nil or a JSON array, and UserExpressions nil or a JSON object.
 	Payload, UserExpressions json.RawMessage
+	Clues                    Clues
 	// Late says that the request ended only because it was interrupted at its deadline.
 	// The traceback of that interrupt is in Error, and was kept from the Sink.
 	Late bool
@@ -80,13 +84,14 @@ func decodeResult(reply *Reply, errorText int) error {
 		Error           *rawException   `json:"error"`
 		ExitCode        int             `json:"exit_code"`
 		Payload         json.RawMessage `json:"payload"`
+		Clues           json.RawMessage `json:"clues"`
 		UserExpressions json.RawMessage `json:"user_expressions"`
 	}
 	if err := unmarshal(reply.fields, &done); err != nil {
 		return err
 	}
 	reply.Error, reply.Truncated = done.Error.bounded(errorText)
-	reply.ExitCode = done.ExitCode
+	reply.ExitCode, reply.Clues = done.ExitCode, decodeClues(done.Clues)
 	if done.ExitCode < 0 || done.ExitCode > 255 {
 		reply.ExitCode = cmp.Or(done.ExitCode&255, 1) // as the system would cut it, but never to success
 	}

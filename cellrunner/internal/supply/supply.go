@@ -181,6 +181,9 @@ func (s *Supply) Describe(l *language.Language) Description {
 	return d
 }
 
+// Locate says what boxes see of a path.
+func (s *Supply) Locate(dir, path string) warmbox.Place { return s.launcher.Locate(dir, path) }
+
 // Warnings says which repositories and environments cells can change.
 func (s *Supply) Warnings() []string { return s.launcher.Warnings() }
 

@@ -91,6 +91,7 @@ def test_names():
         *conformance.glob("cases/python/*"),
         *conformance.glob("*.py"),
         *SHIM.glob("tests/*.py"),
+        *conformance.parent.glob("grants/*.py"),
     ]
     text = "".join(file.read_text() for file in files)
     return set(re.findall(r'(?m)^(?:name = "|def (?=test_))([\w-]+)', text))

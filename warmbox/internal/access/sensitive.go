@@ -115,7 +115,12 @@ func SensitivePlaces() Places {
 }
 
 // Objection says why the real path is sensitive, or returns "".
-func (all Places) Objection(path string) string {
+func (all Places) Objection(path string) string { return all.objection(path, true) }
+
+// ObjectionByName is Objection without a look at what the path holds.
+func (all Places) ObjectionByName(path string) string { return all.objection(path, false) }
+
+func (all Places) objection(path string, look bool) string {
 	if path == "/" {
 		return "is the whole file system"
 	}
@@ -137,7 +142,7 @@ func (all Places) Objection(path string) string {
 		return held
 	case ours: // wherever TMPDIR is
 		return ""
-	case filepath.Dir(path) == "/home" && (hostfs.IsFile(path+"/.profile") || hostfs.IsFile(path+"/.bashrc")):
+	case look && filepath.Dir(path) == "/home" && (hostfs.IsFile(path+"/.profile") || hostfs.IsFile(path+"/.bashrc")):
 		return "is a home folder"
 	case hostfs.Within(path, "/dev") && !hostfs.Within(path, "/dev/shm"), hostfs.Within(path, "/run") && !hostfs.Within(path, "/run/media"):
 		return "is inside a folder of the system's devices and sockets"
@@ -146,6 +151,9 @@ func (all Places) Objection(path string) string {
 		if strings.Contains(path+"/", "/"+name+"/") {
 			return "is part of " + name + ", a place for credentials"
 		}
+	}
+	if !look {
+		return ""
 	}
 	for _, name := range []string{".ssh", ".gnupg", ".aws/credentials", "docker.sock", "podman.sock", "containerd.sock"} {
 		if _, err := os.Lstat(filepath.Join(path, name)); err == nil {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from _kern_shim.compat import globs
 from _kern_shim.core.guard import BUILTINS, FOLDER
 
 TYPE_CHECKING = False
@@ -31,6 +32,8 @@ def apply(hooks: ImportHooks, interpreter: Interpreter) -> None:
     hooks.after("bdb", patch_debugger_steps, "Bdb", interpreter)
     hooks.after("IPython.core.debugger", patch_debugger_steps, "Pdb", interpreter)
     hooks.after("comm", patch_comm_class, interpreter.output)
+    hooks.after("glob", globs.patch_glob, interpreter.empty_globs)
+    hooks.after("pathlib", globs.patch_path_glob, interpreter.empty_globs)
     hooks.after("traceback", patch_printed_stacks)
     hooks.after("warnings", patch_warning_places)
     interpreter.before_checkpoint.append(_prepare_checkpoint)

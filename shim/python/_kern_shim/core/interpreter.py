@@ -94,6 +94,7 @@ class Interpreter(State):
     def serve(self, shell: Shell) -> NoReturn:
         """Say `hello`, and answer requests with `shell` until the host ends the process."""
         self.shell = shell
+        self._first_path = list(sys.path)
         hello = {
             "version": sys.version.split()[0],
             "shell": shell.name,
@@ -208,6 +209,8 @@ class Interpreter(State):
             self._script = fields["file"]
             paths.name_script(self._script, self.shell.namespace)
         done = self.shell.execute(parts[1].decode("utf-8", "replace"), fields)
+        if "error" in done or self.empty_globs:
+            self._add_clues(done)
         if fields.get("last") and self.wire.attached:
             try:
                 self.interruptible = True
@@ -216,6 +219,19 @@ class Interpreter(State):
                 self.interruptible = False
         output.flush_replacements()
         return done
+
+    def _add_clues(self, done: Fields) -> None:
+        error = getattr(sys, "last_value", None)
+        if type(error).__name__ != done.get("error", {}).get("ename"):
+            error = None
+        try:
+            with guard.Pristine():
+                from _kern_shim.core import clues
+
+                done["clues"] = clues.gather(error, self.empty_globs, self._first_path)
+        except Exception:
+            pass  # as when the current folder has gone: the host then goes by the message alone
+        self.empty_globs.clear()
 
     def _query(self, method: Callable[..., Fields], *arguments: object) -> Fields | None:
         """Answer a question about code. It may run a cell's properties, which can fail or hang."""

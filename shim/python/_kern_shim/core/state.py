@@ -31,6 +31,7 @@ class State:
         self.request = 0  # the open request, or 0
         self.interruptible = False
         self.no_input_error: type[Exception] = EOFError
+        self.empty_globs: list[str] = []  # patterns that the cell may have found nothing for
         self.pth_files: set[str] = set()  # those of the installed packages that have been read
         # Each runs before a checkpoint, and returns what the copy runs if it is resumed.
         self.before_checkpoint: list[Callable[[], Repair]] = []

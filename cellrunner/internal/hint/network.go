@@ -1,0 +1,83 @@
+package hint
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/kern-kernel/kern-kernel/internal/grant"
+)
+
+// The ways in which libraries and programs say that a name or a port could not be reached.
+var unreachable = []string{
+	"name resolution", "name or service not known", "could not resolve", "unable to resolve", "failed to resolve",
+	"could not translate host name", "getaddrinfo", "no such host", "dns error", "unknownhostexception",
+	"network is unreachable", "enetunreach", "connection refused", "econnrefused", "connect call failed",
+	"couldn't connect to server", "could not connect to server", "all connection attempts failed", "could not establish connection",
+}
+
+const hostPattern = `([\w.-]+|\[?[0-9a-fA-F]*:[0-9a-fA-F:]+\]?)`
+
+var (
+	hostAndPort = pattern(`host=['"]` + hostPattern + `['"], port=(\d+)` +
+		`|server at "` + hostPattern + `"(?: \([^)]*\))?, port (\d+)` +
+		`|(?:connect to|connect to host) ` + hostPattern + ` port (\d+)` +
+		`|(?:ECONNREFUSED|ENETUNREACH|connecting to|connect to host) ` + hostPattern + `:(\d+)` +
+		`|\(['"]` + hostPattern + `['"], *(\d+)[,)]`)
+	hostAlone = pattern(`(?:resolve host:?|resolve host address|resolve hostname|translate host name|EAI_AGAIN|ENOTFOUND|server on|` +
+		`UnknownHostException:|gethostbyname\() ?['"‘]?([\w.-]+)`)
+	anyURL = pattern(`[a-z][a-z0-9+]*://[^\s'"<>)]+`)
+)
+
+func connection(e Evidence, sb Sandbox) *Hint {
+	if sb.Network || !containsAny(e.Text, unreachable...) {
+		return nil
+	}
+	host, port := findTarget(e)
+	return Unreachable(host, port)
+}
+
+// Unreachable is the hint for a host that a cell could not reach. port may be empty.
+func Unreachable(host, port string) *Hint {
+	cause := "The sandbox has no network, so it cannot reach " + host + "."
+	if address, err := netip.ParseAddr(host); host == "localhost" || err == nil && (address.IsLoopback() || address.IsUnspecified()) {
+		if address.IsUnspecified() {
+			host = "localhost"
+		}
+		cause = "The sandbox has a loopback of its own, so it cannot reach a server that runs outside it."
+	}
+	if host == "" {
+		return &Hint{Cause: "The sandbox has no network. A grant such as `connect=HOST:PORT` opens one host."}
+	}
+	if port != "" && port != "80" && port != "443" {
+		host = net.JoinHostPort(host, port)
+	}
+	return cured(cause, grant.Connect, host)
+}
+
+// findTarget prefers what the library was given, then what it said, then what the failing line names.
+func findTarget(e Evidence) (host, port string) {
+	if e.Clues.Host != "" {
+		return e.Clues.Host, e.Clues.Port
+	}
+	written := strings.Join(append([]string{cmp.Or(e.Clues.Line, e.Code)}, e.Clues.Values...), "\n")
+	for _, text := range []string{e.Text, written} {
+		if match := hostAndPort().FindStringSubmatch(text); match != nil {
+			for at := 1; ; at += 2 {
+				if match[at] != "" {
+					return strings.Trim(match[at], "[]"), match[at+1]
+				}
+			}
+		}
+		host = cmp.Or(host, firstGroup(hostAlone().FindStringSubmatch(text)))
+		for _, found := range anyURL().FindAllString(text, 16) {
+			// A library's message may link to its manual, so a URL there counts only if the host is known.
+			if u, err := url.Parse(found); err == nil && (u.Hostname() == host && host != "" || host == "" && text == written) {
+				return u.Hostname(), u.Port()
+			}
+		}
+	}
+	return host, ""
+}
