@@ -33,6 +33,9 @@ type grants struct {
 	refusals []grant.Grant
 	timeout  time.Duration // zero unless it was granted
 	lateEnv  map[string]string
+	// special is the latest connection that was refused for its address, and specialAt when.
+	special   warmbox.Refusal
+	specialAt time.Time
 }
 
 // resolvedGrant is a grant that has been checked against this machine. It is what a person is shown,
@@ -187,6 +190,21 @@ func (g *grants) connectionRefused(refusal warmbox.Refusal) {
 	if lacking, err := grant.New(grant.Connect, refusal.Target()); err == nil {
 		g.refused(lacking)
 	}
+	if refusal.Reason == warmbox.ReasonSpecialAddress {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.special, g.specialAt = refusal, time.Now()
+	}
+}
+
+// specialSince returns the zero Refusal unless a connection was refused for its address since then.
+func (g *grants) specialSince(then time.Time) warmbox.Refusal {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.specialAt.Before(then) {
+		return warmbox.Refusal{}
+	}
+	return g.special
 }
 
 // advice returns a sentence that tells the sandbox's user how to get a grant.

@@ -52,7 +52,10 @@ func (sb *Sandbox) addHint(c *call) {
 		text += "\n" + c.lastOutput()
 	}
 	code := strings.Join(append([]string{c.cell.Code}, c.cell.Argv...), " ")
-	found, ok := hint.Find(hint.Evidence{Code: lastBytes(code, maxEvidence), Text: ansi.Strip(text), Clues: clues}, hint.Sandbox{
+	evidence := hint.Evidence{
+		Code: lastBytes(code, maxEvidence), Text: ansi.Strip(text), Clues: clues, Special: sb.grants.specialSince(c.started),
+	}
+	found, ok := hint.Find(evidence, hint.Sandbox{
 		Locate: sb.supply().Locate, Project: sb.widerProject, Allows: sb.grants.covers, Network: sb.cfg.Network,
 	})
 	if !ok {

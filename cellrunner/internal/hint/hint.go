@@ -22,6 +22,8 @@ type Evidence struct {
 	// Text is the error, and the end of any output that may hold a child process's complaint.
 	Text  string
 	Clues interp.Clues
+	// Special is set if the host refused a granted name for the address that it led to.
+	Special warmbox.Refusal
 }
 
 // Sandbox is what the rules need to know of the cell's sandbox.
@@ -43,7 +45,7 @@ type Hint struct {
 
 // Find returns the likeliest cause. It finds none for an ordinary error.
 func Find(e Evidence, sb Sandbox) (Hint, bool) {
-	for _, rule := range []func(Evidence, Sandbox) *Hint{connection, git, missingFile, emptyGlob, variable, missingPackage} {
+	for _, rule := range []func(Evidence, Sandbox) *Hint{specialAddress, connection, git, missingFile, emptyGlob, variable, missingPackage} {
 		if h := rule(e, sb); h != nil && (h.Cure.Kind == "" || !sb.Allows(h.Cure)) {
 			return *h, true
 		}

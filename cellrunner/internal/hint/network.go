@@ -31,17 +31,17 @@ var (
 	anyURL = pattern(`[a-z][a-z0-9+]*://[^\s'"<>)]+`)
 )
 
+func specialAddress(e Evidence, _ Sandbox) *Hint {
+	return cured(e.Special.Host+" leads to "+e.Special.Address+", a local or private address, which needs a grant of its own.",
+		grant.Connect, e.Special.Target())
+}
+
 func connection(e Evidence, sb Sandbox) *Hint {
 	if sb.Network || !containsAny(e.Text, unreachable...) {
 		return nil
 	}
 	host, port := findTarget(e)
-	return Unreachable(host, port)
-}
-
-// Unreachable is the hint for a host that a cell could not reach. port may be empty.
-func Unreachable(host, port string) *Hint {
-	cause := "The sandbox has no network, so it cannot reach " + host + "."
+	cause := "The sandbox may not connect to " + host + "."
 	if address, err := netip.ParseAddr(host); host == "localhost" || err == nil && (address.IsLoopback() || address.IsUnspecified()) {
 		if address.IsUnspecified() {
 			host = "localhost"
@@ -49,7 +49,7 @@ func Unreachable(host, port string) *Hint {
 		cause = "The sandbox has a loopback of its own, so it cannot reach a server that runs outside it."
 	}
 	if host == "" {
-		return &Hint{Cause: "The sandbox has no network. A grant such as `connect=HOST:PORT` opens one host."}
+		return &Hint{Cause: "The sandbox connects only to hosts that were allowed, each with a grant such as `connect=HOST:PORT`."}
 	}
 	if port != "" && port != "80" && port != "443" {
 		host = net.JoinHostPort(host, port)
