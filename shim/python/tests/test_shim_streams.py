@@ -74,3 +74,27 @@ for worker in workers: worker.start()
 for worker in workers: worker.join()
 """)
     assert answer.stdout == "aa"
+
+
+def test_a_signal_handler_prints_while_its_thread_waits_for_a_line(plain):
+    answer = plain.run("""
+import signal, sys, threading
+sys.modules["_kern_shim.core.streams"]._LINE_WAIT_S = 3600
+waiting, handled = threading.Event(), threading.Event()
+class Slow:
+    def __str__(self):
+        waiting.set()
+        handled.wait()
+        return "b"
+def handle(*_):
+    print("!")
+    handled.set()
+signal.signal(signal.SIGALRM, handle)
+threading.Thread(target=print, args=("a", Slow())).start()
+waiting.wait()
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+print("c")
+signal.setitimer(signal.ITIMER_REAL, 0)
+""")
+    assert answer.stdout.startswith("a !")
+    assert answer.stdout.replace("!", "").split() == ["a", "b", "c"]

@@ -38,14 +38,23 @@ class _LineLock:
         self.writer = 0  # the thread whose line is open
         self._lines = 0
         self._abandoned = False
+        self._waiting: set[int] = set()
 
     def acquire(self) -> None:
-        while self.writer != get_ident() and not self._abandoned:
-            lines = self._lines
-            if self._lock.acquire(timeout=_LINE_WAIT_S):
-                self.writer = get_ident()
-            elif lines == self._lines:
-                self._abandoned = True
+        thread = get_ident()
+        # A signal handler that prints must not wait inside a wait: the next signal would too.
+        if self.writer == thread or thread in self._waiting:
+            return
+        try:
+            self._waiting.add(thread)
+            while self.writer != thread and not self._abandoned:
+                lines = self._lines
+                if self._lock.acquire(timeout=_LINE_WAIT_S):
+                    self.writer = thread
+                elif lines == self._lines:
+                    self._abandoned = True
+        finally:
+            self._waiting.discard(thread)
 
     def release(self) -> None:
         if self.writer == get_ident() or self._abandoned:
