@@ -120,6 +120,8 @@ type Config struct {
 	// stderr of each kernel's first counted cell, and of the sandbox's first run.
 	OnWarning func(string) `json:"-"`
 
+	// Found, if set, is the interpreter of Language, so that Open does not look for one.
+	Found *warmbox.Interpreter `json:"-"`
 	// Setup is a shell command that runs once, in its own box, with the network on. pip and npm
 	// install into the workspace's .deps folder. It is skipped when nothing has changed.
 	Setup string

@@ -106,6 +106,9 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 		Policy: policy, Workspace: sb.workspace, Shared: sb.scratch == nil,
 		Language: language.Named(cfg.Language), Spares: cfg.Prewarm, Program: program,
 		Find: func(ctx context.Context, l *language.Language) (*warmbox.Interpreter, error) {
+			if cfg.Found != nil && l == language.Named(cfg.Language) {
+				return cfg.Found, nil
+			}
 			return findInterpreter(ctx, Language(l.Name), program(l), policy)
 		},
 		Shell: string(cfg.Shell), MaxOutput: cfg.MaxOutput, Setup: cfg.Setup,

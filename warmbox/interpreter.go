@@ -10,6 +10,8 @@ import (
 type Interpreter struct {
 	Path    string // as the box runs it
 	Version string // such as "3.11.7"
+	// Unvetted says that a cell may have made the environment, so it must not run in a set-up box.
+	Unvetted bool
 
 	found   interpreter.Interpreter
 	warning string // for the user, if its environment could not be activated
@@ -30,6 +32,21 @@ func (p Policy) FindPython(ctx context.Context, path string) (*Interpreter, erro
 		python.activate(ctx)
 	}
 	return python, err
+}
+
+// FindSuggestedPython is FindPython for a path that a file suggests, and the user did not give. It
+// cannot widen a box: what the environment's editable installs lead to is left out, and returned.
+//
+// unvetted, if set, is the folder that holds the environment, where a cell may have made it. Its base
+// interpreter must then be the system's, a version manager's, or the one on PATH.
+func (p Policy) FindSuggestedPython(ctx context.Context, path, unvetted string) (found *Interpreter, leftOut []string, err error) {
+	found, err = exported(interpreter.SuggestedPython(ctx, interpreter.Suggestion{Path: path, Unvetted: unvetted}, p.Workspace, p.WillWrite))
+	if err != nil {
+		return nil, nil, err
+	}
+	found.activate(ctx)
+	found.Unvetted = unvetted != ""
+	return found, found.found.Unseen, nil
 }
 
 // FindNode finds Node at path, or on PATH if path is empty, as FindPython does for Python.

@@ -121,6 +121,12 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	if l.policy.Image != "" {
 		c.Interpreters = nil
 	}
+	for _, i := range c.Interpreters {
+		if c.Setup && i != nil && i.Unvetted {
+			return nil, access.Refusef("a cell may have made the environment of %s, so it does not get the network. "+
+				"If it is yours, name it with --python", i.Path)
+		}
+	}
 	l.mu.Lock()
 	if l.closed.Err() != nil {
 		l.mu.Unlock()

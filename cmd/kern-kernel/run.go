@@ -95,6 +95,7 @@ func (r *runCommand) run(ctx context.Context) error {
 	if notice != "" {
 		r.console.Warn(notice)
 	}
+	r.files.ChooseInterpreter(ctx, nb, &cfg)
 	targets, err := r.files.Targets(cfg)
 	if err != nil {
 		return r.refuse(err)

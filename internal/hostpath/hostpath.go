@@ -4,6 +4,7 @@ package hostpath
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -21,4 +22,39 @@ func Absolute(path string) string {
 		return abs
 	}
 	return path
+}
+
+// PassesThrough reports whether the way to path leads into one of dirs, by its name or through a link
+// on it. Whoever can write that folder can then choose which file the path names.
+func PassesThrough(path string, dirs ...string) bool {
+	const maxLinks = 40
+	pending := []string{Absolute(path)}
+	for links := 0; len(pending) > 0; pending = pending[1:] {
+		for at := pending[0]; at != filepath.Dir(at); at = filepath.Dir(at) {
+			if slices.ContainsFunc(dirs, func(dir string) bool { return SameFile(at, dir) }) {
+				return true
+			}
+			target, err := os.Readlink(at)
+			if err != nil {
+				continue
+			}
+			if !filepath.IsAbs(target) {
+				parent, _ := filepath.EvalSymlinks(filepath.Dir(at)) // it holds the link that was just read
+				target = filepath.Join(parent, target)
+			}
+			links++
+			if links > maxLinks {
+				return true
+			}
+			pending = append(pending, filepath.Join(target, strings.TrimPrefix(pending[0], at)))
+		}
+	}
+	return false
+}
+
+// SameFile reports whether two paths lead to one existing file.
+func SameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }

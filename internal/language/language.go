@@ -30,6 +30,11 @@ type Language struct {
 	Program string
 	// CarriesKern says that kern's package installs it beside this language's interpreter.
 	CarriesKern bool
+	// Environments are the usual names of a project's own virtual environment.
+	Environments []string
+	// Installers are the commands that install its packages. A script in shim/commands stands in for
+	// each. The first is always offered, and the others where the user has them.
+	Installers []string
 	// Shim says how a box keeps the interpreter warm. If it is nil, Script is set instead, and each
 	// cell runs in a fresh box.
 	Shim   *Shim

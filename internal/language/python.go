@@ -23,6 +23,8 @@ var Python = &Language{
 	Probe:        "print(6 * 7)",
 	Program:      "python3",
 	CarriesKern:  true,
+	Environments: []string{".venv", "venv"},
+	Installers:   []string{"pip", "uv"},
 	Syntax: &Syntax{
 		Extensions: []string{".py", ".pyw", ".ipy"}, CodingLine: true, Magics: true,
 		Comment: "#", LongQuotes: []string{`"""`, "'''"},

@@ -34,7 +34,8 @@ type Interpreter struct {
 	Links    []reaper.Link // the links that lead to them
 	Prefixes []string      // those of Paths that the host runs, which no box may write
 	Env      []string      // NAME=value
-	HostDir  string        // the folder of Path on the host
+	HostDir  string        // the folder of Path on the host, if programs there can be trusted
+	Unseen   []string      // the editable installs that were left out of Paths; see SuggestedPython
 
 	Activation  *Activation // nil unless it is a conda environment with scripts
 	ProgramDirs []string    // what those scripts add to PATH
@@ -61,6 +62,8 @@ type finder struct {
 	workspace string
 	writable  []string // the workspace, and the other folders that count as part of it here
 	sensitive func() access.Places
+	// suggested is set if a file chose the interpreter, and not the user.
+	suggested *Suggestion
 }
 
 func newFinder(l language, workspace string, writable []string) *finder {

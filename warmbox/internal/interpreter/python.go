@@ -25,12 +25,19 @@ print(open("/proc/self/maps").read())`
 // and editable installs. It never runs or imports what is in workspace, which may be empty.
 // Once a program has been probed, finding it again starts no process.
 func FindPython(ctx context.Context, path, workspace string, writable ...string) (*Interpreter, error) {
-	f := newFinder(language{
+	return newPythonFinder(workspace, writable).findPython(ctx, path)
+}
+
+func newPythonFinder(workspace string, writable []string) *finder {
+	return newFinder(language{
 		title: "Python", flag: "--python", commands: []string{"python3", "python"},
 		realNames: []string{"python", "pypy", "platform-python"},
 		whereArgs: []string{"-I", "-S", "-c", "import sys; print(sys.executable)"},
 		readShim:  readPyenvShim,
 	}, workspace, writable)
+}
+
+func (f *finder) findPython(ctx context.Context, path string) (*Interpreter, error) {
 	program, err := f.locate(ctx, path)
 	if err != nil {
 		return nil, err
@@ -42,6 +49,9 @@ func FindPython(ctx context.Context, path, workspace string, writable ...string)
 		if err != nil {
 			return nil, err
 		}
+	}
+	if err := f.suggested.checkBase(base); err != nil {
+		return nil, err
 	}
 	prefix, stdlib, err := f.addInstallation(ctx, base)
 	if err != nil {
@@ -71,6 +81,10 @@ func (f *finder) addEditables(sites []string) {
 		// A cell may have made an environment in the workspace, and named any folder in it.
 		doubtful := f.isWritable(hostfs.RealPath(site))
 		for _, path := range editablePaths(site) {
+			if f.suggested != nil {
+				f.leaveOut(path)
+				continue
+			}
 			if doubtful && !f.isWritable(hostfs.RealPath(path)) && !isPythonSource(hostfs.RealPath(path)) || f.show(path) == "" {
 				continue
 			}
@@ -104,6 +118,9 @@ func isPythonSource(path string) bool {
 // addVenv returns the real interpreter that the environment was made from.
 func (f *finder) addVenv(venv, config, program string) (string, error) {
 	if resolved, links, err := hostfs.Trace(venv); err == nil {
+		if err := f.suggested.checkVenv(resolved); err != nil {
+			return "", err
+		}
 		// The user named it, so a link from the workspace to an environment elsewhere is followed.
 		f.Links = append(f.Links, links...)
 		f.showPrefix(resolved, resolved+"/bin", resolved+"/lib", resolved+"/lib64", resolved+"/pyvenv.cfg")
