@@ -92,7 +92,7 @@ func removeIfUnused(dir string) {
 	_ = os.RemoveAll(aside)
 }
 
-// mayBeMounted reports whether any process has a mount from inside a folder of this name.
+// mayBeMounted reports whether any process has a mount of a folder of this name, or from inside one.
 // When it cannot tell, the answer is yes.
 func mayBeMounted(name string) bool {
 	tables, _ := filepath.Glob("/proc/[0-9]*/mountinfo") // the pattern is valid
@@ -102,7 +102,7 @@ func mayBeMounted(name string) bool {
 		if err != nil && !ended && isOurs(filepath.Dir(table)) {
 			return true
 		}
-		if bytes.Contains(mounts, []byte("/"+name+"/")) {
+		if bytes.Contains(mounts, []byte("/"+name+"/")) || bytes.Contains(mounts, []byte("/"+name+" ")) {
 			return true
 		}
 	}

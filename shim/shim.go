@@ -19,7 +19,7 @@ import (
 
 // The patterns name each level, to leave out tests and bytecode.
 //
-//go:embed python/_kern_shim/*.py python/_kern_shim/*/*.py
+//go:embed python/_kern_install.py python/_kern_shim/*.py python/_kern_shim/*/*.py commands/*/*
 //go:embed node/*.js node/*.mjs node/flags.txt node/acorn/acorn.js node/acorn/LICENSE
 var sources embed.FS
 
@@ -34,8 +34,9 @@ var digest = sync.OnceValue(func() []byte {
 	return sum.Sum(nil)
 })
 
-// Unpack returns a folder that holds this build's shims as python/ and node/, writing it if it is
-// missing. Each variant gets a copy of its own, so that what one box compiles there reaches no other.
+// Unpack returns a folder that holds this build's shims as python/ and node/, and in commands/ the
+// scripts that stand in for installers. It writes the folder if that is missing.
+// Each variant gets a copy of its own, so that what one box compiles there reaches no other.
 // No process prunes the folder while this one lives.
 func Unpack(variant string) (string, error) {
 	cache, err := hostdirs.Cache()
@@ -87,6 +88,12 @@ func write(dir string) (*os.File, error) {
 	defer writing.Close()
 	if err := os.CopyFS(temporary, sources); err != nil {
 		return nil, err
+	}
+	commands, _ := fs.Glob(sources, "commands/*/*") // the pattern is valid
+	for _, name := range commands {
+		if err := os.Chmod(filepath.Join(temporary, name), 0o755); err != nil {
+			return nil, err
+		}
 	}
 	if err := os.Rename(temporary, dir); err != nil && !errors.Is(err, fs.ErrExist) { // or another process was first
 		return nil, err

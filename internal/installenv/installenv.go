@@ -1,5 +1,5 @@
 // Package installenv collects the user's index, proxy and certificate settings for pip, uv and npm,
-// so that a set-up box installs from where the user's own shell would. Nothing else of the host's
+// so that a box installs from where the user's own shell would. Nothing else of the host's
 // environment is passed on.
 package installenv
 
@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 )
 
 // Settings are for one box.
@@ -27,7 +29,7 @@ const (
 	// pathVariables may name local files.
 	pathVariables = "PIP_CERT PIP_CLIENT_CERT PIP_FIND_LINKS PIP_CONSTRAINT PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_FIND_LINKS " +
 		"SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS " +
-		"NPM_CONFIG_CAFILE NPM_CONFIG_USERCONFIG"
+		"NPM_CONFIG_CAFILE NPM_CONFIG_USERCONFIG UV_CONFIG_FILE"
 	plainVariables = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY " +
 		"PIP_NO_INDEX PIP_TRUSTED_HOST PIP_PROXY PIP_TIMEOUT PIP_DEFAULT_TIMEOUT PIP_RETRIES PIP_ONLY_BINARY " +
 		"UV_INDEX UV_INDEX_URL UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_NATIVE_TLS UV_INSECURE_HOST " +
@@ -38,9 +40,19 @@ func listed(list, name string) bool {
 	return slices.Contains(strings.Fields(list), strings.ToUpper(name))
 }
 
-// Read returns the settings in this process's environment and in pip's and npm's files. The files that
-// they name are placed under dir in the box.
+// Read returns the settings in this process's environment and in pip's, uv's and npm's files, with their
+// credentials. The files that they name are placed under dir in the box.
 func Read(dir string) Settings {
+	values := userValues()
+	s := place(values, dir)
+	if values["UV_CONFIG_FILE"] == "" {
+		s.Env = append(s.Env, "UV_NO_CONFIG=1") // or uv would obey a file that a cell left in the workspace
+	}
+	return s
+}
+
+// userValues returns the listed settings that have a value, by the names of their variables.
+func userValues() map[string]string {
 	home, _ := os.UserHomeDir() // without one, the user's files are simply not found
 	values := map[string]string{}
 	for _, file := range pipFiles(home) {
@@ -50,8 +62,13 @@ func Read(dir string) Settings {
 	}
 	npmrc := cmp.Or(os.Getenv("NPM_CONFIG_USERCONFIG"), os.Getenv("npm_config_userconfig"), filepath.Join(home, ".npmrc"))
 	if _, err := os.Stat(npmrc); err == nil {
-		values["NPM_CONFIG_USERCONFIG"] = npmrc
-		values["NPM_CONFIG_CAFILE"] = readINI(npmrc, "")["cafile"]
+		keys := readINI(npmrc, "")
+		values["NPM_CONFIG_USERCONFIG"], values["NPM_CONFIG_CAFILE"] = npmrc, keys["cafile"]
+	}
+	for _, file := range []string{"/etc/uv/uv.toml", filepath.Join(configHome(home), "uv", "uv.toml")} {
+		if _, err := os.Stat(file); err == nil {
+			values["UV_CONFIG_FILE"] = file
+		}
 	}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
@@ -60,41 +77,73 @@ func Read(dir string) Settings {
 		}
 		values[name] = value
 	}
+	maps.DeleteFunc(values, func(name, value string) bool {
+		return value == "" || !listed(pathVariables, name) && !listed(plainVariables, name)
+	})
+	shareIndex(values)
+	return values
+}
 
+// shareIndex gives pip and uv the same index where the user has named it for only one of them.
+func shareIndex(values map[string]string) {
+	ofPip, ofUV := values["PIP_INDEX_URL"], cmp.Or(values["UV_DEFAULT_INDEX"], values["UV_INDEX_URL"])
+	switch {
+	case ofPip == "" && strings.HasPrefix(ofUV, "http"):
+		values["PIP_INDEX_URL"] = ofUV
+	case ofUV == "" && values["UV_CONFIG_FILE"] == "" && strings.HasPrefix(ofPip, "http"):
+		values["UV_DEFAULT_INDEX"] = ofPip
+	}
+}
+
+// place turns values into variables and mounts.
+func place(values map[string]string, dir string) Settings {
 	s := Settings{Files: map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		switch value := values[name]; {
-		case value == "":
-		case listed(pathVariables, name):
-			s.Env = append(s.Env, name+"="+s.carry(value, home, dir))
-		case listed(plainVariables, name):
-			s.Env = append(s.Env, name+"="+value)
+		value := values[name]
+		if listed(pathVariables, name) {
+			value = s.carry(value, dir)
 		}
+		s.Env = append(s.Env, name+"="+value)
 	}
 	return s
 }
 
-// carry mounts the local paths in a value, which is one path or a list, and returns it as the box needs it.
-func (s Settings) carry(value, home, dir string) string {
-	items := []string{value}
-	if _, err := os.Stat(value); err != nil {
-		items = strings.Fields(value)
+// items splits a value, which is one path or a list.
+func items(value string) []string {
+	if _, err := os.Stat(value); err == nil {
+		return []string{value}
 	}
-	for i, item := range items {
-		source, isURL := strings.CutPrefix(item, "file://")
-		if rest, ok := strings.CutPrefix(source, "~/"); ok {
-			source = filepath.Join(home, rest)
-		}
-		if _, err := os.Stat(source); err != nil || !filepath.IsAbs(source) {
+	return strings.Fields(value)
+}
+
+// localPath returns the host's file or folder that an item names, or "".
+func localPath(item string) string {
+	source := hostpath.ExpandHome(strings.TrimPrefix(item, "file://"))
+	if _, err := os.Stat(source); err != nil || !filepath.IsAbs(source) {
+		return ""
+	}
+	return source
+}
+
+// carry mounts the local paths in a value, and returns it as the box needs it.
+func (s Settings) carry(value, dir string) string {
+	all := items(value)
+	for i, item := range all {
+		source := localPath(item)
+		if source == "" {
 			continue
 		}
 		target := path.Join(dir, strconv.Itoa(len(s.Files)), filepath.Base(source))
-		s.Files[target], items[i] = source, target
-		if isURL {
-			items[i] = "file://" + target
+		s.Files[target], all[i] = source, target
+		if strings.HasPrefix(item, "file://") {
+			all[i] = "file://" + target
 		}
 	}
-	return strings.Join(items, " ")
+	return strings.Join(all, " ")
+}
+
+func configHome(home string) string {
+	return cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
 }
 
 // pipFiles returns pip's configuration files, the one that wins last. An environment's own file is
@@ -108,8 +157,7 @@ func pipFiles(home string) []string {
 	if _, err := os.Stat(chosen); err == nil {
 		return append(files, chosen)
 	}
-	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-	return append(files, filepath.Join(home, ".pip", "pip.conf"), filepath.Join(config, "pip", "pip.conf"))
+	return append(files, filepath.Join(home, ".pip", "pip.conf"), filepath.Join(configHome(home), "pip", "pip.conf"))
 }
 
 func readINI(file string, sections ...string) map[string]string {

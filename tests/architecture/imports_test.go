@@ -40,11 +40,11 @@ var layers = [][]string{
 	// From here down, nothing knows of a box.
 	{"internal/channels", "internal/notebook/params", "internal/notebook/report"},
 	{"kernelproto", "kernelspec", "internal/notebook"},
-	{"internal/language", "internal/grant"},
+	{"internal/language", "internal/grant", "internal/installenv"},
 	{"shim", "internal/testenv", "internal/wiretest"},
 	{
 		"bench/internal/lean", "internal/atomicfile", "internal/hostdirs", "internal/hostpath", "internal/htmltree",
-		"internal/installenv", "internal/jsonio", "internal/lines", "internal/markdown", "internal/metrics",
+		"internal/jsonio", "internal/lines", "internal/markdown", "internal/metrics",
 		"internal/outfile", "internal/pyjson", "internal/ratelog", "internal/shimlink", "internal/signals",
 		"internal/spares", "internal/stall", "internal/term/ansi", "internal/term/lineedit", "internal/textfile",
 		"internal/units", "internal/usage",

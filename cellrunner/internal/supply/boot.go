@@ -98,12 +98,12 @@ func (s *Supply) start(ctx context.Context, l *language.Language) (interp.Interp
 	if err != nil {
 		return nil, err
 	}
-	limits, policy := box.Limits(), &s.opts.Policy
+	limits := box.Limits()
 	s.limits.Store(&limits)
 	opts := s.interpOptions()
 	if l.Warm() {
 		opts.Shim = &interp.Settings{
-			Shell: s.opts.Shell, Network: policy.Network || len(policy.EgressAllow) > 0,
+			Shell: s.opts.Shell, Network: s.hasNetwork(),
 			Deps: depsPath, Memory: limits.Memory, MaxOutput: s.opts.MaxOutput,
 		}
 	} else {

@@ -18,43 +18,45 @@ import (
 
 const (
 	depsPath = warmbox.WorkspacePath + "/" + warmbox.DepsDir
-	// shimPath is where a box sees the shims.
-	shimPath = "/.kern-kernel"
+	// shimPath is where a box sees the shims, and settingsPath the files of the user's index settings.
+	shimPath     = "/.kern-kernel/shim"
+	settingsPath = "/.kern-kernel/index"
 
 	compileTimeout = 5 * time.Second
 )
 
-// pipEnv makes pip install into .deps, since the interpreter's own folders are read-only.
-func pipEnv() []string {
-	return []string{"PIP_TARGET=" + depsPath, "PIP_ROOT_USER_ACTION=ignore", "PIP_DISABLE_PIP_VERSION_CHECK=1"}
-}
-
-// depsPrograms returns where the set-up's packages put their commands.
-func depsPrograms() []string { return []string{depsPath + "/bin", depsPath + "/node_modules/.bin"} }
-
 // command returns what a box runs to take one cell, or many, in a language.
 func (s *Supply) command(l *language.Language) (warmbox.Command, error) {
 	if !l.Warm() {
-		command := s.programCommand(append([]string{l.Program}, l.Script.Args...)...)
+		command, err := s.programCommand(append([]string{l.Program}, l.Script.Args...)...)
 		command.NoControl, command.NullStdin = false, true
-		return command, nil
+		return command, err
 	}
 	command, err := s.interpreterCommand(l)
 	if err != nil {
 		return command, err
 	}
-	dir, err := shim.Unpack(s.opts.Policy.Image)
+	dir, err := s.unpackShims()
 	if err != nil {
-		return command, fmt.Errorf("writing the shim to the cache: %w", err)
+		return command, err
 	}
 	mount := warmbox.Mount{Source: filepath.Join(dir, l.Name), Target: path.Join(shimPath, l.Name), ReadOnly: true}
 	if l.Shim.CompileArgs != nil {
 		s.compileShim.Do(func() { s.cacheBytecode(l, command, mount) })
 	}
 	command.Argv = append(command.Argv, l.Shim.Args(mount.Target, s.launcher.Memory())...)
-	command.Env, command.Path, command.Mounts = pipEnv(), depsPrograms(), []warmbox.Mount{mount}
 	command.NullStdin = l.Shim.NullStdin
+	s.addInstallers(&command, dir, l)
+	s.addCellPackages(&command)
 	return command, nil
+}
+
+func (s *Supply) unpackShims() (string, error) {
+	dir, err := shim.Unpack(s.opts.Policy.Image)
+	if err != nil {
+		return "", fmt.Errorf("writing the shim to the cache: %w", err)
+	}
+	return dir, nil
 }
 
 // interpreterCommand returns a command that holds only a warm language's interpreter.
@@ -71,20 +73,25 @@ func (s *Supply) interpreterCommand(l *language.Language) (warmbox.Command, erro
 
 // programCommand returns a command with no shim, which finds whichever interpreters the host has, and
 // what the set-up installed for them.
-func (s *Supply) programCommand(argv ...string) warmbox.Command {
-	command := warmbox.Command{
-		Argv: argv, NoControl: true, Path: depsPrograms(),
-		Env: append(pipEnv(), "PYTHONPATH="+depsPath, "PYTHONUNBUFFERED=1", "NODE_PATH="+depsPath+"/node_modules"),
-	}
-	for _, l := range language.All() {
-		if !l.Warm() {
-			continue
-		}
+func (s *Supply) programCommand(argv ...string) (warmbox.Command, error) {
+	command, err := s.commandWithInterpreters(argv)
+	command.Env = append(command.Env, "PYTHONPATH="+childSite+":"+depsPath, "NODE_PATH="+depsPath+"/node_modules")
+	s.addCellPackages(&command)
+	return command, err
+}
+
+// commandWithInterpreters returns a command with the host's interpreters and their installers.
+func (s *Supply) commandWithInterpreters(argv []string) (warmbox.Command, error) {
+	command := warmbox.Command{Argv: argv, NoControl: true, Env: []string{"PYTHONUNBUFFERED=1"}}
+	var present []*language.Language
+	for _, l := range language.AllWarm() {
 		if found, err := s.interpreterCommand(l); err == nil {
-			command.Interpreters = append(command.Interpreters, found.Interpreters...)
+			command.Interpreters, present = append(command.Interpreters, found.Interpreters...), append(present, l)
 		}
 	}
-	return command
+	dir, err := s.unpackShims()
+	s.addInstallers(&command, dir, present...)
+	return command, err
 }
 
 // cacheBytecode compiles a shim, once for each interpreter: cells see it read-only, so it would be

@@ -11,19 +11,14 @@ import (
 	"path"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
-	"github.com/kern-kernel/kern-kernel/internal/installenv"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 const (
-	setupTimeout = 30 * time.Minute
-	// setupMemory is the least that the set-up gets: an installer needs more than the code it serves.
-	setupMemory = 2 << 30
 	maxSetupLog = 4 << 20
 
 	// stampFile records the set-up that filled .deps. It travels with the folder, so deleting .deps
@@ -127,52 +122,24 @@ func (s *Supply) runSetup(run *setup) error {
 		}
 		defer unlock()
 	}
-	if stamp, err := workspace.ReadFile(stampFile); err == nil && string(stamp) == s.setupStamp() {
+	if stamp, err := workspace.ReadFile(stampFile); err == nil && s.isCurrent(string(stamp)) {
 		return nil
 	}
 	if err := s.prepareDeps(); err != nil {
 		return fmt.Errorf("the --setup command cannot install into the workspace (%w); delete its %s folder", err, warmbox.DepsDir)
 	}
 
-	policy := s.opts.Policy
-	policy.Memory = max(s.launcher.Memory(), setupMemory)
-	policy.Pids = max(policy.Pids, 512)
-	launcher, err := s.newLauncher(policy)
-	if err != nil {
-		return err
-	}
-	defer launcher.Close()
-	for _, grant := range s.launcher.Paths() {
-		if err := launcher.AllowPath(s.life, grant); err != nil {
-			return err
-		}
-	}
-
 	run.write("[kern-kernel: running the set-up, with the network on]\n")
 	before, _ := run.read()
-	program, err := s.startProgram(s.life, launcher, s.setupCommand(), run)
+	end, err := s.runInSetupBox(s.life, []string{"sh", "-c", setupScript, "setup", s.opts.Setup}, run)
 	if err != nil {
 		return err
 	}
-	program.Do(context.Background(), &interp.Request{Message: &interp.Code{}, Sink: run, Timeout: setupTimeout})
-	if end := program.Wait(); end.Cause != interp.Exited || end.ExitCode != 0 {
+	if end.Cause != interp.Exited || end.ExitCode != 0 {
 		log, _ := run.read()
 		return setupFailure(end, log[len(before):])
 	}
 	return workspace.WriteFile(stampFile, []byte(s.setupStamp()))
-}
-
-// setupCommand has the network, so nothing that a cell left in the workspace or .deps may be run or imported.
-func (s *Supply) setupCommand() warmbox.Command {
-	command := s.programCommand("sh", "-c", setupScript, "setup", s.opts.Setup)
-	settings := installenv.Read(path.Join(shimPath, "setup"))
-	command.Setup, command.Path = true, nil
-	command.Env = append(append(pipEnv(), "PIP_UPGRADE=1", "PYTHONSAFEPATH=1", "PYTHONUNBUFFERED=1",
-		"NPM_CONFIG_UPDATE_NOTIFIER=false", "NPM_CONFIG_FUND=false"), settings.Env...)
-	for target, source := range settings.Files {
-		command.Mounts = append(command.Mounts, warmbox.Mount{Source: source, Target: target, ReadOnly: true})
-	}
-	return command
 }
 
 // prepareDeps makes .deps from outside the box, since an image may have no tools for that.
@@ -202,9 +169,26 @@ func setupFailure(end interp.Ending, log string) error {
 	return fmt.Errorf("the --setup command failed, so no cell can run until it is fixed. %s%s", cause, tail)
 }
 
-// setupStamp sums all that the set-up's outcome depends on here: the command, the interpreters, and
-// the workspace files that the command names or that npm reads unasked.
+// setupStamp is the content of stampFile, in version 2. It adds the environments to the sum, since
+// .deps holds only what they lack.
 func (s *Supply) setupStamp() string {
+	var folders []string
+	for _, l := range language.AllWarm() {
+		program, _ := s.interpreterOf(l)
+		folders = append(folders, strings.TrimPrefix(path.Dir(program), s.opts.Policy.Workspace))
+	}
+	return fmt.Sprintf("2 %x %s", sha256.Sum256(fmt.Appendf(nil, "%q", folders)), s.setupSum())
+}
+
+// isCurrent reports whether a stamp is that of this set-up. Version 1 is the bare sum.
+func (s *Supply) isCurrent(stamp string) bool {
+	current := s.setupStamp()
+	return stamp == current || stamp == current[strings.LastIndexByte(current, ' ')+1:]
+}
+
+// setupSum sums the command, the interpreters' versions, and the workspace files that the command
+// names or that npm reads unasked.
+func (s *Supply) setupSum() string {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %q", s.opts.Setup, s.opts.Policy.Image)
 	for _, l := range language.All() {

@@ -155,7 +155,10 @@ func (s *Supply) Take(l *language.Language) *Boot {
 // StartProgram starts a box for a command that has no shim. The set-up must be done.
 func (s *Supply) StartProgram(argv []string, sink interp.Sink) *Boot {
 	return s.begin(func(ctx context.Context) (interp.Interpreter, error) {
-		command := s.programCommand(argv...)
+		command, err := s.programCommand(argv...)
+		if err != nil {
+			return nil, err
+		}
 		command.Env = append(command.Env, s.addedEnv()...)
 		return s.startProgram(ctx, s.launcher, command, sink)
 	})

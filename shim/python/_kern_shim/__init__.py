@@ -4,6 +4,7 @@
     compat/     patches to other libraries; imports core
     plain/      the shell that needs only the standard library; imports core and compat
     ipython/    the shell that is IPython's; imports core and compat
+    installer/  stands in for pip and uv, as a program of its own; imports core
     childsite/  runs in child interpreters; imports none of these
 
 Only this module knows them all. What it imports is on the path to the first result, and so loads
@@ -50,6 +51,10 @@ def _start_shell(hooks: ImportHooks, interpreter: Interpreter) -> Shell:
                     f"({error}). Install it there, add --setup 'pip install ipython', "
                     "or use --shell plain.\n"
                 )
+                from _kern_shim.core import importnotes
+
+                for note in importnotes.explain(error, interpreter.settings.get("deps", "")):
+                    interpreter.output.stderr.write(note + "\n")
                 _exit(1)
         else:
             return IPythonShell(hooks, interpreter)

@@ -15,6 +15,7 @@ MAY_IMPORT = {
     "compat": {"core", "compat"},
     "plain": {"core", "compat", "plain"},
     "ipython": {"core", "compat", "ipython"},
+    "installer": {"core", "installer"},
     "childsite": set(),
 }
 TREES = {

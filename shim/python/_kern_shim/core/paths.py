@@ -31,6 +31,8 @@ def add_deps(deps: str, seen: set[str]) -> None:
     """Put the folder that pip fills on the paths of this interpreter and of its children."""
     sys.path.insert(_after_stdlib(), deps)
     _add_for_children(deps)
+    _add_for_children(FOLDER + "childsite")
+    os.environ.update(KERN_KERNEL_DEPS=deps, _KERN_PYTHON=sys.executable)
     # Python remembers for good that a folder was missing, unless the folder already has a finder.
     machinery = sys.modules["_frozen_importlib_external"]
     sys.path_importer_cache[deps] = machinery.FileFinder(
@@ -57,8 +59,6 @@ def read_pth_files(deps: str, seen: set[str]) -> None:
         added, sys.path[known:] = sys.path[known:], []
         place = sys.path.index(deps) + 1
         sys.path[place:place] = added
-    os.environ["KERN_KERNEL_DEPS"] = deps
-    _add_for_children(FOLDER + "childsite")
 
 
 def add_working_folder() -> None:

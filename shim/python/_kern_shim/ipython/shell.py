@@ -145,7 +145,10 @@ class ZMQInteractiveShell(InteractiveShell):
         )
 
     def _showtraceback(self, etype: Any, evalue: Any, stb: Any) -> None:
+        from _kern_shim.core import importnotes
+
         lines = [stb] if isinstance(stb, str) else [str(line) for line in stb]
+        lines += importnotes.explain(evalue, self.interpreter.settings.get("deps", ""))
         self.shown_error = {
             "ename": etype.__name__,
             "evalue": message_of(evalue),

@@ -167,9 +167,12 @@ class PlainShell:
         return statements, expression
 
     def report(self, error: BaseException) -> Fields:
+        from _kern_shim.core import importnotes
         from _kern_shim.plain.errors import describe
 
         described = describe(error, self._sources)
+        deps = self.interpreter.settings.get("deps", "")
+        described["traceback"] += importnotes.explain(error, deps)
         vars(sys).update(
             last_type=type(error),
             last_value=error,

@@ -17,18 +17,13 @@ while not os.path.exists("go"): time.sleep(0.01)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_mounted_copy_stays_though_nobody_has_locked_it(user, engine):
-    """As the first release leaves its copy: moved to a folder of its own, this one has no lock."""
+def test_a_mounted_copy_stays_though_nobody_has_locked_it(user, old, engine):
     flags = ("exec", "--engine", engine, "--workspace", ".", "-c")
-    user.kern_kernel(*flags, "pass")
-    running = user.popen(user.binary, *flags, WAITS, stdout=subprocess.PIPE)
+    user.run(old, *flags, "pass")
+    running = user.popen(old, *flags, WAITS, stdout=subprocess.PIPE)
     assert running.stdout.readline() == "up\n"
-    (locked,) = (user.home / ".cache/kern-kernel").glob("shim-*")
-    mounted, unused = locked.with_name("shim-mounted"), locked.with_name("shim-unused")
-    shutil.copytree(locked, unused)
-    mounted.mkdir()
-    (locked / "python").rename(mounted / "python")
-    shutil.rmtree(locked)
+    (mounted,) = (user.home / ".cache/kern-kernel").glob("shim-*")
+    unused = shutil.copytree(mounted, mounted.with_name("shim-unused"))
     for folder in (mounted, unused):
         os.utime(folder, (0, 0))
 

@@ -1,0 +1,97 @@
+package supply
+
+import (
+	"debug/elf"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
+	"github.com/kern-kernel/kern-kernel/internal/installenv"
+	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+const (
+	// childSite holds the module that each Python in a box runs first. It hands pip over to the installer.
+	childSite = shimPath + "/python/_kern_shim/childsite"
+	// toolsPath is where the set-up box sees the user's uv.
+	toolsPath = "/.kern-kernel/tools"
+)
+
+// addInstallers mounts the shims from dir, and puts first on PATH the commands that stand in for the
+// installers of those languages. They install into .deps, since an interpreter's folders are read-only.
+func (s *Supply) addInstallers(command *warmbox.Command, dir string, languages ...*language.Language) {
+	command.Mounts = append(command.Mounts, warmbox.Mount{Source: dir, Target: shimPath, ReadOnly: true})
+	command.Env = append(command.Env, "KERN_KERNEL_DEPS="+depsPath, "PIP_ROOT_USER_ACTION=ignore", "PIP_DISABLE_PIP_VERSION_CHECK=1")
+	for _, l := range languages {
+		program, _ := s.interpreterOf(l)
+		command.Env = append(command.Env, "_KERN_"+strings.ToUpper(l.Name)+"="+program)
+		for i, name := range l.Installers {
+			if i == 0 || findProgram(name) != "" || findProgram(filepath.Join(filepath.Dir(program), name)) != "" {
+				command.Path = append(command.Path, path.Join(shimPath, "commands", name))
+			}
+		}
+	}
+}
+
+// findProgram returns the path of a program of the host's, or "".
+func findProgram(name string) string {
+	if program, err := exec.LookPath(name); err == nil {
+		return program
+	}
+	return ""
+}
+
+// addCellPackages gives a box that runs cells the commands in .deps. If it has a network, it also gets
+// the user's index and certificates, but no credentials.
+func (s *Supply) addCellPackages(command *warmbox.Command) {
+	command.Path = append(command.Path, depsPath+"/bin", depsPath+"/node_modules/.bin")
+	if s.hasNetwork() {
+		settings, _ := installenv.ReadPublic(settingsPath, s.writable())
+		addSettings(command, settings)
+	}
+}
+
+func addSettings(command *warmbox.Command, settings installenv.Settings) {
+	command.Env = append(command.Env, settings.Env...)
+	for target, source := range settings.Files {
+		command.Mounts = append(command.Mounts, warmbox.Mount{Source: source, Target: target, ReadOnly: true})
+	}
+}
+
+// addUV lets the set-up run `uv pip`. The user's uv is mostly in the home folder, which no box sees.
+// Where there is none, pip does the work.
+func (s *Supply) addUV(command *warmbox.Command) {
+	command.Path = append(command.Path, path.Join(shimPath, "commands", "uv"))
+	program := findProgram("uv")
+	if program == "" || s.opts.Policy.Image != "" || hostpath.PassesThrough(program, s.writable()...) {
+		return
+	}
+	if binary, err := elf.Open(program); err == nil { // a version manager's script would not work in a box
+		binary.Close()
+		command.Mounts = append(command.Mounts, warmbox.Mount{Source: program, Target: toolsPath + "/uv", ReadOnly: true})
+		command.Path = append(command.Path, toolsPath)
+	}
+}
+
+func (s *Supply) hasNetwork() bool {
+	return s.opts.Policy.Network || len(s.opts.Policy.EgressAllow) > 0
+}
+
+// writable lists the host's folders that cells can change.
+func (s *Supply) writable() []string {
+	folders := []string{s.opts.Policy.Workspace}
+	for _, mount := range s.opts.Policy.Mounts {
+		if !mount.ReadOnly {
+			folders = append(folders, mount.Source)
+		}
+	}
+	for _, grant := range s.launcher.Paths() {
+		if !grant.ReadOnly {
+			folders = append(folders, grant.Path)
+		}
+	}
+	return folders
+}
