@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/internal/grant"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 )
 
 // This file has "%kern allow" and "%kern trust". The host reads them from the text that the client
@@ -57,7 +58,7 @@ func (sb *Sandbox) allow(ctx context.Context, c *call, wanted grant.Grant) (stri
 	if err := g.apply(ctx, r); err != nil {
 		return "", err
 	}
-	said := "Cells may now " + r.lets() + "."
+	said := "Cells may now " + r.lets() + "." + sb.needsRestart(r.Kind)
 	if err := store.Add(StoredGrant{r.String(), r.path.Path}, answer == answerAlways); err != nil {
 		return fmt.Sprintf("%s That lasts only until a restart, since it could not be recorded: %v", said, err), nil
 	}
@@ -65,6 +66,24 @@ func (sb *Sandbox) allow(ctx context.Context, c *call, wanted grant.Grant) (stri
 		said += " To take that back, run `" + strings.Replace(r.Command(), "allow", "allow --revoke", 1) + "` in this folder."
 	}
 	return said, nil
+}
+
+// needsRestart returns a sentence, with a space before it, on what a grant cannot change in a running
+// interpreter, or "".
+func (sb *Sandbox) needsRestart(kind grant.Kind) string {
+	shim := language.Named(string(sb.cfg.Language)).Shim
+	switch {
+	case sb.cfg.Ephemeral || shim == nil:
+	case kind == grant.Settings:
+		return " Start-up files run before the next cell. Options that are read only at the start need `%kern restart`."
+	case kind == grant.GPU:
+		return " A library that has already looked for a GPU needs `%kern restart`."
+	case kind == grant.Memory && shim.SizesHeap:
+		return " The interpreter's heap keeps its size until `%kern restart`."
+	case kind == grant.Memory:
+		return " A library that has already read the limit, as DuckDB does when it connects, keeps the old one."
+	}
+	return ""
 }
 
 // trust asks whether to trust the project's file, and returns what to print.

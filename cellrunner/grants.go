@@ -113,6 +113,16 @@ func (g *grants) widen(ctx context.Context, r resolvedGrant) error {
 	case grant.Env:
 		g.passVariable(r.Value)
 		return nil
+	case grant.Settings:
+		defer g.passGrantedVariables()
+		return launcher.AllowSettings(ctx)
+	case grant.GPU:
+		defer g.passGrantedVariables()
+		return launcher.AllowGPU(ctx)
+	case grant.Memory:
+		bytes, _ := units.ParseSize(r.Value)
+		defer g.target.RenewSpares() // an interpreter may size its heap as it starts
+		return launcher.SetMemory(bytes)
 	case grant.Timeout:
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -124,13 +134,28 @@ func (g *grants) widen(ctx context.Context, r resolvedGrant) error {
 
 // passVariable leaves alone a variable that Config.Env sets.
 func (g *grants) passVariable(name string) {
-	if slices.ContainsFunc(g.cfg.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }) {
+	if value := os.Getenv(name); !g.configSets(name) && g.target.AddEnv(name+"="+value) {
+		g.sendLate(name, value)
+	}
+}
+
+// passGrantedVariables gives running interpreters the variables that the launcher adds to new boxes.
+func (g *grants) passGrantedVariables() {
+	if running := g.target.RenewSpares(); !running {
 		return
 	}
-	value := os.Getenv(name)
-	if running := g.target.AddEnv(name + "=" + value); !running {
-		return
+	for _, entry := range g.target.Launcher().GrantedEnv() {
+		if name, value, _ := strings.Cut(entry, "="); !g.configSets(name) {
+			g.sendLate(name, value)
+		}
 	}
+}
+
+func (g *grants) configSets(name string) bool {
+	return slices.ContainsFunc(g.cfg.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+}
+
+func (g *grants) sendLate(name, value string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	late := map[string]string{name: value} // a new map, since a cell may be reading the old one

@@ -31,11 +31,13 @@ type Box struct {
 	private  []int         // the folders of plan.Private, which procs owns
 	cgroup   *watch.Cgroup // nil where none caps the box
 	watchdog *watch.Watchdog
-	caps     watch.Caps
+	caps     watch.Caps // as it started; the watchdog has the memory limit of now
 	init     *Process
 	ended    chan struct{} // closed when listen, the box's one goroutine, returns
 	swept    chan struct{}
 	onEnd    func() // called by Close once every process has gone
+
+	firstExtras int // how many of the launcher's it started with
 
 	closing    sync.Once
 	closeLimit time.Duration
@@ -244,7 +246,7 @@ func (b *Box) Usage() Usage {
 
 // Limits returns the box's caps.
 func (b *Box) Limits() Limits {
-	limits := Limits{Memory: b.caps.Memory, Pids: b.caps.Pids, CPUs: b.caps.CPUs, MemoryBy: byWatchdog, PidsBy: byWatchdog}
+	limits := Limits{Memory: b.watchdog.MemoryLimit(), Pids: b.caps.Pids, CPUs: b.caps.CPUs, MemoryBy: byWatchdog, PidsBy: byWatchdog}
 	if b.caps.HardMemory {
 		limits.MemoryBy = byCgroup
 	}

@@ -47,6 +47,7 @@ type Launcher struct {
 	dir     string
 	home    *private.Home // nil if it is in memory
 	paths   pathState
+	system  systemState
 	strays  strays
 	fonts   plan.FontList
 	network *gateway.Network
@@ -62,6 +63,7 @@ type Launcher struct {
 type engines interface {
 	Name() string
 	Use(ctx context.Context, start func(engine.Engine) error) error
+	SetMemory(bytes int64) error
 	Close() error
 }
 
@@ -91,7 +93,7 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.policy.Memory, l.policy.CPUs = config.Memory, config.CPUs
+	l.system.memory, l.system.boxes, l.policy.CPUs = config.Memory, map[*Box]bool{}, config.CPUs
 	if p.RealPaths {
 		l.openHome()
 	}
@@ -101,9 +103,6 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 
 // Engine returns EngineKern or EngineBuiltin. EngineAuto may still fall back at the first Start.
 func (l *Launcher) Engine() Engine { return Engine(l.engine.Name()) }
-
-// Memory returns each box's limit in bytes: the policy's, a profile's, or the default.
-func (l *Launcher) Memory() int64 { return l.policy.Memory }
 
 // Warnings names the repositories and environments that a box can change, though they would as a
 // rule be read-only, those that could not be activated, and a home that cannot last. Each is a message for the user.
@@ -153,6 +152,7 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	l.strays.watch(b, b.private)
 	b.onEnd = func() {
 		l.paths.forget(b)
+		l.system.forget(b)
 		l.strays.end(b)
 		if !l.policy.RealPaths {
 			l.fonts.Collect(b.private[0])
@@ -161,7 +161,7 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 		defer l.mu.Unlock()
 		delete(l.boxes, b)
 	}
-	if err := l.paths.track(ctx, b); err != nil {
+	if err := errors.Join(l.paths.track(ctx, b), l.system.track(ctx, b, &c)); err != nil {
 		defer reaper.CloseAll([]int{b.Control, b.Stdout, b.Stderr})
 		return nil, errors.Join(err, b.Close())
 	}
@@ -188,17 +188,22 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 	if err != nil {
 		return nil, err
 	}
+	memory, extras := l.system.forCommand(c)
+	view.Memory = memory
+	if err := view.AddExtras(extras); err != nil {
+		return nil, errors.Join(err, files.close())
+	}
 	spec := &reaper.Spec{
 		Argv: c.Argv, Path: strings.Join(c.Path, ":"), Dir: files.request.Dir,
 		Private: convert(view.Private, func(folder plan.Private) string { return folder.Path }),
-		Env: slices.Concat(view.Variables(files.request.Dir), plan.Environment(interpreters, policy.Image != ""),
+		Env: slices.Concat(view.Variables(files.request.Dir), envOf(extras), plan.Environment(interpreters, policy.Image != ""),
 			plan.ThreadPools(runtime.NumCPU(), policy.Pids, policy.CPUs), plan.Inherited(policy.Image != ""),
 			c.Env, l.network.Env(), policy.Env),
 		ControlStdin: !c.NullStdin && !c.NoControl,
 		MaxTasks:     watch.TaskCeiling(policy.Pids),
 	}
 	if !policy.RealPaths { // a lasting home keeps the list itself
-		spec.Seeds = l.fonts.Seeds(policy.Workspace, policy.Image, policy.Memory)
+		spec.Seeds = l.fonts.Seeds(policy.Workspace, policy.Image, memory)
 	}
 	how, err := e.Prepare(view, spec)
 	if err != nil {
@@ -210,8 +215,8 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 		uplink.close()
 		return nil, errors.Join(err, files.close())
 	}
-	b := newBox(started, files, watch.Caps{Memory: policy.Memory, Pids: policy.Pids, CPUs: policy.CPUs})
-	b.uplink = *uplink
+	b := newBox(started, files, watch.Caps{Memory: memory, Pids: policy.Pids, CPUs: policy.CPUs})
+	b.uplink, b.firstExtras = *uplink, len(extras)
 	if policy.RequireLimits && (!b.caps.HardMemory || !b.caps.HardPids) {
 		err = engine.ErrSoftLimits
 	} else if !view.Network {
@@ -251,5 +256,5 @@ func (l *Launcher) Close() error {
 	if l.home != nil {
 		errs = append(errs, l.home.Close())
 	}
-	return errors.Join(append(errs, l.engine.Close())...)
+	return errors.Join(append(errs, l.system.close(), l.engine.Close())...)
 }

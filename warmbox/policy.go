@@ -44,6 +44,8 @@ const (
 // ErrPolicy matches the errors for a bad or refused setting, as opposed to a box that cannot start.
 var ErrPolicy = access.ErrRefused
 
+var errTooLittleMemory = access.Refusef("the memory limit must be at least 1m; give a size such as 512m")
+
 // Policy is what every box of a Launcher may see and use. Only Workspace is required, and each
 // other field relaxes or tunes a safe default.
 type Policy struct {
@@ -167,7 +169,7 @@ func (p *Policy) checkNames() error {
 func (p *Policy) checkLimits() error {
 	switch {
 	case p.Memory != 0 && p.Memory < minMemory, p.DefaultMemory < minMemory:
-		return access.Refusef("the memory limit must be at least 1m; give a size such as 512m")
+		return errTooLittleMemory
 	case p.Pids < 0 || p.Pids > maxPids:
 		return access.Refusef("the pids limit must be from 1 to %d, not %d", maxPids, p.Pids)
 	case p.CPUs != 0 && p.CPUs < 0.01, math.IsNaN(p.CPUs), math.IsInf(p.CPUs, 0):

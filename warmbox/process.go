@@ -120,7 +120,7 @@ func (p *Process) finish(status syscall.WaitStatus, oomKilled bool) {
 	if p.breach.Cause != CauseNone {
 		p.exit.Cause, p.exit.Processes = p.breach.Cause, p.breach.Processes
 	} else if p.exit.Cause == CauseKilled && oomKilled {
-		p.exit.Cause, p.exit.PeakMemory = CauseMemory, max(p.exit.PeakMemory, p.box.caps.Memory)
+		p.exit.Cause, p.exit.PeakMemory = CauseMemory, max(p.exit.PeakMemory, p.box.watchdog.MemoryLimit())
 	}
 	p.release()
 	close(p.done)

@@ -66,6 +66,7 @@ func Run(ctx context.Context, cfg cellrunner.Config, version string) (Report, er
 		d.Engine, d.Checks = box.Engine, boxChecks(ctx, *box, cfg)
 	}
 	d.Checks = slices.Concat(d.Checks, languages, homeChecks())
+	d.Checks = append(d.Checks, gpuChecks(warmbox.GPUs(), box)...)
 	return d, nil
 }
 
@@ -161,6 +162,19 @@ func homeChecks() []check {
 	}
 	return []check{{"homes", checkOK, fmt.Sprintf("%s in the notebooks' private homes (%d), in %s", total, len(homes), dir),
 		"To clear them, shut the kernels down and run `rm -rf " + grant.Quote(dir) + "`. `%kern status` names one notebook's."}}
+}
+
+// gpuChecks says whether cells can use the kinds of GPU that the machine has. box may be nil.
+func gpuChecks(kinds []string, box *cellrunner.Status) []check {
+	names, wanted := strings.Join(kinds, " and "), grant.Grant{Kind: grant.GPU}
+	switch {
+	case len(kinds) == 0:
+		return nil
+	case box != nil && slices.Contains(box.Grants, wanted.String()):
+		return []check{{"gpu", checkOK, names + ", shown to cells", ""}}
+	}
+	return []check{{"gpu", checkNote, names + ", hidden from cells",
+		"To use it, run `" + wanted.Directive() + "` in a cell, or add `" + wanted.Flag() + "`."}}
 }
 
 func languageChecks(s cellrunner.Status, cfg cellrunner.Config) []check {

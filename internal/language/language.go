@@ -52,6 +52,8 @@ type Jupyter struct {
 type Shim struct {
 	// Args returns the interpreter's arguments, given the shim's folder in the box and the box's memory in bytes.
 	Args func(dir string, memory int64) []string
+	// SizesHeap says that Args fixes the size of the heap by that memory.
+	SizesHeap bool
 	// CompileArgs, if set, returns the arguments that compile the shim's folder ahead of its use.
 	CompileArgs func(dir string) []string
 	// FindUncompiled, if set, is a cell that prints a folder whose packages lack bytecode, or nothing.

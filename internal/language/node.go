@@ -33,6 +33,7 @@ var Node = &Language{
 		Assignment:  "var %s = %s;", Scalar: javaScriptScalar, Key: javaScriptKey,
 	},
 	Shim: &Shim{
+		SizesHeap: true,
 		Args: func(dir string, memory int64) []string {
 			return slices.Concat(heapFlags(memory), shim.NodeFlags(), []string{dir + "/main.js"})
 		},

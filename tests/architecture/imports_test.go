@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"cellrunner/internal/interp", "cellrunner/internal/directive", "cellrunner/internal/outfilter"},
 
 	{"warmbox"},
-	{"warmbox/internal/engine", "warmbox/internal/gateway", "warmbox/internal/snapshot"},
+	{"warmbox/internal/engine", "warmbox/internal/gateway", "warmbox/internal/snapshot", "warmbox/internal/gpu", "warmbox/internal/settings"},
 	{"warmbox/internal/plan", "warmbox/internal/watch", "warmbox/internal/workspace"},
 	{"warmbox/internal/interpreter", "warmbox/internal/egress", "warmbox/internal/join", "warmbox/internal/private"},
 	{"warmbox/internal/access", "warmbox/internal/layout"},

@@ -104,7 +104,16 @@ func (s *Supply) Launcher() *warmbox.Launcher { return s.launcher }
 // may have been handed out already.
 func (s *Supply) AddEnv(entry string) (begun bool) {
 	s.mu.Lock()
-	s.env, begun = append(s.env, entry), s.begun
+	s.env = append(s.env, entry)
+	s.mu.Unlock()
+	return s.RenewSpares()
+}
+
+// RenewSpares replaces the spares, after a change that only a new interpreter takes whole. It reports
+// whether some boxes may have been handed out already.
+func (s *Supply) RenewSpares() (begun bool) {
+	s.mu.Lock()
+	begun = s.begun
 	s.mu.Unlock()
 	if begun {
 		s.spares.Renew(s.opts.Spares)
@@ -176,10 +185,11 @@ type Description struct {
 // Describe describes the boxes of one language.
 func (s *Supply) Describe(l *language.Language) Description {
 	d := Description{Engine: s.launcher.Engine()}
-	d.Limits = warmbox.Limits{Memory: s.launcher.Memory(), Pids: cmp.Or(s.opts.Policy.Pids, 256), CPUs: s.opts.Policy.CPUs}
+	d.Limits = warmbox.Limits{Pids: cmp.Or(s.opts.Policy.Pids, 256), CPUs: s.opts.Policy.CPUs}
 	if limits := s.limits.Load(); limits != nil {
 		d.Limits = *limits
 	}
+	d.Limits.Memory = s.launcher.Memory()
 	d.Interpreter, d.Version = s.interpreterOf(l)
 	return d
 }

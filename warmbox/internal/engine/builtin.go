@@ -50,9 +50,9 @@ func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
 	if err := p.Add(plan.Mount{Source: "/dev/tty", Target: "/dev/tty", ReadOnly: true}); err != nil && !errors.Is(err, syscall.ENOENT) {
 		return Launch{}, err
 	}
-	spec.Build, spec.Loopback, spec.Mask = true, !p.Network, hostfs.IsRoot()
+	spec.Build, spec.Loopback, spec.Mask = true, !p.Network, hostfs.OwnsProc()
 	spec.InMemory = p.InMemory()
-	spec.TmpSize, spec.Filter, spec.Mounts = e.config.privateSize(), e.filter, p.WireMounts()
+	spec.TmpSize, spec.Filter, spec.Mounts = plan.FolderSize(p.Memory), e.filter, p.WireMounts()
 	spec.Links = slices.Concat(p.Links, []reaper.Link{
 		{Path: "/dev/fd", To: "/proc/self/fd"}, {Path: "/dev/ptmx", To: "pts/ptmx"},
 		{Path: "/dev/stdin", To: "fd/0"}, {Path: "/dev/stdout", To: "fd/1"}, {Path: "/dev/stderr", To: "fd/2"},

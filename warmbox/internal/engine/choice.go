@@ -98,6 +98,9 @@ func (c *Choice) Use(ctx context.Context, start func(Engine) error) error {
 	return err
 }
 
+// SetMemory changes the limit in the made-up cgroup files, which the boxes share.
+func (c *Choice) SetMemory(bytes int64) error { return c.config.limits.SetMemory(bytes) }
+
 // Close is called once every box has ended.
 func (c *Choice) Close() error {
 	err := errors.Join(c.first.Close(), c.config.limits.Close())

@@ -50,10 +50,6 @@ type Config struct {
 	limits *plan.LimitFiles // set by Choose
 }
 
-// privateSize is how much each private folder in memory holds. Filling one gives "no space left"
-// before it gives an out-of-memory fault.
-func (c *Config) privateSize() int64 { return c.limits.Memory() / 2 }
-
 // needsKern names the first setting that the built-in engine lacks, if any.
 func (c *Config) needsKern() string {
 	switch {

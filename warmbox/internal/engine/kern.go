@@ -207,11 +207,11 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 }
 
 func kernFlags(config *Config, p *plan.Plan) []string {
-	size := strconv.FormatInt(config.privateSize()>>10, 10) + "k"
+	size := strconv.FormatInt(plan.FolderSize(p.Memory)>>10, 10) + "k"
 	flags := []string{
 		"--quiet", "--rm", "--read-only", "--cap-drop", "ALL", "--hostname", reaper.Hostname,
 		"--shm-size", size,
-		"--memory", strconv.FormatInt(config.limits.Memory(), 10), "--pids-limit", strconv.Itoa(config.Pids + reaper.Threads),
+		"--memory", strconv.FormatInt(p.Memory, 10), "--pids-limit", strconv.Itoa(config.Pids + reaper.Threads),
 	}
 	for _, path := range p.InMemory() {
 		if path != reaper.ShmDir {

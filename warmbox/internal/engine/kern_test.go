@@ -27,7 +27,9 @@ func TestKernStartedForCgroups(t *testing.T) {
 	e := choice.first.(*kernEngine)
 	e.cgroups, e.env = true, kernEnv(config, true)
 	spec := &reaper.Spec{Argv: []string{"/bin/sleep", "100"}, Dir: "/"}
-	how := boxtest.Must(e.Prepare(boxtest.Must(plan.New(plan.Request{Workspace: dir})), spec))
+	view := boxtest.Must(plan.New(plan.Request{Workspace: dir}))
+	view.Memory = config.Memory
+	how := boxtest.Must(e.Prepare(view, spec))
 	started := boxtest.Must(Start(t.Context(), how, spec, false))
 	defer reaper.CloseAll(append(started.Streams.List(), started.Handles.List()...))
 	defer started.Child.Close()

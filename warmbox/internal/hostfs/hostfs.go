@@ -199,3 +199,9 @@ func OwnBin() string {
 
 // IsRoot reports whether this program runs as root.
 func IsRoot() bool { return os.Geteuid() == 0 }
+
+// OwnsProc reports whether the kernel's files in /proc are this user's, as they are root's under any name.
+func OwnsProc() bool {
+	var st syscall.Stat_t
+	return IsRoot() || syscall.Stat("/proc/sys", &st) != nil || int(st.Uid) == os.Geteuid()
+}

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -44,12 +45,29 @@ func NewLimitFiles(memory int64, pids int, cpus float64) *LimitFiles {
 	return &LimitFiles{memory: memory, pids: pids, cpus: cpus}
 }
 
-// Memory returns the memory limit in bytes.
-func (f *LimitFiles) Memory() int64 {
+// SetMemory changes the memory limit. Each file is replaced in one step.
+func (f *LimitFiles) SetMemory(bytes int64) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.memory
+	f.memory = bytes
+	if !f.exists() {
+		return nil
+	}
+	for name, text := range f.contents(ownCgroups()) {
+		if path := f.scratch.Path + "/files/cgroup/" + name; hostfs.ReadSmall(path) != text+"\n" {
+			temp := f.scratch.Path + "/new"
+			if err := os.WriteFile(temp, []byte(text+"\n"), 0o644); err != nil {
+				return fmt.Errorf("cannot write the box's limits: %w", err)
+			}
+			if err := os.Rename(temp, path); err != nil {
+				return fmt.Errorf("cannot write the box's limits: %w", err)
+			}
+		}
+	}
+	return nil
 }
+
+func (f *LimitFiles) exists() bool { return f.scratch != nil && hostfs.IsDir(f.scratch.Path+"/link") }
 
 // AddTo shows the files at layout.Cgroup.
 //
@@ -81,7 +99,7 @@ func (f *LimitFiles) AddTo(p *Plan, linked bool) ([]reaper.Link, error) {
 func (f *LimitFiles) folder(own map[string]string) (string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.scratch != nil && hostfs.IsDir(f.scratch.Path+"/link") {
+	if f.exists() {
 		return hostfs.RealPath(f.scratch.Path), nil
 	}
 	_ = f.remove() // what is left of it

@@ -57,6 +57,7 @@ type Plan struct {
 	Links    []reaper.Link
 	Private  []Private // the home first
 	Network  bool
+	Memory   int64    // the limit in bytes, which the caller sets
 	Writable []string // as in Request
 
 	covered  []reaper.Mount // made first, for one of Mounts to hide

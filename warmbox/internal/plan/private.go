@@ -72,6 +72,10 @@ func (r *Request) private(chosen []Mount) []Private {
 	return folders
 }
 
+// FolderSize is how much each folder in memory holds under a memory limit. Filling one gives "no space
+// left" before it gives an out-of-memory fault.
+func FolderSize(memory int64) int64 { return memory / 2 }
+
 // InMemory returns the paths of the private folders that are in memory.
 func (p *Plan) InMemory() []string {
 	var paths []string

@@ -49,12 +49,12 @@ func syntheticEtc(home string) [][2]string {
 	}
 }
 
-// Get returns a skeleton that has links, and a place for each of p's mounts that lies in /etc.
+// Get returns a skeleton that has links, and a place for each of p's mounts that lies in /etc or /sys.
 func (s *Skeletons) Get(p *Plan, links []reaper.Link) (string, error) {
 	var points []Bind
 	key := fmt.Sprint(links, syntheticEtc(p.homeName))
 	for _, m := range p.Mounts {
-		if hostfs.Within(m.Target, "/etc") {
+		if hostfs.WithinAny(m.Target, "/etc", "/sys") {
 			points = append(points, m)
 			key += fmt.Sprint(m.Target, m.isDir)
 		}

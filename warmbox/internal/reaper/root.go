@@ -42,15 +42,18 @@ func build(spec *Spec) error {
 		return wrap("mount the root", err)
 	}
 	private := "mode=1777,size=" + strconv.FormatInt(spec.TmpSize, 10) +
-		",nr_inodes=" + strconv.FormatInt(1024+spec.TmpSize/4096, 10)
+		",nr_inodes=" + strconv.FormatInt(InodesFor(spec.TmpSize), 10)
+	procFlags := harmless | syscall.MS_NOEXEC | accessTimes("/proc")
+	if spec.Mask { // a box started by root owns every file in it
+		procFlags |= syscall.MS_RDONLY
+	}
 	type fileSystem struct {
 		kind, path string
 		flags      uintptr
 		options    string
 	}
 	own := []fileSystem{
-		// Read-only as a whole: a box started by root owns every file in it.
-		{"proc", "/proc", harmless | syscall.MS_NOEXEC | syscall.MS_RDONLY | accessTimes("/proc"), ""},
+		{"proc", "/proc", procFlags, ""},
 		{"devpts", "/dev/pts", syscall.MS_NOSUID | syscall.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"},
 	}
 	for _, path := range spec.InMemory {
@@ -81,10 +84,12 @@ func build(spec *Spec) error {
 	if err := pivot(); err != nil {
 		return wrap("enter the new root", err)
 	}
+	protect := protectSettings
 	if spec.Mask {
-		if err := maskProc(); err != nil {
-			return wrap("mask /proc", err)
-		}
+		protect = maskProc
+	}
+	if err := protect(); err != nil {
+		return wrap("mask /proc", err)
 	}
 	if spec.Loopback {
 		if err := raiseLoopback(); err != nil {
@@ -93,6 +98,9 @@ func build(spec *Spec) error {
 	}
 	return wrap("set the host name", syscall.Sethostname([]byte(Hostname)))
 }
+
+// InodesFor returns how many files a folder in memory of that size may hold.
+func InodesFor(size int64) int64 { return 1024 + size/4096 }
 
 // accessTimes returns the flags by which the mount at path records reads. A user namespace may mount a
 // new /proc only with those of the host's.
@@ -329,6 +337,14 @@ func pivot() error {
 		return err
 	}
 	return remount("/", syscall.MS_RDONLY)
+}
+
+// protectSettings makes read-only the kernel's settings for the box's own namespaces.
+func protectSettings() error {
+	if err := syscall.Mount("/proc/sys", "/proc/sys", "", syscall.MS_BIND, ""); err != nil {
+		return err
+	}
+	return remount("/proc/sys", syscall.MS_RDONLY)
 }
 
 func maskProc() error {

@@ -157,7 +157,7 @@ type Spec struct {
 	// Build asks the reaper to make the root itself. Otherwise it only checks Mounts.
 	Build    bool
 	Loopback bool     // with Build: bring the loopback interface up
-	Mask     bool     // with Build: hide what only the host's root may read in /proc
+	Mask     bool     // with Build: /proc is read-only, and hides what only the host's root may read
 	InMemory []string // with Build: the folders to make in memory
 	TmpSize  int64    // with Build: bytes in each of them
 	Mounts   []Mount

@@ -26,12 +26,16 @@ type Caps struct {
 	HardMemory, HardPids, HardCPUs bool
 }
 
-const cgroupRoot = layout.Cgroup
+const (
+	cgroupRoot = layout.Cgroup
+	kernsShare = 16 << 20 // kern may add room for its own supervisor
+)
 
 // Cgroup is the one that caps a box's memory. Its methods do nothing on nil.
 type Cgroup struct {
 	dir     string
-	kills   int64 // as last read
+	outer   []string // those above it that cap only this box, with kern's supervisor
+	kills   int64    // as last read
 	ungroup sync.Once
 }
 
@@ -70,9 +74,12 @@ func readCaps(dir, host string, caps *Caps) (found *Cgroup) {
 		return n > 0 && n <= most
 	}
 	for ; !hostfs.Within(host, dir); dir = filepath.Dir(dir) {
-		const kernsShare = 16 << 20 // kern may add room for its own supervisor
-		if found == nil && capped("memory.max", caps.Memory+kernsShare) {
+		switch {
+		case !capped("memory.max", caps.Memory+kernsShare):
+		case found == nil:
 			caps.HardMemory, found = true, &Cgroup{dir: dir}
+		case strings.HasSuffix(dir, ".scope"): // a slice holds other boxes too
+			found.outer = append(found.outer, dir)
 		}
 		if capped("pids.max", int64(caps.Pids)+2*reaper.Threads) {
 			caps.HardPids = true
@@ -82,6 +89,27 @@ func readCaps(dir, host string, caps *Caps) (found *Cgroup) {
 		}
 	}
 	return found
+}
+
+// SetMemory changes the cap. It creates no file, so it fails once the cgroup has gone.
+func (c *Cgroup) SetMemory(bytes int64) error {
+	if c == nil {
+		return nil
+	}
+	write := func(dir string, bytes int64) error {
+		file, err := os.OpenFile(filepath.Join(dir, "memory.max"), os.O_WRONLY|os.O_TRUNC, 0)
+		if err != nil {
+			return err
+		}
+		_, err = file.WriteString(strconv.FormatInt(bytes, 10))
+		return errors.Join(err, file.Close())
+	}
+	for _, dir := range c.outer {
+		if err := write(dir, bytes+kernsShare); err != nil {
+			return err
+		}
+	}
+	return write(c.dir, bytes)
 }
 
 // NewKill reports whether the kernel has killed for memory here since the last call.

@@ -34,3 +34,16 @@ func TestCapsAreReadBackFromTheBoxsOwnCgroups(t *testing.T) {
 		t.Error("kern's verdict must stand for a cgroup that went unread")
 	}
 }
+
+func TestANewCapReachesTheScopeAroundTheBox(t *testing.T) {
+	slice := filepath.Join(t.TempDir(), "all.slice")
+	box := filepath.Join(slice, "one.scope/box")
+	for dir := box; dir != filepath.Dir(slice); dir = filepath.Dir(dir) {
+		boxtest.PutFile(t, dir+"/memory.max", "134217728\n")
+	}
+	found := readCaps(box, filepath.Dir(slice), &Caps{Memory: 128 << 20})
+	boxtest.RequireOK(t, found.SetMemory(256<<20))
+	for dir, want := range map[string]string{box: "268435456", filepath.Dir(box): "285212672", slice: "134217728\n"} {
+		boxtest.WantText(t, string(boxtest.Must(os.ReadFile(dir+"/memory.max"))), want)
+	}
+}

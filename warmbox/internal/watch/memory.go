@@ -2,6 +2,7 @@ package watch
 
 import (
 	"bytes"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -35,6 +36,25 @@ func (f *Procfs) measureShared(all []status) int64 {
 		}
 	}
 	return total
+}
+
+// OpenInMemory returns new descriptors of the private folders that are in memory, which the caller
+// closes. There are none once f is closed.
+func (f *Procfs) OpenInMemory() (folders []int, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.handles == nil {
+		return nil, nil
+	}
+	for _, folder := range f.inMemory {
+		fd, err := unix.FcntlInt(uintptr(folder), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			reaper.CloseAll(folders)
+			return nil, fmt.Errorf("cannot open the box's folders (see `ulimit -n`): %w", err)
+		}
+		folders = append(folders, fd)
+	}
+	return folders, nil
 }
 
 // maxDescriptors bounds the search for memfd files, which would otherwise hold up the watchdog.

@@ -46,7 +46,9 @@ type Box interface {
 type Watchdog struct {
 	box   Box
 	procs *Procfs
-	caps  Caps
+	caps  Caps // but for Memory, which may have changed
+
+	memoryLimit atomic.Int64
 
 	busy        atomic.Bool
 	cellStarted atomic.Bool // a cell has started since the last sample
@@ -85,7 +87,20 @@ func TaskCeiling(pids int) uint64 {
 
 // NewWatchdog returns a watchdog that has not started.
 func NewWatchdog(box Box, procs *Procfs, caps Caps) *Watchdog {
-	return &Watchdog{box: box, procs: procs, caps: caps}
+	w := &Watchdog{box: box, procs: procs, caps: caps}
+	w.memoryLimit.Store(caps.Memory)
+	return w
+}
+
+// MemoryLimit returns the box's limit in bytes, also where a cgroup enforces it.
+func (w *Watchdog) MemoryLimit() int64 { return w.memoryLimit.Load() }
+
+// SetMemoryLimit changes the limit. No sample is judged by the old one once it has returned.
+func (w *Watchdog) SetMemoryLimit(bytes int64) {
+	w.sampling.Lock()
+	defer w.sampling.Unlock()
+	w.memoryLimit.Store(bytes)
+	w.exactAt = time.Time{} // the last figure may have been only a bound
 }
 
 // Start begins sampling, unless cgroups enforce both caps.
@@ -153,7 +168,7 @@ func (w *Watchdog) notePeak(memory int64) int64 {
 }
 
 func (w *Watchdog) activeInterval(memory int64) time.Duration {
-	return max(minInterval, min(timeToGrow(w.caps.Memory-memory), busyInterval))
+	return max(minInterval, min(timeToGrow(w.MemoryLimit()-memory), busyInterval))
 }
 
 func timeToGrow(bytes int64) time.Duration {
@@ -169,7 +184,7 @@ func (w *Watchdog) Sample() {
 	generation, all := w.box.Generation(), w.procs.list()
 	count := countThreads(all)
 	bound, memory := w.measure(all, active)
-	overMemory := !w.caps.HardMemory && memory > w.caps.Memory
+	overMemory := !w.caps.HardMemory && memory > w.MemoryLimit()
 	if overMemory || !w.caps.HardPids && count > w.caps.Pids {
 		w.box.Enforce(Breach{Generation: generation, Memory: overMemory, Pids: pidsOf(all), Threads: count})
 	}
@@ -196,7 +211,7 @@ func (w *Watchdog) Sample() {
 // measure returns a cheap upper bound of the box's memory, and a best figure that is over the cap
 // only if it is exact.
 func (w *Watchdog) measure(all []status, active bool) (bound, memory int64) {
-	limit, now := w.caps.Memory, time.Now()
+	limit, now := w.MemoryLimit(), time.Now()
 	// The box's shared memory cannot move unless the machine's does, save by a chance that the
 	// periodic measurement covers.
 	var host unix.Sysinfo_t

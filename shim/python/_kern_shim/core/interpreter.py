@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         version: str
         namespace: dict[str, Any]  # the globals of cells
 
+        def adopt_settings(self, folder: str) -> None: ...
         def execute(self, code: str, fields: Fields) -> Fields: ...
         def complete(self, code: str, cursor: int) -> Fields: ...
         def inspect(self, code: str, cursor: int, detail: int) -> Fields: ...
@@ -43,6 +44,8 @@ __builtins__ = guard.BUILTINS
 
 # A loop that a cell has broken fails each time it runs. It then rests until the next request.
 _MAX_IDLE_ERRORS = 10
+# With the grant `settings`, this variable names the folder that holds them.
+_SETTINGS = "KERN_SETTINGS"
 
 
 class Interpreter(State):
@@ -58,6 +61,7 @@ class Interpreter(State):
         self._is_spare = True  # until the first cell
         self._script = ""  # the file that the latest script's cells came from
         self._granted_variables: set[str] = set()  # those that have been set
+        self.user_settings = os.environ.get(_SETTINGS)  # their folder, until the shell has them
         self._idle_errors = 0  # since the last request
         self._on_sigint = self._interrupt
         signal(SIGINT, self._on_sigint)
@@ -204,7 +208,12 @@ class Interpreter(State):
         for name, value in fields.get("env", {}).items():
             if name not in self._granted_variables:
                 self._granted_variables.add(name)
+                if name == _SETTINGS and name not in os.environ:
+                    self.user_settings = value
                 os.environ[name] = value
+        if self.user_settings:
+            self.shell.adopt_settings(self.user_settings)
+            self.user_settings = None
         if fields.get("file") and fields["file"] != self._script:
             self._script = fields["file"]
             paths.name_script(self._script, self.shell.namespace)

@@ -29,14 +29,45 @@ class IPythonShell:
     version: str = IPython.__version__
 
     def __init__(self, hooks: ImportHooks, interpreter: Interpreter) -> None:
-        self._interpreter = interpreter
-        self._shell: Any = ZMQInteractiveShell.instance(interpreter=interpreter, config=Config())
+        self._hooks, self._interpreter = hooks, interpreter
+        self._startup_folder = ""  # of start-up code that the next cell is to run first
+        self._config, self._config_warning = Config(), ""
+        self._is_configured = bool(interpreter.user_settings)
+        if interpreter.user_settings:
+            self._read_config(interpreter.user_settings)
+        self._shell: Any = ZMQInteractiveShell.instance(
+            interpreter=interpreter, config=self._config
+        )
         self.namespace: dict[str, Any] = self._shell.user_ns
         self._kernel = self._shell.kernel = Kernel(self._shell, interpreter)
         self._takes_cell_id = IPython.version_info >= (8, 3)
         interpreter.no_input_error = StdinNotImplementedError
         magics.register(self._shell, interpreter)
         ipython_shell.apply(hooks, interpreter, self._shell)
+
+    def _read_config(self, folder: str) -> None:
+        from _kern_shim.ipython import startup
+
+        self._config, self._config_warning = startup.read_config(f"{folder}/ipython")
+
+    def adopt_settings(self, folder: str) -> None:
+        from _kern_shim.compat import matplotlib_settings
+
+        matplotlib_settings.apply(self._hooks, f"{folder}/matplotlib")
+        if not self._is_configured:
+            self._read_config(folder)
+        self._startup_folder = f"{folder}/ipython"
+
+    def _start_up(self) -> None:
+        """This is part of a cell, which can be interrupted and has somewhere to print."""
+        from _kern_shim.ipython import startup
+
+        folder, self._startup_folder = self._startup_folder, ""
+        self._interpreter.output.stderr.write(self._config_warning)
+        if not self._is_configured:
+            for part in [self._shell, *self._shell.configurables]:
+                part.update_config(self._config)
+        startup.run(self._shell, folder)
 
     def execute(self, code: str, fields: Fields) -> Fields:
         shell, interpreter = self._shell, self._interpreter
@@ -53,6 +84,8 @@ class IPythonShell:
         try:
             try:
                 interpreter.allow_interrupts()
+                if self._startup_folder:
+                    self._start_up()
                 result = shell.run_cell(code, **options)
                 error = (
                     result.error_in_exec

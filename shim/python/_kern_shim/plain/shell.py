@@ -47,6 +47,11 @@ class PlainShell:
         hooks.after("linecache", plain_shell.patch_source_lookup, self._sources)
         self._compile("a = f(0)\na", "")  # so that a spare box has paged the compiler in
 
+    def adopt_settings(self, folder: str) -> None:
+        from _kern_shim.compat import matplotlib_settings
+
+        matplotlib_settings.apply(self._hooks, f"{folder}/matplotlib")
+
     def cell_sources(self) -> list[tuple[str, str]]:
         return list(self._sources.items())
 
