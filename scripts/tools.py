@@ -36,6 +36,8 @@ INSTALLER_PINS = ["py-rattler<=0.30.0", "uv==0.13.15"]
 CONDA_PINS = {
     "python-oldest": ["python=3.9.23"],
     "python-newest": ["python=3.15.1", "numpy=2.5.4"],
+    # A data scientist's conda environment, in which ipykernel runs too.
+    "python-conda": ["python=3.11.17", "ipykernel=7.4.0", "python-dotenv=1.2.1", "setuptools="],
     "node-oldest": ["nodejs=20.20.2"],
     "node-newest": ["nodejs=26.10.0"],
     "golangci-lint": ["golangci-lint=2.12.2"],
@@ -48,7 +50,7 @@ CONDA_PINS = {
     "xeus": ["python=3.11.17", "xeus-python=0.18.3"],
 }
 DEFAULT = ["venv", "npm", "python-oldest", "python-newest", "node-newest", "golangci-lint"]
-DEFAULT += ["apidiff", "releases", "postgresql"]
+DEFAULT += ["python-conda", "apidiff", "releases", "postgresql"]
 
 # The Python versions for which every pin in requirements.txt has a wheel.
 VENV_PYTHONS = [(3, 11), (3, 12), (3, 13), (3, 14)]

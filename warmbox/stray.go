@@ -3,7 +3,6 @@ package warmbox
 import (
 	"path"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
@@ -58,11 +57,14 @@ func (s *strays) watch(b *Box, handles []int) {
 		w := strayWatch{box: b, path: folder.Path}
 		if i == 0 && files.home != nil {
 			w.stored = folder.Source
-			s.watches = append(s.watches, strayWatch{private.NewWatch(handles[i], ".", files.started), b, w.path, w.stored, false, lookalikes})
+			whole := w
+			whole.Watch = private.NewWatch(handles[i], ".", files.started)
+			whole.skip = slices.DeleteFunc(slices.Clone(lookalikes), func(dir string) bool { return path.Dir(dir) != folder.Path })
+			s.watches = append(s.watches, whole)
 		}
 		for _, dir := range lookalikes {
 			if path.Dir(dir) == folder.Path {
-				w.Watch, w.nearby = private.NewWatch(handles[i], strings.TrimPrefix(dir, folder.Path+"/"), files.started), true
+				w.Watch, w.nearby = private.NewWatch(handles[i], path.Base(dir), files.started), true
 				s.watches = append(s.watches, w)
 			}
 		}

@@ -55,7 +55,7 @@ def check_tour(user, prefix, engine):
     *outputs, place, status = execute(user, prefix, "tour.ipynb")
     kinds = {kind for output in outputs for kind in output.get("data", {})}
     assert "text/html" in kinds and kinds & {"image/png", "image/svg+xml"}
-    assert place.text == f"{prefix} /workspace\n"
+    assert place.text == f"{prefix} {user.work}\n"
     assert re.search(rf"engine +{engine}\b", str(status))
 
 

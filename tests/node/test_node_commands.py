@@ -19,7 +19,7 @@ def test_run_takes_the_language_from_the_example_notebook(user, engine):
     assert "<td>gzip</td>" in shown["compress"][0].data["text/html"]
     assert shown["chart"][0].data["image/svg+xml"].count("<rect") == 4
     assert [output.data["text/markdown"] for output in shown["progress"]] == ["Step **5** of 5"]
-    assert "'/workspace'" in shown["network"][0].data["text/plain"]
+    assert f"'{user.work}'" in shown["network"][0].data["text/plain"]
 
 
 def test_a_cell_imports_what_setup_installed(user):
@@ -52,5 +52,5 @@ def test_a_script_knows_its_file_and_loads_its_neighbours(user):
     assert "at /workspace/sub/main.js:3:" in done.stderr
 
     done = user.kern_kernel("run", "--workspace", ".", "sub/main.js", status=1)
-    assert names in done.stdout
+    assert names.replace("/workspace", str(user.work)) in done.stdout
     assert "debugger" not in done.stdout + done.stderr

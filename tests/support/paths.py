@@ -14,6 +14,7 @@ KERN = VENV_BIN / "kern"
 PYTHON = VENV_BIN / "python"  # with IPython, numpy, pandas and matplotlib
 PYTHON_OLDEST = TOOLS / "python-oldest/bin/python"  # the standard library alone
 PYTHON_NEWEST = TOOLS / "python-newest/bin/python"  # conda, with numpy and no IPython
+PYTHON_CONDA = TOOLS / "python-conda/bin/python"  # conda, with ipykernel and dotenv
 NODE = TOOLS / "node-oldest/bin/node"
 NODE_NEWEST = TOOLS / "node-newest/bin/node"
 
