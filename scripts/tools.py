@@ -37,7 +37,7 @@ CONDA_PINS = {
     "python-oldest": ["python=3.9.23"],
     "python-newest": ["python=3.15.1", "numpy=2.5.4"],
     # A data scientist's conda environment, in which ipykernel runs too.
-    "python-conda": ["python=3.11.17", "ipykernel=7.4.0", "python-dotenv=1.2.1", "setuptools="],
+    "python-conda": ["python=3.11.17", "ipykernel=7.4.0", "python-dotenv=1.2.1", "editables=0.5"],
     "node-oldest": ["nodejs=20.20.2"],
     "node-newest": ["nodejs=26.10.0"],
     "golangci-lint": ["golangci-lint=2.12.2"],

@@ -11,9 +11,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/hostpath"
+	"github.com/kern-kernel/kern-kernel/internal/grant"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/usage"
 	"github.com/kern-kernel/kern-kernel/kernelspec"
@@ -148,6 +150,8 @@ func (in *installer) install(ctx context.Context, lang *language.Language, name 
 func (in *installer) check(ctx context.Context, lang *language.Language) error {
 	cfg := in.cfg
 	cfg.Language, cfg.Setup, cfg.Prewarm = cellrunner.Language(lang.Name), "", 0
+	// The project is that of each notebook, not of the current folder.
+	cfg.Allow = slices.DeleteFunc(slices.Clone(cfg.Allow), func(text string) bool { return text == string(grant.Project) })
 	sandbox, err := cellrunner.Open(ctx, cfg)
 	if err != nil {
 		return err

@@ -1,5 +1,6 @@
 """Where a notebook's files go, and who its cells run as."""
 
+import glob
 import pwd
 import re
 import subprocess
@@ -78,7 +79,11 @@ def test_the_home_lasts_and_is_its_workspaces_alone(each_user, engine):
     [
         ("job.py", "import os; _ = os.system('mkdir ../out; echo 1 > ../out/m')", ["--rollback"]),
         ("job.py", "import os; os.mkdir('../out'); open('../out/m', 'w').close()", ["--ephemeral"]),
-        ("job.js", "let fs = require('fs'); fs.mkdirSync('../out'); fs.writeFileSync('../out/m', '')", []),
+        (
+            "job.js",
+            "let fs = require('fs'); fs.mkdirSync('../out'); fs.writeFileSync('../out/m', '')",
+            [],
+        ),
     ],
     ids=["child", "ephemeral", "node"],
 )
@@ -117,7 +122,9 @@ def test_exec_notes_a_file_beside_a_named_workspace(user, engine):
 
 def test_temporary_files_of_a_killed_kernel_are_cleared(user):
     def left():
-        return list(user.base.glob("**/boxes/*/temp/*tmp/big"))
+        return glob.glob(
+            f"{user.base}/**/boxes/*/temp/*tmp/big", recursive=True, include_hidden=True
+        )
 
     cell = "import os; os.system('touch /tmp/big /var/tmp/big; sleep 60')"
     script = write_script(user.work, [cell])

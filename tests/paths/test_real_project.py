@@ -12,8 +12,8 @@ from support import PYTHON, PYTHON_CONDA, program
 
 PYPROJECT = """\
 [build-system]
-requires = ["setuptools"]
-build-backend = "setuptools.build_meta"
+requires = ["hatchling"]
+build-backend = "hatchling.build"
 [project]
 name = "churn"
 version = "1.0"
@@ -64,9 +64,10 @@ def environment(request, module_user, project):
     [site] = project.glob(".venv/lib/*/site-packages")
     (site / "tools.pth").write_text(sysconfig.get_path("purelib"))
     conda_site = PYTHON_CONDA.parents[1] / "lib/python3.11/site-packages"
-    shutil.copytree(conda_site / "dotenv", site / "dotenv")
+    for package in ("dotenv", "editables"):
+        shutil.copytree(conda_site / package, site / package)
     pip = [python, "-m", "pip", "install", "--no-index", "--no-build-isolation"]
-    module_user.run(*pip, "-e", project, env={"PYTHONPATH": conda_site})
+    module_user.run(*pip, "-e", project)
     return python, []
 
 
