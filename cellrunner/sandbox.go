@@ -35,6 +35,7 @@ type supplier interface {
 type Sandbox struct {
 	cfg       Config
 	scratch   *hostdirs.Scratch // the temporary workspace, if it is one
+	layer     *warmbox.Layer    // nil unless Config.Untrusted
 	workspace *warmbox.Workspace
 	madeDir   bool // Open created Config.Workspace
 	grants    grants
@@ -84,7 +85,7 @@ func newSandbox(cfg Config) *Sandbox {
 }
 
 func (sb *Sandbox) prepare(ctx context.Context) error {
-	if err := sb.openWorkspace(); err != nil {
+	if err := sb.openWorkspace(ctx); err != nil {
 		return err
 	}
 	warnings, err := sb.openSupply(ctx)
@@ -101,9 +102,9 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 	program := func(l *language.Language) string { return *cfg.Interpreter(Language(l.Name)) }
 	policy := cfg.policy()
 	policy.OnRefused = sb.grants.connectionRefused
-	policy.WillWrite = sb.grants.writablePaths()
+	policy.WillWrite, policy.Layer = sb.grants.writablePaths(), sb.layer
 	opened, err := supply.Open(ctx, supply.Options{
-		Policy: policy, Workspace: sb.workspace, Shared: sb.scratch == nil,
+		Policy: policy, Workspace: sb.workspace, Shared: sb.scratch == nil && sb.layer == nil,
 		Language: language.Named(cfg.Language), Spares: cfg.Prewarm, Program: program,
 		Find: func(ctx context.Context, l *language.Language) (*warmbox.Interpreter, error) {
 			if cfg.Found != nil && l == language.Named(cfg.Language) {
@@ -136,7 +137,7 @@ func (sb *Sandbox) supply() supplier {
 	return sb.boxes
 }
 
-func (sb *Sandbox) openWorkspace() (err error) {
+func (sb *Sandbox) openWorkspace(ctx context.Context) (err error) {
 	if sb.cfg.Workspace == "" {
 		sb.scratch, err = hostdirs.NewScratch("workspace")
 		if err != nil {
@@ -145,6 +146,9 @@ func (sb *Sandbox) openWorkspace() (err error) {
 		sb.cfg.Workspace = sb.scratch.Path
 	} else if err := sb.makeWorkspace(); err != nil {
 		return invalidf("cannot use %s as the workspace: %w", sb.cfg.Workspace, err)
+	}
+	if sb.cfg.Untrusted {
+		return sb.openLayer(ctx)
 	}
 	sb.workspace, err = warmbox.OpenWorkspace(sb.cfg.Workspace)
 	return err
@@ -227,6 +231,7 @@ func (sb *Sandbox) shutDown() error {
 	if sb.workspace != nil {
 		errs = append(errs, sb.workspace.Close())
 	}
+	sb.closeLayer()
 	if sb.scratch != nil {
 		errs = append(errs, sb.scratch.Remove())
 	}

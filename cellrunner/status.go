@@ -42,6 +42,7 @@ type Status struct {
 	Network     bool     `json:"network"`
 	EgressAllow []string `json:"egress_allow"`
 	Ephemeral   bool     `json:"ephemeral"`
+	Untrusted   bool     `json:"untrusted"`
 	Rollback    bool     `json:"rollback"`
 	TimeoutS    float64  `json:"timeout_s"`
 	MaxOutput   int64    `json:"max_output"`
@@ -64,7 +65,7 @@ func (k *Kernel) Status() Status {
 	status := Status{
 		State: StateIdle, Language: Language(k.language.Name), Interpreter: boxes.Interpreter, Version: cmp.Or(hello.Version, boxes.Version),
 		Engine: boxes.Engine, Image: cfg.Image, Workspace: cfg.Workspace, Limits: boxes.Limits,
-		Network: cfg.Network, EgressAllow: append([]string{}, cfg.EgressAllow...),
+		Untrusted: cfg.Untrusted, Network: cfg.Network, EgressAllow: append([]string{}, cfg.EgressAllow...),
 		Ephemeral: k.ephemeral || now.phase == lost && cfg.AfterFault == AfterFaultEphemeral, Rollback: cfg.Rollback,
 		TimeoutS: k.sb.grants.timeouts().usual.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: k.checkpoints.names(),
 	}
@@ -117,6 +118,9 @@ func (s Status) String() string {
 	running := s.Usage.Processes > 0
 
 	add("kernel", choose(s.Ephemeral, "ephemeral: a fresh box for each cell", choose(s.State == StateStopped, "stopped", "warm")))
+	if s.Untrusted {
+		add("untrusted", "on: writes are thrown away, outputs pass an allow-list, and only flags grant")
+	}
 	add("engine", string(s.Engine), choose(s.Image != "", "with image "+s.Image, ""))
 	add("language", string(s.Language), s.Version, s.Interpreter)
 	if s.Shell != "" {

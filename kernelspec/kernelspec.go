@@ -43,7 +43,7 @@ type Spec struct {
 }
 
 // New returns the kernelspec for "python", "node" or "bash", named kern-LANGUAGE, that starts program.
-// Box flags may be appended to its Argv.
+// "python-untrusted" is Python with --untrusted. Box flags may be appended to its Argv.
 func New(language, program string) (Spec, error) {
 	folder := "templates/" + language
 	content, err := templates.ReadFile(folder + "/kernel.json")

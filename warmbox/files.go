@@ -115,6 +115,12 @@ func (l *Launcher) addFolders(f *boxFiles, c *Command) error {
 	if !l.policy.RealPaths || c.Bare {
 		return nil
 	}
+	if layer := l.policy.Layer; layer != nil {
+		if !c.Setup {
+			f.request.Home = plan.UserHome(layer.files.Home(), planMounts(l.policy.Mounts))
+		}
+		return nil
+	}
 	var err error
 	f.temp, err = hostdirs.NewBoxTemp()
 	if err != nil {
@@ -198,7 +204,7 @@ func (b *Box) addMounts(ctx context.Context, mounts []plan.Mount, links []reaper
 func (b *Box) change(ctx context.Context, c plan.Change) error {
 	links, err := b.files.furnish(c.Outermost(), c.Links)
 	if err == nil {
-		err = b.inside.Apply(ctx, join.Change{Mounts: plan.Wire(c.Mounts), Links: links, Move: c.Move})
+		err = b.inside.Apply(ctx, join.Change{Mounts: plan.Wire(c.Mounts), Layer: b.files.plan.Layer, Links: links, Move: c.Move})
 	}
 	select {
 	case <-b.ended: // and its folders may have gone

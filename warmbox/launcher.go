@@ -94,7 +94,7 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 		return nil, err
 	}
 	l.system.memory, l.system.boxes, l.policy.CPUs = config.Memory, map[*Box]bool{}, config.CPUs
-	if p.RealPaths {
+	if p.RealPaths && p.Layer == nil {
 		l.openHome()
 	}
 	l.closed, l.markClosed = context.WithCancel(context.Background())
@@ -154,7 +154,7 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 		l.paths.forget(b)
 		l.system.forget(b)
 		l.strays.end(b)
-		if !l.policy.RealPaths {
+		if l.policy.keepsFonts() {
 			l.fonts.Collect(b.private[0])
 		}
 		l.mu.Lock()
@@ -179,7 +179,7 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 		mounts = append(mounts, plan.Mount{Source: hostfs.RealPath(m.Source), Target: filepath.Clean(m.Target), ReadOnly: m.ReadOnly})
 	}
 	files, view, err := l.layOut(plan.Request{
-		Workspace: policy.Workspace, Mounts: mounts, Interpreters: interpreters,
+		Workspace: policy.Workspace, Layer: policy.Layer.inner(), Mounts: mounts, Interpreters: interpreters,
 		Hide:         policy.Hide,
 		Image:        policy.Image != "",
 		Network:      policy.Network || c.Setup && len(policy.EgressAllow) == 0,
@@ -202,7 +202,7 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 		ControlStdin: !c.NullStdin && !c.NoControl,
 		MaxTasks:     watch.TaskCeiling(policy.Pids),
 	}
-	if !policy.RealPaths { // a lasting home keeps the list itself
+	if policy.keepsFonts() {
 		spec.Seeds = l.fonts.Seeds(policy.Workspace, policy.Image, memory)
 	}
 	how, err := e.Prepare(view, spec)

@@ -80,6 +80,10 @@ type Policy struct {
 	// workspace. Its /tmp and /var/tmp are on disk, and do not count as memory.
 	RealPaths bool
 
+	// Layer, if set, must be over Workspace, and takes all writes to it. With RealPaths it also holds the
+	// home, and /tmp is in memory, so that a box leaves nothing on disk.
+	Layer *Layer
+
 	workspaceLinks []reaper.Link // those on the way to Workspace
 	passed         []reaper.Link // as in reach
 }
@@ -205,6 +209,9 @@ func (p *Policy) settleWorkspace() error {
 	if !hostfs.IsDir(dir) {
 		return access.Refusef("workspace %s is not a folder", p.Workspace)
 	}
+	if p.Layer != nil && p.Layer.dir != dir {
+		return access.Refusef("the layer is over %s, and not over the workspace %s", p.Layer.dir, dir)
+	}
 	p.Workspace, p.workspaceLinks = dir, links
 	return nil
 }
@@ -246,3 +253,7 @@ func (p *Policy) writable() []string {
 	}
 	return paths
 }
+
+// keepsFonts reports whether the host caches matplotlib's list of fonts. A lasting home keeps the list
+// itself, and nothing that a box wrote may outlast a layer.
+func (p *Policy) keepsFonts() bool { return !p.RealPaths && p.Layer == nil }

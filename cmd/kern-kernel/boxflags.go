@@ -98,6 +98,7 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 	set.Var(sizeValue(&c.MaxOutput), "max-output", "output for each stream and cell; the rest is dropped")
 	set.BoolVar(&c.RequireLimits, "require-limits", false, "refuse to start unless cgroups enforce --memory and --pids")
 	set.BoolVar(&c.Ephemeral, "ephemeral", false, "run every cell in a fresh box: files last, variables do not")
+	set.BoolVar(&c.Untrusted, "untrusted", false, "for a stranger's code: throw its writes away, and let no output run script")
 	set.BoolVar(&c.Rollback, "rollback", false, "return to just before a Python cell that times out or crashes")
 	set.Var(countValue(&c.Prewarm, 0), "prewarm", "keep N started boxes for the next ephemeral run or restart")
 	set.Var(textValue(&c.Setup, "CMD"), "setup", "install packages into .deps first, with the network on")

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,16 +30,24 @@ func checkSetting(s project.Setting) error {
 }
 
 // notebookConfig returns the settings for a notebook in dir: the flags, over those of the project's
-// trusted file, and with the project's grants.
+// trusted file, and with the project's grants. An untrusted notebook gets neither, and no project.
 func (f *boxFlags) notebookConfig(dir string) (cellrunner.Config, *project.Project, error) {
 	if err := f.readEnvOnce(); err != nil {
 		return cellrunner.Config{}, nil, err
+	}
+	if f.cfg.Untrusted {
+		return f.untrustedConfig(dir)
 	}
 	here, err := project.Open(dir, checkSetting)
 	if err != nil {
 		return cellrunner.Config{}, nil, err
 	}
 	settings := here.Settings()
+	if at := slices.IndexFunc(settings, func(s project.Setting) bool { return s.Name == "untrusted" }); at >= 0 && !f.given("untrusted") {
+		if setFlag(f.set.Lookup("untrusted"), settings[at].Value) == nil && f.cfg.Untrusted {
+			return f.untrustedConfig(dir)
+		}
+	}
 	given, givenEnv := map[string]bool{}, f.cfg.Env
 	f.cfg.Env = nil
 	for _, s := range settings {
@@ -58,6 +67,12 @@ func (f *boxFlags) notebookConfig(dir string) (cellrunner.Config, *project.Proje
 	cfg, err := f.config()
 	cfg.GrantDir, cfg.GrantStore = dir, here
 	return cfg, here, err
+}
+
+func (f *boxFlags) untrustedConfig(dir string) (cellrunner.Config, *project.Project, error) {
+	cfg, err := f.config()
+	cfg.GrantDir = dir
+	return cfg, nil, err
 }
 
 // anchor returns a flag's value with any relative path of the host's taken from dir.
@@ -81,4 +96,17 @@ func (f *boxFlags) anchor(name, value, dir string) string {
 		return from(value)
 	}
 	return value
+}
+
+// suggest says how to allow what a run was refused. here is nil for an untrusted run.
+func suggest(here *project.Project, refused []string) string {
+	if here != nil {
+		return here.Suggest(refused)
+	}
+	text := "An untrusted run takes grants only as flags. To allow what the sandbox refused, add:"
+	for _, lacking := range refused {
+		g, _ := grant.Parse(lacking) // the sandbox wrote it
+		text += " " + g.Flag()
+	}
+	return text
 }

@@ -111,7 +111,7 @@ func (r *runCommand) run(ctx context.Context) error {
 		r.summarise(outcome, targets, err == nil)
 	}
 	if len(outcome.Refused) > 0 {
-		r.console.Warn(here.Suggest(outcome.Refused))
+		r.console.Warn(suggest(here, outcome.Refused))
 	}
 	switch {
 	case ctx.Err() != nil && (outcome.Ended.IsZero() || outcome.Interrupted && err == nil):

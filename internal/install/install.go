@@ -48,22 +48,28 @@ func Run(ctx context.Context, r Request, out io.Writer) error {
 	if r.Name != nil {
 		return in.install(ctx, first, *r.Name)
 	}
-	err := in.install(ctx, first, "kern-"+first.Name)
-	if err != nil || r.OneLanguage || r.Config.Image != "" { // an image is made for one language
+	err := in.install(ctx, first, in.usualName(first))
+	if err != nil || r.OneLanguage || r.Config.Untrusted || r.Config.Image != "" { // an image is made for one language
 		return err
 	}
 	for _, other := range language.AllWarm() {
 		if other == first {
 			continue
 		}
-		err := in.install(ctx, other, "kern-"+other.Name)
-		if errors.Is(err, cellrunner.ErrInvalid) || errors.As(err, new(*cellrunner.Fault)) {
-			fmt.Fprintf(out, "Skipped kern-%s: %v\n", other.Name, err)
-		} else if err != nil {
+		if err := in.optional(in.usualName(other), in.install(ctx, other, in.usualName(other))); err != nil {
 			return err
 		}
 	}
-	return nil
+	return in.optional(in.usualName(language.Default())+untrustedSuffix, in.installUntrusted(ctx))
+}
+
+// optional takes the outcome of installing a kernelspec that the user did not ask for by name.
+func (in *installer) optional(name string, err error) error {
+	if errors.Is(err, cellrunner.ErrInvalid) || errors.As(err, new(*cellrunner.Fault)) {
+		fmt.Fprintf(in.out, "Skipped %s: %v\n", name, err)
+		return nil
+	}
+	return err
 }
 
 // installer writes kernelspecs whose args give the settings in cfg.
@@ -99,7 +105,7 @@ func (in *installer) install(ctx context.Context, lang *language.Language, name 
 	if err != nil {
 		return err
 	}
-	spec, err := kernelspec.New(lang.Name, program)
+	spec, err := kernelspec.New(in.template(lang), program)
 	if err != nil {
 		return err
 	}
@@ -108,6 +114,9 @@ func (in *installer) install(ctx context.Context, lang *language.Language, name 
 	}
 	if err := in.check(ctx, lang); err != nil {
 		return err
+	}
+	if slices.Contains(in.args, "--untrusted") { // which the template may have too
+		spec.Argv = slices.DeleteFunc(spec.Argv, func(arg string) bool { return arg == "--untrusted" })
 	}
 	spec.Argv = append(spec.Argv, in.args...)
 	if kern := in.kernToPin(program); kern != "" {

@@ -29,6 +29,9 @@ func Use(cfg *cellrunner.Config, dir string) (notice string, err error) {
 		cfg.Workspace = dir
 		return "", err
 	}
+	if cfg.Untrusted {
+		return dir + " holds sensitive files, so the sandbox does not see it. This notebook starts in an empty folder.", nil
+	}
 	data, err := hostdirs.Data()
 	data = filepath.Join(data, "workspaces")
 	if err == nil {

@@ -31,7 +31,9 @@ var layers = [][]string{
 
 	{"warmbox"},
 	{"warmbox/internal/engine", "warmbox/internal/gateway", "warmbox/internal/snapshot", "warmbox/internal/gpu", "warmbox/internal/settings"},
-	{"warmbox/internal/plan", "warmbox/internal/watch", "warmbox/internal/workspace"},
+	{"warmbox/internal/plan"},
+	{"warmbox/internal/throwaway"},
+	{"warmbox/internal/watch", "warmbox/internal/workspace"},
 	{"warmbox/internal/interpreter", "warmbox/internal/egress", "warmbox/internal/join", "warmbox/internal/private"},
 	{"warmbox/internal/access", "warmbox/internal/layout"},
 	{"warmbox/internal/hostfs"},

@@ -92,7 +92,9 @@ def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
     assert "The Go Authors" in notices
     assert "===== acorn: LICENSE" in notices
     listed = user.run(prefix / "bin/jupyter", "kernelspec", "list", "--json", env=BARE).stdout
-    assert sorted(json.loads(listed)["kernelspecs"]) == ["kern-node", "kern-python"]
+    specs = json.loads(listed)["kernelspecs"]
+    assert sorted(specs) == ["kern-node", "kern-python", "kern-python-untrusted"]
+    assert "--untrusted" in specs["kern-python-untrusted"]["spec"]["argv"]
     check_tour(user, prefix, "builtin")
 
     assert "pip uninstall" in user.run(prefix / "bin/kern-kernel", "uninstall", env=BARE).stdout

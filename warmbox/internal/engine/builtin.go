@@ -52,7 +52,8 @@ func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
 	}
 	spec.Build, spec.Loopback, spec.Mask = true, !p.Network, hostfs.OwnsProc()
 	spec.InMemory = p.InMemory()
-	spec.TmpSize, spec.Filter, spec.Mounts = plan.FolderSize(p.Memory), e.filter, p.WireMounts()
+	early, late := partMounts(p, skeleton, nil, func(reaper.Mount) bool { return false })
+	spec.TmpSize, spec.Filter, spec.Mounts = plan.FolderSize(p.Memory), e.filter, early
 	spec.Links = slices.Concat(p.Links, []reaper.Link{
 		{Path: "/dev/fd", To: "/proc/self/fd"}, {Path: "/dev/ptmx", To: "pts/ptmx"},
 		{Path: "/dev/stdin", To: "fd/0"}, {Path: "/dev/stdout", To: "fd/1"}, {Path: "/dev/stderr", To: "fd/2"},
@@ -62,5 +63,5 @@ func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
 	if !p.Network {
 		namespaces |= syscall.CLONE_NEWNET
 	}
-	return Launch{Path: hostfs.Self, Argv: []string{"kern-kernel-reaper"}, env: reaper.Env(), dir: "/", namespaces: namespaces}, nil
+	return Launch{Path: hostfs.Self, Argv: []string{"kern-kernel-reaper"}, env: reaper.Env(), dir: "/", namespaces: namespaces, late: late, layer: p.Layer}, nil
 }

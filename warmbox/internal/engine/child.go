@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/join"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
@@ -39,7 +40,8 @@ type Launch struct {
 	env        []string
 	namespaces uintptr
 	cgroups    bool           // kern may put the box in a cgroup
-	late       []reaper.Mount // what kern cannot mount, which the host adds before the command starts
+	late       []reaper.Mount // what the engine cannot mount, which the host adds before the command starts
+	layer      *join.Layer    // holds some of their sources; may be nil
 }
 
 // Child is that process, running. It owns its descriptors and two goroutines: run, which ends with

@@ -157,7 +157,7 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 	if config.RequireLimits && !e.cgroups {
 		return Launch{}, ErrSoftLimits
 	}
-	how := Launch{Path: e.path, env: e.env, dir: "/", cgroups: e.cgroups}
+	how := Launch{Path: e.path, env: e.env, dir: "/", cgroups: e.cgroups, layer: p.Layer}
 	args := append([]string{e.path, "box", boxName()}, config.Profiles...)
 	command, err := e.self.addTo(p, config.Image != "")
 	if err == nil && hostfs.IsRoot() {
@@ -181,6 +181,7 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 	if err != nil {
 		return how, err
 	}
+	wholePath := skeleton
 	if config.Image != "" {
 		args = append(args, "--image", config.Image, "--entrypoint", "", "--user", "0:0")
 		for _, path := range []string{"/etc/passwd", "/etc/group"} {
@@ -197,7 +198,7 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 	user := layout.User()
 	spec.Starter, spec.UID, spec.GID = command, user.UID, user.GID
 	spec.Filter, spec.Links, spec.Env = e.filter, append(inMemory, links...), append(probesOff(), spec.Env...)
-	spec.Mounts, how.late = e.sortMounts(p)
+	spec.Mounts, how.late = e.sortMounts(p, wholePath)
 	args = append(args, volumeFlags(spec.Mounts)...)
 	for _, entry := range reaper.Env() {
 		args = append(args, "--env", entry)

@@ -78,16 +78,10 @@ func mountInside(dir string, points []string) string {
 
 // sortMounts parts what kern mounts from what the host adds afterwards: that which kern would
 // misread or fail to bind, that which its folders in memory would hide, and all inside those.
-func (e *kernEngine) sortMounts(p *plan.Plan) (early, late []reaper.Mount) {
-	added := p.InMemory()
-	for _, m := range p.WireMounts() {
-		if hostfs.WithinAny(m.Target, added...) || kernMisreads(m.Source) || kernMisreads(m.Target) || mountInside(m.Source, e.points) != "" {
-			added, late = append(added, m.Target), append(late, m)
-		} else {
-			early = append(early, m)
-		}
-	}
-	return early, late
+func (e *kernEngine) sortMounts(p *plan.Plan, skeleton string) (early, late []reaper.Mount) {
+	return partMounts(p, skeleton, p.InMemory(), func(m reaper.Mount) bool {
+		return kernMisreads(m.Source) || kernMisreads(m.Target) || mountInside(m.Source, e.points) != ""
+	})
 }
 
 // sortLinks parts the links in the root, which go in the skeleton, from those in memory.

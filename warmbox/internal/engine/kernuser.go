@@ -30,7 +30,7 @@ func (c *Child) finish(ctx context.Context, how Launch, spec *reaper.Spec, init 
 	open := func(name string) (int, error) { return unix.Openat(init, name, unix.O_RDONLY|unix.O_CLOEXEC, 0) }
 	box := join.New(open)
 	if len(how.late) > 0 {
-		if err := box.Apply(ctx, join.Change{Mounts: how.late}); err != nil {
+		if err := box.Apply(ctx, join.Change{Mounts: how.late, Layer: how.layer}); err != nil {
 			return nil, err
 		}
 	}

@@ -146,7 +146,7 @@ type hostFailure struct{ error }
 
 // converse takes the reaper from its Spec to Started. After an error it holds no descriptor.
 func (c *Child) converse(ctx context.Context, how Launch, spec *reaper.Spec, streams reaper.Streams) (Started, error) {
-	spec.Pause = how.BeforeCommand != nil
+	spec.Pause = how.BeforeCommand != nil || len(how.late) > 0
 	got, err := c.exchange(spec, streams.List())
 	if _, paused := got.event.(reaper.Paused); paused && len(got.files) == 1 {
 		starter, finishErr := c.finish(ctx, how, spec, got.files[0])

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ type Change struct {
 	// itself) nodev. Each source must still be the file that Device and Inode name. Of two with one
 	// target, the later is on top.
 	Mounts []reaper.Mount
+	// Layer, if set, holds some of their sources. Nothing in it leads out, so those are not checked.
+	Layer *Layer
 	// Keep lists paths of the box that Mounts would hide, and that must stay as they are, with what
 	// is mounted below them.
 	Keep []string
@@ -40,8 +43,13 @@ type Change struct {
 func (b *Box) Apply(ctx context.Context, c Change) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	copies, err := c.Layer.copyMounts(ctx, c.Mounts)
+	defer reaper.CloseAll(slices.Collect(maps.Values(copies)))
+	if err != nil {
+		return err
+	}
 	return b.enter(ctx, "mnt", func(h *helper, namespace int) error {
-		m := &mounter{helper: h, box: view{namespace: namespace}, covers: b.covers}
+		m := &mounter{helper: h, box: view{namespace: namespace}, covers: b.covers, layered: copies}
 		defer func() { reaper.CloseAll(m.held) }()
 		if err := m.begin(); err != nil {
 			return fmt.Errorf("cannot join the box's mounts: %w", err)
@@ -108,12 +116,19 @@ func (m *mounter) apply(c Change) error {
 // collect copies what c mounts and keeps. A folder comes before what is inside it.
 func (m *mounter) collect(c Change) ([]tree, error) {
 	var trees []tree
-	for _, mount := range c.Mounts {
-		fd, st, err := m.copyPath(m.host, mount.Source)
+	for i, mount := range c.Mounts {
+		var st unix.Stat_t
+		var err error
+		fd, layered := m.layered[i]
+		if layered {
+			err = unix.Fstat(fd, &st)
+		} else {
+			fd, st, err = m.copyPath(m.host, mount.Source)
+		}
 		if err != nil {
 			return nil, failure("mount "+mount.Source, err)
 		}
-		if st.Dev != mount.Device || st.Ino != mount.Inode {
+		if !layered && (st.Dev != mount.Device || st.Ino != mount.Inode) {
 			return nil, fmt.Errorf("cannot mount %s: it was replaced after it was checked", mount.Source)
 		}
 		t := tree{fd: fd, target: mount.Target, isDir: isDir(st), flags: harmless}
@@ -123,7 +138,7 @@ func (m *mounter) collect(c Change) ([]tree, error) {
 		if mount.ReadOnly {
 			t.flags |= unix.MS_RDONLY
 		}
-		if showsAlready(c.Mounts, mount) {
+		if !layered && showsAlready(c.Mounts, mount) {
 			t.guard = &mount
 		}
 		trees = append(trees, t)

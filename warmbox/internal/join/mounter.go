@@ -30,9 +30,10 @@ type mounter struct {
 	host, box view
 	current   view
 	covers    map[uint64]bool
-	places    int   // how many names newPlace has given
-	staging   bool  // stageDir is mounted
-	held      []int // every descriptor that it has opened, which Apply closes
+	layered   map[int]int // what Layer.copyMounts returned
+	places    int         // how many names newPlace has given
+	staging   bool        // stageDir is mounted
+	held      []int       // every descriptor that it has opened, which Apply closes
 }
 
 // hold takes the result of a call that opens a descriptor.

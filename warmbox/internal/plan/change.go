@@ -42,7 +42,7 @@ func (b Bind) plain() Mount { return Mount{Source: b.Source, Target: b.Target, R
 // The box's anchor stays in sight, so that ".." from its first folder finds the grant.
 func (p *Plan) ChangesTo(next *Plan, anchor string) ([]Change, error) {
 	old, now := p.plain(), next.plain()
-	whole := &Plan{Mounts: slices.Clone(next.Mounts)}
+	whole := &Plan{Mounts: slices.Clone(next.Mounts), Layer: next.Layer}
 	// What was read-only in a writable folder has no mount once it is writable, so one must cover it.
 	for _, m := range old {
 		if around, inside := holder(now, m.Target); m.ReadOnly && slices.Contains(next.Writable, m.Source) && inside && !around.ReadOnly {

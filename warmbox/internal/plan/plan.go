@@ -15,8 +15,10 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/join"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/throwaway"
 )
 
 // Mount shows the host's file or folder Source at Target in the box.
@@ -37,7 +39,8 @@ type Grant struct {
 // Request is what one box is to be given. Its host paths are real, and have been checked.
 type Request struct {
 	Workspace    string
-	Dir          string // where the command starts: layout.Workspace, or what StartDir returned
+	Layer        *throwaway.Layer // stands in for Workspace, unless it is nil
+	Dir          string           // where the command starts: layout.Workspace, or what StartDir returned
 	Grants       []Grant
 	Mounts       []Mount
 	Home         Home
@@ -57,8 +60,9 @@ type Plan struct {
 	Links    []reaper.Link
 	Private  []Private // the home first
 	Network  bool
-	Memory   int64    // the limit in bytes, which the caller sets
-	Writable []string // as in Request
+	Memory   int64       // the limit in bytes, which the caller sets
+	Writable []string    // as in Request
+	Layer    *join.Layer // holds the sources of some mounts, which only the host can add; may be nil
 
 	covered  []reaper.Mount // made first, for one of Mounts to hide
 	homeName string
@@ -79,7 +83,7 @@ func New(r Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Network: r.Network, Writable: r.Writable, homeName: r.Home.Name}
+	p := &Plan{Network: r.Network, Writable: r.Writable, Layer: r.Layer.Files(), homeName: r.Home.Name}
 	v := r.chosen()
 	p.Private = r.private(v.mounts)
 	for _, g := range r.Grants {
@@ -92,7 +96,7 @@ func New(r Request) (*Plan, error) {
 	v.addLinks(&r, p.Private)
 	v.dropRepeats(r.Grants, guarded)
 	wanted := append(v.mounts, guards(v.mounts, guarded)...)
-	for _, m := range slices.Concat(masks(wanted, r.Hide), wanted, v.private) {
+	for _, m := range slices.Concat(masks(wanted, r.Hide), r.layered(wanted), v.private) {
 		if err := p.Add(m); err != nil {
 			return nil, err
 		}
@@ -123,7 +127,7 @@ func (r *Request) guarded() ([]string, error) {
 	if !r.DepsReadOnly {
 		return guarded, nil
 	}
-	deps, err := makeDeps(r.Workspace)
+	deps, err := makeDeps(r.workspaceFiles())
 	return append(guarded, deps), err
 }
 
@@ -142,7 +146,7 @@ func (p *Plan) Add(m Mount) error {
 		return nil
 	}
 	var st unix.Stat_t
-	fd, err := reaper.OpenPath(m.Source)
+	fd, err := p.openSource(m.Source)
 	if err == nil {
 		err = errors.Join(unix.Fstat(fd, &st), unix.Close(fd))
 	}

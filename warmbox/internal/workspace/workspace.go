@@ -41,8 +41,13 @@ func Open(dir string) (*Workspace, error) {
 	if err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
+	return OpenAs(abs, abs)
+}
+
+// OpenAs opens the folder at files, which stands for the one at the absolute path abs.
+func OpenAs(files, abs string) (*Workspace, error) {
 	// The trailing slash makes the open fail on a FIFO instead of waiting for a writer.
-	root, err := os.OpenRoot(abs + "/")
+	root, err := os.OpenRoot(files + "/")
 	if err != nil {
 		return nil, fmt.Errorf("workspace: %w", PathError("open", abs, err))
 	}
