@@ -42,7 +42,7 @@ func (sb *Sandbox) allow(ctx context.Context, c *call, wanted grant.Grant) (stri
 	if g.has(r) || !r.IsPath() && g.covers(r.Grant) {
 		return "Already allowed: cells may " + r.lets() + ".", nil
 	}
-	answer, err := c.choose(ctx, "kern-kernel: let cells "+r.lets()+"? Type once (for this kernel), always (for this project) or no: ",
+	answer, err := c.choose(ctx, "kern-kernel: let cells "+r.lets()+"?\nType once (for this kernel), always (for this project) or no: ",
 		answerOnce, answerAlways, answerNo)
 	switch {
 	case err != nil:
@@ -63,7 +63,7 @@ func (sb *Sandbox) allow(ctx context.Context, c *call, wanted grant.Grant) (stri
 		return fmt.Sprintf("%s That lasts only until a restart, since it could not be recorded: %v", said, err), nil
 	}
 	if answer == answerAlways {
-		said += " To take that back, run `" + strings.Replace(r.Command(), "allow", "allow --revoke", 1) + "` in this folder."
+		said += "\nTo take that back, run `" + strings.Replace(r.Command(), "allow", "allow --revoke", 1) + "` in this folder."
 	}
 	return said, nil
 }

@@ -63,7 +63,7 @@ func (sb *Sandbox) addHint(c *call) {
 	}
 	if found.Cure.Kind != "" {
 		sb.grants.refused(found.Cure)
-		found.Cause += " " + sb.grants.advice(found.Cure)
+		found.Cause += "\n" + sb.grants.advice(found.Cure)
 	}
 	c.note(found.Cause)
 }

@@ -8,14 +8,17 @@ import pytest
 
 from support import free_port
 
-NOTE = re.compile(r"\[kern-kernel: (.*)]")
+NOTE = re.compile(r"\[kern-kernel: (.*?)]\n", re.S)
 
 # Each is a cell, and the grant that its note must name. {outside} is a folder beside the project.
 PYTHON = [
     ("open('../data/sales.csv')", "project"),
     ("import pandas; pandas.read_csv('../data/sales.csv')", "project"),
     ("import polars; polars.read_csv('../data/sales.csv')", "project"),
-    ("import polars; polars.read_parquet('{outside}/{long}/a.parquet')", "read={outside}/{long}/a.parquet"),
+    (
+        "import polars; polars.read_parquet('{outside}/{long}/a.parquet')",
+        "read={outside}/{long}/a.parquet",
+    ),
     ("import duckdb; duckdb.sql(\"from '{outside}/*.csv'\")", "read={outside}"),
     ("import numpy; numpy.loadtxt('{outside}/a.txt')", "read={outside}/a.txt"),
     ("import sqlite3\nname = '{outside}/a.db'\nsqlite3.connect(name)", "read={outside}/a.db"),
@@ -33,7 +36,10 @@ PYTHON = [
     ("socket.socket().connect(('127.0.0.1', {port}))", "connect=127.0.0.1:{port}"),
     ("import requests; requests.get('https://api.test/v1')", "connect=api.test"),
     ("import httpx; httpx.get('http://localhost:{port}/')", "connect=localhost:{port}"),
-    ("import urllib.request; urllib.request.urlopen('http://files.test:8080')", "connect=files.test:8080"),
+    (
+        "import urllib.request; urllib.request.urlopen('http://files.test:8080')",
+        "connect=files.test:8080",
+    ),
     ("!curl -sS https://curl.test:8443/", "connect=curl.test:8443"),
     ("os.environ['SALES_KEY']", "env=SALES_KEY"),
     ("raise RuntimeError('The API_KEY environment variable is not set')", "env=API_KEY"),
@@ -97,7 +103,7 @@ def notes(user):
 
 def check(cases, found, names):
     flags = [[re.findall("`--allow '?([^`']*)", note) for note in cell] for cell in found]
-    assert {code: got for (code, _), got in zip(cases, flags)} == {
+    assert {code: got for (code, _), got in zip(cases, flags, strict=True)} == {
         code: [[grant.format(**names)]] if grant else [] for code, grant in cases
     }
 

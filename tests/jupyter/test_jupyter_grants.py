@@ -87,7 +87,9 @@ def test_always_lasts_until_it_is_revoked(project, engine):
 def test_no_answer_but_yes_grants(project):
     with project.start() as kernel:
         for typed in (["no"], [""], ["\x04"], ["what", "why", "who"]):
-            assert answer(kernel, "%kern allow project\nran = True", *typed)[1].error == "UsageError"
+            assert (
+                answer(kernel, "%kern allow project\nran = True", *typed)[1].error == "UsageError"
+            )
         unanswered = kernel.run("%kern allow read ../data").reply["evalue"]
         assert f"&& kern-kernel allow read '{project.data}'" in unanswered
 
@@ -171,7 +173,9 @@ def test_a_file_applies_only_as_it_was_trusted(project):
         file.write_text('pids = 77\nallow = ["project"]\n')
         done = kernel.run(f"%kern restart\n{READ}")
         assert done.error == "FileNotFoundError"
-        assert 'has changed since it was trusted (line 2: allow = ["project"])' in done.text("stderr")
+        assert 'has changed since it was trusted (line 2: allow = ["project"])' in done.text(
+            "stderr"
+        )
 
         request = kernel.send("%kern trust", allow_stdin=True)
         kernel.client.get_stdin_msg(timeout=PATIENCE)

@@ -1,19 +1,12 @@
-"""Real JupyterLab in Chromium, used by mouse and keyboard.
+"""Real JupyterLab in Chromium, used by mouse and keyboard."""
 
-Set SCREENSHOTS to a folder to keep pictures of it; docs/images/jupyterlab.png is one of them.
-"""
-
-import json
-import os
+import functools
 import re
-from pathlib import Path
 
-import nbformat
-import pytest
 from playwright.sync_api import expect
-from stock_client import is_listening
+from real_lab import keep_picture, open_notebook, run_cell, start_lab
 
-from support import VENV_BIN, assert_gone, descendants, free_port, wait_for
+from support import assert_gone, descendants, wait_for
 
 CELLS = [
     """import numpy as np, pandas as pd
@@ -32,62 +25,18 @@ interact(lambda day=30: print(f"day {day}: {sales.north[day]:.1f}"), day=(0, 89)
     "'behind the timeout'",
 ]
 
-SETTINGS = {
-    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    "completer-extension/manager": {"providerTimeout": 60_000},
-    "notebook-extension/tracker": {"windowingMode": "none"},
-}
 
-
-@pytest.fixture
-def lab(user):
-    """The address of a notebook that names no kernel, and the server."""
-    user.kern_kernel("install", "--user")
-    (user.work / "sales.ipynb").write_text(
-        nbformat.writes(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS))))
-    )
-    for plugin, values in SETTINGS.items():
-        path = user.home / f".jupyter/lab/user-settings/@jupyterlab/{plugin}.jupyterlab-settings"
-        path.parent.mkdir(parents=True)
-        path.write_text(json.dumps(values))
-    port = free_port()
-    server = user.popen(
-        *(VENV_BIN / "jupyter-lab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
-        *(f"--port={port}", "--ServerApp.port_retries=0", "--IdentityProvider.token=test"),
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    )
-    wait_for(lambda: is_listening(port), "JupyterLab")
-    return f"http://127.0.0.1:{port}/lab/tree/sales.ipynb?token=test", server
-
-
-def keep_picture(page, name):
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / f"{name}.png")
-
-
-def test_a_session_in_jupyterlab(lab, page):
-    address, server = lab
-    expect.set_options(timeout=60_000)
+def test_a_session_in_jupyterlab(user, page):
+    address, server = start_lab(user, "sales.ipynb", CELLS)
+    run, dialog = functools.partial(run_cell, page), page.locator(".jp-Dialog")
     cells = page.locator(".jp-Notebook .jp-CodeCell")
     status_bar = page.locator("#jp-main-statusbar")
 
     def editor(number):
         return cells.nth(number).locator(".cm-content")
 
-    def run(number):
-        editor(number).click()
-        page.keyboard.press("Control+Enter")
-        return cells.nth(number).locator(".jp-Cell-outputArea")
-
     page.set_viewport_size({"width": 1100, "height": 830})
-    page.goto(address)
-    dialog = page.locator(".jp-Dialog")
-    choice = dialog.locator("option", has_text=re.compile("Python.*kern\\b")).first
-    dialog.locator("select").select_option(label=choice.text_content())
-    dialog.locator(".jp-mod-accept").click()
-    expect(status_bar).to_contain_text("Idle")
-    page.keyboard.press("Control+b")  # hides the file browser
+    open_notebook(page, address)
 
     expect(run(0).locator("table.dataframe")).to_contain_text("south")
     expect(run(1).locator("img")).to_have_count(1)
@@ -141,3 +90,36 @@ def test_a_session_in_jupyterlab(lab, page):
     processes = descendants(server.pid)
     server.terminate()
     assert_gone(processes)
+
+
+def test_a_hint_leads_to_a_grant_and_no_variable_is_lost(user, page):
+    for folder in ("shop/data", "shop/notebooks", "shop/.git"):
+        (user.work / folder).mkdir(parents=True)
+    (user.work / "shop/data/sales.csv").write_text("region,units\nnorth,72\nsouth,81\n")
+    read = 'pd.read_csv("../data/sales.csv").assign(revenue=lambda t: t.units * price)'
+    sources = ["%xmode minimal\nimport pandas as pd\nprice = 12", read, "", read]
+    address, server = start_lab(user, "shop/notebooks/sales.ipynb", sources)
+    page.set_viewport_size({"width": 1100, "height": 620})
+    open_notebook(page, address)
+
+    run_cell(page, 0)
+    note = run_cell(page, 1).locator("[data-mime-type$=stderr]", has_text="[kern-kernel:")
+    line = re.search("`(.*)`", note.text_content())[1]
+    assert line == "%kern allow project"
+    page.locator(".jp-CodeCell .cm-content").nth(2).fill(line)
+    asked = run_cell(page, 2)
+    expect(asked).to_contain_text(f"let cells read and write the project {user.work / 'shop'}?")
+    asked.locator(".jp-Stdin-input").fill("always")
+    page.keyboard.press("Enter")
+    expect(asked).to_contain_text("Cells may now")
+    expect(run_cell(page, 3).locator("table.dataframe")).to_contain_text("864")
+    keep_picture(page, "grant")
+
+    before = descendants(server.pid)
+    page.locator("[data-command='notebook:restart-kernel']").click()
+    page.locator(".jp-Dialog .jp-mod-accept").click()
+    assert_gone(before)
+    wait_for(lambda: descendants(server.pid), "the new kernel")
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle")
+    run_cell(page, 0)
+    expect(run_cell(page, 1).locator("table.dataframe")).to_contain_text("972")
