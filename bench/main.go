@@ -43,6 +43,8 @@ func experiments() []experiment {
 		{"deadline", deadline},
 		{"rollback", rollbackCost},
 		{"recovery", recovery},
+		{"grant", grantTime},
+		{"download", download},
 		{"scale-age", scaleAge},
 		{"scale-output", scaleOutput},
 		{"scale-cells", scaleCells},

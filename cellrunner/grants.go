@@ -210,6 +210,12 @@ func (g *grants) refused(lacking grant.Grant) {
 	}
 }
 
+func (g *grants) mayConnect() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.ContainsFunc(g.held, func(held resolvedGrant) bool { return held.Kind == grant.Connect })
+}
+
 // connectionRefused records the grant that a look-up or a connection lacked.
 func (g *grants) connectionRefused(refusal warmbox.Refusal) {
 	if lacking, err := grant.New(grant.Connect, refusal.Target()); err == nil {

@@ -69,6 +69,8 @@ type Code struct {
 	UserExpressions map[string]string `json:"user_expressions,omitempty"`
 	// Env holds variables for the shim to set, each once.
 	Env map[string]string `json:"env,omitempty"`
+	// Network says that the box may connect somewhere, which it may not have when it started.
+	Network bool `json:"network,omitempty"`
 	// Last marks the only cell of a fresh box. The box is killed at the reply, or as soon as the
 	// context ends, since no state is worth an interrupt's grace.
 	Last bool `json:"last,omitempty"`

@@ -205,6 +205,8 @@ class Interpreter(State):
             self._is_spare = False
             if self.settings.get("deps"):  # packages may have come while this one waited
                 paths.read_pth_files(self.settings["deps"], self.pth_files)
+        if fields.get("network"):
+            self.settings["network"] = True
         for name, value in fields.get("env", {}).items():
             if name not in self._granted_variables:
                 self._granted_variables.add(name)
