@@ -36,6 +36,9 @@ type internet struct {
 
 // onOwnInternet runs test on both engines, in a copy of this program that has a network of its own.
 func onOwnInternet(t *testing.T, test func(t *testing.T, engine Engine, world *internet)) {
+	if _, err := exec.LookPath("ip"); err != nil {
+		t.Skip("install iproute2 to run this test")
+	}
 	if !isInner() {
 		cmd := nest(t, innerCommand(t, thisTest(t)))
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWNET

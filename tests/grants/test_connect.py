@@ -83,7 +83,7 @@ def run_online(user, web, flags, cells, prefix=()):
     env = {"PATH": path, "XDG_RUNTIME_DIR": user.tmp}
     done = user.run(*namespaces, PYTHON, script, web, input=json.dumps(request), env=env)
     answer = json.loads(done.stdout)
-    return dict(zip(cells, map(tuple, answer["results"]))), answer["asked"]
+    return dict(zip(cells, map(tuple, answer["results"]), strict=True)), answer["asked"]
 
 
 IMPORTS = "import httpx, requests, urllib.request; session = requests.Session()"
