@@ -172,7 +172,7 @@ func TestEscapeAttemptsKillAndProbesFail(t *testing.T) {
 		l := launcherFor(t, Policy{Engine: engine})
 		fatal := [][2]int{{unix.SYS_MOUNT}, {unix.SYS_PIVOT_ROOT}, {unix.SYS_OPEN_TREE}, {unix.SYS_SETNS, -1}}
 		for _, c := range [][2]int{{unix.SYS_BPF}, {unix.SYS_UNSHARE}, {unix.SYS_CLONE, unix.CLONE_NEWUSER | unix.CLONE_FS}} {
-			if engine == EngineKern { // its own filter decides
+			if engine == EngineKern && !hostfs.IsRoot() && c[0] == unix.SYS_BPF { // kern's own filter is in force too
 				fatal = append(fatal, c)
 			} else {
 				boxtest.WantText(t, outputOf(t, l, pythonCommand(call, strconv.Itoa(c[0]), strconv.Itoa(c[1]))), fmt.Sprint(-1, int(unix.EPERM)))
