@@ -95,6 +95,9 @@ func (r *runCommand) run(ctx context.Context) error {
 	if notice != "" {
 		r.console.Warn(notice)
 	}
+	if r.files.Input != "-" && !nb.FromScript {
+		cfg.Env = append([]string{"JPY_SESSION_NAME=" + hostpath.Absolute(r.files.Input)}, cfg.Env...)
+	}
 	r.files.ChooseInterpreter(ctx, nb, &cfg)
 	targets, err := r.files.Targets(cfg)
 	if err != nil {

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 
+import nbformat
+
 from support import NODE, program
 
 
@@ -15,6 +17,17 @@ def test_local_times_are_the_callers(each_user, engine):
     code = "import datetime; print(datetime.datetime.fromtimestamp(0))"
     printed = output(each_user, engine, "-c", code, env={"TZ": "Asia/Tokyo"})
     assert printed == "1970-01-01 09:00:00\n"
+
+
+def test_a_notebook_that_is_run_knows_its_name(user):
+    cells = [nbformat.v4.new_code_cell("print(__session__)")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), user.work / "tides.ipynb")
+    assert user.kern_kernel("run", "tides.ipynb").stdout == f"{user.work}/tides.ipynb\n"
+
+
+def test_an_ordinary_users_process_can_name_itself(ordinary_user, engine):
+    code = "printf tides > /proc/$$/comm && cat /proc/$$/comm"
+    assert output(ordinary_user, engine, "--", "sh", "-c", code) == "tides\n"
 
 
 def test_local_programs_come_before_the_systems(each_user, engine):

@@ -84,7 +84,7 @@ func explainExit(exit warmbox.Exit, limits warmbox.Limits) Ending {
 			What: fmt.Sprintf("The box passed its limit of %d processes and threads, with %d.", limits.Pids, exit.Processes)}
 	case exit.Cause == warmbox.CauseSeccomp:
 		return Ending{Cause: Seccomp, Advice: "No flag allows mount and its like. For a debugger or a profiler, use --engine builtin.",
-			What: "The code made a system call that the sandbox forbids, such as mount, or under kern also ptrace, unshare or bpf."}
+			What: "The code made a system call that the sandbox forbids, such as mount, or under kern also ptrace or bpf."}
 	case exit.Cause == warmbox.CauseKilled:
 		return Ending{Cause: Killed, Advice: "If nobody sent that signal, the machine may be short of memory.",
 			What: "The process was killed with SIGKILL, though it had passed no limit of the sandbox."}

@@ -72,7 +72,6 @@ func probesOff() []string {
 		// process_vm_readv and process_vm_writev, in UCX, Open MPI 5 and 4, MPICH, Intel MPI and libfabric.
 		"UCX_MODULES=^cma", "OMPI_MCA_smsc=^cma", "OMPI_MCA_btl_vader_single_copy_mechanism=none",
 		"MPIR_CVAR_CH4_CMA_ENABLE=0", "I_MPI_SHM_CMA=0", "FI_SHM_DISABLE_CMA=1",
-		"MOZ_ASSUME_USER_NS=0",        // unshare and clone, in Firefox
 		"LSAN_OPTIONS=detect_leaks=0", // ptrace, in the leak check of AddressSanitizer
 	}
 }

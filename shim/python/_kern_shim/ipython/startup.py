@@ -41,7 +41,7 @@ def read_config(folder: str) -> tuple[Config, str]:
 
 
 def run(shell: Any, folder: str) -> None:
-    """Load the extensions and run the start-up code. What fails is a warning, and no cell's error."""
+    """Load the extensions and run the start-up code. What fails gives only a warning."""
 
     def warn(_kind: object, _error: object, lines: list[str]) -> None:
         print("\n".join(lines), file=sys.stderr)
