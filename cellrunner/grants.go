@@ -123,6 +123,8 @@ func (g *grants) widen(ctx context.Context, r resolvedGrant) error {
 		bytes, _ := units.ParseSize(r.Value)
 		defer g.target.RenewSpares() // an interpreter may size its heap as it starts
 		return launcher.SetMemory(bytes)
+	case grant.Install:
+		return g.target.AllowInstall()
 	case grant.Timeout:
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -193,6 +195,22 @@ func (g *grants) covers(wanted grant.Grant) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.ContainsFunc(g.held, func(held resolvedGrant) bool { return held.covers(wanted) })
+}
+
+// connects is [supply.Options.Connects].
+func (g *grants) connects(target string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.ContainsFunc(g.held, func(held resolvedGrant) bool {
+		return held.Kind == grant.Connect && (target == "" || held.Covers(grant.Grant{Kind: grant.Connect, Value: target}))
+	})
+}
+
+// refuseInstall is [supply.Options.RefuseInstall].
+func (g *grants) refuseInstall() string {
+	lacking := grant.Grant{Kind: grant.Install}
+	g.refused(lacking)
+	return g.advice(lacking)
 }
 
 // refused records that a cell lacked a grant.

@@ -113,6 +113,7 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 			return findInterpreter(ctx, Language(l.Name), program(l), policy)
 		},
 		Shell: string(cfg.Shell), MaxOutput: cfg.MaxOutput, Setup: cfg.Setup,
+		Connects: sb.grants.connects, RefuseInstall: sb.grants.refuseInstall,
 	})
 	if err != nil {
 		return nil, err

@@ -128,6 +128,16 @@ func TestSetupIsTheOnlyNetworkWindow(t *testing.T) {
 	}
 }
 
+func TestACellWithANetworkTrustsTheUsersCertificates(t *testing.T) {
+	serveIndex(t)
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"} {
+		t.Setenv(name, "") // with one, the set-up box would do the work
+	}
+	cfg := configFor(t, warmbox.EngineBuiltin)
+	cfg.Network = true
+	contains(t, ok(t, open(t, cfg), "%pip install pantry\nimport pantry\n!npm install larder\n!ls node_modules"), "pantry-2.0", "larder")
+}
+
 func TestSetupWithNpm(t *testing.T) {
 	serveIndex(t)
 	cfg := configFor(t, warmbox.EngineKern)

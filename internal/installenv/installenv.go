@@ -51,6 +51,12 @@ func Read(dir string) Settings {
 	return s
 }
 
+// Sources lists the host's files and folders that decide what Read's settings install.
+func Sources() []string {
+	home, _ := os.UserHomeDir() // without one, the user's files are simply not found
+	return append(pipFiles(home), slices.Sorted(maps.Values(Read("/").Files))...)
+}
+
 // userValues returns the listed settings that have a value, by the names of their variables.
 func userValues() map[string]string {
 	home, _ := os.UserHomeDir() // without one, the user's files are simply not found

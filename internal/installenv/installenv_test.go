@@ -1,6 +1,7 @@
 package installenv
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -9,7 +10,7 @@ import (
 	"testing"
 )
 
-func TestSettingsComeFromFilesAndVariables(t *testing.T) {
+func clearSettings(t *testing.T) {
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
 		if listed(pathVariables, name) || listed(plainVariables, name) {
@@ -17,6 +18,40 @@ func TestSettingsComeFromFilesAndVariables(t *testing.T) {
 			os.Unsetenv(name)
 		}
 	}
+}
+
+func TestPublicSettingsHoldNoSecret(t *testing.T) {
+	clearSettings(t)
+	home, work := t.TempDir(), t.TempDir()
+	for name, text := range map[string]string{"ca.pem": "CERTIFICATE", "both.pem": "CERTIFICATE, PRIVATE KEY"} {
+		if err := os.WriteFile(filepath.Join(home, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// The second link lies where a cell could point it at any folder.
+	if err := errors.Join(os.Symlink(work+"/wheels", home+"/wheels"), os.Symlink(home, work+"/wheels")); err != nil {
+		t.Fatal(err)
+	}
+	for name, value := range map[string]string{
+		"HOME": home, "XDG_CONFIG_HOME": home, "PIP_CONFIG_FILE": os.DevNull, "REQUESTS_CA_BUNDLE": home + "/ca.pem",
+		"PIP_INDEX_URL": "https://me:secret@index.example/simple?key=secret", "PIP_EXTRA_INDEX_URL": "https://me:sec/ret@b.example https://c.example",
+		"PIP_FIND_LINKS": home + "/wheels", "NODE_EXTRA_CA_CERTS": home + "/both.pem", "PIP_CLIENT_CERT": home + "/both.pem",
+		"https_proxy": "http://me:secret@proxy.example",
+	} {
+		t.Setenv(name, value)
+	}
+	got, partial := ReadPublic("/box", []string{work})
+	want := Settings{Files: map[string]string{"/box/0/ca.pem": home + "/ca.pem"}, Env: []string{
+		"PIP_CERT=/box/0/ca.pem", "PIP_EXTRA_INDEX_URL=https://c.example", "PIP_INDEX_URL=https://index.example/simple",
+		"UV_DEFAULT_INDEX=https://index.example/simple",
+	}}
+	if !reflect.DeepEqual(got, want) || !partial || got.IndexHost(false) != "index.example:443" {
+		t.Errorf("got %q, partial %v; want %q", got, partial, want)
+	}
+}
+
+func TestSettingsComeFromFilesAndVariables(t *testing.T) {
+	clearSettings(t)
 	home := t.TempDir()
 	files := map[string]string{
 		"my ca.pem": "", "npm.pem": "",

@@ -3,6 +3,7 @@ package installenv
 import (
 	"bytes"
 	"cmp"
+	"net"
 	"net/url"
 	"os"
 	"regexp"
@@ -74,4 +75,26 @@ func publicPart(item string, writable []string) string {
 	}
 	address.User, address.RawQuery = nil, ""
 	return address.String()
+}
+
+// IndexHost returns the HOST:PORT of pip's index, or of npm's.
+func (s Settings) IndexHost(ofNpm bool) string {
+	name, index := "PIP_INDEX_URL=", "https://pypi.org"
+	if ofNpm {
+		name, index = "NPM_CONFIG_REGISTRY=", "https://registry.npmjs.org"
+	}
+	for _, entry := range s.Env {
+		if value, ok := strings.CutPrefix(entry, name); ok {
+			index = value
+		}
+	}
+	address, err := url.Parse(index)
+	if err != nil {
+		return index
+	}
+	port := "443"
+	if address.Scheme == "http" {
+		port = "80"
+	}
+	return net.JoinHostPort(strings.ToLower(address.Hostname()), cmp.Or(address.Port(), port))
 }

@@ -22,6 +22,7 @@ var Node = &Language{
 	Shebangs:   []string{"node", "nodejs"},
 	Probe:      "console.log(String(6 * 7))",
 	Program:    "node",
+	Installers: []string{"npm"},
 	Syntax: &Syntax{
 		Extensions: []string{".js", ".mjs", ".cjs"},
 		Comment:    "//", BlockOpen: "/*", BlockClose: "*/", LongQuotes: []string{"`"}, RegexpLiterals: true,

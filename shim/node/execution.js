@@ -78,11 +78,12 @@ class Execution {
     if (this.#kernel.interruptedID === this.id) return this.interrupt();
     if (this.options.last) this.#endWithProcess();
     try {
-      const { code } = this.#source;
+      let { code } = this.#source;
       const { file, last, env } = this.options;
       if (env) setGrantedVariables(env);
       if (file) nameScript(this.#kernel.modules, file);
       if (last) this.#source.file = file;
+      if (code.includes("npm ")) code = require("./escapes.js").runLeadingCommands(code);
       this.#kernel.modules.prepare(code);
       const plan = () => require("./rewrite.js").planCell(code, this.#source.name);
       const script = this.#compileAsIs(code);

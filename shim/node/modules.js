@@ -48,6 +48,7 @@ class Modules {
     const paths = (env.NODE_PATH ?? "").split(":").filter(Boolean);
     env.NODE_PATH = [...new Set([`${deps}/node_modules`, ...paths])].join(":");
     Module._initPaths();
+    skipAbsentPackages(`${deps}/node_modules`);
   }
 
   /**
@@ -71,6 +72,7 @@ class Modules {
    * @returns {Promise<any>} the module's namespace
    */
   import(specifier, attributes) {
+    this.prepare("import"); // the cell itself may have installed the first package
     if (!this.#import) {
       const name = `${this.folder}/[cell].js`;
       const importer = new Module(name);
@@ -85,6 +87,21 @@ class Modules {
     const { filename, folder } = this;
     return { url: pathToFileURL(filename).href, filename, dirname: folder, main: true };
   }
+}
+
+/**
+ * Keeps `require` from looking in `folder` for a package that is not there yet. Node would remember
+ * that it has no package.json, and so misread it once it is installed.
+ * @param {string} folder
+ */
+function skipAbsentPackages(folder) {
+  const findPath = Module._findPath;
+  /** @type {(request: string, paths?: string[], ...rest: unknown[]) => unknown} */
+  Module._findPath = (request, paths, ...rest) => {
+    const name = /^(?:@[^/]*\/)?[^/]*/.exec(request)?.[0];
+    const isAbsent = paths?.includes(folder) && !existsSync(`${folder}/${name}`) && !existsSync(`${folder}/${name}.js`);
+    return findPath(request, isAbsent ? paths?.filter((path) => path !== folder) : paths, ...rest);
+  };
 }
 
 /**

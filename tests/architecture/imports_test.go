@@ -27,7 +27,7 @@ var layers = [][]string{
 
 	{"cellrunner"},
 	{"cellrunner/internal/supply", "cellrunner/internal/hint"},
-	{"cellrunner/internal/interp", "cellrunner/internal/directive", "cellrunner/internal/outfilter"},
+	{"cellrunner/internal/interp", "cellrunner/internal/directive", "cellrunner/internal/install", "cellrunner/internal/outfilter"},
 
 	{"warmbox"},
 	{"warmbox/internal/engine", "warmbox/internal/gateway", "warmbox/internal/snapshot", "warmbox/internal/gpu", "warmbox/internal/settings"},

@@ -69,7 +69,7 @@ WHEELS = [
 
 
 class Index(http.server.ThreadingHTTPServer):
-    """Below /private it wants a password."""
+    """Below /private it wants a password. A request for molasses waits for `release`."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -77,6 +77,7 @@ class Index(http.server.ThreadingHTTPServer):
         self.private_url = self.url.replace("//", f"//cook:{PASSWORD}@") + "/private"
         self.requests = []
         self.pages = {}
+        self.stalled, self.release = threading.Event(), threading.Event()
         for file, content in WHEELS:
             self.add(file, content)
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -87,14 +88,15 @@ class Index(http.server.ThreadingHTTPServer):
         self.pages[f"/{file}"] = content
 
     def add_npm(self, name, code, **fields):
-        manifest = {"name": name, "version": "1.0.0", **fields}
-        files = {"package/package.json": json.dumps(manifest), "package/index.js": code}
+        manifest = {"name": name, "version": "1.0.0", "main": "lib/main.js", **fields}
+        files = {"package/package.json": json.dumps(manifest), "package/lib/main.js": code}
         self.pages[f"/{name}.tgz"] = tarball(files)
         versions = {"1.0.0": {**manifest, "dist": {"tarball": f"{self.url}/{name}.tgz"}}}
         page = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": versions}
         self.pages[f"/{name}"] = json.dumps(page).encode()
 
     def close(self):
+        self.release.set()
         self.shutdown()
         self.server_close()
 
@@ -102,6 +104,10 @@ class Index(http.server.ThreadingHTTPServer):
 class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
+        if "molasses" in self.path:
+            self.server.stalled.set()
+            self.server.release.wait()
+            return
         page = self.server.pages.get(self.path.removeprefix("/private"))
         login = "Basic " + base64.b64encode(f"cook:{PASSWORD}".encode()).decode()
         status = 404 if page is None else 200

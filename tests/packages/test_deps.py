@@ -109,11 +109,13 @@ def test_a_cell_with_a_network_has_the_index(each_user, index, engine):
     assert lines == ["1.0 1.0", "bread==1.0", "flour==1.0", "jam==1.0", "sugar==1.0"]
 
 
-def test_a_cell_with_a_network_has_no_credentials(user, index):
+def test_a_cell_with_a_network_can_use_credentials_but_not_see_them(user, index):
     cell = box(user, index)
     user.env["PIP_INDEX_URL"] = f"{index.private_url}/simple"
     (user.home / ".npmrc").write_text(f"registry={index.url}\n//a.example/:_authToken={PASSWORD}")
-    seen = cell("!env; grep -rs sesame /.kern-kernel/index", "--network").stdout
+    seen = cell(
+        "%pip install jam\nimport jam\n!env; grep -rs sesame /.kern-kernel/index", "--network"
+    ).stdout
     assert f"PIP_INDEX_URL={index.url}/private/simple\n" in seen
     assert f"NPM_CONFIG_REGISTRY={index.url}\n" in seen and PASSWORD not in seen
     assert "PIP_INDEX_URL" not in cell("!env").stdout

@@ -47,8 +47,8 @@ func (s *Supply) command(l *language.Language) (warmbox.Command, error) {
 	command.Argv = append(command.Argv, l.Shim.Args(mount.Target, s.launcher.Memory())...)
 	command.NullStdin = l.Shim.NullStdin
 	s.addInstallers(&command, dir, l)
-	s.addCellPackages(&command)
-	return command, nil
+	err = s.addCellPackages(&command)
+	return command, err
 }
 
 func (s *Supply) unpackShims() (string, error) {
@@ -75,8 +75,8 @@ func (s *Supply) interpreterCommand(l *language.Language) (warmbox.Command, erro
 // what the set-up installed for them.
 func (s *Supply) programCommand(argv ...string) (warmbox.Command, error) {
 	command, err := s.commandWithInterpreters(argv)
-	command.Env = append(command.Env, "PYTHONPATH="+childSite+":"+depsPath, "NODE_PATH="+depsPath+"/node_modules")
-	s.addCellPackages(&command)
+	command.Env = append(command.Env, "PYTHONPATH="+childSite+":"+depsPath)
+	err = cmp.Or(err, s.addCellPackages(&command))
 	return command, err
 }
 

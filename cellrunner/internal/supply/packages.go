@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/internal/hostpath"
@@ -21,15 +22,20 @@ const (
 )
 
 // addInstallers mounts the shims from dir, and puts first on PATH the commands that stand in for the
-// installers of those languages. They install into .deps, since an interpreter's folders are read-only.
+// user's installers. languages are those whose interpreters the box has.
 func (s *Supply) addInstallers(command *warmbox.Command, dir string, languages ...*language.Language) {
 	command.Mounts = append(command.Mounts, warmbox.Mount{Source: dir, Target: shimPath, ReadOnly: true})
 	command.Env = append(command.Env, "KERN_KERNEL_DEPS="+depsPath, "PIP_ROOT_USER_ACTION=ignore", "PIP_DISABLE_PIP_VERSION_CHECK=1")
-	for _, l := range languages {
-		program, _ := s.interpreterOf(l)
-		command.Env = append(command.Env, "_KERN_"+strings.ToUpper(l.Name)+"="+program)
+	for _, l := range language.AllWarm() {
+		beside := "/usr/bin"
+		isPresent := slices.Contains(languages, l)
+		if isPresent {
+			program, _ := s.interpreterOf(l)
+			beside = filepath.Dir(program)
+			command.Env = append(command.Env, "_KERN_"+strings.ToUpper(l.Name)+"="+program)
+		}
 		for i, name := range l.Installers {
-			if i == 0 || findProgram(name) != "" || findProgram(filepath.Join(filepath.Dir(program), name)) != "" {
+			if isPresent && i == 0 || findProgram(name) != "" || findProgram(filepath.Join(beside, name)) != "" {
 				command.Path = append(command.Path, path.Join(shimPath, "commands", name))
 			}
 		}
@@ -44,14 +50,16 @@ func findProgram(name string) string {
 	return ""
 }
 
-// addCellPackages gives a box that runs cells the commands in .deps. If it has a network, it also gets
-// the user's index and certificates, but no credentials.
-func (s *Supply) addCellPackages(command *warmbox.Command) {
+// addCellPackages gives a box that runs cells what is in .deps, and the way to add to it. If it has a
+// network, it also gets the user's index and certificates, but no credentials.
+func (s *Supply) addCellPackages(command *warmbox.Command) error {
 	command.Path = append(command.Path, depsPath+"/bin", depsPath+"/node_modules/.bin")
+	command.Env = append(command.Env, "NODE_PATH="+depsPath+"/node_modules")
 	if s.hasNetwork() {
 		settings, _ := installenv.ReadPublic(settingsPath, s.writable())
 		addSettings(command, settings)
 	}
+	return s.addInstallSocket(command)
 }
 
 func addSettings(command *warmbox.Command, settings installenv.Settings) {

@@ -131,7 +131,7 @@ func (s *Supply) runSetup(run *setup) error {
 
 	run.write("[kern-kernel: running the set-up, with the network on]\n")
 	before, _ := run.read()
-	end, err := s.runInSetupBox(s.life, []string{"sh", "-c", setupScript, "setup", s.opts.Setup}, run)
+	end, err := s.runInSetupBox(s.life, []string{"sh", "-c", setupScript, "setup", s.opts.Setup}, nil, run)
 	if err != nil {
 		return err
 	}
@@ -154,19 +154,13 @@ func (s *Supply) prepareDeps() error {
 }
 
 func setupFailure(end interp.Ending, log string) error {
-	cause := fmt.Sprintf("It exited with code %d.", end.ExitCode)
-	if end.Cause == interp.Deadline {
-		cause = fmt.Sprintf("It took more than %s.", units.FormatDuration(setupTimeout))
-	} else if !end.ByItself() {
-		cause = strings.TrimSpace(end.What + " " + end.Advice)
-	}
 	const maxTail = 8 << 10
 	lines := strings.Split(strings.TrimSpace(log[max(0, len(log)-maxTail):]), "\n")
 	tail := strings.ToValidUTF8(strings.Join(lines[max(0, len(lines)-15):], "\n"), "")
 	if tail != "" {
 		tail = " Its last output:\n" + tail
 	}
-	return fmt.Errorf("the --setup command failed, so no cell can run until it is fixed. %s%s", cause, tail)
+	return fmt.Errorf("the --setup command failed, so no cell can run until it is fixed. %s%s", setupCause(end), tail)
 }
 
 // setupStamp is the content of stampFile, in version 2. It adds the environments to the sum, since

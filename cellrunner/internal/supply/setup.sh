@@ -12,11 +12,12 @@ npm() {
 	command npm --prefix "$KERN_KERNEL_DEPS" "$@"
 }
 
-# With -E or -I, Python ignores the PYTHONPATH that hands `-m pip` over to the installer.
+# PYTHONPATH hands `-m pip` over to the installer, but --env may have replaced it, and -E and -I ignore it.
 run_python() {
 	program=$1
 	shift
 	case "$1 $2 $3" in
+	"-m pip "*) shift 2 && pip "$@" ;;
 	-[EI]*" -m pip") shift 3 && pip "$@" ;;
 	*) command "$program" "$@" ;;
 	esac

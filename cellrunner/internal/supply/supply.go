@@ -37,6 +37,11 @@ type Options struct {
 	Shell     string
 	MaxOutput int64
 	Setup     string
+
+	// Connects reports whether cells may connect to HOST:PORT, or, given "", to anything.
+	Connects func(target string) bool
+	// RefuseInstall records that a cell was not allowed to install, and returns how to allow it.
+	RefuseInstall func() string
 }
 
 // Supply starts the boxes of one sandbox. It is safe for concurrent use.
@@ -46,6 +51,7 @@ type Supply struct {
 	launcher     *warmbox.Launcher
 	setup        *setup // nil without Options.Setup
 	spares       *spares.Pool[*Boot]
+	installs     installs
 	compileShim  sync.Once
 	limits       atomic.Pointer[warmbox.Limits] // those of the latest box
 
@@ -61,6 +67,7 @@ type Supply struct {
 // Open finds the interpreter and the engine. ctx bounds only Open itself.
 func Open(ctx context.Context, opts Options) (*Supply, error) {
 	s := &Supply{opts: opts, interpreters: map[*language.Language]func() (*warmbox.Interpreter, error){}}
+	s.installs.running = make(chan struct{}, 1)
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	for _, l := range language.All() {
 		if l.Warm() {
@@ -218,6 +225,7 @@ func (s *Supply) Close() error {
 	s.end()
 	s.mu.Unlock()
 	s.spares.Close()
+	err := s.installs.close() // first, since an install adds to s.work
 	s.work.Wait()
-	return s.launcher.Close()
+	return errors.Join(err, s.launcher.Close())
 }

@@ -36,17 +36,14 @@ def run(
     """Run a command with no input, and return its status.
 
     Its output goes to `write`, or else where `print` goes. With `terminal`, it sees a pty if the
-    box has one. Raises `packages.OfflineError` for an install that cannot work.
+    box has one.
     """
-    checked = packages.check(command, state.settings)
-    if checked is None:
-        return 0
     shell = shutil.which(os.environ.get("SHELL") or "bash") or "/bin/sh"
     direct = not (terminal or write) and sys.stdout is state.output.stdout
     ours, theirs = (None, None) if direct else _channel(terminal)
     try:
         try:
-            child = subprocess.Popen([shell, "-c", checked], stdout=theirs, stderr=theirs)
+            child = subprocess.Popen([shell, "-c", command], stdout=theirs, stderr=theirs)
         finally:
             if theirs is not None:
                 os.close(theirs)

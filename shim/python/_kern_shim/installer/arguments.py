@@ -15,7 +15,13 @@ _ACTIONS = ("install", "uninstall", "sync", "list", "show", "freeze", "check", "
 _DESTINATIONS = ("--target", "-t", "--prefix", "--root", "--python", "-p")
 # These only say which of the interpreter's read-only folders to write.
 _IGNORED = ("--user", "--system", "--break-system-packages")
-_INCLUDE = re.compile(r"(?:-r|--requirements?)[= ]*(.*)")
+_INCLUDE = re.compile(r"(-r|-c|--requirements?|--constraints?)[= ]*(.*)")
+_TAKE_A_VALUE = (
+    *_DESTINATIONS,
+    *("-i", "--index-url", "--extra-index-url", "--index", "--default-index", "--trusted-host"),
+    *("-f", "--find-links", "--only-binary", "--no-binary", "--upgrade-strategy", "--retries"),
+    *("--progress-bar", "--root-user-action", "--timeout", "--default-timeout"),
+)
 _MAX_FILES = 100
 
 
@@ -42,29 +48,62 @@ class Arguments:
     def name_a_destination(self) -> bool:
         return any(list(self._values(option)) for option in _DESTINATIONS)
 
+    def operands(self, words: list[str]) -> list[str]:
+        """Return those of `words` that are neither an option nor its value."""
+        pairs = zip(["", *words], words)
+        return [w for before, w in pairs if before not in _TAKE_A_VALUE and not w.startswith("-")]
+
+    def with_files_read(self) -> tuple[list[str], list[str], list[str]]:
+        """Return the words after the action, and the lines of the requirement and constraint files.
+
+        An option that names a file gives way to that file's lines, unless there is no such file.
+        """
+        words: list[str] = []
+        lines: dict[bool, list[str]] = {False: [], True: []}  # by whether they only constrain
+        files_left = _MAX_FILES
+
+        def add(line: str, folder: str, constrains: bool, into: list[str]) -> None:
+            nonlocal files_left
+            include = _INCLUDE.fullmatch(line)
+            path = os.path.join(folder, include[2]) if include else ""
+            if include is None or not os.path.isfile(path) or files_left == 0:
+                into.append(line)
+                return
+            files_left -= 1
+            constrains = constrains or include[1].lstrip("-").startswith("c")
+            for text in _logical_lines(path):
+                add(text, os.path.dirname(path), constrains, lines[constrains])
+
+        rest = iter(part for word in self.words for part in _split_bundle(word))
+        for word in rest:
+            include = _INCLUDE.fullmatch(word)
+            add(
+                f"{word} {next(rest, '')}" if include and not include[2] else word, "", False, words
+            )
+        if self.action in words:
+            words.remove(self.action)
+        return words, lines[False], lines[True]
+
     def requested(self) -> set[str]:
         """Return the packages that are named, here or in requirement files.
 
         It may hold other words too. A name that it misses only keeps its installed version.
         """
-        pending = [word.removeprefix("--upgrade-package=") for word in self.words]
-        for option in ("-r", "--requirement", "--requirements"):
-            pending += [f"-r {value}" for _, _, value in self._values(option)]
-        if self.action == "sync":
-            pending += [f"-r {word}" for word in self.words]
-        names: set[str] = set()
-        queue, files = [(word, "") for word in pending], 0
-        while queue:
-            line, folder = queue.pop()
-            include = _INCLUDE.fullmatch(line)
-            if include is None:
-                names.update(_names_in(line))
-            elif files < _MAX_FILES:
-                files += 1
-                path = os.path.join(folder, include[1])
-                lines = (text.partition(" #")[0].strip() for text in environment.read_lines(path))
-                queue += [(text, os.path.dirname(path)) for text in lines]
-        return set(map(canonical, names))
+        words, requirements, _ = self.with_files_read()
+        words = [word.removeprefix("--upgrade-package=") for word in words]
+        return {canonical(name) for line in words + requirements for name in _names_in(line)}
+
+
+def _split_bundle(word: str) -> list[str]:
+    """Turn -qr into -q and -r."""
+    return [word[:-1], "-r"] if re.fullmatch(r"-[qvU]+r", word) else [word]
+
+
+def _logical_lines(path: str) -> list[str]:
+    """Return a requirements file's lines, joined where they go on, and with no comments."""
+    lines = (re.sub(r"(^|\s)#.*", "", line) for line in environment.read_lines(path))
+    joined = "\n".join(lines).replace("\\\n", " ")
+    return [" ".join(line.split()) for line in joined.splitlines() if line.strip()]
 
 
 def _is_this_python(value: str) -> bool:

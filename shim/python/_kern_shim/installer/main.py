@@ -11,10 +11,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 from _kern_shim.core import distributions
 from _kern_shim.installer import environment, merge
 from _kern_shim.installer.arguments import Arguments
+from _kern_shim.installer.request import Request
 from _kern_shim.installer.staging import Staging, is_well_formed
 
 _IN_SETUP = "_KERN_SETUP" in os.environ
@@ -35,12 +37,22 @@ class _Failure(Exception):
     """Its message says all that the user needs."""
 
 
+class _Refusal(Exception):
+    """The host has not allowed an install."""
+
+
 def main(tool: str, words: list[str]) -> int:
     """Do what `tool WORDS` asks for, and return the exit status."""
     try:
         return _run(tool, words, os.environ["KERN_KERNEL_DEPS"])
     except KeyboardInterrupt:
         return 130
+    except _Refusal as refusal:
+        if file := os.environ.get("_KERN_REFUSAL"):  # %pip raises it
+            Path(file).write_text(str(refusal), "utf-8")
+        else:
+            _note(str(refusal))
+        return 1
     except (_Failure, OSError) as error:
         _note(str(error))
         return 1
@@ -65,6 +77,12 @@ def _run(tool: str, words: list[str], deps: str) -> int:
     )
     if tool == "uv" and uv is not None and (elsewhere or _uv_has_another_environment()):
         os.execv(uv, [uv, "pip", *words])
+
+    wants_help = "-h" in words or "--help" in words
+    if arguments.action == "install" and "_KERN_INSTALL" in os.environ and not wants_help:
+        status = None if elsewhere else _ask_the_host(tool, arguments, deps)
+        if status is not None:
+            return status
 
     if uv is not None and (tool == "uv" or pip is None):
         pip = None
@@ -93,6 +111,27 @@ def _run(tool: str, words: list[str], deps: str) -> int:
             command = [str(uv), "pip"]
             os.environ["UV_PYTHON"] = sys.executable if elsewhere else str(staging.python)
         return _run_staged(command, arguments, staging, pip, deps)
+
+
+def _ask_the_host(tool: str, arguments: Arguments, deps: str) -> int | None:
+    """Return the exit status, or None if the install is to run in this box."""
+    request = Request(tool, arguments, deps)
+    answer = request.ask()
+    if answer["verdict"] == "refused":
+        names = ", ".join(request.missing or request.wanted)[:200]
+        raise _Refusal(f"{tool} cannot install {names}: {answer['message']}")
+    if answer["verdict"] == "done":
+        return int(answer.get("status", 0))
+    for entry in answer.get("env", ()):
+        name, _, value = entry.partition("=")
+        os.environ.setdefault(name, value)
+    if answer["verdict"] == "offline":
+        os.environ.update(PIP_NO_INDEX="1", UV_OFFLINE="1")
+        if request.wanted and not request.is_local:
+            for requirement in request.wanted:
+                print(f"Requirement already satisfied: {requirement}")
+            return 0
+    return None
 
 
 def _uv_has_another_environment() -> bool:

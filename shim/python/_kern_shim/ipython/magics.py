@@ -19,12 +19,11 @@ def register(shell: Any, interpreter: Interpreter) -> None:
         """Run pip for this kernel. What it installs goes to the workspace's .deps folder."""
         from _kern_shim.core import commands, packages
 
-        try:
-            shell.user_ns["_exit_code"] = commands.run(
-                packages.pip_command(line), interpreter, terminal=True
-            )
-        except packages.OfflineError as error:
-            raise UsageError(str(error)) from None
+        shell.user_ns["_exit_code"], refusal = packages.pip(
+            line, lambda command: commands.run(command, interpreter, terminal=True)
+        )
+        if refusal:
+            raise UsageError(refusal)
 
     def clear(line: str) -> None:
         """Clear the cell's output."""

@@ -158,15 +158,11 @@ class ZMQInteractiveShell(InteractiveShell):
 
     def system(self, cmd: str) -> None:
         """Run a shell command, on a pty if the box has one. Its status goes to `_exit_code`."""
-        from _kern_shim.core import commands, packages
+        from _kern_shim.core import commands
 
         if cmd.rstrip().endswith("&"):
             raise OSError("Background processes not supported.")
-        try:
-            status = commands.run(self.var_expand(cmd, depth=1), self.interpreter, terminal=True)
-        except packages.OfflineError as error:
-            print(error, file=sys.stderr)
-            status = 1
+        status = commands.run(self.var_expand(cmd, depth=1), self.interpreter, terminal=True)
         self.user_ns["_exit_code"] = status
         if status and getattr(self, "system_raise_on_error", False):
             from subprocess import CalledProcessError

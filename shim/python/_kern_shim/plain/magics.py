@@ -101,17 +101,14 @@ class Magics:
             print(f"Wall time: {_span(wall)}")
 
     def _pip(self, arguments: str) -> None:
-        try:
-            commands.run(packages.pip_command(arguments), self._shell.interpreter)
-        except packages.OfflineError as error:
-            raise UsageError(str(error)) from None
+        _, refusal = packages.pip(
+            arguments, lambda line: commands.run(line, self._shell.interpreter)
+        )
+        if refusal:
+            raise UsageError(refusal)
 
     def _run(self, command: str, write: Callable[[str], object] | None = None) -> None:
-        try:
-            status = commands.run(command, self._shell.interpreter, write=write)
-        except packages.OfflineError as error:
-            print(error, file=sys.stderr)
-            status = 1
+        status = commands.run(command, self._shell.interpreter, write=write)
         self._shell.namespace["_exit_code"] = status
 
     def _expand(self, text: str, scope: dict[str, Any]) -> str:

@@ -1,0 +1,162 @@
+"""The `install` grant: a cell's pip and npm work through the set-up box."""
+
+import functools
+import json
+
+import pytest
+from jupyter_client.manager import start_new_kernel
+from package_index import BREAD, FLOUR, PASSWORD, make_venv, tarball
+
+from support import NODE, NODE_NEWEST, PYTHON
+
+
+@pytest.fixture(autouse=True)
+def _packages(index):
+    index.add_npm("larder", "exports.jars = require('lid') * 2", dependencies={"lid": "1"})
+    index.add_npm("lid", "module.exports = 6", scripts={"postinstall": "touch /workspace/ran"})
+    index.add_npm("cellar", "exports.casks = 3")
+
+
+def use(user, index):
+    """Make it the user's index, and return an interpreter that has flour 1.0."""
+    user.env.update(PIP_INDEX_URL=f"{index.private_url}/simple", NPM_CONFIG_REGISTRY=index.url)
+    return make_venv(user, user.base / "env", FLOUR, BREAD)
+
+
+def execute(user, code, *flags, **options):
+    flags = ("--workspace", user.work, "--timeout", "100", *flags)
+    return user.kern_kernel("exec", *flags, "-c", code, **options)
+
+
+@pytest.fixture
+def start_kernel(user, index, install_kernel):
+    """Starts a Jupyter kernel, and returns it with a function that gives all that a cell showed."""
+    started = []
+
+    def start(*flags):
+        use(user, index)
+        name = install_kernel(*flags)
+        manager, client = start_new_kernel(kernel_name=name, env=user.env, startup_timeout=100)
+        started.append((manager, client))
+
+        def cell(code, on_output=lambda: None):
+            shown = []
+
+            def collect(message):
+                content = message["content"]
+                text = content.get("text") or content.get("data", {}).get("text/plain")
+                shown.append(text or content.get("evalue") or content.get("ename") or "")
+                if text:
+                    on_output()
+
+            client.execute_interactive(
+                code, output_hook=collect, stdin_hook=lambda _: client.input("once"), timeout=100
+            )
+            return "".join(shown)
+
+        return manager, cell
+
+    yield start
+    for manager, client in started:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+
+
+def test_a_notebook_allows_it_and_goes_on(start_kernel, index, engine):
+    manager, cell = start_kernel("--engine", engine, "--python", PYTHON, "--rollback")
+    cell("kept = 42")
+    assert "run `%kern allow install` in a cell" in cell("%pip install sugar")
+    assert "install" in cell("%kern status").partition("refused")[2] and not index.requests
+
+    cell("%kern allow install")
+    shown = cell("%pip install sugar\nimport sugar\nprint(sugar.VERSION, kept)")
+    assert "Successfully installed sugar-1.0" in shown and shown.endswith("1.0 42\n")
+    seen = len(index.requests)
+    assert "refused" in cell(f"import urllib.request\nurllib.request.urlopen('{index.url}')")
+    assert PASSWORD not in shown + cell("!env; grep -rs sesame /.kern-kernel/index /tmp")
+    assert len(index.requests) == seen
+
+    @functools.cache
+    def interrupt_once_stalled():
+        assert index.stalled.wait(100)
+        manager.interrupt_kernel()
+
+    assert "KeyboardInterrupt" in cell("%pip install molasses", interrupt_once_stalled)
+    assert "rolled back" in cell("import os; os.abort()")
+    assert cell("!pip install -q flour\nimport flour; kept").endswith("42")
+    cell("%kern restart")
+    assert cell("%pip install -q yeast\nimport yeast, sugar; yeast.VERSION").endswith("'1.0'")
+
+
+def test_it_serves_each_user_and_any_process(each_user, index, engine):
+    python = use(each_user, index)
+    (each_user.work / "all.txt").write_text("\ufeff# fruit\r\n-r more.txt\r\n-c limits.txt\r\n")
+    (each_user.work / "more.txt").write_text("jam \\\n ; python_version > '3'  # sweet\n")
+    (each_user.work / "limits.txt").write_text("jam<2\n")
+    code = """import subprocess, sys
+subprocess.run([sys.executable, "-m", "pip", "install", "-qr", "all.txt"], check=True)
+import jam; print(jam.VERSION, jam.flour.VERSION)"""
+    flags = ("--engine", engine, "--python", python, "--allow", "install", "--ephemeral")
+    assert execute(each_user, code, *flags).stdout == "1.0 1.0\n"
+
+
+def test_only_wheels_by_name_get_through(user, index):
+    flags = ("--python", use(user, index), "--allow", "install")
+    setup = "open('/workspace/ran', 'w')"
+    index.add("rye-1.0.tar.gz", tarball({"rye-1.0/setup.py": setup}))
+    (user.work / "other.txt").write_text(f"--extra-index-url {index.url}/other\nsugar\n")
+    code = f"""
+!pip install sugar -i {index.url}/other
+!pip install -r other.txt
+!pip install 'rye @ {index.url}/rye-1.0.tar.gz'
+!npm install lid --registry={index.url}/other
+!pip install rye
+"""
+    said = execute(user, code, *flags).stderr
+    assert said.count("only by name from your own index") == 4
+    assert 'the option "--extra-index-url"' in said and "only wheels" in said
+    assert set(index.requests) == {"/private/simple/rye/"} and not (user.work / "ran").exists()
+
+    links = {"PIP_FIND_LINKS": user.work}
+    assert "which cells can change" in execute(user, "!pip install sugar", *flags, env=links).stderr
+
+
+def test_deps_readonly_wins(user, index):
+    flags = ("--python", use(user, index), "--deps-readonly")
+    said = execute(user, "%pip install sugar", *flags, status=1).stderr
+    assert "--deps-readonly keeps cells" in said and "--allow" not in said
+    said = execute(user, "1", *flags, "--allow", "install", status=2).stderr
+    assert "cannot allow install: --deps-readonly" in said
+
+
+def test_a_project_environment_that_nobody_named_gets_no_network(user, index):
+    use(user, index)
+    make_venv(user, user.work / ".venv")
+    (user.work / "a.py").write_text("%pip install sugar")
+    said = user.kern_kernel("run", "a.py", "--allow", "install", status=1).stderr
+    assert "name it with --python" in said and not index.requests
+
+
+def test_a_connect_grant_to_the_index_serves_the_cells_own_pip(user, index):
+    python = use(user, index)
+    user.env["PIP_INDEX_URL"] = f"{index.url}/simple"
+    allow = f"connect=127.0.0.1:{index.server_port}"
+    execute(user, "%pip install sugar\nimport sugar", "--python", python, "--allow", allow)
+
+
+@pytest.mark.parametrize(("engine", "node"), [("builtin", NODE), ("kern", NODE_NEWEST)])
+def test_npm_in_a_node_kernel(start_kernel, user, engine, node):
+    _, cell = start_kernel("--engine", engine, "--language", "node", "--node", node)
+    cell("const kept = 30")
+    assert "run `%kern allow install` in a cell" in cell("!npm install larder")
+    cell("%kern allow install")
+    code = "// packages\n!npm i -D larder\nimport larder from 'larder'\nlarder.jars + kept"
+    assert cell(code).endswith("42")
+
+    assert "Cannot find module" in cell("require('cellar')")
+    (user.work / "package.json").write_text(json.dumps({"dependencies": {"cellar": "^1.0.0"}}))
+    code = "require('child_process').execSync('npm install'); require('cellar').casks"
+    assert cell(code) == "3"
+    (user.work / "package.json").write_text(json.dumps({"dependencies": {"a": "github:a/b"}}))
+    assert "only by name" in cell("!npm install")
+    assert sorted(path.name for path in user.work.iterdir()) == [".deps", "package.json"]
