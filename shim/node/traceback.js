@@ -77,22 +77,15 @@ function headline(error) {
   // A subclass that sets no name is still known by its class.
   if (ename === "Error") ename = attempt(() => String(error.constructor.name)) || ename;
   const message = attempt(() => String(error.message)) ?? "";
-  return { ename: bounded(ename), evalue: bounded(explain(message)) };
+  return { ename: bounded(ename), evalue: bounded(withoutCellFile(message)) };
 }
 
 /**
- * Rids a loader's message of the cell's made-up file name, and says how to get a missing package.
+ * Rids a loader's message of the cell's made-up file name.
  * @param {string} message
  */
-function explain(message) {
-  const text = message.replace(
-    /(?:\nRequire stack:)?\n- \S*\[cell\]\.js$| imported from \S*\[cell\]\.js/,
-    "",
-  );
-  const missing = /^Cannot find (?:module|package) '((?:@[\w.-]+\/)?\w[\w.-]*)(?:\/[^']*)?'$/.exec(text);
-  return missing
-    ? `${text}. To install it, start the kernel with --setup "npm install ${missing[1]}".`
-    : text;
+function withoutCellFile(message) {
+  return message.replace(/(?:\nRequire stack:)?\n- \S*\[cell\]\.js$| imported from \S*\[cell\]\.js/, "");
 }
 
 /**

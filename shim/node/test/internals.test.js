@@ -58,7 +58,7 @@ for (const age of ["oldest", "newest"]) {
     fs.mkdirSync(folder, { recursive: true });
     fs.writeFileSync(path.join(folder, "index.js"), "module.exports = 42");
     assert.equal((await host.run("import answer from 'answer'; answer")).result, "42");
-    assert.match((await host.run("import 'absent'")).error.evalue, /npm install absent/);
+    assert.match((await host.run("import 'absent'")).error.evalue, /Cannot find package 'absent'$/);
 
     await host.run(`
       const spin = () => { console.log("go"); for (;;); };
