@@ -61,6 +61,19 @@ func (g *grants) applyAll(ctx context.Context, target *supply.Supply) (warnings 
 	return g.applyStored(ctx), errors.Join(errs...)
 }
 
+// WritablePaths returns the host's paths that cells can change: the workspace, and the writable mounts
+// and grants. What lies there must not steer the caller.
+func (c Config) WritablePaths() []string {
+	paths := []string{c.Workspace}
+	for _, mount := range c.Mounts {
+		if !mount.ReadOnly {
+			paths = append(paths, mount.Source)
+		}
+	}
+	c, _ = c.complete() // Open reports a bad setting
+	return append(paths, (&grants{cfg: &c}).writablePaths()...)
+}
+
 // writablePaths returns the real paths that applyAll will let boxes write. It leaves errors to applyAll.
 func (g *grants) writablePaths() []string {
 	all, _ := g.loadStored()

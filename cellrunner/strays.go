@@ -11,15 +11,18 @@ import (
 
 // noteStrays tells c of a file that was saved in a box's own folder under a path like the user's.
 func (sb *Sandbox) noteStrays(c *call) {
+	if c.cell.Silent { // whose output nobody sees
+		return
+	}
 	for _, stray := range sb.supply().Strays() {
-		c.warn([]string{sb.describeStray(stray)})
+		c.note(sb.describeStray(stray))
 	}
 }
 
 // describeStray says where a file went, and how to reach the real place. It never looks at that place.
 func (sb *Sandbox) describeStray(stray warmbox.Stray) string {
 	if !grant.IsShowable(stray.Path) { // the name is a cell's, so it may pose as part of the note
-		return "[kern-kernel: a file was saved in one of the sandbox's own folders, not at that path of your machine.]"
+		return "A file was saved in one of the sandbox's own folders, not at that path of your machine."
 	}
 	where := "in the sandbox's own temporary folder, which a restart clears"
 	if stray.Stored != "" {
@@ -34,6 +37,6 @@ func (sb *Sandbox) describeStray(stray warmbox.Stray) string {
 		wanted = grant.Grant{Kind: grant.Project}
 	}
 	sb.grants.refused(wanted)
-	return fmt.Sprintf("[kern-kernel: %s was saved %s. That path of your machine is out of the sandbox's reach. %s%s]",
+	return fmt.Sprintf("%s was saved %s. That path of your machine is out of the sandbox's reach. %s%s",
 		stray.Path, where, caveat, sb.grants.advice(wanted))
 }

@@ -116,7 +116,7 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 }
 
 func TestIsolationForAnOrdinaryUserAndForRoot(t *testing.T) {
-	passAsTheOtherUser(t, "^TestIsolation(FromTheHost|KeepsTheBoxUsable)$")
+	passAsTheOtherUser(t, "^Test(IsolationFromTheHost|IsolationKeepsTheBoxUsable|EscapeAttemptsKillAndProbesFail)$")
 }
 
 // passAsTheOtherUser runs the tests that match pattern as an ordinary user if this is root, and

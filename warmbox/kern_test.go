@@ -2,6 +2,7 @@ package warmbox
 
 import (
 	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -29,6 +30,28 @@ open("made", "w"), open("/tmp/made", "w"), open(os.path.expanduser("~/made"), "w
 socket.gethostbyname("localhost")
 print(open("/etc/image").read(), os.environ[sys.argv[1]], open("/tmp/data/file").read())`, testenv.ImageMarker}}),
 		"test-python:1 yes text")
+}
+
+func TestPathsInAnImage(t *testing.T) {
+	image, m := testenv.PythonImage(t), newMachine(t)
+	p := m.policy(EngineKern)
+	p.Image = image
+	l := kernLauncher(t, p)
+	running := checker(t, l)
+	boxtest.PutFile(t, m.home+"/sets/rows.csv", "1,2")
+	allow(t, l, boxtest.PutLink(t, m.home+"/latest", "sets"), true)
+	allow(t, l, m.project, false)
+	check := fmt.Sprintf(`
+import pwd
+home = pwd.getpwuid(os.getuid()).pw_dir
+assert os.getuid() != 0 and (home, os.getcwd()) == (%q, %q) and os.path.samefile(home, "/home/box")
+for path in "../data/rows.csv", home + "/latest/rows.csv", "/home/box/latest/rows.csv":
+    assert open(path).read() == "1,2"
+fails(open, "../../.git/config", "w")
+fails(open, "/home/box/my café/.git/config", "w")
+`, m.home, m.workspace)
+	running(check)
+	checker(t, l)(check)
 }
 
 func TestTheReaperRunsInAnImageWithNoCLibrary(t *testing.T) {

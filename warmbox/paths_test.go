@@ -21,7 +21,6 @@ func newMachine(t *testing.T) machine {
 	m.project = filepath.Join(m.home, "my café")
 	m.workspace = filepath.Join(m.project, "work", "notebooks")
 	t.Setenv("HOME", m.home)
-	t.Setenv("XDG_DATA_HOME", "")
 	boxtest.PutFile(t, m.home+"/diary.txt", "secret")
 	boxtest.PutFile(t, m.project+"/.git/config", "")
 	boxtest.PutFile(t, m.project+"/work/data/rows.csv", "1,2")
@@ -106,6 +105,7 @@ func TestPathsForAnOrdinaryUserAndForRoot(t *testing.T) {
 }
 
 func TestTheHomeLastsAndIsPrivate(t *testing.T) {
+	t.Setenv("XDG_DATA_HOME", "")
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		m := newMachine(t)
 		first := launcherFor(t, m.policy(engine))

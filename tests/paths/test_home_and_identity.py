@@ -1,6 +1,6 @@
 """Where a notebook's files go, and who its cells run as."""
 
-import glob
+import os
 import pwd
 import re
 import subprocess
@@ -122,9 +122,7 @@ def test_exec_notes_a_file_beside_a_named_workspace(user, engine):
 
 def test_temporary_files_of_a_killed_kernel_are_cleared(user):
     def left():
-        return glob.glob(
-            f"{user.base}/**/boxes/*/temp/*tmp/big", recursive=True, include_hidden=True
-        )
+        return [folder for folder, _, files in os.walk(user.base) if "big" in files]
 
     cell = "import os; os.system('touch /tmp/big /var/tmp/big; sleep 60')"
     script = write_script(user.work, [cell])
@@ -143,3 +141,11 @@ def test_the_set_up_has_the_grants_and_not_the_home(user, engine):
     setup = f"test ! -e ~/planted -a ! -e {user.home}/planted && cp {user.base}/sets/rows ."
     flags = ["--engine", engine, "--setup", setup, "--allow", f"read={user.base}/sets"]
     assert run(user, user.work, "print(open('rows').read())", flags=flags).stdout.endswith("7\n")
+
+
+def test_an_output_is_not_saved_through_a_link_in_a_grant(user):
+    (user.base / "out").mkdir()
+    (user.base / "out/runs").symlink_to(user.home)
+    flags = ["--allow", f"write={user.base}/out", "-o", user.base / "out/runs/a.ipynb"]
+    assert "is a link" in run(user, user.work, "1", flags=flags, status=2).stderr
+    assert not (user.home / "a.ipynb").exists()

@@ -118,12 +118,7 @@ func (f *Files) SavesToStdout() bool { return slices.ContainsFunc(f.Outputs, isS
 
 // Targets checks each output, and returns how to save to it.
 func (f *Files) Targets(cfg cellrunner.Config) (targets []runner.Target, err error) {
-	writable := []string{cfg.Workspace}
-	for _, mount := range cfg.Mounts {
-		if !mount.ReadOnly {
-			writable = append(writable, mount.Source)
-		}
-	}
+	writable := cfg.WritablePaths()
 	for _, path := range f.Outputs {
 		target := runner.Target{Name: path, Render: func(nb *notebook.Notebook, _ runner.Outcome) []byte { return nb.Marshal() }}
 		switch ext := extension(path); {

@@ -209,10 +209,11 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 
 func kernFlags(config *Config, p *plan.Plan) []string {
 	size := strconv.FormatInt(plan.FolderSize(p.Memory)>>10, 10) + "k"
+	tasks := max(config.Pids, reaper.Threads) + reaper.Threads // the starter has threads too, until it is the command
 	flags := []string{
 		"--quiet", "--rm", "--read-only", "--cap-drop", "ALL", "--hostname", reaper.Hostname,
 		"--shm-size", size,
-		"--memory", strconv.FormatInt(p.Memory, 10), "--pids-limit", strconv.Itoa(config.Pids + reaper.Threads),
+		"--memory", strconv.FormatInt(p.Memory, 10), "--pids-limit", strconv.Itoa(tasks),
 	}
 	for _, path := range p.InMemory() {
 		if path != reaper.ShmDir {
