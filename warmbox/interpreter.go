@@ -27,7 +27,7 @@ func FindPython(ctx context.Context, path, workspace string) (*Interpreter, erro
 
 // FindPython is the function of that name, with the folders of WillWrite treated as the workspace is.
 func (p Policy) FindPython(ctx context.Context, path string) (*Interpreter, error) {
-	python, err := exported(interpreter.FindPython(ctx, path, p.Workspace, p.WillWrite...))
+	python, err := exported(interpreter.FindPython(ctx, path, p.folders()))
 	if err == nil {
 		python.activate(ctx)
 	}
@@ -40,7 +40,7 @@ func (p Policy) FindPython(ctx context.Context, path string) (*Interpreter, erro
 // unvetted, if set, is the folder that holds the environment, where a cell may have made it. Its base
 // interpreter must then be the system's, a version manager's, or the one on PATH.
 func (p Policy) FindSuggestedPython(ctx context.Context, path, unvetted string) (found *Interpreter, leftOut []string, err error) {
-	found, err = exported(interpreter.SuggestedPython(ctx, interpreter.Suggestion{Path: path, Unvetted: unvetted}, p.Workspace, p.WillWrite))
+	found, err = exported(interpreter.SuggestedPython(ctx, interpreter.Suggestion{Path: path, Unvetted: unvetted}, p.folders()))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -56,7 +56,11 @@ func FindNode(ctx context.Context, path, workspace string) (*Interpreter, error)
 
 // FindNode is the function of that name, with the folders of WillWrite treated as the workspace is.
 func (p Policy) FindNode(ctx context.Context, path string) (*Interpreter, error) {
-	return exported(interpreter.FindNode(ctx, path, p.Workspace, p.WillWrite...))
+	return exported(interpreter.FindNode(ctx, path, p.folders()))
+}
+
+func (p Policy) folders() interpreter.Folders {
+	return interpreter.Folders{Workspace: p.Workspace, Writable: p.WillWrite, Untrusted: p.Layer != nil}
 }
 
 func exported(found *interpreter.Interpreter, err error) (*Interpreter, error) {

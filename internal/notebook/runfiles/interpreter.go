@@ -23,10 +23,10 @@ import (
 // The workspace must be set.
 //
 // A cell or a stranger may have written the notebook and the project. So they choose the interpreter
-// and nothing more: no flag, no variable, and no folder for the box to see.
+// and nothing more: no flag, no variable, and no folder for the box to see. An untrusted one chooses nothing.
 func (f *Files) ChooseInterpreter(ctx context.Context, nb *notebook.Notebook, cfg *cellrunner.Config) {
 	lang := language.Named(cfg.Language)
-	if !lang.Warm() || cfg.Image != "" || *cfg.Interpreter(cfg.Language) != "" {
+	if !lang.Warm() || cfg.Untrusted || cfg.Image != "" || *cfg.Interpreter(cfg.Language) != "" {
 		return
 	}
 	c := chooser{cfg: cfg, lang: lang, warn: f.Warn}

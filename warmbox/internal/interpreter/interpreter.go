@@ -51,7 +51,7 @@ type language struct {
 
 	// readShim, if set, reports whether path is a version manager's shim, and which program that would
 	// run. An empty program means the next one on PATH.
-	readShim func(path string) (program string, isShim bool, err error)
+	readShim func(path, versionDir string) (program string, isShim bool, err error)
 }
 
 // finder gathers an Interpreter. It runs nothing that is in the workspace: what it needs to know
@@ -59,16 +59,28 @@ type language struct {
 type finder struct {
 	Interpreter
 	language
-	workspace string
-	writable  []string // the workspace, and the other folders that count as part of it here
-	sensitive func() access.Places
+	workspace  string
+	writable   []string // the workspace, and the other folders that count as part of it here
+	versionDir string   // where a version manager starts to look for its file
+	sensitive  func() access.Places
 	// suggested is set if a file chose the interpreter, and not the user.
 	suggested *Suggestion
 }
 
-func newFinder(l language, workspace string, writable []string) *finder {
-	f := &finder{language: l, workspace: hostfs.RealPath(workspace)}
-	for _, dir := range append([]string{workspace}, writable...) {
+// Folders says which folders a search must be wary of.
+type Folders struct {
+	Workspace string   // may be empty
+	Writable  []string // the other folders that cells can write
+	// Untrusted says that the current folder may be a stranger's, so that its version files do not count.
+	Untrusted bool
+}
+
+func newFinder(l language, in Folders) *finder {
+	f := &finder{language: l, workspace: hostfs.RealPath(in.Workspace), versionDir: hostfs.RealPath(".")}
+	if in.Untrusted {
+		f.versionDir = "/"
+	}
+	for _, dir := range append([]string{in.Workspace}, in.Writable...) {
 		f.writable = append(f.writable, hostfs.RealPath(dir))
 	}
 	var known access.Places
@@ -142,7 +154,7 @@ func (f *finder) lookUp(given string) (string, error) {
 // behindShim returns path itself, or what the shim at path would run.
 func (f *finder) behindShim(path string) (string, error) {
 	if f.readShim != nil {
-		if program, isShim, err := f.readShim(path); isShim {
+		if program, isShim, err := f.readShim(path, f.versionDir); isShim {
 			return program, err
 		}
 	}
@@ -166,7 +178,7 @@ func (f *finder) tainted(resolved string, links []reaper.Link) bool {
 
 // unwrap asks a wrapper what it runs. The answer may depend on anything, so it is not cached.
 func (f *finder) unwrap(ctx context.Context, wrapper string) (string, error) {
-	dir := hostfs.RealPath(".")
+	dir := f.versionDir
 	if f.isWritable(dir) {
 		dir = "/" // a version file in the workspace could name any program
 	}

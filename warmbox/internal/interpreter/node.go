@@ -9,11 +9,11 @@ import (
 )
 
 // FindNode finds Node at path, or on PATH if path is empty, as FindPython does for Python.
-func FindNode(ctx context.Context, path, workspace string, writable ...string) (*Interpreter, error) {
+func FindNode(ctx context.Context, path string, in Folders) (*Interpreter, error) {
 	f := newFinder(language{
 		title: "Node", flag: "--node", commands: []string{"node", "nodejs"}, realNames: []string{"node"},
 		whereArgs: []string{"-p", "process.execPath"}, whereEnv: []string{"NODE_OPTIONS="},
-	}, workspace, writable)
+	}, in)
 	program, err := f.locate(ctx, path)
 	if err != nil {
 		return nil, err

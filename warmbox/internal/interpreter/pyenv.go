@@ -13,20 +13,20 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 )
 
-func readPyenvShim(path string) (program string, isShim bool, err error) {
+func readPyenvShim(path, versionDir string) (program string, isShim bool, err error) {
 	if filepath.Base(filepath.Dir(path)) != "shims" || !strings.Contains(hostfs.ReadStart(path, 1024), "PYENV_ROOT") {
 		return "", false, nil
 	}
-	program, err = pyenvChoice(path)
+	program, err = pyenvChoice(path, versionDir)
 	return program, true, err
 }
 
 // pyenvChoice returns the program that a shim would run, or "" for the system's. Running the shim
 // takes longer than starting a box, and would obey a version file that a cell may have written.
-func pyenvChoice(shim string) (string, error) {
+func pyenvChoice(shim, versionDir string) (string, error) {
 	root, command := prefixOf(shim), filepath.Base(shim)
 	names := strings.FieldsFunc(os.Getenv("PYENV_VERSION"), func(r rune) bool { return r == ':' })
-	for dir, last := hostfs.RealPath(cmp.Or(os.Getenv("PYENV_DIR"), ".")), ""; len(names) == 0 && dir != last; dir, last = filepath.Dir(dir), dir {
+	for dir, last := hostfs.RealPath(cmp.Or(os.Getenv("PYENV_DIR"), versionDir)), ""; len(names) == 0 && dir != last; dir, last = filepath.Dir(dir), dir {
 		names = versionNames(filepath.Join(dir, ".python-version"))
 	}
 	if len(names) == 0 {

@@ -22,19 +22,19 @@ print(".".join(map(str, sys.version_info[:3])), sys.base_prefix, os.path.dirname
 print(open("/proc/self/maps").read())`
 
 // FindPython finds Python at path, or on PATH if path is empty, with its environment, user site
-// and editable installs. It never runs or imports what is in workspace, which may be empty.
+// and editable installs. It never runs or imports what cells can write.
 // Once a program has been probed, finding it again starts no process.
-func FindPython(ctx context.Context, path, workspace string, writable ...string) (*Interpreter, error) {
-	return newPythonFinder(workspace, writable).findPython(ctx, path)
+func FindPython(ctx context.Context, path string, in Folders) (*Interpreter, error) {
+	return newPythonFinder(in).findPython(ctx, path)
 }
 
-func newPythonFinder(workspace string, writable []string) *finder {
+func newPythonFinder(in Folders) *finder {
 	return newFinder(language{
 		title: "Python", flag: "--python", commands: []string{"python3", "python"},
 		realNames: []string{"python", "pypy", "platform-python"},
 		whereArgs: []string{"-I", "-S", "-c", "import sys; print(sys.executable)"},
 		readShim:  readPyenvShim,
-	}, workspace, writable)
+	}, in)
 }
 
 func (f *finder) findPython(ctx context.Context, path string) (*Interpreter, error) {

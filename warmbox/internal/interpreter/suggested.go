@@ -25,13 +25,13 @@ type Suggestion struct {
 // SuggestedPython is FindPython for a suggestion, which must not widen a box. A box gets the
 // environment and its installation, but not what its editable installs lead to. The host runs
 // nothing of an unvetted environment, and accepts only a base interpreter that the user installed.
-func SuggestedPython(ctx context.Context, s Suggestion, workspace string, writable []string) (*Interpreter, error) {
-	f := newPythonFinder(workspace, writable)
+func SuggestedPython(ctx context.Context, s Suggestion, in Folders) (*Interpreter, error) {
+	f := newPythonFinder(in)
 	f.suggested = &s
 	if s.Unvetted == "" {
 		return f.findPython(ctx, s.Path)
 	}
-	if usual, err := FindPython(ctx, "", workspace, writable...); err == nil {
+	if usual, err := FindPython(ctx, "", in); err == nil {
 		s.defaultPrefixes = usual.Prefixes
 	}
 	s.Unvetted = hostfs.RealPath(s.Unvetted)
