@@ -60,7 +60,7 @@ type Status struct {
 func (k *Kernel) Status() Status {
 	cfg, boxes := &k.sb.cfg, k.sb.supply().Describe(k.language)
 	now := k.lifecycle.current()
-	hello := k.lifecycle.lastHello()
+	hello := k.sb.screenHello(k.lifecycle.lastHello())
 	busy, closing := k.scheduler.activity()
 	status := Status{
 		State: StateIdle, Language: Language(k.language.Name), Interpreter: boxes.Interpreter, Version: cmp.Or(hello.Version, boxes.Version),

@@ -124,3 +124,11 @@ func (s screen) answer(a interp.Answer) interp.Answer {
 	a.Indent, a.History = outfilter.Indent(a.Indent), s.filter.History(a.History)
 	return a
 }
+
+// screenHello checks what a shim said of itself, which a kernel's banner quotes. A folder's .deps can change it.
+func (sb *Sandbox) screenHello(h interp.Hello) interp.Hello {
+	if !sb.cfg.Untrusted {
+		return h
+	}
+	return interp.Hello{Version: outfilter.Word(h.Version), Shell: outfilter.Word(h.Shell), ShellVersion: outfilter.Word(h.ShellVersion)}
+}

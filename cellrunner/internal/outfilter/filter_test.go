@@ -92,6 +92,14 @@ func TestCostlyMarkupIsRefused(t *testing.T) {
 	}
 }
 
+func TestLargeOrdinaryMarkupPasses(t *testing.T) {
+	row := "<tr>" + strings.Repeat("<td>1.25</td>\n", 10) + "</tr>"
+	forms, notes := shown(htmlType, "<table>"+strings.Repeat(row, 2000)+"</table>")
+	wantText(t, fmt.Sprint(strings.Count(forms[htmlType], "<td>"), notes), "20000")
+	forms, notes = shown(markdownType, strings.Repeat("Some words of prose, as a report has them, and [a link](b).\n", 500))
+	wantText(t, fmt.Sprint(strings.Count(forms[htmlType], "<span>"), notes), "500")
+}
+
 func TestMetadataKeepsOnlyLayout(t *testing.T) {
 	_, metadata := New(new(Widgets)).Display(Bundle{"image/png": encode("")},
 		json.RawMessage(`{"isolated": true, "needs_background": "light", "image/png": {"width": 5, "height": "1\" onload=\"x"}}`))
@@ -122,6 +130,7 @@ func TestReplies(t *testing.T) {
 	wantText(t, string(f.Payload(json.RawMessage(`[{"source": "set_next_input"}, {"source": []}, {"source": "ask_exit"}]`))),
 		`[{"keepkernel":false,"source":"ask_exit"}]`)
 	wantText(t, string(f.History(json.RawMessage(`[[0, 1, "a\u0007"], [0, 2, ["b", null]], ["<b>", 3, ""]]`))), `[[0,1,"a"],[0,2,["b",null]]]`)
+	wantText(t, Word("3.14.0rc1")+Word("<b>"), "3.14.0rc1")
 	wantText(t, Indent("  evil()\n"), "  ")
 }
 

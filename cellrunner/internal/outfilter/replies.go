@@ -98,3 +98,13 @@ func (f *Filter) History(entries json.RawMessage) json.RawMessage {
 func Indent(indent string) string {
 	return indent[:len(indent)-len(strings.TrimLeft(indent, " \t"))]
 }
+
+var word = pattern(`^[\w.+-]{0,64}$`)
+
+// Word returns text if it could be a name or a version, and otherwise "".
+func Word(text string) string {
+	if !word().MatchString(text) {
+		return ""
+	}
+	return text
+}

@@ -133,6 +133,7 @@ func openHandles(private []string) (Handles, error) {
 	}
 	handles := Handles{Proc: open("/proc", true), SysV: open("/proc/sysvipc/shm", false)}
 	for _, path := range private {
+		_ = makeDirs(path) // the host may have yet to mount it; open reports a failure
 		handles.Private = append(handles.Private, open(path, true))
 	}
 	return handles, failed
