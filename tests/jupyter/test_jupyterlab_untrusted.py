@@ -22,7 +22,7 @@ ATTACKS = {
     "javascript": "Javascript(js(KIND))",
     "script": "HTML(f'<script>{js(KIND)}</script>')",
     "picture": "HTML(f'<img src={api(KIND)}>')",
-    "sheet": "HTML(f'<style>@import url({api(KIND)});</style><p>styled')",
+    "sheet": "HTML(f'<style>#a {{background:url({api(KIND)})}}</style><p id=a>styled')",
     "style": "HTML(f'<p style=\"background:url({api(KIND)})\">styled')",
     "frame": "IFrame(api(KIND), 100, 20)",
     "srcdoc": "HTML(f'<iframe srcdoc=\"<script>{js(KIND)}</script>text\"></iframe>')",
@@ -58,6 +58,7 @@ raw("application/pdf", base64.b64encode(b"%PDF-1.1").decode())
 comm.create_comm("jupyter.widget", metadata={"version": "2.1.0"}, data={"state": {
     "_model_module": "anywidget", "_model_name": "AnyModel", "_esm": js("module")}})
 print(onerror("stream"))
+print("javascript://%%0aeval(atob('%s'))+1" % base64.b64encode(js("text").encode()).decode())
 """
 
 READABLE = r"""import pandas as pd, sympy, matplotlib.pyplot as plt
@@ -131,6 +132,10 @@ def test_outputs_reach_the_api_only_from_the_ordinary_kernel(user, page, kernel)
     expect(outputs.nth(1)).to_contain_text("--untrusted dropped a script")
     expect(links).to_have_count(0)
     expect(outputs.locator("script, object, embed, iframe:not([sandbox=''])")).to_have_count(0)
+
+    outputs.nth(len(sources) - 2).scroll_into_view_if_needed()
+    outputs.nth(len(sources) - 2).get_by_text("javascript://").click()  # JupyterLab links it
+    page.bring_to_front()
 
     page.keyboard.press("Control+s")  # after a reload, the widgets' state comes by another way
     expect(page.locator(".lm-TabBar-tab.jp-mod-dirty")).to_have_count(0)
