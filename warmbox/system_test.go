@@ -124,7 +124,7 @@ for thread in map(int, os.listdir("/proc/1/task")):
 }
 
 func TestAnUnfitKernIsPassedOverOrNamed(t *testing.T) {
-	for answer, why := range map[string]string{"echo kern 0.9.1": "0.25 or later", "echo kerning tool 2.0": "some other program", "exit 3": "--version failed"} {
+	for answer, why := range map[string]string{"echo kern 0.9.1": "0.30 or later", "echo kerning tool 2.0": "some other program", "exit 3": "--version failed"} {
 		t.Setenv("KERN_BIN", boxtest.PutFile(t, filepath.Join(t.TempDir(), "kern"), "#!/bin/sh\n"+answer))
 		boxtest.WantText(t, string(launcherFor(t, Policy{}).Engine()), "builtin")
 		_, err := NewLauncher(Policy{Engine: EngineKern, Workspace: t.TempDir()})

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// oldestKern is the first that kern-sandbox carried.
-	oldestKern     = "0.25"
+	// oldestKern is the first that is known to work. 0.25 hides the volumes in /sys.
+	oldestKern     = "0.30"
 	versionTimeout = 10 * time.Second
 )
 
