@@ -86,7 +86,7 @@ def test_only_a_named_version_hides_an_installed_one(user, index, pip):
     assert "flour 2.0 in /workspace/.deps hides the flour 1.0" in said
     assert "`%pip uninstall -y flour`" in said
     for ordinary in ("import flour, butter", "import flour; 1 / 0"):
-        assert "kern-kernel" not in cell(ordinary, status=1).stderr
+        assert ".deps" not in cell(ordinary, status=1).stderr
 
     undo = f"{pip} uninstall {'-y' * (pip == '%pip')} flour\n{pip} install -q jam==1.0"
     assert cell(f"{undo}\n{VERSIONS}", "--network").stdout.endswith("1.0 1.0\n")
