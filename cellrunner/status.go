@@ -130,7 +130,7 @@ func (s Status) String() string {
 	lines = append(lines, fmt.Sprintf("%-12s %s, %s%s", "workspace", s.Workspace, seen, warmbox.WorkspacePath))
 	if s.Home != "" {
 		size, complete := warmbox.DiskUse(s.Home)
-		lines = append(lines, fmt.Sprintf("%-12s private, %s%s in %s", "home", choose(complete, "", "at least "), units.FormatSize(size), s.Home))
+		lines = append(lines, fmt.Sprintf("%-12s private, %s%s in %s", "home", choose(complete, "", "at least "), units.DescribeSize(size), s.Home))
 	}
 	add("network", s.DescribeNetwork())
 	add("memory", choose(running, units.FormatSize(s.Usage.Memory)+" in use of", "limit"), units.FormatSize(s.Limits.Memory), enforced(s.Limits.MemoryBy))

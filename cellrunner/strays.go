@@ -36,7 +36,9 @@ func (sb *Sandbox) describeStray(stray warmbox.Stray) string {
 	if project := sb.widerProject(); project != "" && strings.HasPrefix(stray.Path, project+"/") {
 		wanted = grant.Grant{Kind: grant.Project}
 	}
-	sb.grants.refused(wanted)
+	if caveat == "" { // a file that the host lacks cannot be granted
+		sb.grants.refused(wanted)
+	}
 	return fmt.Sprintf("%s was saved %s. That path of your machine is out of the sandbox's reach. %s%s",
 		stray.Path, where, caveat, sb.grants.advice(wanted))
 }

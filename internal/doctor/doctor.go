@@ -156,7 +156,7 @@ func homeChecks() []check {
 		return []check{{"homes", checkOK, "no notebook has a private home yet; they will be in " + dir, ""}}
 	}
 	size, complete := warmbox.DiskUse(dir)
-	total := units.FormatSize(size)
+	total := units.DescribeSize(size)
 	if !complete {
 		total = "at least " + total
 	}

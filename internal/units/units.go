@@ -38,6 +38,14 @@ func FormatSize(bytes int64) string {
 	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', 1, 64), ".0") + suffix
 }
 
+// DescribeSize is FormatSize for prose, where a bare number would not read as a size.
+func DescribeSize(bytes int64) string {
+	if bytes < 1024 {
+		return fmt.Sprint(bytes, " bytes")
+	}
+	return FormatSize(bytes)
+}
+
 // ParseDuration reads a duration above zero, such as 90s or 1h30m. A bare number counts seconds.
 func ParseDuration(text string) (time.Duration, error) {
 	spelt := strings.TrimSpace(text)
