@@ -107,7 +107,7 @@ func (sb *Sandbox) deadlineWarning(c *call) (time.Duration, func()) {
 		}
 		c.note(fmt.Sprintf("This cell reaches its time limit of %s in %s, and then %s. Interrupt it now to keep what it has done.",
 			units.FormatDuration(c.cell.Timeout), units.FormatDuration(lead), loses))
-		c.out.kick()
+		c.out.wake()
 	}
 }
 

@@ -48,6 +48,13 @@ func (o *outbox) kick() {
 	}
 }
 
+// wake starts delivery in the background, and never waits.
+func (o *outbox) wake() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.start()
+}
+
 // flush returns once all that was queued before it has been delivered.
 func (o *outbox) flush() {
 	o.mu.Lock()

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/stall"
 )
 
 // handler answers a request, or returns an error and writes nothing.
@@ -74,6 +76,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("Cache-Control", "no-store")
+
+	if r.ContentLength != 0 { // net/http drains a body that no route reads, and would wait for it for ever
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(stall.Timeout))
+	}
 
 	err := cmp.Or(s.guard.checkHost(r), s.guard.checkOrigin(w, r), checkPath(r.URL.Path))
 	switch {

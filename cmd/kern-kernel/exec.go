@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,7 +111,7 @@ func (o *execOptions) runCell(ctx context.Context, stop context.CancelCauseFunc,
 	} else if err != nil {
 		return err
 	}
-	return resultExit(result)
+	return cmp.Or(printer.Err(), resultExit(result))
 }
 
 func outputFailure(err error) error {

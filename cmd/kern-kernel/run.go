@@ -124,7 +124,7 @@ func (r *runCommand) run(ctx context.Context) error {
 	case outcome.Failed != nil:
 		return exitWith(max(outcome.Failed.ExitCode, exitFailed))
 	}
-	return nil
+	return r.console.Err()
 }
 
 func (r *runCommand) inSandbox(ctx context.Context, cfg cellrunner.Config, nb *notebook.Notebook, o runner.Options) (runner.Outcome, error) {

@@ -14,8 +14,8 @@ import (
 	"slices"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 	"github.com/kern-kernel/kern-kernel/internal/grant"
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/usage"
 	"github.com/kern-kernel/kern-kernel/kernelspec"

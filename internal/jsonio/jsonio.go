@@ -1,12 +1,14 @@
 // Package jsonio is how kern-kernel writes JSON. Only notebooks are written otherwise, by package
 // pyjson, since they must match Python's output byte for byte.
 //
-// Values are encoded by the rules of encoding/json, except that <, > and & stay as they are.
+// Values are encoded by the rules of encoding/json, except that <, > and & stay as they are, and the
+// controls from U+0080 to U+009F are escaped: a terminal obeys some, and U+0085 ends a line for some readers.
 package jsonio
 
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 
@@ -25,12 +27,36 @@ const (
 
 // WriteLine writes value and a newline, with one call of w.Write.
 func WriteLine(w io.Writer, value any, options ...Option) error {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(controlEscaper{w})
 	encoder.SetEscapeHTML(slices.Contains(options, EscapeHTML))
 	if slices.Contains(options, Indent) {
 		encoder.SetIndent("", "  ")
 	}
 	return encoder.Encode(value)
+}
+
+// controlEscaper takes whole JSON values. Outside a string they have no such character.
+type controlEscaper struct{ w io.Writer }
+
+func (e controlEscaper) Write(value []byte) (int, error) {
+	var escaped []byte
+	done := 0
+	for at := 0; ; at++ {
+		next := bytes.IndexByte(value[at:], 0xc2) // which begins each of them in UTF-8
+		if next < 0 {
+			break
+		}
+		at += next
+		if at+1 < len(value) && value[at+1] >= 0x80 && value[at+1] < 0xa0 {
+			escaped = fmt.Appendf(append(escaped, value[done:at]...), `\u%04x`, value[at+1])
+			done = at + 2
+		}
+	}
+	if done == 0 {
+		return e.w.Write(value)
+	}
+	_, err := e.w.Write(append(escaped, value[done:]...))
+	return len(value), err
 }
 
 // Marshal returns value as JSON, with no newline at the end.

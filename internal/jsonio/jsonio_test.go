@@ -36,3 +36,10 @@ func TestAppendStringReplacesInvalidUTF8(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestControlsThatATerminalObeysAreEscaped(t *testing.T) {
+	got, err := Marshal([]any{"\u0085a\u009b\u00a0£", json.RawMessage("\"\u009f\"")})
+	if want := `["\u0085a\u009b` + "\u00a0£" + `","\u009f"]`; err != nil || string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

@@ -59,7 +59,11 @@ func (c *Cell) Heading() string {
 func (c *Cell) Reset() {
 	c.Count, c.Outputs = nil, nil
 	delete(c.Metadata, timingKey)
+	delete(c.Metadata, papermillKey)
 }
+
+// papermillKey holds papermill's record of a run: its times, and whether it failed.
+const papermillKey = "papermill"
 
 // SetTiming records when the cell ran, as JupyterLab and nbclient do.
 func (c *Cell) SetTiming(start, end time.Time) {

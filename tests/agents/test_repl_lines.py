@@ -189,3 +189,30 @@ def test_a_live_pipe_is_answered_without_a_further_line(user):
         assert repl.stdout.readline() == answer
     repl.stdin.close()
     assert repl.wait(60) == 0
+
+
+def test_a_host_that_was_stopped_past_a_deadline_tells_the_truth(user):
+    repl = user.popen(user.binary, "repl", "--json", "--workspace", ".", stdin=PIPE, stdout=PIPE)
+
+    def send(**request):
+        print(json.dumps(request), file=repl.stdin, flush=True)
+
+    # The cell ends only once the host is stopped, and leaves a sign when its deadline has passed.
+    cell = """
+import os, threading, time
+kept = open('began', 'w').close()
+while not os.path.exists('stopped'): time.sleep(0.001)
+threading.Timer(1.3, lambda: open('late', 'w').close()).start()
+"""
+    for _ in range(3):
+        for name in ("began", "stopped", "late"):
+            (user.work / name).unlink(missing_ok=True)
+        send(code=cell, timeout_s=1)
+        wait_for((user.work / "began").exists, "the cell")
+        repl.send_signal(signal.SIGSTOP)
+        (user.work / "stopped").touch()
+        wait_for((user.work / "late").exists, "the deadline")
+        repl.send_signal(signal.SIGCONT)
+        send(code="kept")
+        first, second = (json.loads(repl.stdout.readline()) for _ in range(2))
+        assert (first["fault"], second["state_lost"], second["error"]) == (None, False, None)

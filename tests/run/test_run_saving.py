@@ -129,3 +129,22 @@ def test_deep_json_from_a_cell_can_be_read_again(user):
     for _ in range(2):
         user.kern_kernel("run", source, "-o", source, *PLAIN)
     assert read_valid(source).cells[0].outputs[0].data["application/json"].count("[") == 600
+
+
+@pytest.mark.parametrize("command", ["run n.ipynb", "exec -c 42"])
+def test_output_that_cannot_be_written_fails_the_command(user, command):
+    write_notebook(user.work / "n.ipynb", code("print(42)"))
+    done = user.run("sh", "-c", f"kern-kernel {command} --shell plain > /dev/full", status=1)
+    assert "the output could not be written" in done.stderr
+
+
+def test_a_clean_run_drops_papermills_record_of_a_failure(user):
+    path = write_notebook(user.work / "n.ipynb", code("1"))
+    failed = json.loads(path.read_text())
+    failed["metadata"]["papermill"] = {"exception": True, "parameters": {"kept": 1}}
+    failed["cells"][0]["metadata"]["papermill"] = {"exception": True, "status": "failed"}
+    path.write_text(json.dumps(failed))
+    user.kern_kernel("run", "n.ipynb", "-o", "n.ipynb", *PLAIN)
+    clean = read_valid(path)
+    assert clean.metadata.papermill == {"exception": None, "parameters": {"kept": 1}}
+    assert "papermill" not in clean.cells[0].metadata

@@ -14,6 +14,9 @@ const (
 	// A stream of them would otherwise hold the clock for good, whoever answers.
 	maxReplacedPrompts = 1000
 
+	// maxStall is how late a deadline may be noticed before the host takes itself to have been stopped.
+	maxStall = 100 * time.Millisecond
+
 	endOfInput = `{"eof":true}`
 )
 
@@ -35,7 +38,8 @@ func (p *process) await(ctx context.Context, x *exchange) bool {
 		atDeadline.cause = Silence
 	}
 	cancelled, prompts := ctx.Done(), x.prompts
-	replacedPrompts, inGrace, warn := 0, false, x.Warn
+	replacedPrompts, warn := 0, x.Warn
+	var inGrace, stalled bool
 	startGrace := func() {
 		cancelled, inGrace = nil, true
 		p.interrupt(x)
@@ -63,15 +67,20 @@ func (p *process) await(ctx context.Context, x *exchange) bool {
 		case <-clock.timer.C:
 			switch {
 			case isClosed(x.done), cellAhead != nil:
+			case clock.overdue() > maxStall && !stalled: // the reply may be waiting unread
+				stalled = true
+				clock.reset(maxStall)
 			case warn != nil && !inGrace:
 				clock.reset(x.WarnBefore)
-				go warn() // a slow reader of it must not hold up the deadline
+				warn()
 				warn = nil
 			case x.InterruptAtDeadline && !inGrace:
 				p.markLate(x)
 				startGrace()
 			default:
 				p.stop(atDeadline)
+				<-p.ended // a reply that comes now is from a box that is being torn down
+				return false
 			}
 		case prompt := <-prompts:
 			if asking.answer != nil {
@@ -125,6 +134,8 @@ func (c *clock) reset(left time.Duration) {
 	c.left, c.since = left, time.Now()
 	c.timer.Reset(left)
 }
+
+func (c *clock) overdue() time.Duration { return time.Since(c.since) - c.left }
 
 func (c *clock) pause() {
 	if !c.since.IsZero() {

@@ -21,7 +21,7 @@ type Request struct {
 	Timeout time.Duration
 	// InterruptAtDeadline tries an interrupt first. Otherwise the deadline ends the interpreter at once.
 	InterruptAtDeadline bool
-	// Warn, if set, is called WarnBefore the deadline.
+	// Warn, if set, is called WarnBefore the deadline, and must not block.
 	Warn       func()
 	WarnBefore time.Duration
 

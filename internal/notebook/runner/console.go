@@ -103,6 +103,9 @@ func (c *Console) EndCell() {
 // Warn implements Watcher.
 func (c *Console) Warn(message string) { c.printer.Log("kern-kernel: %s", message) }
 
+// Err says why output was lost, if it was.
+func (c *Console) Err() error { return c.printer.Err() }
+
 // Summary writes the run's last line.
 func (c *Console) Summary(text string) {
 	if c.width > 0 && !c.quiet {

@@ -115,6 +115,9 @@ func (r *run) prepare() {
 			r.outcome.Total++
 		}
 	}
+	if record := notebook.Child(nb.Metadata, "papermill"); record["exception"] != nil {
+		record["exception"] = nil
+	}
 	nb.Metadata["language_info"] = decodeObject(jupyter.LanguageInfo(r.kernel.Status()))
 }
 

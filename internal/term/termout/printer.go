@@ -5,12 +5,15 @@
 package termout
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"golang.org/x/term"
 
@@ -24,7 +27,7 @@ const (
 )
 
 // Printer writes results and displays to stdout, errors to stderr, and each stream to its own. It is
-// safe for concurrent use, and ignores write errors.
+// safe for concurrent use.
 type Printer struct {
 	mu       sync.Mutex
 	out, err stream
@@ -42,6 +45,7 @@ type stream struct {
 	scanner  ansi.Scanner
 	midLine  bool
 	styled   bool
+	failure  error // of the first write that failed
 }
 
 // New returns a Printer. It adds colour only on a terminal, and not if NO_COLOR is set.
@@ -104,6 +108,16 @@ func (p *Printer) EndLines() {
 	defer p.mu.Unlock()
 	p.out.endLine()
 	p.err.endLine()
+}
+
+// Err says why output to stdout was lost, if it was. A reader that has left, as head does, is no loss.
+func (p *Printer) Err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.out.failure == nil || errors.Is(p.out.failure, syscall.EPIPE) {
+		return nil
+	}
+	return fmt.Errorf("the output could not be written: %w", p.out.failure)
 }
 
 // Log writes a line of the program's own to stderr. Its colours are kept on a terminal only.
@@ -218,7 +232,8 @@ func (s *stream) endLine() {
 
 func (s *stream) put(text string) {
 	if text != "" {
-		_, _ = io.WriteString(s.w, text)
+		_, err := io.WriteString(s.w, text)
+		s.failure = cmp.Or(s.failure, err)
 	}
 }
 
