@@ -130,11 +130,11 @@ get_ipython().payload_manager.write_payload({"source": "page", "data": {"text/ht
 get_ipython().enable_html_pager = True
 get_ipython().object_inspect_mime = lambda *_, **__: {"text/html": bad}
 print("\x1b]52;c;evil()\a\x1b[31mred")
-input("\x1b]0;evil()\a")
+input("name? \x1b]0;evil()\a")
 Page()`,
 		UserExpressions: map[string]string{"page": "Page()"},
 		Input: func(_ context.Context, p cellrunner.Prompt) (string, error) {
-			seen.WriteString(p.Text)
+			equal(t, p.Text, "name? ")
 			return "", nil
 		},
 		OnEvent: func(e cellrunner.Event) {
