@@ -68,6 +68,11 @@ def test_the_plain_shell_takes_matplotlibs_settings(user, settings):
     assert done.stdout == "(7.0, 3.0, False)\n"
 
 
+def test_settings_with_nothing_to_load_are_silent(user):
+    done = user.kern_kernel("exec", "--allow", "settings", "--shell", "ipython", "-c", "6 * 7")
+    assert (done.stdout, done.stderr) == ("42\n", "")
+
+
 def test_a_broken_configuration_is_a_warning(user):
     profile = user.home / ".ipython/profile_default"
     profile.mkdir(parents=True)

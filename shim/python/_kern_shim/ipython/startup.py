@@ -21,7 +21,10 @@ class IPKernelApp(InteractiveShellApp):
     """Configuration files know the kernel's settings by this name."""
 
     def __init__(self, shell: Any, folder: str) -> None:
-        super().__init__(config=shell.config, shell=shell)
+        # The section's other options are for ipykernel's own application, and would give warnings.
+        config, known = Config(shell.config), self.class_trait_names(config=True)
+        config.IPKernelApp = Config({k: v for k, v in config.IPKernelApp.items() if k in known})
+        super().__init__(config=config, shell=shell)
         self.default_extensions = []
         self.ipython_dir = folder
         self.profile_dir = SimpleNamespace(location=folder, startup_dir=f"{folder}/startup")
