@@ -43,7 +43,7 @@ func listed(list, name string) bool {
 // Read returns the settings in this process's environment and in pip's, uv's and npm's files, with their
 // credentials. The files that they name are placed under dir in the box.
 func Read(dir string) Settings {
-	values := userValues()
+	values := userValues(nil)
 	s := place(values, dir)
 	if values["UV_CONFIG_FILE"] == "" {
 		s.Env = append(s.Env, "UV_NO_CONFIG=1") // or uv would obey a file that a cell left in the workspace
@@ -51,24 +51,26 @@ func Read(dir string) Settings {
 	return s
 }
 
-// Sources lists the host's files and folders that decide what Read's settings install.
-func Sources() []string {
+// Sources lists the host's files and folders that decide what Read's settings install. It lists those
+// in the writable folders without reading them.
+func Sources(writable []string) []string {
 	home, _ := os.UserHomeDir() // without one, the user's files are simply not found
-	return append(pipFiles(home), slices.Sorted(maps.Values(Read("/").Files))...)
+	return append(pipFiles(home), slices.Sorted(maps.Values(place(userValues(writable), "/").Files))...)
 }
 
-// userValues returns the listed settings that have a value, by the names of their variables.
-func userValues() map[string]string {
+// userValues returns the listed settings that have a value, by the names of their variables. It reads
+// no file that a cell could replace through one of the writable folders.
+func userValues(writable []string) map[string]string {
 	home, _ := os.UserHomeDir() // without one, the user's files are simply not found
 	values := map[string]string{}
 	for _, file := range pipFiles(home) {
-		for key, value := range readINI(file, "global", "install") {
+		for key, value := range parseINI(readUnlessIn(writable, file), "global", "install") {
 			values["PIP_"+strings.ToUpper(strings.ReplaceAll(key, "-", "_"))] = value
 		}
 	}
 	npmrc := cmp.Or(os.Getenv("NPM_CONFIG_USERCONFIG"), os.Getenv("npm_config_userconfig"), filepath.Join(home, ".npmrc"))
 	if _, err := os.Stat(npmrc); err == nil {
-		keys := readINI(npmrc, "")
+		keys := parseINI(readUnlessIn(writable, npmrc), "")
 		values["NPM_CONFIG_USERCONFIG"], values["NPM_CONFIG_CAFILE"] = npmrc, keys["cafile"]
 	}
 	for _, file := range []string{"/etc/uv/uv.toml", filepath.Join(configHome(home), "uv", "uv.toml")} {
@@ -166,9 +168,13 @@ func pipFiles(home string) []string {
 	return append(files, filepath.Join(home, ".pip", "pip.conf"), filepath.Join(configHome(home), "pip", "pip.conf"))
 }
 
-func readINI(file string, sections ...string) map[string]string {
-	data, _ := os.ReadFile(file) // a missing file has no keys
-	return parseINI(string(data), sections...)
+// readUnlessIn returns "" for a folder, a missing file, or one that is reached through a writable folder.
+func readUnlessIn(writable []string, file string) string {
+	if hostpath.PassesThrough(file, writable...) {
+		return ""
+	}
+	data, _ := os.ReadFile(file)
+	return string(data)
 }
 
 // parseINI returns the keys of some sections; a later section wins. A line that is indented

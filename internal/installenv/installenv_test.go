@@ -2,11 +2,13 @@ package installenv
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -86,5 +88,35 @@ func TestSettingsComeFromFilesAndVariables(t *testing.T) {
 	want := map[string]string{"/box/0/npm.pem": home + "/npm.pem", "/box/1/.npmrc": home + "/.npmrc", "/box/2/my ca.pem": home + "/my ca.pem"}
 	if !reflect.DeepEqual(got.Files, want) {
 		t.Errorf("files: got %v, want %v", got.Files, want)
+	}
+}
+
+func TestASettingsFileThatCellsCanWriteShowsThemNothing(t *testing.T) {
+	clearSettings(t)
+	workspace, private := t.TempDir(), t.TempDir()
+	for name, text := range map[string]string{"pip.conf": "[global]\nfind-links = " + private, "npmrc": "cafile=" + private} {
+		if err := os.WriteFile(filepath.Join(workspace, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Setenv("PIP_CONFIG_FILE", filepath.Join(workspace, "pip.conf"))
+	t.Setenv("NPM_CONFIG_USERCONFIG", filepath.Join(workspace, "npmrc"))
+	if s, _ := ReadPublic("/index", []string{workspace}); slices.Contains(slices.Collect(maps.Values(s.Files)), private) {
+		t.Fatalf("a box would see %v", s.Files)
+	}
+
+	// To read a pipe would never end.
+	pipe := filepath.Join(workspace, "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"PIP_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "PIP_CERT"} {
+		t.Setenv(name, pipe)
+	}
+	if s, _ := ReadPublic("/index", []string{workspace}); slices.Contains(slices.Collect(maps.Values(s.Files)), pipe) {
+		t.Errorf("a box would see %v", s.Files)
+	}
+	if !slices.Contains(Sources([]string{workspace}), pipe) {
+		t.Error("the pipe is not listed as a source")
 	}
 }

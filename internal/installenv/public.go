@@ -1,11 +1,9 @@
 package installenv
 
 import (
-	"bytes"
 	"cmp"
 	"net"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 
@@ -29,11 +27,11 @@ var npmCredential = regexp.MustCompile(`(?m)^[^#;]*(_auth|_password|keyfile|:reg
 // and the certificates of authorities. It leaves out a file that a cell could replace through one of the
 // writable folders. partial says that an install may need what was left out.
 func ReadPublic(dir string, writable []string) (s Settings, partial bool) {
-	values, public := userValues(), map[string]string{}
+	values, public := userValues(writable), map[string]string{}
 	if file := values["NPM_CONFIG_USERCONFIG"]; file != "" {
-		text, _ := os.ReadFile(file) // a missing file has no keys
-		partial = npmCredential.Match(text)
-		values["NPM_CONFIG_REGISTRY"] = cmp.Or(values["NPM_CONFIG_REGISTRY"], parseINI(string(text), "")["registry"])
+		text := readUnlessIn(writable, file)
+		partial = npmCredential.MatchString(text)
+		values["NPM_CONFIG_REGISTRY"] = cmp.Or(values["NPM_CONFIG_REGISTRY"], parseINI(text, "")["registry"])
 	}
 	values["PIP_CERT"] = cmp.Or(values["PIP_CERT"], values["REQUESTS_CA_BUNDLE"], values["CURL_CA_BUNDLE"], values["SSL_CERT_FILE"])
 	values["NPM_CONFIG_CAFILE"] = cmp.Or(values["NPM_CONFIG_CAFILE"], values["NODE_EXTRA_CA_CERTS"])
@@ -60,8 +58,7 @@ func ReadPublic(dir string, writable []string) (s Settings, partial bool) {
 // publicPart returns what a cell may know of a path, a URL or a word. That may be nothing.
 func publicPart(item string, writable []string) string {
 	if path := localPath(item); path != "" {
-		text, _ := os.ReadFile(path) // a folder has none
-		if hostpath.PassesThrough(path, writable...) || bytes.Contains(text, []byte("PRIVATE KEY")) {
+		if hostpath.PassesThrough(path, writable...) || strings.Contains(readUnlessIn(writable, path), "PRIVATE KEY") {
 			return ""
 		}
 		return item

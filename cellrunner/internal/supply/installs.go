@@ -114,7 +114,7 @@ func refusef(format string, args ...any) install.Answer {
 // install runs a plan in the set-up box, after any that is running.
 func (s *Supply) install(ctx context.Context, plan install.Plan, send func(install.Answer)) install.Answer {
 	writable := s.writable()
-	for _, source := range installenv.Sources() {
+	for _, source := range installenv.Sources(writable) {
 		if hostpath.PassesThrough(source, writable...) {
 			return refusef("your index settings use %s, which cells can change. Move it out of their folders.", source)
 		}
