@@ -12,7 +12,7 @@ import zipfile
 PASSWORD = "open-sesame"
 
 
-def wheel(name, version, code="", needs=(), tag="py3-none-any"):
+def wheel(name, version, code="", needs=(), tag="py3-none-any", more=()):
     """Return a wheel's file name and content. It has a package and a command of that name."""
     info = f"{name}-{version}.dist-info"
     files = {
@@ -22,6 +22,7 @@ def wheel(name, version, code="", needs=(), tag="py3-none-any"):
         + "".join(f"Requires-Dist: {need}\n" for need in needs),
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
         f"{info}/entry_points.txt": f"[console_scripts]\n{name} = {name}:main\n",
+        **dict(more),
     }
     files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
     content = io.BytesIO()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import fcntl
 import glob
 import os
@@ -148,7 +149,8 @@ def _clean_variables(deps: str) -> None:
     kept = [path for path in folders if path not in ("", deps) and not path.endswith("/childsite")]
     if kept:
         os.environ["PYTHONPATH"] = ":".join(kept)
-    os.environ.update(UV_COMPILE_BYTECODE="1")
+    if not _IN_SETUP:
+        os.environ.update(UV_COMPILE_BYTECODE="1")
     if "PIP_CERT" in os.environ:
         os.environ.setdefault("SSL_CERT_FILE", os.environ["PIP_CERT"])  # for uv
 
@@ -182,8 +184,14 @@ def _run_staged(
             file = staging.prefix.parent / "installed-versions.txt"
             file.write_text(pins)
             words.insert(words.index("install") + 1, f"--constraint={file}")
+    # uv compiles by starting the staged Python, which would run the new packages' .pth files.
+    compiles_here = _IN_SETUP and pip is None and arguments.action in ("install", "sync")
+    if compiles_here:
+        words.insert(words.index(arguments.action) + 1, "--no-compile-bytecode")
     status = _call([*command, *words])
     if status == 0 and changes:
+        if compiles_here:
+            compileall.compile_dir(staging.site, quiet=2)
         _apply(staging, added, deps)
     return status
 
