@@ -66,22 +66,26 @@ func (p *Project) Recorded() ([]cellrunner.StoredGrant, error) {
 
 // Add stores a grant, in place of one that it repeats.
 func (p *Project) Add(g cellrunner.StoredGrant, always bool) error {
-	add := func(to []cellrunner.StoredGrant) []cellrunner.StoredGrant {
-		added, _ := grant.Parse(g.Grant)
-		return append(slices.DeleteFunc(to, func(stored cellrunner.StoredGrant) bool {
-			old, _ := grant.Parse(stored.Grant)
-			return old == added || added.IsLimit() && old.Kind == added.Kind
-		}), g)
+	added, _ := grant.Parse(g.Grant)
+	isRepeated := func(stored cellrunner.StoredGrant) bool {
+		old, _ := grant.Parse(stored.Grant)
+		return old == added || added.IsLimit() && old.Kind == added.Kind
 	}
 	if always {
-		return p.update(func(r *record) error {
-			r.Grants = add(r.Grants)
+		err := p.update(func(r *record) error {
+			r.Grants = append(slices.DeleteFunc(r.Grants, isRepeated), g)
 			return nil
 		})
+		if err != nil {
+			return err
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.once = add(p.once)
+	p.once = slices.DeleteFunc(p.once, isRepeated)
+	if !always {
+		p.once = append(p.once, g)
+	}
 	return nil
 }
 

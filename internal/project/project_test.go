@@ -116,3 +116,33 @@ func FuzzFile(f *testing.F) {
 		}
 	})
 }
+
+func TestALimitForGoodReplacesTheKernelsOwn(t *testing.T) {
+	p := newProject(t)
+	must(t, p.Add(cellrunner.StoredGrant{Grant: "timeout=9h"}, false))
+	must(t, p.Add(cellrunner.StoredGrant{Grant: "timeout=1h"}, true))
+	if grants, _ := p.Load(); len(grants) != 1 || grants[0].Grant != "timeout=1h" {
+		t.Errorf("got %v", grants)
+	}
+}
+
+// The file may have made the box narrower, and a cell can empty or remove it.
+func TestLosingATrustedFileIsReported(t *testing.T) {
+	p := newProject(t)
+	path := filepath.Join(p.Dir(), grant.ProjectFile)
+	must(t, os.WriteFile(path, []byte("deps-readonly = true\n"), 0o644))
+	_, approve, err := p.Review()
+	must(t, err)
+	_, err = approve()
+	must(t, err)
+	for _, lose := range []func() error{func() error { return os.Truncate(path, 0) }, func() error { return os.Remove(path) }} {
+		must(t, lose())
+		if _, warnings := p.Load(); len(warnings) != 1 || !strings.Contains(warnings[0], "trust --revoke") {
+			t.Errorf("got %q", warnings)
+		}
+	}
+	must(t, p.Distrust())
+	if _, warnings := p.Load(); len(warnings) != 0 {
+		t.Errorf("got %q", warnings)
+	}
+}

@@ -18,10 +18,14 @@ func (f *file) sum() string { return fmt.Sprintf("%x", sha256.Sum256(f.raw)) }
 // trustedFile returns nil if the project has no file. Its error is a warning for the user.
 func (p *Project) trustedFile(r record) (*file, error) {
 	f, err := readFile(p.root.Dir, p.check)
+	isEmpty := f == nil || len(f.settings)+len(f.grants) == 0
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w. Nothing in that file applies", err)
-	case f == nil, len(f.settings)+len(f.grants) == 0: // an empty file only marks the project
+	case isEmpty && r.Trusted != nil && (f == nil || r.Trusted.SHA256 != f.sum()):
+		return nil, fmt.Errorf("%s has lost what its trusted %s said, so none of that applies. If that is right, run `kern-kernel trust --revoke` there",
+			p.root.Dir, grant.ProjectFile)
+	case isEmpty: // it only marks the project
 		return nil, nil
 	case r.Trusted == nil:
 		return nil, fmt.Errorf("%s is not trusted, so nothing in it applies. %s", f.path, howToTrust)
