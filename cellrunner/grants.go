@@ -48,6 +48,10 @@ type resolvedGrant struct {
 
 func (r resolvedGrant) lets() string { return r.Lets(r.path.Path) }
 
+func (r resolvedGrant) is(other resolvedGrant) bool {
+	return r.Grant == other.Grant && r.path.Path == other.path.Path
+}
+
 // resolve returns an error that matches ErrInvalid.
 func (g *grants) resolve(wanted grant.Grant) (resolvedGrant, error) {
 	r := resolvedGrant{Grant: wanted.From(g.cfg.GrantDir)}
@@ -187,7 +191,7 @@ func (r resolvedGrant) covers(other grant.Grant) bool {
 func (g *grants) has(r resolvedGrant) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.ContainsFunc(g.held, func(held resolvedGrant) bool { return held.Grant == r.Grant && held.path.Path == r.path.Path })
+	return slices.ContainsFunc(g.held, r.is)
 }
 
 // covers reports whether the grants in force allow all that wanted does. A path must be absolute.

@@ -1,9 +1,11 @@
 package cellrunner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/supply"
@@ -74,18 +76,32 @@ func (c Config) WritablePaths() []string {
 	return append(paths, (&grants{cfg: &c}).writablePaths()...)
 }
 
-// writablePaths returns the real paths that applyAll will let boxes write. It leaves errors to applyAll.
+// writablePaths returns the real paths that the grants let boxes write. One that is refused now counts too,
+// since a cell can bring that about after it has written there. It leaves errors to applyAll.
 func (g *grants) writablePaths() []string {
-	all, _ := g.loadStored()
+	var all []StoredGrant
+	if g.cfg.GrantStore != nil {
+		all, _ = g.cfg.GrantStore.Load()
+	}
 	for _, text := range g.cfg.Allow {
-		if r, err := g.resolveText(text); err == nil {
-			all = append(all, r)
-		}
+		all = append(all, StoredGrant{Grant: text})
 	}
 	var paths []string
-	for _, r := range all {
-		if r.path.Path != "" && !r.path.ReadOnly {
-			paths = append(paths, r.path.Path)
+	for _, entry := range all {
+		wanted, _ := grant.Parse(entry.Grant)
+		path := entry.Place
+		switch {
+		case wanted.Kind != grant.Write && wanted.Kind != grant.Project:
+			continue
+		case path != "":
+		case wanted.Kind == grant.Write:
+			path = wanted.From(g.cfg.GrantDir).Value
+		default:
+			root, _ := grant.FindProject(g.cfg.GrantDir)
+			path = root.Dir
+		}
+		if resolved, err := filepath.EvalSymlinks(path); err == nil && path != "" {
+			paths = append(paths, resolved)
 		}
 	}
 	return paths
@@ -120,8 +136,8 @@ func (g *grants) loadStored() (usable []resolvedGrant, warnings []string) {
 	stored, warnings := g.cfg.GrantStore.Load()
 	for _, entry := range stored {
 		r, err := g.resolveText(entry.Grant)
-		if err == nil && r.IsPath() && r.path.Path != entry.Place {
-			err = fmt.Errorf("%s now leads to %s, not %s; if that is right, allow it again", r.Value, r.path.Path, entry.Place)
+		if err == nil && r.path.Path != entry.Place {
+			err = fmt.Errorf("%s now leads to %s, not %s; if that is right, allow it again", cmp.Or(r.Value, "the project"), r.path.Path, entry.Place)
 		}
 		if err != nil {
 			warnings = append(warnings, leftOut(err))
@@ -144,7 +160,7 @@ func (g *grants) anyRevoked() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.ContainsFunc(g.held, func(held resolvedGrant) bool {
-		return held.stored && !slices.ContainsFunc(stored, func(r resolvedGrant) bool { return r.Grant == held.Grant })
+		return held.stored && !slices.ContainsFunc(stored, held.is)
 	})
 }
 

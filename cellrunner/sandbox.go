@@ -106,11 +106,13 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 	opened, err := supply.Open(ctx, supply.Options{
 		Policy: policy, Workspace: sb.workspace, Shared: sb.scratch == nil && sb.layer == nil,
 		Language: language.Named(cfg.Language), Spares: cfg.Prewarm, Program: program,
-		Find: func(ctx context.Context, l *language.Language) (*warmbox.Interpreter, error) {
+		Find: func(ctx context.Context, l *language.Language, writable []string) (*warmbox.Interpreter, error) {
 			if cfg.Found != nil && l == language.Named(cfg.Language) {
 				return cfg.Found, nil
 			}
-			return findInterpreter(ctx, Language(l.Name), program(l), policy)
+			now := policy
+			now.WillWrite = writable
+			return findInterpreter(ctx, Language(l.Name), program(l), now)
 		},
 		Shell: string(cfg.Shell), MaxOutput: cfg.MaxOutput, Setup: cfg.Setup,
 		Connects: sb.grants.connects, RefuseInstall: sb.grants.refuseInstall,

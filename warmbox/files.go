@@ -36,6 +36,7 @@ func (l *Launcher) openReach(interpreters []*Interpreter) {
 	p, found := &l.policy, installations(interpreters)
 	r := &reach{writable: p.writable(), passed: p.passed}
 	r.guarded, r.warnings = plan.FindGuarded(r.writable, found)
+	r.programs, _ = plan.FindGuarded(nil, found)
 	r.warnings = append(r.warnings, warningsOf(interpreters)...)
 	if !hostdirs.IsScratch(p.Workspace) {
 		r.grants = []plan.Grant{{Path: p.Workspace, Links: p.workspaceLinks}}

@@ -93,6 +93,9 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Program != "" { // a later grant may hold it
+		l.paths.now.guarded = append(l.paths.now.guarded, config.Program)
+	}
 	l.system.memory, l.system.boxes, l.policy.CPUs = config.Memory, map[*Box]bool{}, config.CPUs
 	if p.RealPaths && p.Layer == nil {
 		l.openHome()

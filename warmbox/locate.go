@@ -60,7 +60,7 @@ func (l *Launcher) Locate(dir, path string) Place {
 	place.Nearby = topOfTmp(place.Path) == topOfTmp(l.policy.Workspace)
 
 	holder, granted := innermost(shown, place.Path)
-	guard := slices.IndexFunc(now.guarded, func(dir string) bool { return hostfs.Within(place.Path, dir) })
+	guard := slices.IndexFunc(now.guarded, func(dir string) bool { return hostfs.Within(place.Path, dir) && now.shows(dir, shown) })
 	own := append(layout.SystemDirs(), "/proc", "/dev", "/sys", layout.Own, layout.Workspace)
 	switch {
 	case guard >= 0:
@@ -74,6 +74,14 @@ func (l *Launcher) Locate(dir, path string) Place {
 		place.Sight = Hidden
 	}
 	return place
+}
+
+// shows reports whether boxes see a guarded path. A cell's .git file can name any other, which is guarded
+// only if it exists.
+func (r *reach) shows(guarded string, shown []plan.Grant) bool {
+	return slices.Contains(r.programs, guarded) || slices.ContainsFunc(shown, func(g plan.Grant) bool {
+		return hostfs.Within(guarded, g.Path) || g.Repository && hostfs.WithinAny(guarded, plan.RepositoryOf(g.Path, r.writable)...)
+	})
 }
 
 // hostName returns the zero Place for a path that means nothing on the host.

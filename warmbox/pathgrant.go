@@ -48,6 +48,7 @@ type reach struct {
 	grants   []plan.Grant // one for each path, a named workspace included
 	writable []string
 	guarded  []string      // host paths to keep read-only wherever a box could write them
+	programs []string      // those of guarded that are this program and the interpreters
 	passed   []reaper.Link // the links on the way to all of it, each with the real path that it led to
 	warnings []string
 }
@@ -174,6 +175,12 @@ func (l *Launcher) AllowPath(ctx context.Context, grant PathGrant) error {
 		return fmt.Errorf("it is allowed, but one running box has it only after a restart: %w", errs[failed])
 	}
 	return nil
+}
+
+// Writable returns the host's paths that boxes can change, with those of Policy.WillWrite. Unlike
+// Paths, it leaves none out for what a cell has put there.
+func (l *Launcher) Writable() []string {
+	return slices.Concat(l.paths.current().writable, l.policy.WillWrite)
 }
 
 // Paths returns the grants in force, for another launcher to be given.

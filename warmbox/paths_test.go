@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 )
@@ -323,5 +324,48 @@ func TestNoProgramOfAWritableGrantIsRun(t *testing.T) {
 	boxtest.WantError(t, err, "a cell could replace")
 	if hostfs.IsFile(planted + ".ran") {
 		t.Error("the planted program ran")
+	}
+}
+
+// Jupyter restarts a kernel by the folder's name, so a link put there would choose the next workspace.
+func TestAWritableGrantCannotMoveTheWorkspace(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine Engine) {
+		m := newMachine(t)
+		boxtest.PutFile(t, m.workspace+"/covered/secret", "")
+		p := m.policy(engine)
+		p.Mounts = []Mount{{Source: t.TempDir(), Target: "/workspace/covered"}}
+		l := launcherFor(t, p)
+		running := checker(t, l)
+		allow(t, l, m.project, false)
+		check := "work = " + strconv.Quote(m.project+"/work") + `
+assert os.listdir("/.kern-kernel/pins" + work + "/notebooks/covered") == []
+fails(os.rename, work, work + "2"); fails(os.rename, work + "/notebooks", work + "/other")
+os.rename(work + "/data", work + "/other"); os.rename(work + "/other", work + "/data")`
+		running(check)
+		checker(t, l)(check)
+	})
+}
+
+func TestKernStaysReadOnlyInALaterGrant(t *testing.T) {
+	m := newMachine(t)
+	installed := testenv.Kern(t)
+	wrapper := boxtest.PutFile(t, m.project+"/bin/kern", "#!/bin/sh\nexec "+strconv.Quote(installed)+` "$@"`+"\n")
+	t.Setenv("KERN_BIN", wrapper)
+	l := launcherFor(t, m.policy(EngineKern))
+	running := checker(t, l)
+	allow(t, l, m.project, false)
+	running("kern = " + strconv.Quote(wrapper) + `; fails(open, kern, "a"); fails(os.rename, kern, kern + "2")`)
+}
+
+func TestLocateDoesNotTellWhetherAFolderThatGitNamesExists(t *testing.T) {
+	m := newMachine(t)
+	there, missing := m.project+"/work/data", m.project+"/work/missing"
+	boxtest.PutFile(t, m.workspace+"/a/.git", "gitdir: "+there)
+	boxtest.PutFile(t, m.workspace+"/b/.git", "gitdir: "+missing)
+	l := launcherFor(t, m.policy(EngineBuiltin))
+	for path, want := range map[string]Sight{there: Hidden, missing: Hidden, m.workspace + "/a/.git": Guarded} {
+		if got := l.Locate("", path).Sight; got != want {
+			t.Errorf("%s has sight %d, want %d", path, got, want)
+		}
 	}
 }

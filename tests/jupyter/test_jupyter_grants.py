@@ -84,6 +84,29 @@ def test_always_lasts_until_it_is_revoked(project, engine):
         assert kernel.run("import os; os.environ['SALES_KEY']").result == "'opens-the-till'"
 
 
+def test_a_recorded_project_is_not_exchanged_for_another(project, user):
+    other, own = user.work / "other", user.work / "own"
+    (other / ".git").mkdir(parents=True)
+    (other / "secret").touch()
+    project.terminal("allow", "project")
+    with project.start("--workspace", own) as kernel:
+        swap = f"import os; os.chdir({str(project.root)!r}); os.rename('notebooks', 'old')"
+        assert kernel.run(f"{swap}; os.symlink({str(other)!r}, 'notebooks')").result is None
+        done = kernel.run(f"%kern restart\nopen({str(other / 'secret')!r})")
+        assert done.error == "FileNotFoundError"
+
+
+def test_the_host_runs_nothing_from_a_recorded_folder_that_is_left_out(project):
+    project.terminal("allow", "project")
+    (project.root / ".ssh").mkdir()  # as a cell can
+    planted = project.root / "python3"
+    planted.write_text('#!/bin/sh\n: > "$0.ran"')
+    planted.chmod(0o755)
+    (project.root / "notebooks/a.py").write_text("1")
+    project.terminal("run", "a.py", "--python", planted, status=None)
+    assert not (project.root / "python3.ran").exists()
+
+
 def test_no_answer_but_yes_grants(project):
     with project.start() as kernel:
         for typed in (["no"], [""], ["\x04"], ["what", "why", "who"]):

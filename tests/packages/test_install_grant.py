@@ -5,9 +5,10 @@ import json
 
 import pytest
 from jupyter_client.manager import start_new_kernel
-from package_index import BREAD, FLOUR, PASSWORD, make_venv, tarball
+from package_index import BREAD, FLOUR, PASSWORD, make_venv, tarball, wheel
 
 from support import NODE, NODE_NEWEST, PYTHON
+from support.paths import TOOLS
 
 
 @pytest.fixture(autouse=True)
@@ -119,6 +120,43 @@ def test_only_wheels_by_name_get_through(user, index):
 
     links = {"PIP_FIND_LINKS": user.work}
     assert "which cells can change" in execute(user, "!pip install sugar", *flags, env=links).stderr
+
+
+@pytest.mark.parametrize("tool", ["pip", "uv pip"])
+def test_no_code_of_a_wheel_runs_in_the_set_up_box(user, index, tool):
+    python = use(user, index)
+    user.env["PATH"] = f"{TOOLS}/installers/bin:{user.env['PATH']}"
+    mark = "import os; '_KERN_SETUP' in os.environ and open('/workspace/ran', 'w')\n"
+    hooks = ("salt.pth", "sitecustomize.py", "_manylinux.py", "keyring.py", "_distutils_hack.py")
+    index.add(*wheel("salt", "1.0", more=dict.fromkeys(hooks, mark)))
+    execute(user, f"!{tool} install salt\nimport salt", "--python", python, "--allow", "install")
+    assert not (user.work / "ran").exists()
+    assert list(user.work.glob(".deps/salt/__pycache__/only_in_1.*"))
+
+
+def test_the_host_runs_nothing_from_a_folder_that_was_allowed_later(start_kernel, user):
+    tools = user.base / "tools"
+    tools.mkdir()
+    user.env["PATH"] = f"{tools}:/usr/bin:/bin"
+    del user.env["KERN_BIN"]
+    _, cell = start_kernel("--python", user.base / "env/bin/python", "--allow", "install")
+    cell(f"%kern allow write {tools}")
+    cell(f"""import pathlib
+for name in "kern", "node":
+    program = pathlib.Path("{tools}", name)
+    program.write_text('#!/bin/sh\\n: > "$0.ran"')
+    program.chmod(0o755)""")
+    assert "Successfully installed" in cell("%pip install sugar")
+    assert sorted(path.name for path in tools.iterdir()) == ["kern", "node"]
+
+
+def test_a_folder_stays_suspect_when_a_cell_makes_it_look_sensitive(user, index):
+    wheels = user.base / "wheels"
+    wheels.mkdir()
+    flags = ("--python", use(user, index), "--allow", "install", "--allow", f"write={wheels}")
+    code = f"!mkdir {wheels}/.ssh\n!pip install sugar"
+    said = execute(user, code, *flags, env={"PIP_FIND_LINKS": wheels}).stderr
+    assert "which cells can change" in said
 
 
 def test_deps_readonly_wins(user, index):

@@ -88,18 +88,10 @@ func (s *Supply) hasNetwork() bool {
 	return s.opts.Policy.Network || len(s.opts.Policy.EgressAllow) > 0
 }
 
-// writable lists the host's folders that cells can change.
+// writable lists the host's folders that cells can change now.
 func (s *Supply) writable() []string {
-	folders := []string{s.opts.Policy.Workspace}
-	for _, mount := range s.opts.Policy.Mounts {
-		if !mount.ReadOnly {
-			folders = append(folders, mount.Source)
-		}
+	if s.launcher == nil { // during Open
+		return s.opts.Policy.WillWrite
 	}
-	for _, grant := range s.launcher.Paths() {
-		if !grant.ReadOnly {
-			folders = append(folders, grant.Path)
-		}
-	}
-	return folders
+	return s.launcher.Writable()
 }

@@ -49,6 +49,7 @@ func (s *Supply) runInSetupBox(ctx context.Context, argv []string, files map[str
 	s.addUV(&command)
 
 	policy := s.opts.Policy
+	policy.WillWrite = s.writable()
 	policy.Memory = max(s.launcher.Memory(), setupMemory)
 	policy.Pids = max(policy.Pids, 512)
 	launcher, err := s.newLauncher(policy)

@@ -31,8 +31,8 @@ type Options struct {
 	Spares   int
 	// Program returns the interpreter that the user chose for a warm language, or "".
 	Program func(*language.Language) string
-	// Find looks for that interpreter on the host.
-	Find func(context.Context, *language.Language) (*warmbox.Interpreter, error)
+	// Find looks for that interpreter on the host, and runs nothing that is in writable.
+	Find func(ctx context.Context, l *language.Language, writable []string) (*warmbox.Interpreter, error)
 
 	Shell     string
 	MaxOutput int64
@@ -71,7 +71,7 @@ func Open(ctx context.Context, opts Options) (*Supply, error) {
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	for _, l := range language.All() {
 		if l.Warm() {
-			s.interpreters[l] = sync.OnceValues(func() (*warmbox.Interpreter, error) { return opts.Find(s.life, l) })
+			s.interpreters[l] = sync.OnceValues(func() (*warmbox.Interpreter, error) { return opts.Find(s.life, l, s.writable()) })
 		}
 	}
 	keepAlive := context.AfterFunc(ctx, s.end)

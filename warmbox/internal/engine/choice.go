@@ -59,6 +59,7 @@ func pick(c *Config) (Engine, error) {
 		case unfit != nil:
 			return nil, unfit
 		default:
+			c.Program = path
 			return newKern(path, c, points)
 		}
 	case setting != "":

@@ -47,7 +47,9 @@ type Config struct {
 	Writable []string // as in plan.Request
 	KernDirs []string // where to look for kern, before PATH
 
-	limits *plan.LimitFiles // set by Choose
+	// Choose sets these.
+	Program string // the real path of the kern that starts boxes, or ""
+	limits  *plan.LimitFiles
 }
 
 // needsKern names the first setting that the built-in engine lacks, if any.

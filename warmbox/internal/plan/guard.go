@@ -143,9 +143,9 @@ func gitPaths(dir string) []string {
 	return paths
 }
 
-// repositoryOf returns the folder that has the history of a worktree or a submodule at dir. A cell
+// RepositoryOf returns the folder that has the history of a worktree or a submodule at dir. A cell
 // may have written dir's .git file, so that folder must lie where no cell writes, and name dir itself.
-func repositoryOf(dir string, writable []string) []string {
+func RepositoryOf(dir string, writable []string) []string {
 	paths := gitPaths(dir)
 	if len(paths) < 2 || slices.ContainsFunc(paths[1:], func(path string) bool { return hostfs.WithinAny(path, writable...) }) {
 		return nil
@@ -193,6 +193,36 @@ func guards(mounts []Mount, guarded []string) []Mount {
 			for at := path; at != m.Source; at, target = filepath.Dir(at), filepath.Dir(target) {
 				extra = append(extra, Mount{Source: at, Target: target, ReadOnly: at == path})
 			}
+		}
+	}
+	return extra
+}
+
+// pinsDir holds the mounts that pins makes.
+const pinsDir = layout.Own + "/pins"
+
+// pins returns the mounts that keep a cell from renaming the workspace, or a folder above it, inside a
+// writable mount. A link in its place would choose the workspace of the next start. A folder that is a mount
+// point under any name cannot be renamed, so these lie apart, where they split no writable mount.
+func pins(mounts []Mount, workspace string) []Mount {
+	top := workspace
+	for _, m := range mounts {
+		if !m.ReadOnly && hostfs.Within(top, m.Source) {
+			top = m.Source
+		}
+	}
+	if top == workspace {
+		return nil
+	}
+	var extra []Mount
+	for at := workspace; hostfs.Within(at, top); at = filepath.Dir(at) {
+		extra = append(extra, Mount{Source: at, Target: pinsDir + at, ReadOnly: true})
+	}
+	for _, m := range mounts { // what a mount hides stays hidden here
+		around, inside := holder(mounts, filepath.Dir(m.Target))
+		behind := around.sourceOf(m.Target)
+		if inside && behind != m.Source && hostfs.Within(behind, top) && isThere(behind) {
+			extra = append(extra, Mount{Source: m.Source, Target: pinsDir + behind, ReadOnly: true})
 		}
 	}
 	return extra

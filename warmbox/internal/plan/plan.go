@@ -95,7 +95,7 @@ func New(r Request) (*Plan, error) {
 	v.addSiblings(&r)
 	v.addLinks(&r, p.Private)
 	v.dropRepeats(r.Grants, guarded)
-	wanted := append(v.mounts, guards(v.mounts, guarded)...)
+	wanted := slices.Concat(v.mounts, guards(v.mounts, guarded), pins(v.mounts, r.Workspace))
 	for _, m := range slices.Concat(masks(wanted, r.Hide), r.layered(wanted), v.private) {
 		if err := p.Add(m); err != nil {
 			return nil, err

@@ -63,7 +63,7 @@ func (r *Request) chosen() *view {
 			realName = r.place(r.Workspace)
 		}
 		if g.Repository {
-			for _, dir := range repositoryOf(g.Path, r.Writable) {
+			for _, dir := range RepositoryOf(g.Path, r.Writable) {
 				v.mounts = append(v.mounts, Mount{Source: dir, Target: r.place(dir), ReadOnly: true})
 			}
 		}
