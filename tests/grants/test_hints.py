@@ -113,7 +113,8 @@ def test_a_hint_names_the_cause_and_its_cure(notes, shell, engine_name):
     cases = [(code, None) for code in ["import glob, subprocess", *ORDINARY]] + PYTHON
     found = notes([code for code, _ in cases], "--shell", shell, "--engine", engine_name)
     check(cases, found, notes.names)
-    assert f'allow = [\n  "project",\n  "write={notes.names["outside"]}/out",' in notes.stderr
+    outside = notes.names["outside"]
+    assert f'[\n  "project",\n  "read={outside}",\n  "write={outside}/out",' in notes.stderr
 
 
 def test_hints_in_node(notes):
