@@ -13,11 +13,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/language"
 )
 
-const (
-	maxCheckpoints = 8
-	// maxThreadNames bounds the names that a message lists.
-	maxThreadNames = 32
-)
+const maxCheckpoints = 8
 
 // Checkpoint saves the interpreter's memory under a name, replacing any checkpoint of that name.
 // A kernel holds up to eight, until it is restarted or its box is torn down. Node and ephemeral
@@ -36,7 +32,8 @@ func (k *Kernel) Checkpoint(ctx context.Context, name string) error {
 
 // Rollback returns the interpreter's memory to a checkpoint, which stays for further use. Files are left
 // as they are, and child processes are ended. It returns the names of the threads that ran at the
-// checkpoint, since they do not come back. After any error but ErrInvalid, the variables may be gone.
+// checkpoint, since they do not come back. An open file that has changed since is closed, and
+// [Kernel.CheckpointWarnings] names it. After any error but ErrInvalid, the variables may be gone.
 func (k *Kernel) Rollback(ctx context.Context, name string) (lostThreads []string, err error) {
 	t, err := k.hold(ctx, inOrder)
 	if err != nil {
@@ -45,8 +42,26 @@ func (k *Kernel) Rollback(ctx context.Context, name string) (lostThreads []strin
 	defer k.scheduler.release(t)
 	c := k.newCall(t, Cell{OnEvent: k.late, StreamOnly: true})
 	defer c.finish()
-	lostThreads, err = k.rollback(c, name)
-	return lostThreads, k.announceLoss(err)
+	found, err := k.rollback(c, name)
+	return found.Threads, k.announceLoss(err)
+}
+
+// DeleteCheckpoint ends a checkpoint, and frees what only it held. An unknown name is ErrInvalid.
+func (k *Kernel) DeleteCheckpoint(ctx context.Context, name string) error {
+	t, err := k.hold(ctx, inOrder)
+	if err != nil {
+		return err
+	}
+	defer k.scheduler.release(t)
+	return k.deleteCheckpoint(name)
+}
+
+// CheckpointWarnings returns sentences for the user on the latest checkpoint or rollback by name: the
+// threads and libraries that do not come back, and the files that must be opened again.
+func (k *Kernel) CheckpointWarnings() []string {
+	k.checkpoints.mu.Lock()
+	defer k.checkpoints.mu.Unlock()
+	return slices.Clone(k.checkpoints.warnings)
 }
 
 // announceLoss passes on the error of a request that is no cell.
@@ -67,7 +82,7 @@ func canCheckpoint(l *language.Language, ephemeral bool) error {
 	return nil
 }
 
-// checkpoint returns the threads that the copy lacks.
+// checkpoint returns warnings of what the copy lacks.
 func (k *Kernel) checkpoint(ctx context.Context, c *call, name string) ([]string, error) {
 	if err := errors.Join(canCheckpoint(k.language, k.ephemeral), invalid(directive.CheckName(name))); err != nil {
 		return nil, err
@@ -76,7 +91,7 @@ func (k *Kernel) checkpoint(ctx context.Context, c *call, name string) ([]string
 		return nil, invalidf("there is no state to save, since the kernel lost its variables; run `%%kern restart` first")
 	}
 	if names := k.checkpoints.names(); len(names) == maxCheckpoints && !slices.Contains(names, name) {
-		return nil, invalidf("a kernel holds at most %d checkpoints; replace one by using its name again: %s",
+		return nil, invalidf("a kernel holds at most %d checkpoints; replace one by using its name again, or delete one with `%%kern forget NAME`: %s",
 			maxCheckpoints, strings.Join(names, ", "))
 	}
 	warm, err := k.interpreter(ctx, c)
@@ -92,14 +107,24 @@ func (k *Kernel) checkpoint(ctx context.Context, c *call, name string) ([]string
 	if replaced, at := k.checkpoints.take(name); at >= 0 {
 		replaced.copy.Discard()
 	}
-	k.checkpoints.insert(maxCheckpoints, checkpoint{name, copied, copied.Threads()})
-	return copied.Threads(), nil
+	k.checkpoints.insert(maxCheckpoints, checkpoint{name: name, copy: copied})
+	warnings := describeLacks(copied.Lacks())
+	k.checkpoints.setWarnings(warnings)
+	return warnings, nil
 }
 
-// rollback returns the threads that were lost. Output from then on belongs to c.
-func (k *Kernel) rollback(c *call, name string) ([]string, error) {
+func (k *Kernel) deleteCheckpoint(name string) error {
+	saved, _, err := k.takeCheckpoint(name)
+	if err == nil {
+		saved.copy.Discard()
+	}
+	return err
+}
+
+// takeCheckpoint removes a checkpoint from the list, and returns where it was.
+func (k *Kernel) takeCheckpoint(name string) (checkpoint, int, error) {
 	if err := canCheckpoint(k.language, k.ephemeral); err != nil {
-		return nil, err
+		return checkpoint{}, 0, err
 	}
 	saved, at := k.checkpoints.take(name)
 	if at < 0 {
@@ -107,37 +132,56 @@ func (k *Kernel) rollback(c *call, name string) ([]string, error) {
 		if names := k.checkpoints.names(); len(names) > 0 {
 			known = "Use one of these: " + strings.Join(names, ", ")
 		}
-		return nil, invalidf("there is no checkpoint %.80q. %s", name, known)
+		return saved, at, invalidf("there is no checkpoint %.80q. %s", name, known)
+	}
+	return saved, at, nil
+}
+
+// rollback returns what did not come back. Output from then on belongs to c.
+func (k *Kernel) rollback(c *call, name string) (damage, error) {
+	saved, at, err := k.takeCheckpoint(name)
+	if err != nil {
+		return damage{}, err
 	}
 	if !saved.copy.Alive() {
 		saved.copy.Discard()
-		return nil, invalidf("checkpoint %q was killed, so the kernel stays as it is; save it again", name)
+		return damage{}, invalidf("checkpoint %q was killed, so the kernel stays as it is; save it again", name)
 	}
 	warm := k.lifecycle.current().interp // only a ready kernel has checkpoints
-	if err := k.resume(warm, saved.copy, c); err != nil {
-		return nil, &stateLostError{k.loseFor(warm, loss{fault: FaultKilled, what: fmt.Sprintf("The rollback failed: %v.", err)})}
+	found, err := k.resume(warm, saved.copy, c)
+	if err != nil {
+		return damage{}, &stateLostError{k.loseFor(warm, loss{fault: FaultKilled, what: fmt.Sprintf("The rollback failed: %v.", err)})}
 	}
+	found = saved.damage.with(found)
+	k.checkpoints.setWarnings(found.warnings())
 	// The copy is now the interpreter, so the checkpoint lives on as a copy of that.
 	again, err := k.lifecycle.current().interp.Freeze(c.abort)
 	if err == nil {
-		k.checkpoints.insert(at, checkpoint{name, again, saved.threads})
+		k.checkpoints.insert(at, checkpoint{name, again, found})
 	} else {
 		c.emit(Event{Kind: EventStderr, Text: fmt.Sprintf("[kern-kernel: checkpoint %s cannot be used again: %v]\n", name, err)})
 	}
-	return saved.threads, nil
+	return found, nil
 }
 
 // checkpoint is a named copy of the interpreter.
 type checkpoint struct {
-	name    string
-	copy    interp.Copy
-	threads []string // those that ran when it was first saved
+	name   string
+	copy   interp.Copy
+	damage damage // of the earlier rollbacks to it, which the copy has been through
 }
 
 // checkpoints is a kernel's list, oldest first. Only the request that holds the kernel changes it.
 type checkpoints struct {
-	mu   sync.Mutex
-	list []checkpoint
+	mu       sync.Mutex
+	list     []checkpoint
+	warnings []string
+}
+
+func (all *checkpoints) setWarnings(warnings []string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.warnings = warnings
 }
 
 func (all *checkpoints) names() []string {
@@ -176,23 +220,4 @@ func (all *checkpoints) discardAll() {
 		saved.copy.Discard()
 	}
 	all.list = nil
-}
-
-func describeRestored(threads []string) string {
-	text := "Variables are restored. Files stay as they are now, and child processes were ended."
-	if len(threads) > 0 {
-		text += " These threads were lost: " + listThreads(threads) + "."
-	}
-	return text
-}
-
-func listThreads(threads []string) string {
-	var names []string
-	for _, name := range threads[:min(len(threads), maxThreadNames)] {
-		names = append(names, fmt.Sprintf("%.100s", name))
-	}
-	if len(threads) > maxThreadNames {
-		names = append(names, fmt.Sprintf("and %d more", len(threads)-maxThreadNames))
-	}
-	return strings.Join(names, ", ")
 }

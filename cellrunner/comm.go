@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/internal/units"
 )
 
 // SendComm gives the interpreter a message from a widget's front end, and returns once its handlers
 // have run, under Config.Timeout. origin and onEvent are as Cell.Origin and Cell.OnEvent.
 //
 // It may be called while a cell runs: the message is then handled when the cell awaits, or after it.
+// Under Config.Rollback, a fault in a handler is rolled back like a cell's.
 func (k *Kernel) SendComm(ctx context.Context, comm Comm, origin []byte, onEvent func(Event)) error {
 	message := &interp.Comm{
 		Kind: string(comm.Kind), ID: comm.ID, TargetName: comm.TargetName, TargetModule: comm.TargetModule,
@@ -20,39 +23,87 @@ func (k *Kernel) SendComm(ctx context.Context, comm Comm, origin []byte, onEvent
 	if err := cmp.Or(invalid(message.Check()), oneOf("the comm's kind", comm.Kind, CommOpen, CommMsg, CommClose)); err != nil {
 		return err
 	}
-	t, err := k.hold(ctx, besideCell)
+	missed, err := k.sendComm(ctx, besideCell, *message, onEvent)
+	if missed {
+		_, err = k.sendComm(ctx, inOrder, *message, onEvent)
+	}
+	return err
+}
+
+// sendComm reports whether the message went beside a cell, and has to be sent again after it.
+func (k *Kernel) sendComm(ctx context.Context, lane lane, message interp.Comm, onEvent func(Event)) (missed bool, err error) {
+	t, err := k.hold(ctx, lane)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer k.scheduler.release(t)
-	c := k.newCall(t, Cell{Origin: origin, OnEvent: onEvent, StreamOnly: true})
+	c := k.newCall(t, Cell{Origin: message.Origin, OnEvent: onEvent, StreamOnly: true})
 	defer c.finish()
-	request := c.ask(message, k.sb.grants.timeouts().usual)
+	request := c.ask(&message, k.sb.grants.timeouts().usual)
 	request.InterruptAtDeadline = k.sb.cfg.OnTimeout == OnTimeoutInterrupt
 	if t.beside != nil {
+		// Once the cell has ended its copy is gone, and the handlers need one of their own.
+		message.OnlyInCell = k.sb.cfg.Rollback
 		// An interrupt would reach the cell too. The cell, or watch, reports a lost interpreter.
-		t.beside.Do(context.WithoutCancel(ctx), request)
-		return nil
+		reply, _ := t.beside.Do(context.WithoutCancel(ctx), request)
+		if reply.Late {
+			c.report(callbackInterrupted(request.Timeout), keptState)
+		}
+		return reply.Missed && k.sb.cfg.Rollback, nil
 	}
 
-	if !k.canDeliver(comm.Kind) {
-		if comm.Kind == CommOpen {
-			c.announce(Event{Kind: EventComm, Comm: &Comm{Kind: CommClose, ID: comm.ID, Data: []byte("{}"), Metadata: []byte("{}")}})
+	if kind := CommKind(message.Kind); !k.canDeliver(kind) {
+		if kind == CommOpen {
+			c.announce(Event{Kind: EventComm, Comm: &Comm{Kind: CommClose, ID: message.ID, Data: []byte("{}"), Metadata: []byte("{}")}})
 		}
-		return nil
+		return false, nil
 	}
 	warm, err := k.interpreter(ctx, c)
 	if errors.Is(err, errInterrupted) {
-		return nil
+		return false, nil
 	} else if err != nil {
-		return err
+		return false, err
 	}
-	if _, done := warm.Do(ctx, request); !done {
-		// A front end may not show a comm's output, so the next cell tells of the loss too.
-		c.report(k.lose(warm), lostState)
+	k.runCallback(ctx, warm, c, request)
+	return false, ctx.Err()
+}
+
+// runCallback has the interpreter handle a comm message while no cell runs.
+func (k *Kernel) runCallback(ctx context.Context, warm interp.Interpreter, c *call, request *interp.Request) {
+	var before interp.Copy
+	if k.sb.cfg.Rollback {
+		before = copyBefore(warm, c, "callback")
+	}
+	request.KeepCopies = before != nil
+	lastCell := k.lastCell
+	// A front end may not show a comm's output, so the latest cell shows the fault too.
+	report := func(why loss, consequence string) {
+		why.what = "In a widget's callback: " + why.what
+		c.report(why, consequence)
+		if lastCell != nil {
+			lastCell.announce(Event{Kind: EventError, Error: why.failure(consequence)})
+		}
+	}
+	if reply, done := warm.Do(ctx, request); done {
+		if before != nil {
+			before.Discard()
+		}
+		if reply.Late {
+			report(callbackInterrupted(request.Timeout), keptState)
+		}
+	} else if why, consequence, ok := k.rollBackFault(warm, before, c, "callback"); ok {
+		report(why, consequence)
+		k.lastCell = lastCell
+	} else {
+		report(k.lose(warm), lostState)
 		c.announce(Event{Kind: EventReset})
 	}
-	return ctx.Err()
+}
+
+const keptState = "Variables and workspace files are kept."
+
+func callbackInterrupted(timeout time.Duration) loss {
+	return loss{fault: FaultTimeout, what: "The code passed its time limit of " + units.FormatDuration(timeout) + " and was interrupted."}
 }
 
 // canDeliver reports whether a comm message has anywhere to go. Without an interpreter no comm is open,

@@ -46,6 +46,7 @@ type Kernel struct {
 	count    int
 	lastCell *call    // is told if the interpreter ends between cells
 	untold   *loss    // a loss that no result has told of yet
+	damage   damage   // of all the rollbacks that this interpreter has been through
 	warnings []string // the sandbox's, until a cell has shown them
 }
 

@@ -43,7 +43,7 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (*Result, error) {
 			return err
 		}
 		if parsed.HasCode && !c.failed() {
-			if err := k.runCode(ctx, c); err != nil {
+			if err := k.runCode(ctx, c, k.sb.cfg.Rollback && !parsed.NoRollback); err != nil {
 				return err
 			}
 		}
@@ -52,7 +52,7 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (*Result, error) {
 }
 
 // runCode chooses the box for a cell's code.
-func (k *Kernel) runCode(ctx context.Context, c *call) error {
+func (k *Kernel) runCode(ctx context.Context, c *call, withCopy bool) error {
 	cell := &c.cell
 	if k.ephemeral || cell.Ephemeral || len(cell.Argv) > 0 || string(cell.Language) != k.language.Name {
 		return k.runFresh(ctx, c)
@@ -74,7 +74,7 @@ func (k *Kernel) runCode(ctx context.Context, c *call) error {
 	if err != nil {
 		return c.notStarted(err)
 	}
-	k.runWarm(ctx, warm, c)
+	k.runWarm(ctx, warm, c, withCopy)
 	if c.failed() {
 		return ctx.Err()
 	}
@@ -96,12 +96,15 @@ func (k *Kernel) runFresh(ctx context.Context, c *call) error {
 	return err
 }
 
-// runWarm sends a cell to the kernel's interpreter. Under Config.Rollback, it returns to a copy from
-// just before the cell if the interpreter ends.
-func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call) {
-	before := k.copyBeforeCell(warm, c)
-	request, code := k.sb.request(c)
-	code.KeepCopies = before != nil
+// runWarm sends a cell to the kernel's interpreter. With a copy from just before the cell, it returns
+// to that if the interpreter ends.
+func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call, withCopy bool) {
+	var before interp.Copy
+	if withCopy {
+		before = copyBefore(warm, c, "cell")
+	}
+	request, _ := k.sb.request(c)
+	request.KeepCopies = before != nil
 	request.InterruptAtDeadline = k.sb.cfg.OnTimeout == OnTimeoutInterrupt
 	request.WarnBefore, request.Warn = k.sb.deadlineWarning(c)
 	request.OnSent = func() {
@@ -120,29 +123,44 @@ func (k *Kernel) runWarm(ctx context.Context, warm interp.Interpreter, c *call) 
 		return
 	}
 
-	end := warm.Wait()
-	if before != nil {
-		// An attempt to escape may have been made from the copy's own memory, so nothing of it is trusted.
-		if end.Cause == interp.Seccomp || end.Cause == interp.Stopped || end.Cause == interp.Closed {
-			before.Discard()
-		} else if k.resume(warm, before, c) == nil {
-			c.report(k.sb.lossOf(end), "The kernel was rolled back to just before this cell. "+describeRestored(before.Threads()))
-			return
-		}
+	if why, consequence, ok := k.rollBackFault(warm, before, c, "cell"); ok {
+		c.report(why, consequence)
+		return
 	}
 	k.reportLoss(c, k.lose(warm))
 }
 
-// copyBeforeCell returns nil where the cell cannot be rolled back.
-func (k *Kernel) copyBeforeCell(warm interp.Interpreter, c *call) interp.Copy {
-	if !k.sb.cfg.Rollback {
-		return nil
-	}
+// copyBefore returns nil where the cell or callback cannot be rolled back.
+func copyBefore(warm interp.Interpreter, c *call, what string) interp.Copy {
 	before, err := warm.Freeze(c.abort)
 	if err != nil && warm.Alive() {
-		c.emit(Event{Kind: EventStderr, Text: fmt.Sprintf("[kern-kernel: this cell cannot be rolled back: %v]\n", err)})
+		c.note(fmt.Sprintf("this %s cannot be rolled back: %v", what, err))
 	}
 	return before
+}
+
+// rollBackFault returns to the copy from before a cell or callback that has ended the interpreter.
+// If there is none, or it cannot be used, the caller must lose the interpreter.
+func (k *Kernel) rollBackFault(ended interp.Interpreter, before interp.Copy, c *call, what string) (why loss, consequence string, ok bool) {
+	end := ended.Wait()
+	if before == nil {
+		return loss{}, "", false
+	}
+	// An attempt to escape may have been made from the copy's own memory, so nothing of it is trusted.
+	if end.Cause == interp.Seccomp || end.Cause == interp.Stopped || end.Cause == interp.Closed {
+		before.Discard()
+		return loss{}, "", false
+	}
+	why = k.lossOf(end)
+	found, err := k.resume(ended, before, c)
+	if err != nil {
+		c.note(fmt.Sprintf("the rollback failed: %v", err))
+		return loss{}, "", false
+	}
+	if end.Cause == interp.Memory {
+		why.advice += " " + copyCountsAdvice
+	}
+	return why, "The kernel was rolled back to just before this " + what + ". " + found.describeRestored(), true
 }
 
 // reportLoss ends a cell that has cost the kernel its variables.
@@ -199,15 +217,14 @@ func (k *Kernel) direct(ctx context.Context, c *call, line directive.Line) (said
 	case directive.Help:
 		return directive.HelpText(), nil
 	case directive.Checkpoint:
-		threads, err := k.checkpoint(ctx, c, line.Name)
+		warnings, err := k.checkpoint(ctx, c, line.Name)
 		said = fmt.Sprintf("Checkpoint %s saved. Return to it with `%%kern rollback %[1]s`.", line.Name)
-		if len(threads) > 0 {
-			said += " It does not hold these threads: " + listThreads(threads) + "."
-		}
-		return said, err
+		return sentences(said, warnings...), err
 	case directive.Rollback:
-		threads, err := k.rollback(c, line.Name)
-		return "Rolled back to checkpoint " + line.Name + ". " + describeRestored(threads), err
+		found, err := k.rollback(c, line.Name)
+		return "Rolled back to checkpoint " + line.Name + ". " + found.describeRestored(), err
+	case directive.Forget:
+		return "Checkpoint " + line.Name + " is deleted.", k.deleteCheckpoint(line.Name)
 	default:
 		// A box that fails to start is reported by the first cell that needs it.
 		if now := k.lifecycle.current(); now.phase == starting {

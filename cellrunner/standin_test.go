@@ -141,13 +141,13 @@ func (s *standIn) Freeze(<-chan struct{}) (interp.Copy, error) {
 	return s.supply.copies[len(s.supply.copies)-1], nil
 }
 
-func (s *standIn) Resume(from interp.Copy, _ interp.Sink, _ <-chan struct{}) (interp.Interpreter, error) {
+func (s *standIn) Resume(from interp.Copy, _ interp.Sink, _ <-chan struct{}) (interp.Interpreter, interp.Revoked, error) {
 	s.end(interp.Stopped)
 	from.Discard()
 	if s.failResume {
-		return nil, errors.New("the copy did not wake")
+		return nil, interp.Revoked{}, errors.New("the copy did not wake")
 	}
-	return s.supply.newStandIn(), nil
+	return s.supply.newStandIn(), interp.Revoked{}, nil
 }
 
 func (*standIn) Hello() interp.Hello  { return interp.Hello{Version: "1.0"} }
@@ -169,6 +169,6 @@ func (s *standIn) Close(grace time.Duration) {
 
 type standInCopy struct{ discards atomic.Int64 }
 
-func (*standInCopy) Threads() []string { return nil }
-func (c *standInCopy) Alive() bool     { return c.discards.Load() == 0 }
-func (c *standInCopy) Discard()        { c.discards.Add(1) }
+func (*standInCopy) Lacks() interp.Lacks { return interp.Lacks{} }
+func (c *standInCopy) Alive() bool       { return c.discards.Load() == 0 }
+func (c *standInCopy) Discard()          { c.discards.Add(1) }

@@ -55,7 +55,7 @@ func (k *Kernel) stop() bool {
 		previous.interp.Close(shutdownGrace)
 	}
 	k.checkpoints.discardAll()
-	k.lastCell, k.untold = nil, nil
+	k.lastCell, k.untold, k.damage = nil, nil, damage{}
 	return previous.phase != empty && previous.phase != lost
 }
 
@@ -76,20 +76,22 @@ func (k *Kernel) restart(c *call) {
 
 // resume makes a copy the interpreter, in place of from. Output from then on belongs to c.
 // After an error, from has ended, and the caller must lose it.
-func (k *Kernel) resume(from interp.Interpreter, copied interp.Copy, c *call) error {
-	next, err := from.Resume(copied, c, c.abort)
+func (k *Kernel) resume(from interp.Interpreter, copied interp.Copy, c *call) (damage, error) {
+	next, revoked, err := from.Resume(copied, c, c.abort)
 	if err != nil {
-		return err
+		return damage{}, err
 	}
+	found := damage{copied.Lacks(), revoked}
+	k.damage = k.damage.with(found)
 	k.lifecycle.moveTo(state{phase: ready, interp: next})
 	k.lastCell = c
 	go k.watch(next)
-	return nil
+	return found, nil
 }
 
 // lose clears away an interpreter that has ended, and returns why it did.
 func (k *Kernel) lose(ended interp.Interpreter) loss {
-	return k.loseFor(ended, k.sb.lossOf(ended.Wait()))
+	return k.loseFor(ended, k.lossOf(ended.Wait()))
 }
 
 func (k *Kernel) loseFor(ended interp.Interpreter, why loss) loss {
@@ -101,7 +103,7 @@ func (k *Kernel) loseFor(ended interp.Interpreter, why loss) loss {
 	}
 	ended.Close(0)
 	k.checkpoints.discardAll()
-	k.lastCell = nil
+	k.lastCell, k.damage = nil, damage{}
 	return why
 }
 

@@ -84,17 +84,21 @@ func (s *server) checkpoint(ctx context.Context, r *request) (*mcp.CallToolResul
 	if err := k.Checkpoint(ctx, r.Name); err != nil {
 		return nil, err
 	}
-	return textResult(fmt.Sprintf("Saved checkpoint %s. Checkpoints now held: %s.", r.Name, strings.Join(k.Status().Checkpoints, ", "))), nil
+	text := fmt.Sprintf("Saved checkpoint %s. Checkpoints now held: %s.", r.Name, strings.Join(k.Status().Checkpoints, ", "))
+	return withWarnings(text, k), nil
 }
 
 func (s *server) rollback(ctx context.Context, r *request) (*mcp.CallToolResult, error) {
-	lostThreads, err := s.checkpointed().Rollback(ctx, r.Name)
-	if err != nil {
+	k := s.checkpointed()
+	if _, err := k.Rollback(ctx, r.Name); err != nil {
 		return nil, err
 	}
-	text := fmt.Sprintf("Rolled back to checkpoint %s. Variables are as they were then; files were not put back.", r.Name)
-	if len(lostThreads) > 0 {
-		text += " These threads did not come back: " + shorten(strings.Join(lostThreads, ", "), maxNote) + "."
+	return withWarnings(fmt.Sprintf("Rolled back to checkpoint %s. Variables are as they were then; files were not put back.", r.Name), k), nil
+}
+
+func withWarnings(text string, k *cellrunner.Kernel) *mcp.CallToolResult {
+	for _, warning := range k.CheckpointWarnings() {
+		text += " " + shorten(warning, maxNote)
 	}
-	return textResult(text), nil
+	return textResult(text)
 }

@@ -67,6 +67,7 @@ func HelpText() string {
 	row("%kern restart", "start a new interpreter; files are kept")
 	row("%kern checkpoint NAME", "save the variables")
 	row("%kern rollback NAME", "return to them")
+	row("%kern forget NAME", "delete that checkpoint, and free its memory")
 	row("%kern trust", "approve the project's "+grant.ProjectFile)
 	text.WriteString("To let cells do more, once a person agrees:\n")
 	for _, example := range grant.Examples() {
@@ -74,6 +75,7 @@ func HelpText() string {
 	}
 	text.WriteString("As a cell's first line:\n")
 	row("%%kern ephemeral", "run this cell in a fresh box")
+	row("%%kern no-rollback", "under --rollback, take no checkpoint before this cell")
 	row("%%kern timeout=90s", "give this cell another time limit")
 	return strings.TrimSuffix(text.String(), "\n")
 }

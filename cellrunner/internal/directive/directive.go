@@ -17,9 +17,9 @@ const (
 	cellPrefix = "%%kern"
 	linePrefix = "%kern"
 
-	cellUsage = "write `%%kern [ephemeral] [timeout=90s]` as the cell's first line"
+	cellUsage = "write `%%kern [ephemeral] [no-rollback] [timeout=90s]` as the cell's first line"
 	lineUsage = "use `%kern status`, `%kern restart`, `%kern checkpoint NAME`, `%kern rollback NAME`, " +
-		"`%kern allow KIND [VALUE]`, `%kern trust` or `%kern help`"
+		"`%kern forget NAME`, `%kern allow KIND [VALUE]`, `%kern trust` or `%kern help`"
 
 	maxNameLength = 64
 )
@@ -33,6 +33,7 @@ const (
 	Restart    Verb = "restart"
 	Checkpoint Verb = "checkpoint"
 	Rollback   Verb = "rollback"
+	Forget     Verb = "forget"
 	Allow      Verb = "allow"
 	Trust      Verb = "trust"
 	Help       Verb = "help"
@@ -56,9 +57,10 @@ type Cell struct {
 	// Before and After are the %kern lines at the start and at the end. One in the middle is left
 	// alone: it could be part of a string, and the host knows no language's syntax.
 	Before, After []Line
-	// Ephemeral and Timeout come from a %%kern line. Timeout is zero if none is given.
-	Ephemeral bool
-	Timeout   time.Duration
+	// Ephemeral, NoRollback and Timeout come from a %%kern line. Timeout is zero if none is given.
+	Ephemeral  bool
+	NoRollback bool
+	Timeout    time.Duration
 }
 
 // Parse takes a cell apart. Its errors are for the user.
@@ -146,6 +148,8 @@ func (c *Cell) readOptions(words []string) error {
 		switch option := strings.TrimPrefix(words[i], "--"); {
 		case option == "ephemeral":
 			c.Ephemeral = true
+		case option == "no-rollback":
+			c.NoRollback = true
 		case option == "timeout" && i+1 < len(words):
 			i++
 			timeout, err := units.ParseDuration(words[i])
@@ -176,7 +180,7 @@ func parseLine(text string, words []string) (Line, error) {
 			return line, fmt.Errorf("`%s %s` takes nothing after it; remove %q", linePrefix, line.Verb, words[1])
 		}
 		return line, nil
-	case Checkpoint, Rollback:
+	case Checkpoint, Rollback, Forget:
 		if len(words) != 2 {
 			return line, fmt.Errorf("`%[1]s %[2]s` takes one name, as in `%[1]s %[2]s loaded`", linePrefix, line.Verb)
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"syscall"
 	"time"
 
@@ -18,10 +20,10 @@ const forkTimeout = 20 * time.Second
 type frozen struct {
 	process *warmbox.Process
 	control int
-	threads []string
+	lacks   Lacks
 }
 
-func (f *frozen) Threads() []string { return f.threads }
+func (f *frozen) Lacks() Lacks { return f.lacks }
 
 func (f *frozen) Alive() bool { return !isClosed(f.process.Done()) }
 
@@ -31,8 +33,8 @@ func (f *frozen) Discard() {
 }
 
 // ask makes a request that no interrupt reaches. If it fails, the process has ended.
-func (p *process) ask(kind shimlink.Type, fd int, abort <-chan struct{}) (fields []byte, ok bool) {
-	x := p.send(&Request{Message: control{kind: kind}, Timeout: forkTimeout, Abort: abort}, fd)
+func (p *process) ask(message control, fd int, sink Sink, abort <-chan struct{}) (fields []byte, ok bool) {
+	x := p.send(&Request{Message: message, Sink: sink, Timeout: forkTimeout, Abort: abort}, fd)
 	if !p.await(context.Background(), x) {
 		return nil, false
 	}
@@ -45,11 +47,11 @@ func (p *process) Freeze(abort <-chan struct{}) (Copy, error) {
 		return nil, err
 	}
 	ours, theirs := pair[0], pair[1]
-	fields, ok := p.ask(shimlink.Checkpoint, theirs, abort)
+	fields, ok := p.ask(control{kind: shimlink.Checkpoint}, theirs, nil, abort)
 	closeDescriptors(theirs)
 	var reply struct {
-		Threads []string `json:"threads"`
-		Error   any      `json:"error"`
+		Lacks
+		Error any `json:"error"`
 	}
 	var copied *warmbox.Process
 	switch {
@@ -64,7 +66,7 @@ func (p *process) Freeze(abort <-chan struct{}) (Copy, error) {
 		closeDescriptors(ours) // which ends a copy, if there is one
 		return nil, err
 	}
-	return &frozen{process: copied, control: ours, threads: reply.Threads}, nil
+	return &frozen{process: copied, control: ours, lacks: reply.Lacks}, nil
 }
 
 // adopt takes charge of the copy that announces itself on socket.
@@ -82,26 +84,49 @@ func (p *process) adopt(socket int) (*warmbox.Process, error) {
 	return p.box.Adopt(announced.PID)
 }
 
-func (p *process) Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpreter, error) {
+func (p *process) Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpreter, Revoked, error) {
 	copied := from.(*frozen)
 	p.setKeepCopies(true)
 	p.stop(stopOrder{cause: Stopped})
 	<-p.ended
 	if !copied.Alive() || !p.boxLeft.Swap(false) {
 		copied.Discard()
-		return nil, errors.New("the box or the copy has ended")
+		return nil, Revoked{}, errors.New("the box or the copy has ended")
 	}
 	p.box.Promote(copied.process)
 	next := newProcess(p.box, copied.control, p.opts)
 	next.hello, next.textSink, next.lastCell = p.hello, sink, sink
 	p.mu.Lock()
 	next.lastID, next.recent = p.lastID, p.recent // the copy remembers the ids of earlier requests
+	next.comms = p.comms
+	comms := slices.Sorted(maps.Keys(p.comms))
 	p.mu.Unlock()
 	if err := next.listen(); err != nil {
-		return nil, err
+		return nil, Revoked{}, err
 	}
-	if _, ok := next.ask(shimlink.Resume, -1, abort); !ok {
-		return nil, errors.New("the copy did not wake")
+	var reply struct {
+		Revoked
+		Error *rawException `json:"error"`
 	}
-	return next, nil
+	fields, ok := next.ask(control{shimlink.Resume, map[string]any{"comms": comms}}, -1, sink, abort)
+	if !ok || decodeFields(fields, &reply) != nil {
+		next.Close(0)
+		return nil, Revoked{}, errors.New("the copy did not wake")
+	}
+	if failure, _ := reply.Error.bounded(ErrorLimit(p.opts.MaxOutput)); failure != nil {
+		next.Close(0)
+		return nil, Revoked{}, fmt.Errorf("the copy could not be made safe (%.200s)", failure.Value)
+	}
+	return next, reply.Revoked, nil
+}
+
+// noteComm keeps the list of open comms, which a resumed copy compares with its own. It needs p.mu.
+func (p *process) noteComm(c *Comm) {
+	const maxComms, maxID = 100_000, 128
+	switch {
+	case c.Kind == "close":
+		delete(p.comms, c.ID)
+	case c.Kind == "open" && len(p.comms) < maxComms && len(c.ID) <= maxID:
+		p.comms[c.ID] = struct{}{}
+	}
 }

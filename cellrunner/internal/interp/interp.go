@@ -27,7 +27,7 @@ type Interpreter interface {
 	Freeze(abort <-chan struct{}) (Copy, error)
 	// Resume ends the interpreter if it still runs, and wakes one of its copies in its place, which
 	// uses the copy up. Output goes to sink until the next cell. After an error, Close is still due.
-	Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpreter, error)
+	Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpreter, Revoked, error)
 
 	// Hello returns what the shim said of itself. It is zero where there is no shim.
 	Hello() Hello
@@ -43,12 +43,29 @@ type Interpreter interface {
 
 // Copy is a frozen copy of an interpreter.
 type Copy interface {
-	// Threads names the threads that ran when the copy was made. It does not hold them.
-	Threads() []string
+	// Lacks says what ran when the copy was made, and is not in it.
+	Lacks() Lacks
 	// Alive reports whether the copy can still be resumed.
 	Alive() bool
 	// Discard ends a copy that will not be resumed.
 	Discard()
+}
+
+// Lacks is the threads that a copy does not hold.
+type Lacks struct {
+	// Threads are Python's, by name.
+	Threads []string `json:"threads"`
+	// Libraries had threads of their own, and cannot start them again.
+	Libraries []string `json:"libraries"`
+}
+
+// Revoked is the files that a resumed copy had open, and can no longer use.
+type Revoked struct {
+	Changed []string `json:"changed"`
+	// Unlocked are those whose lock another process has taken.
+	Unlocked []string `json:"unlocked"`
+	// Mapped are those of either kind that had a writable map, which is now read-only.
+	Mapped []string `json:"mapped"`
 }
 
 // Hello is a shim's greeting.

@@ -31,8 +31,9 @@ type process struct {
 	order       stopOrder // why stopping was closed
 	keepCopies  bool      // the end of the process leaves the box
 	lastID      uint32
-	open        []*exchange // oldest first
-	recent      []route     // finished requests that can still own late output
+	open        []*exchange         // oldest first
+	recent      []route             // finished requests that can still own late output
+	comms       map[string]struct{} // the ids of those that are open
 	textSink    Sink
 	lastCell    Sink   // takes output whose request is forgotten
 	undelivered Sink   // has had Put since its last Deliver
@@ -42,7 +43,7 @@ type process struct {
 
 func newProcess(box *warmbox.Box, control int, opts Options) *process {
 	return &process{
-		opts: opts, box: box, main: box.Main(), control: control,
+		opts: opts, box: box, main: box.Main(), control: control, comms: map[string]struct{}{},
 		stopping: make(chan struct{}), ended: make(chan struct{}),
 	}
 }

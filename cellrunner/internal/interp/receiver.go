@@ -45,6 +45,12 @@ func (r receiver) Frame(f shimlink.Frame) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	x, sink := r.owner(f.ID)
+	if x != nil {
+		x.begun = true
+	}
+	if output.Comm != nil {
+		r.noteComm(output.Comm)
+	}
 	switch {
 	case f.Type == shimlink.Hello && len(r.open) == 1 && r.open[0].kind == shimlink.Start:
 		r.finish(r.open[0], f)
@@ -94,7 +100,7 @@ func (r receiver) owner(id uint32) (*exchange, Sink) {
 
 func (r receiver) finish(x *exchange, f shimlink.Frame) {
 	r.open = slices.DeleteFunc(r.open, func(other *exchange) bool { return other == x })
-	if x.kind == shimlink.Execute || x.kind == shimlink.CommIn {
+	if x.kind == shimlink.Execute || x.kind == shimlink.CommIn || x.kind == shimlink.Resume {
 		if len(r.recent) == maxRecent {
 			r.recent = slices.Delete(r.recent, 0, 1)
 		}

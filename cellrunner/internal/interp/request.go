@@ -21,6 +21,8 @@ type Request struct {
 	Timeout time.Duration
 	// InterruptAtDeadline tries an interrupt first. Otherwise the deadline ends the interpreter at once.
 	InterruptAtDeadline bool
+	// KeepCopies leaves the box and its frozen copies if the interpreter ends during this request.
+	KeepCopies bool
 	// Warn, if set, is called WarnBefore the deadline, and must not block.
 	Warn       func()
 	WarnBefore time.Duration
@@ -50,6 +52,8 @@ type Reply struct {
 	// Late says that the request ended only because it was interrupted at its deadline.
 	// The traceback of that interrupt is in Error, and was kept from the Sink.
 	Late bool
+	// Missed says that a Comm never reached its handlers. It is also set if the interpreter has ended.
+	Missed bool
 
 	fields []byte
 }
@@ -58,8 +62,6 @@ type Reply struct {
 type Code struct {
 	Source string `json:"-"`
 	Origin []byte `json:"-"`
-	// KeepCopies leaves the box and its frozen copies if the interpreter ends during this cell.
-	KeepCopies bool `json:"-"`
 
 	Count           int               `json:"count"`
 	Silent          bool              `json:"silent,omitempty"`
@@ -107,6 +109,8 @@ type Comm struct {
 	ID           string `json:"comm_id"`
 	TargetName   string `json:"target_name,omitempty"`
 	TargetModule string `json:"target_module,omitempty"`
+	// OnlyInCell has the message missed, unless the running cell awaits before it ends.
+	OnlyInCell bool `json:"only_in_cell,omitempty"`
 
 	Data     json.RawMessage `json:"-"`
 	Metadata json.RawMessage `json:"-"`

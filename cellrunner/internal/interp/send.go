@@ -24,6 +24,7 @@ type exchange struct {
 	prompts chan Prompt // holds the newest; nil if nobody can answer
 	done    chan struct{}
 	fields  []byte // valid after done
+	begun   bool   // a frame has come for it; under process.mu
 	late    bool   // written under process.mu, by the goroutine that awaits the exchange
 }
 
@@ -34,7 +35,7 @@ func (p *process) Do(ctx context.Context, r *Request) (Reply, bool) {
 		defer context.AfterFunc(cancelled, func() { p.stop(stopOrder{cause: Cancelled}) })()
 		ctx = context.WithoutCancel(cancelled)
 	}
-	if isCode && code.KeepCopies {
+	if r.KeepCopies {
 		p.setKeepCopies(true)
 	}
 	x := p.send(r, -1)
@@ -42,10 +43,21 @@ func (p *process) Do(ctx context.Context, r *Request) (Reply, bool) {
 		r.OnSent()
 	}
 	if !p.await(ctx, x) {
-		return Reply{}, false
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return Reply{Missed: !x.begun}, false
 	}
 	reply := Reply{Late: x.late, fields: x.fields}
+	if comm, ok := r.Message.(*Comm); ok && comm.OnlyInCell {
+		var done struct {
+			Missed bool `json:"missed"`
+		}
+		reply.Missed = decodeFields(x.fields, &done) == nil && done.Missed
+	}
 	if !isCode {
+		if r.KeepCopies {
+			p.setKeepCopies(false)
+		}
 		return reply, true
 	}
 	if decodeResult(&reply, ErrorLimit(p.opts.MaxOutput)) != nil {
@@ -101,6 +113,9 @@ func (p *process) sendFrame(x *exchange, fd int) error {
 	p.open = append(p.open, x)
 	if kind == shimlink.Execute {
 		p.textSink, p.lastCell = x.sink, x.sink
+	}
+	if comm, ok := x.Message.(*Comm); ok {
+		p.noteComm(comm)
 	}
 	frame := shimlink.Frame{Type: kind, ID: x.id, Parts: parts}.Encode()
 	if fd >= 0 {

@@ -189,9 +189,12 @@ class Host:
         return (ours, self.receive(ours).fields["pid"]), answer.done
 
     def resume(self, copy):
+        """Return the fields of `done`."""
         original = os.pidfd_open(self.pid)
         os.killpg(self.pid, signal.SIGKILL)
         select.select([original], [], [], PATIENCE)
         os.close(original)
         (self.socket, self.pid), self.fence = copy, 0
-        assert self.ask("resume") == {}
+        done = self.ask("resume")
+        assert "error" not in done, done
+        return done

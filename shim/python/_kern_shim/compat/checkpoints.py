@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from _kern_shim.compat import nativethreads, stale
 from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
@@ -11,24 +12,83 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from _kern_shim.core.openfiles import Revoked
+
 __builtins__ = BUILTINS
 
 _MODULES: dict[str, Any] = sys.modules
 
 
-def prepare() -> Callable[[], None]:
-    """Note what the fork will lose, and return the repair."""
-    generator: Any = getattr(_MODULES.get("random"), "_inst", None)
-    random_state = generator and generator.getstate()
-    threads: list[Any] = getattr(_MODULES.get("threading"), "enumerate", list)()
+class Libraries:
+    """Notes what a fork will lose. It is the `Libraries` of core/state.py."""
 
-    def repair() -> None:
-        if generator:
-            patch_random_state(generator, random_state)
-        patch_thread_pools(threads)
-        patch_process_pools()
+    def __init__(self) -> None:
+        self._generator: Any = getattr(_MODULES.get("random"), "_inst", None)
+        self._random_state = self._generator and self._generator.getstate()
+        self._threads: list[Any] = getattr(_MODULES.get("threading"), "enumerate", list)()
+        self._start_duckdb = None
+        if hasattr(_MODULES.get("duckdb"), "DuckDBPyConnection"):
+            from _kern_shim.compat import duckdbs
 
-    return repair
+            self._start_duckdb = duckdbs.stop_threads(lambda: nativethreads.exist(self._threads))
+
+    def go_on(self) -> list[str]:
+        names = nativethreads.libraries(self._threads)
+        if self._start_duckdb:
+            self._start_duckdb()
+        return names
+
+    def repair(self, revoked: Revoked, children: dict[int, int] | None, comms: list[str]) -> None:
+        if revoked.paths:
+            stale.keeping_logs(revoked, lambda: self._close_databases(revoked))
+            stale.patch_file_objects(revoked)
+        if revoked.maps:
+            stale.patch_maps(revoked)
+        if self._start_duckdb:
+            self._start_duckdb()
+        if self._generator:
+            _attempt(patch_random_state, self._generator, self._random_state)
+        _attempt(patch_thread_pools, self._threads)
+        _attempt(patch_process_pools)
+        _attempt(nativethreads.patch_openmp)
+        if children is not None:
+            _attempt(stale.patch_children, children)
+        if "ipywidgets.widgets.widget" in _MODULES:
+            _attempt(patch_widgets, _MODULES["ipywidgets.widgets.widget"], set(comms))
+
+    def _close_databases(self, revoked: Revoked) -> None:
+        stale.patch_sqlite(revoked)
+        if self._start_duckdb:
+            from _kern_shim.compat import duckdbs
+
+            connections = stale.instances("duckdb", "DuckDBPyConnection")
+            duckdbs.patch_stale_databases(connections, revoked.paths)
+
+
+def _attempt(patch: Callable[..., None], *arguments: object) -> None:
+    """Run a repair that no file depends on. Its failure is not worth the variables."""
+    try:
+        patch(*arguments)
+    except Exception as error:
+        sys.stderr.write(f"kern-kernel: {patch.__name__} failed after the rollback: {error!r}\n")
+
+
+def patch_widgets(module: Any, shown: set[str]) -> None:
+    """The front end has gone on since the checkpoint. Send it each widget's state.
+
+    Test: rollback-puts-widgets-back
+    """
+    known = module._instances if hasattr(module, "_instances") else module.Widget.widgets
+    for name, widget in list(known.items()):
+        try:
+            if name in shown:
+                widget.send_state()
+            else:
+                state, paths, buffers = module._remove_buffers(widget.get_state())
+                data = {"state": state, "buffer_paths": paths}
+                widget.comm.open(data, {"version": module.__protocol_version__}, buffers)
+        except Exception as error:
+            sys.stderr.write(f"kern-kernel: a {type(widget).__name__} is out of date: {error}\n")
 
 
 def patch_random_state(generator: Any, state: object) -> None:

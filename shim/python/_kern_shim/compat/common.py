@@ -10,13 +10,13 @@ from _kern_shim.core.guard import BUILTINS, FOLDER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from types import FrameType
     from typing import Any
 
     from _kern_shim.compat.hooks import ImportHooks
     from _kern_shim.core.interpreter import Interpreter
     from _kern_shim.core.output import Output
+    from _kern_shim.core.state import Libraries
 
 __builtins__ = BUILTINS
 
@@ -36,13 +36,20 @@ def apply(hooks: ImportHooks, interpreter: Interpreter) -> None:
     hooks.after("pathlib", globs.patch_path_glob, interpreter.empty_globs)
     hooks.after("traceback", patch_printed_stacks)
     hooks.after("warnings", patch_warning_places)
-    interpreter.before_checkpoint.append(_prepare_checkpoint)
+    hooks.after("duckdb", _watch_duckdb)
+    interpreter.before_checkpoint = _prepare_checkpoint
 
 
-def _prepare_checkpoint() -> Callable[[], None]:
+def _watch_duckdb(duckdb: Any) -> None:
+    from _kern_shim.compat import duckdbs
+
+    duckdbs.patch_connect(duckdb)
+
+
+def _prepare_checkpoint() -> Libraries:
     from _kern_shim.compat import checkpoints
 
-    return checkpoints.prepare()
+    return checkpoints.Libraries()
 
 
 def patch_input(builtins: Any, interpreter: Interpreter) -> None:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import _warnings
+import gc
 import sys
 from _signal import SIG_DFL, SIGCHLD, getsignal, raise_signal, signal  # type: ignore[import-not-found,unused-ignore]
 from posix import (
+    CLD_EXITED,
     P_ALL,
+    P_PID,
     WEXITED,
     WNOHANG,
     WNOWAIT,
@@ -14,15 +17,17 @@ from posix import (
     close,
     fork,
     getpid,
+    listdir,
     setpgid,
     waitid,
     waitpid,
 )
 
 from _kern_shim.core import wire
-from _kern_shim.core.codec import encode
+from _kern_shim.core.codec import decode, encode
 from _kern_shim.core.descriptors import Descriptors
 from _kern_shim.core.guard import BUILTINS
+from _kern_shim.core.openfiles import OpenFiles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,36 +43,95 @@ _NO_FORK_WARNING = ("ignore", None, DeprecationWarning, None, 0)
 
 def take(state: State) -> Fields:
     """Return the `done` of `checkpoint` in the original, and that of `resume` in the copy."""
+    # In the copy, a collection could flush a dead file's buffer before that file has been checked.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _take(state)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _take(state: State) -> Fields:
     connection = state.wire
     socket, connection.passed_fd = connection.passed_fd, -1
     if socket < 0:
         return _failure("the interpreter has no free descriptor")
     threading: Any = sys.modules.get("threading")
     threads = [t for t in getattr(threading, "enumerate", list)() if t.ident != state.main_thread]
-    repairs = [prepare() for prepare in state.before_checkpoint]
+    libraries = state.before_checkpoint()
     try:
+        children = _ended_children()
+        files = OpenFiles()
         is_copy = _fork_sibling()
     except OSError as error:
+        libraries.go_on()
         close(socket)
         return _failure(f"the interpreter could not fork: {error.strerror}")
     if not is_copy:
         close(socket)
-        return {"threads": [str(thread.name) for thread in threads]} if threads else {}
+        lacks = {
+            "threads": [str(thread.name) for thread in threads],
+            "libraries": libraries.go_on(),
+        }
+        return {key: names for key, names in lacks.items() if names}
     try:
         connection.attach(socket)
         descriptors = Descriptors()
         connection.send(wire.pack(wire.FROZEN, state.request, (encode({"pid": getpid()}),)))
         while not connection.requests:
             connection.receive()
-        kind, state.request, _ = connection.requests.pop(0)
+        kind, state.request, parts = connection.requests.pop(0)
     except BaseException:
         _exit(1)
     if kind != wire.RESUME:
         _exit(0)
-    descriptors.restore()
-    for repair in state.after_resume + repairs:
-        repair()
-    return {}
+    try:
+        state.output.hand_over(state.request, b"")
+        descriptors.restore()
+        revoked = files.restore()
+        for repair in state.after_resume:
+            repair()
+        comms = decode(parts[0]).get("comms") or []
+        _close_unknown_comms(state, comms)
+        libraries.repair(revoked, children, comms)
+    except BaseException as error:
+        # A copy that is half repaired could damage files, so the host ends it.
+        return _failure(f"{type(error).__name__}: {error}")
+    closed = {
+        "changed": revoked.changed - revoked.unlocked,
+        "unlocked": revoked.unlocked,
+        "mapped": {found.path for found in revoked.maps if not found.is_index},
+    }
+    return {key: sorted(paths) for key, paths in closed.items() if paths}
+
+
+def _close_unknown_comms(state: State, comms: list[str]) -> None:
+    package: Any = sys.modules.get("comm")
+    known = package.get_comm_manager().comms if hasattr(package, "get_comm_manager") else ()
+    for name in comms:
+        if name not in known:
+            state.output.comm("comm_close", {"comm_id": name}, None, None)
+
+
+def _ended_children() -> dict[int, int] | None:
+    """Return the exit codes that nobody has collected, or None if there is no child at all."""
+    flags = WEXITED | WNOHANG | WNOWAIT
+    try:
+        if waitid(P_ALL, 0, flags) is None:
+            return {}
+    except ChildProcessError:
+        return None
+    codes = {}
+    for pid in (int(name) for name in listdir("/proc") if name.isdigit()):
+        try:
+            ended = waitid(P_PID, pid, flags)
+        except ChildProcessError:
+            continue
+        if ended:
+            codes[pid] = ended.si_status if ended.si_code == CLD_EXITED else -ended.si_status
+    return codes
 
 
 def _failure(message: str) -> Fields:

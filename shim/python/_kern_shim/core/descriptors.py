@@ -1,17 +1,17 @@
 """Keeps a frozen copy's descriptors from getting in the way of the interpreter that goes on.
 
 A fork shares each open file with the original. Left alone, a pipe that a later cell closes would
-never reach its end, a port would stay taken, and reads would move the copy's place in a file.
+never reach its end, and a port would stay taken. Regular files are in openfiles.py.
 """
 
 from __future__ import annotations
 
 import _socket
-from _stat import S_ISFIFO, S_ISREG, S_ISSOCK
+from _stat import S_ISFIFO, S_ISSOCK
 from fcntl import F_GETFL, fcntl
 from posix import (
     O_ACCMODE,
-    O_RDONLY,
+    O_PATH,
     O_RDWR,
     close,
     dup2,
@@ -19,7 +19,6 @@ from posix import (
     get_blocking,
     get_inheritable,
     listdir,
-    lseek,
 )
 from posix import open as open_fd
 
@@ -28,31 +27,72 @@ from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Iterator
+    from os import stat_result
 
 __builtins__ = BUILTINS
 
 _OWN = frozenset(map(str, (0, 1, 2, wire.CONTROL, wire.STDOUT, wire.STDERR)))
+# Those that a socket needs again before it is bound.
+_OPTIONS = (_socket.SO_REUSEADDR, _socket.SO_REUSEPORT, _socket.SO_BROADCAST)
+
+
+def open_descriptors() -> Iterator[tuple[int, stat_result]]:
+    """List those that are not the shim's own."""
+    for fd in [int(name) for name in listdir("/proc/self/fd") if name not in _OWN]:
+        try:
+            if not fcntl(fd, F_GETFL) & O_PATH:
+                yield fd, fstat(fd)
+        except OSError:
+            continue  # the descriptor that listed the others
+
+
+class _Port:
+    """A bound socket, as it takes to make it again."""
+
+    def __init__(self, socket: _socket.socket) -> None:
+        self.fd, self.family, self.type = socket.fileno(), socket.family, socket.type
+        self.address, self.blocking = socket.getsockname(), get_blocking(self.fd)
+        self.listens = socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_ACCEPTCONN)
+        self.options = [(_socket.SOL_SOCKET, name) for name in _OPTIONS]
+        if self.family == _socket.AF_INET6:
+            self.options.append((_socket.IPPROTO_IPV6, _socket.IPV6_V6ONLY))
+        self.values = [socket.getsockopt(*option) for option in self.options]
+        try:
+            self.peer = socket.getpeername()
+        except OSError:
+            self.peer = None
+
+    def bind_again(self) -> None:
+        socket = _socket.socket(self.family, self.type)
+        for index, option in enumerate(self.options):
+            socket.setsockopt(*option, self.values[index])
+        if self.listens:
+            socket.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
+        socket.setblocking(self.blocking)
+        try:
+            socket.bind(self.address)
+            if self.listens:
+                socket.listen()
+            if self.peer:
+                socket.connect(self.peer)
+        except OSError:
+            socket.close()  # the port is taken: each use will say that this is no socket
+        else:
+            replace(self.fd, socket.detach())
 
 
 class Descriptors:
     """Lets go of what must not be shared, and notes what `restore` needs."""
 
     def __init__(self) -> None:
-        self._offsets: dict[int, int] = {}
-        self._listeners: list[tuple[int, int, Any, bool]] = []
+        self._ports: list[_Port] = []
         pipes: dict[int, list[int]] = {}
-        for fd in [int(name) for name in listdir("/proc/self/fd") if name not in _OWN]:
-            try:
-                status = fstat(fd)
-                if S_ISFIFO(status.st_mode):
-                    pipes.setdefault(status.st_ino, []).append(fd)
-                elif S_ISREG(status.st_mode) and _access(fd) == O_RDONLY:
-                    self._offsets[fd] = lseek(fd, 0, 1)
-                elif S_ISSOCK(status.st_mode):
-                    self._release_port(fd)
-            except OSError:
-                continue  # the descriptor that listed the others
+        for fd, status in open_descriptors():
+            if S_ISFIFO(status.st_mode):
+                pipes.setdefault(status.st_ino, []).append(fd)
+            elif S_ISSOCK(status.st_mode):
+                self._release_port(fd)
         if pipes:
             for output in (wire.STDOUT, wire.STDERR):
                 pipes.pop(fstat(output).st_ino, None)
@@ -60,7 +100,7 @@ class Descriptors:
             # With one end only, the other is in a child process, and those do not come back.
             if len(set(map(_access, ends))) == 1 and _access(ends[0]) != O_RDWR:
                 for fd in ends:
-                    _replace(fd, open_fd("/dev/null", O_RDWR))
+                    replace(fd, open_fd("/dev/null", O_RDWR))
 
     def _release_port(self, fd: int) -> None:
         # With a default timeout, wrapping a socket would make it non-blocking for the original too.
@@ -71,35 +111,24 @@ class Descriptors:
         finally:
             _socket.setdefaulttimeout(timeout)
         try:
-            is_tcp = (
-                socket.family in (_socket.AF_INET, _socket.AF_INET6)
-                and socket.type == _socket.SOCK_STREAM
-            )
-            if is_tcp and socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_ACCEPTCONN):
-                self._listeners.append((fd, socket.family, socket.getsockname(), get_blocking(fd)))
-                _replace(fd, open_fd("/dev/null", O_RDWR))
+            if socket.family in (_socket.AF_INET, _socket.AF_INET6):
+                port = _Port(socket)
+                is_udp = port.type == _socket.SOCK_DGRAM
+                if port.address[1] and (is_udp or port.listens):
+                    self._ports.append(port)
+                    replace(fd, open_fd("/dev/null", O_RDWR))
         finally:
             socket.detach()
 
     def restore(self) -> None:
-        for fd, offset in self._offsets.items():
-            lseek(fd, offset, 0)
-        for fd, family, address, blocking in self._listeners:
-            socket = _socket.socket(family)
-            socket.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
-            socket.setblocking(blocking)
-            try:
-                socket.bind(address)
-                socket.listen()
-            except OSError:
-                pass  # the port is taken: `accept` will say that the socket is not listening
-            _replace(fd, socket.detach())
+        for port in self._ports:
+            port.bind_again()
 
 
 def _access(fd: int) -> int:
     return fcntl(fd, F_GETFL) & O_ACCMODE
 
 
-def _replace(fd: int, replacement: int) -> None:
+def replace(fd: int, replacement: int) -> None:
     dup2(replacement, fd, inheritable=get_inheritable(fd))
     close(replacement)

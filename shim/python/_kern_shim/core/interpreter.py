@@ -256,15 +256,18 @@ class Interpreter(State):
         except BaseException:
             return None
 
-    def _comm(self, fields: Fields, parts: list[bytes]) -> None:
+    def _comm(self, fields: Fields, parts: list[bytes]) -> Fields | None:
         from _kern_shim.core import comms
 
+        if fields.get("only_in_cell"):
+            return {"missed": True}
         self.output.hand_over(self.request, parts[3])
         try:
             self.allow_interrupts()
             comms.deliver(self.output, fields, parts)
         finally:
             self.interruptible = False
+        return None
 
     def _serve_comms(self) -> None:
         """Serve the comm that the host may send while a cell awaits."""

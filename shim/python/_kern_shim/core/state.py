@@ -11,10 +11,22 @@ from _kern_shim.core.wire import Wire
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, Protocol
 
     Fields = dict[str, Any]  # the first part of a frame
-    Repair = Callable[[], object]
+
+    class Libraries(Protocol):
+        """Takes other libraries through one checkpoint. It is made just before the fork."""
+
+        def go_on(self) -> list[str]:
+            """Run in the original. Name the libraries that will not work in the copy."""
+
+        def repair(self, revoked: Any, children: dict[int, int] | None, comms: list[str]) -> None:
+            """Run in the resumed copy. `comms` are those that the front end has open.
+
+            `children` is None if there were none, and has the exit codes of those that had ended.
+            """
+
 
 __builtins__ = BUILTINS
 
@@ -33,6 +45,5 @@ class State:
         self.no_input_error: type[Exception] = EOFError
         self.empty_globs: list[str] = []  # patterns that the cell may have found nothing for
         self.pth_files: set[str] = set()  # those of the installed packages that have been read
-        # Each runs before a checkpoint, and returns what the copy runs if it is resumed.
-        self.before_checkpoint: list[Callable[[], Repair]] = []
-        self.after_resume: list[Repair] = []
+        self.before_checkpoint: Callable[[], Libraries]  # set before the first request
+        self.after_resume: list[Callable[[], object]] = []
