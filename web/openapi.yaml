@@ -427,6 +427,9 @@ components:
         workspace: { type: string }
         network: { type: boolean }
         egress_allow: { type: array, items: { type: string } }
+        grants: { type: array, items: { type: string }, description: "Those in force, as --allow takes them." }
+        refused: { type: array, items: { type: string }, description: Those that cells have lacked. }
+        untrusted: { type: boolean }
         ephemeral: { type: boolean }
         rollback: { type: boolean }
         timeout_s: { type: number }

@@ -79,6 +79,20 @@ func TestARecordThatCannotBeReadIsKeptAndGrantsNothing(t *testing.T) {
 	}
 }
 
+func TestUntrustedOutlastsAChangeToTheFile(t *testing.T) {
+	p := newProject(t)
+	path := filepath.Join(p.Dir(), grant.ProjectFile)
+	must(t, os.WriteFile(path, []byte("untrusted = true\nnetwork = true"), 0o644))
+	_, approve, err := p.Review()
+	must(t, err)
+	_, err = approve()
+	must(t, err)
+	must(t, os.WriteFile(path, []byte("network = true"), 0o644))
+	if got := fmt.Sprint(p.Settings()); got != "[{untrusted true}]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestGrantsRecordedAtOnceAreAllKept(t *testing.T) {
 	p := newProject(t)
 	var all sync.WaitGroup

@@ -50,13 +50,18 @@ func firstChange(before, after string) string {
 }
 
 // Settings returns the box flags in the project's file, if that is trusted. Load tells why it is not.
+// A change to the file cannot switch off an approved "untrusted": only approving the change can.
 func (p *Project) Settings() []Setting {
 	r, _ := p.read()
 	f, _ := p.trustedFile(r)
-	if f == nil {
+	if f != nil {
+		return f.settings
+	} else if r.Trusted == nil {
 		return nil
 	}
-	return f.settings
+	approved := &file{text: r.Trusted.Text}
+	_ = approved.parse(func(Setting) error { return nil }) // it was checked when it was approved
+	return slices.DeleteFunc(approved.settings, func(s Setting) bool { return s.Name != "untrusted" })
 }
 
 // Review describes the project's file by what it would do, since its text could hide that.

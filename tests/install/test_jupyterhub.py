@@ -171,7 +171,7 @@ def test_two_users(hub, server):
         assert second.run("x = 2; open('made.txt')") == "FileNotFoundError"
         assert node.run("[1, 2, 3].length") == "3"
         theirs = hub.homes / NAMES[0] / "notebooks"
-        assert second.run(f"open('{theirs}/mine.txt')") == "FileNotFoundError"
+        assert second.run(f"open('{theirs}/mine.txt')").startswith("FileNotFoundError[kern-kernel")
         assert second.run("import os; [k for k in os.environ if 'TOKEN' in k]") == "[]"
         assert Client(one.url, two.headers["Authorization"][6:]).request(
             "GET", first.path, allow_redirects=False

@@ -53,7 +53,7 @@ def test_a_timeout_delivers_earlier_prints_and_leaves_no_process(install_kernel,
         box = kernel.processes()[1:]
         outcome = kernel.run("%%kern timeout=1s\nprint('before')\nwhile True: pass")
         assert (outcome.text(), outcome.error) == ("before\n", "SandboxTimeout")
-        assert "--timeout" in outcome.reply["evalue"]
+        assert "`%kern allow timeout 2s`" in outcome.reply["evalue"]
         assert_gone(box)
         check = "import os; 'lost' in globals(), os.path.exists('kept')"
         assert kernel.run(check).result == "(False, True)"

@@ -90,9 +90,8 @@ def test_names():
     conformance = SHIM.parents[1] / "tests/conformance"
     files = [
         *conformance.glob("cases/python/*"),
-        *conformance.glob("*.py"),
         *SHIM.glob("tests/*.py"),
-        *conformance.parent.glob("grants/*.py"),
+        *conformance.parent.glob("*/*.py"),
     ]
     text = "".join(file.read_text() for file in files)
     return set(re.findall(r'(?m)^(?:name = "|def (?=test_))([\w-]+)', text))
