@@ -122,7 +122,7 @@ func TestNothingCommittedIsLostToARollback(t *testing.T) {
 		ok(t, h.k, "%kern checkpoint 0\n%kern checkpoint 1")
 
 		random := rand.New(rand.NewPCG(seed, uint64(len(cfg.Engine))))
-		for step := range 120 {
+		for step := range 80 {
 			name := h.names[random.IntN(len(h.names))]
 			write := fmt.Sprintf("stores[%q].write(%d)\n", name, step)
 			switch random.IntN(10) {

@@ -101,6 +101,17 @@ def test_a_changed_text_file_refuses_the_old_buffer(shim, tmp_path, mode):
     assert texts == ["one two", "one three", "two\nthree\n"]
 
 
+def test_a_changed_shelf_is_closed(shim, tmp_path):
+    ok(shim, "import dbm.dumb, shelve\nshelf = lambda name: shelve.Shelf(dbm.dumb.open(name))")
+    ok(shim, "used, idle = shelf('used'), shelf('idle')\nused['a'] = idle['a'] = 1")
+    copy, _ = shim.checkpoint()
+    ok(shim, "used['b'] = 2\nused.sync()")
+    assert shim.resume(copy) == {"changed": [str(tmp_path / "used.dat")]}
+    assert shim.run("used['c'] = 3").error
+    ok(shim, "used.close()\nidle['c'] = 3\nidle.close()")
+    assert ok(shim, "list(shelf('used')), list(shelf('idle'))") == "(['a', 'b'], ['a', 'c'])"
+
+
 @pytest.mark.parametrize("size", [100, 5 << 20])
 def test_a_changed_map_refuses_writes(plain, tmp_path, size):
     ok(plain, "import mmap, numpy")

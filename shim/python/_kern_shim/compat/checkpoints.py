@@ -6,6 +6,7 @@ import sys
 
 from _kern_shim.compat import nativethreads, stale
 from _kern_shim.core.guard import BUILTINS
+from _kern_shim.core.openfiles import dividing_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Libraries:
         self._generator: Any = getattr(_MODULES.get("random"), "_inst", None)
         self._random_state = self._generator and self._generator.getstate()
         self._threads: list[Any] = getattr(_MODULES.get("threading"), "enumerate", list)()
+        self._time = dividing_time() if "dbm.dumb" in _MODULES else None
         self._start_duckdb = None
         if hasattr(_MODULES.get("duckdb"), "DuckDBPyConnection"):
             from _kern_shim.compat import duckdbs
@@ -42,6 +44,8 @@ class Libraries:
         if revoked.paths:
             stale.keeping_logs(revoked, lambda: self._close_databases(revoked))
             stale.patch_file_objects(revoked)
+        if self._time:
+            revoked.changed |= stale.patch_shelves(self._time)
         if revoked.maps:
             stale.patch_maps(revoked)
         if self._start_duckdb:

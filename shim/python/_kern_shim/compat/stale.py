@@ -115,6 +115,21 @@ def keeping_logs(revoked: Revoked, close_databases: Callable[[], object]) -> Non
                 os.unlink(other_name)
 
 
+def patch_shelves(since: int) -> set[str]:
+    """`dbm.dumb`, which `shelve` may use, keeps no file open, and writes its whole index by name.
+
+    Test: test_a_changed_shelf_is_closed
+    """
+    closed = set()
+    for database in instances("dbm.dumb", "_Database"):
+        if getattr(database, "_index", None) is not None and not database._readonly:
+            paths = database._datfile, database._dirfile
+            if any(os.path.exists(path) and os.stat(path).st_ctime_ns > since for path in paths):
+                database._index = None
+                closed.add(os.path.abspath(os.fsdecode(database._datfile)))
+    return closed
+
+
 def patch_children(exit_codes: dict[int, int]) -> None:
     """A copy is not the parent of the original's children, and `subprocess` takes that for success.
 

@@ -13,7 +13,7 @@ from errno import EBADF, ENOENT, ESPIPE
 from fcntl import F_GETFL, F_SETLK, LOCK_EX, LOCK_NB, LOCK_SH, LOCK_UN, fcntl, flock
 from posix import O_ACCMODE, O_PATH, O_RDONLY, O_RDWR, close, fstat, lseek, read, readlink, stat
 from posix import open as open_fd
-from time import clock_gettime_ns, sleep
+from time import clock_gettime_ns, sleep, time_ns
 
 from _kern_shim.core import sharedmaps
 from _kern_shim.core.descriptors import open_descriptors, replace
@@ -169,6 +169,14 @@ def _stamp_at(path: str) -> Stamp | None:
         return _stamp(stat(path))
     except OSError:
         return None
+
+
+def dividing_time() -> int:
+    """Return a file time that is after each earlier write, and after no later one."""
+    now = time_ns()
+    while 0 <= now - clock_gettime_ns(_FILE_CLOCK) <= 5 * _LONGEST_TICK:
+        sleep(0.0005)
+    return now
 
 
 def _outwait(changed: int) -> bool:
