@@ -2,6 +2,7 @@ package cellrunner
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,13 +69,15 @@ func (sb *Sandbox) addHint(c *call) {
 	c.note(found.Cause)
 }
 
-// shellLine reports whether a line of code begins with ! or assigns from it.
+// shellLine reports whether code has a ! line, or a magic that stands for one.
 func shellLine(code string) bool {
-	if !strings.Contains(code, "!") {
+	if !strings.ContainsAny(code, "!%") {
 		return false
 	}
 	for line := range strings.Lines(code) {
-		if strings.HasPrefix(strings.TrimSpace(line), "!") || strings.Contains(line, "= !") {
+		first, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if strings.HasPrefix(first, "!") || strings.Contains(line, "= !") ||
+			slices.Contains([]string{"%cd", "%pushd", "%ls", "%ll", "%cat", "%cp", "%mv", "%mkdir", "%sx", "%system"}, first) {
 			return true
 		}
 	}

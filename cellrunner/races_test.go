@@ -24,7 +24,7 @@ var racingCells = []struct{ code, prints, failure string }{
 	{spin, "", "SandboxTimeout"},
 	{"import os; os._exit(3)", "", "InterpreterDied"},
 	{"%kern status", "engine       builtin", ""},
-	{"%%kern ephemeral\nimport os\nos.system('echo go; yes | head -99999 &')", "go\n", ""},
+	{"%%kern ephemeral\nimport os\nprint('go')\nos.system('yes | head -99999 &')", "go\n", ""},
 	{"import threading\nthreading.Timer(0.01, print).start()", "", ""},
 }
 

@@ -95,11 +95,12 @@ func git(e Evidence, sb Sandbox) *Hint {
 
 var namedVariable = pattern(`(?:\b([A-Z][A-Z0-9_]{2,})['"` + "`" + `]? (?:environment variable|env var)` +
 	`|(?:[Ee]nvironment variable|env var(?:iable)?):? ['"` + "`" + `$]?([A-Z][A-Z0-9_]{2,})\b` +
+	`|Environment does not have key: (\w+)` +
 	`|\b([A-Za-z_]\w*): (?:unbound variable|parameter (?:null or )?not set))`)
 
 func variable(e Evidence, _ Sandbox) *Hint {
 	name := e.Clues.Variable
-	if name == "" && containsAny(e.Text, "not set", "must be set", "missing", "unbound", "not found", "not find", "required", "please set") {
+	if name == "" && containsAny(e.Text, "not set", "must be set", "missing", "unbound", "not found", "not find", "required", "please set", "have key") {
 		name = firstGroup(namedVariable().FindStringSubmatch(e.Text))
 	}
 	return cured("The sandbox passes on few of your environment variables, and not "+name+".", grant.Env, name)

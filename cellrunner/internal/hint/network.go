@@ -28,7 +28,17 @@ var (
 		`|\(['"]` + hostPattern + `['"], *(\d+)[,)]`)
 	hostAlone = pattern(`(?:resolve host:?|resolve host address|resolve hostname|translate host name|EAI_AGAIN|ENOTFOUND|server on|` +
 		`UnknownHostException:|gethostbyname\() ?['"‘]?([\w.-]+)`)
-	anyURL = pattern(`[a-z][a-z0-9+]*://[^\s'"<>)]+`)
+	portAlone = pattern(`\bport *[=:] *['"]?(\d+)`)
+	anyURL    = pattern(`[a-z][a-z0-9+]*://[^\s'"<>)]+`)
+)
+
+// The ports that a URL's scheme, or a client library's name, implies.
+var (
+	usualPorts = map[string]string{
+		"postgres": "5432", "postgresql": "5432", "mysql": "3306", "mariadb": "3306", "mssql": "1433",
+		"redis": "6379", "mongodb": "27017", "amqp": "5672", "ssh": "22", "sftp": "22",
+	}
+	libraryPorts = map[string]string{"psycopg": "5432", "psql": "5432", "mysql": "3306"}
 )
 
 func specialAddress(e Evidence, _ Sandbox) *Hint {
@@ -75,9 +85,16 @@ func findTarget(e Evidence) (host, port string) {
 		for _, found := range anyURL().FindAllString(text, 16) {
 			// A library's message may link to its manual, so a URL there counts only if the host is known.
 			if u, err := url.Parse(found); err == nil && (u.Hostname() == host && host != "" || host == "" && text == written) {
-				return u.Hostname(), u.Port()
+				scheme, _, _ := strings.Cut(u.Scheme, "+")
+				return u.Hostname(), cmp.Or(u.Port(), usualPorts[scheme])
 			}
 		}
 	}
-	return host, ""
+	port = firstGroup(portAlone().FindStringSubmatch(written))
+	for name, usual := range libraryPorts {
+		if port == "" && strings.Contains(written, name) {
+			port = usual
+		}
+	}
+	return host, port
 }

@@ -15,12 +15,12 @@ const readOnly = "read-only file system"
 // The ways in which libraries and programs say that a file could not be opened.
 var cannotOpen = []string{
 	"no such file", "filenotfound", "enoent", "not exist", "non-existent", "no files found", "not found", "cannot open", "can't open",
-	"could not open", "unable to open", "failed to open", "cannot find", "can't cd", "path_not_found", readOnly,
+	"could not open", "unable to open", "failed to open", "cannot find", "can't cd", "path_not_found", "paths were empty", readOnly,
 }
 
 var (
 	// A path is quoted, or stands between a program's name and the complaint, or ends or begins the line.
-	pathInMessage = pattern(`'([^']+)'|"([^"]+)"|‘([^’]+)’|: ([^:'"‘]+): (?:No such|Read-only)` +
+	pathInMessage = pattern(`'([^'"]+)'|"([^"]+)"|‘([^’]+)’|: ([^:'"‘]+): (?:No such|Read-only)` +
 		`|(?:: | )((?:\.\.|~)?/[^:'"‘]+) (?:not found|does not exist)|: ((?:\.\.|~|/)[^:'"‘]*)$`)
 	writes = pattern(`\.to_[a-z]+\(|\b(?:write|save|dump|sink_|mkdir|makedirs|createWriteStream|appendFile|touch)|, *(?:mode *= *)?['"][wax]b?\+?['"]|>`)
 )
