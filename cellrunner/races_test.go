@@ -81,7 +81,8 @@ func mayComeOfARace(err error) bool {
 
 func TestCallsThatRaceEachOtherAndCloseLeaveNothing(t *testing.T) {
 	cfg := configFor(t, "builtin")
-	must(t, open(t, cfg).Close())
+	_, err := cellrunner.RunOnce(t.Context(), cfg, cell{Code: "1"}) // opens the descriptors that stay
+	must(t, err)
 	descriptors := openDescriptors(t)
 	for round, calls := range []int64{1, 30, 30} {
 		cfg.Rollback, cfg.Prewarm, cfg.Setup, cfg.Timeout = round != 1, round, "echo ready", 100*time.Millisecond

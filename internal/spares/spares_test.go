@@ -53,8 +53,11 @@ func TestAFailedStartIsTriedAgainOnlyAfterATake(t *testing.T) {
 			return spare, nil
 		})
 		settle()
-		if _, ok := pool.Take(); ok || tries != 1 {
-			t.Fatalf("took one: %v, after %d tries", ok, tries)
+		if tries != 1 {
+			t.Fatalf("%d tries before anyone asked", tries)
+		}
+		if _, ok := pool.Take(); ok {
+			t.Fatal("a spare that failed was handed out")
 		}
 		settle()
 		pool.Close()
