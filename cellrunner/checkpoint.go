@@ -159,7 +159,7 @@ func (k *Kernel) rollback(c *call, name string) (damage, error) {
 	if err == nil {
 		k.checkpoints.insert(at, checkpoint{name, again, found})
 	} else {
-		c.emit(Event{Kind: EventStderr, Text: fmt.Sprintf("[kern-kernel: checkpoint %s cannot be used again: %v]\n", name, err)})
+		c.note(fmt.Sprintf("checkpoint %s cannot be used again: %v", name, err))
 	}
 	return found, nil
 }

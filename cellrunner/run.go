@@ -64,7 +64,7 @@ func (k *Kernel) runCode(ctx context.Context, c *call, withCopy bool) error {
 	}
 	if k.untold != nil {
 		c.update(func(r *Result) { r.StateLost = true })
-		c.emit(Event{Kind: EventStderr, Text: "[kern-kernel: before this cell: " + k.untold.message(lostState) + "]\n"})
+		c.note("before this cell: " + k.untold.message(lostState))
 		k.untold = nil
 	}
 	if stopped {
