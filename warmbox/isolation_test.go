@@ -115,8 +115,20 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 	})
 }
 
+func TestKernsBoxHasProcMasked(t *testing.T) {
+	if os.Getenv("KERN_BIN") == "" {
+		t.Setenv("KERN_BIN", testenv.Kern(t))
+	}
+	checkIn(t, launcherFor(t, Policy{Engine: EngineKern}), `
+for path in filter(os.path.exists, ["/proc/sys", "/proc/irq", "/proc/bus", "/proc/fs"]):
+    assert os.statvfs(path).f_flag & os.ST_RDONLY, path
+for path in filter(os.path.exists, ["/proc/keys", "/proc/kallsyms", "/proc/kmsg", "/proc/timer_list"]):
+    assert os.path.samefile(path, "/dev/null"), path
+`)
+}
+
 func TestIsolationForAnOrdinaryUserAndForRoot(t *testing.T) {
-	passAsTheOtherUser(t, "^Test(IsolationFromTheHost|IsolationKeepsTheBoxUsable|EscapeAttemptsKillAndProbesFail)$")
+	passAsTheOtherUser(t, "^Test(KernsBoxHasProcMasked|IsolationFromTheHost|IsolationKeepsTheBoxUsable|EscapeAttemptsKillAndProbesFail)$")
 }
 
 // passAsTheOtherUser runs the tests that match pattern as an ordinary user if this is root, and
@@ -146,9 +158,14 @@ func passAsTheOtherUser(t *testing.T, pattern string) {
 }
 
 func TestABoxOfRootsCannotUseRootsFiles(t *testing.T) {
-	if !hostfs.IsRoot() {
+	if !hostfs.OwnsProc() {
 		boxtest.MustPass(t, nest(t, innerCommand(t, thisTest(t))))
 		return
+	}
+	if os.Getenv(innerVariable) == "" { // root is still root under another id
+		renamed := nest(t, innerCommand(t, thisTest(t)))
+		renamed.SysProcAttr.UidMappings[0].ContainerID = 1234
+		boxtest.MustPass(t, renamed)
 	}
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		checkIn(t, launcherFor(t, Policy{Engine: engine}), `

@@ -19,7 +19,7 @@ type builtinEngine struct {
 }
 
 func newBuiltin(c *Config) Engine {
-	return &builtinEngine{config: c, filter: filter.Builtin(hostfs.IsRoot())}
+	return &builtinEngine{config: c, filter: filter.Builtin(hostfs.OwnsProc())}
 }
 
 func (*builtinEngine) Name() string { return Builtin }

@@ -81,7 +81,7 @@ func findKern(writable []string, beside []string) (string, error) {
 
 // newKern also settles the limits that c leaves to a profile.
 func newKern(path string, c *Config, points []string) (Engine, error) {
-	e := &kernEngine{config: c, path: path, cgroups: watch.HasCgroups(), points: points, filter: filter.Builtin(hostfs.IsRoot())}
+	e := &kernEngine{config: c, path: path, cgroups: watch.HasCgroups(), points: points, filter: filter.Builtin(hostfs.OwnsProc())}
 	e.env, e.delegated = kernEnv(c, e.cgroups), e.cgroups && watch.IsDelegated()
 	if len(c.Profiles) > 0 {
 		if err := e.readProfiles(c); err != nil {
@@ -160,7 +160,7 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 	how := Launch{Path: e.path, env: e.env, dir: "/", cgroups: e.cgroups, layer: p.Layer}
 	args := append([]string{e.path, "box", boxName()}, config.Profiles...)
 	command, err := e.self.addTo(p, config.Image != "")
-	if err == nil && hostfs.IsRoot() {
+	if err == nil && hostfs.OwnsProc() {
 		err = p.AddDevices()
 	}
 	if err != nil {

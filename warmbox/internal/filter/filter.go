@@ -29,6 +29,7 @@ type argument struct{ call, index uint32 }
 // Builtin returns the built-in engine's program. A call that is not listed fails with ENOSYS, so a
 // library that probes for it falls back, and one for a new namespace fails with EPERM, as in Docker.
 // An attempt to get out kills the process with SIGSYS.
+// asRoot says that the box's files belong to root, under whatever name.
 func Builtin(asRoot bool) []byte {
 	program := slices.Concat(
 		checkArch(),

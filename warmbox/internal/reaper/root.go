@@ -340,18 +340,34 @@ func pivot() error {
 }
 
 // protectSettings makes read-only the kernel's settings for the box's own namespaces.
-func protectSettings() error {
-	if err := syscall.Mount("/proc/sys", "/proc/sys", "", syscall.MS_BIND, ""); err != nil {
-		return err
+func protectSettings() error { return protectInProc("sys") }
+
+// protectInProc makes read-only those of the named entries of /proc that this kernel has.
+func protectInProc(names ...string) error {
+	for _, name := range names {
+		path := "/proc/" + name
+		err := syscall.Mount(path, path, "", syscall.MS_BIND, "")
+		if errors.Is(err, syscall.ENOENT) {
+			continue
+		}
+		if err == nil {
+			err = remount(path, syscall.MS_RDONLY)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return remount("/proc/sys", syscall.MS_RDONLY)
+	return nil
 }
 
 func maskProc() error {
-	for _, name := range []string{
-		"kcore", "keys", "kmsg", "kpagecgroup", "kpagecount", "kpageflags", "pagetypeinfo",
-		"sched_debug", "slabinfo", "timer_list", "vmallocinfo",
-	} {
+	return hideInProc("kcore", "keys", "kmsg", "kpagecgroup", "kpagecount", "kpageflags", "pagetypeinfo",
+		"sched_debug", "slabinfo", "timer_list", "vmallocinfo")
+}
+
+// hideInProc covers those of the named files of /proc that this kernel has.
+func hideInProc(names ...string) error {
+	for _, name := range names {
 		if err := syscall.Mount("/dev/null", "/proc/"+name, "", syscall.MS_BIND, ""); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return err
 		}

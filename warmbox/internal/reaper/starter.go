@@ -79,13 +79,8 @@ func spawnAsUser(spec *Spec, streams Streams) (int, error) {
 
 // launchStarter uses the capabilities that kern left the reaper, and then drops them.
 func launchStarter(spec *Spec) (int, error) {
-	// kern leaves this to a box that may make namespaces.
-	err := syscall.Mount("/proc/sys", "/proc/sys", "", syscall.MS_BIND, "")
-	if err == nil {
-		err = remount("/proc/sys", syscall.MS_RDONLY)
-	}
-	if err != nil {
-		return -1, wrap("make /proc/sys read-only", err)
+	if err := protectKernsProc(); err != nil {
+		return -1, wrap("mask /proc", err)
 	}
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -105,6 +100,14 @@ func launchStarter(spec *Spec) (int, error) {
 		return -1, wrap("create namespaces", err)
 	}
 	return ends[0], wrap("drop capabilities", dropCapabilities())
+}
+
+// protectKernsProc does what kern leaves out for a box that may make namespaces.
+func protectKernsProc() error {
+	return errors.Join(
+		protectInProc("sys", "irq", "bus", "fs", "asound", "acpi", "scsi", "sysrq-trigger", "mtrr"),
+		hideInProc("kallsyms", "latency_stats"),
+		maskProc())
 }
 
 // runStarter does not return.
