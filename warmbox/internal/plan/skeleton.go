@@ -158,7 +158,7 @@ func copyPublic(from, to string, listed bool) error {
 	}
 	info, err := os.Stat(from)
 	switch {
-	case err != nil || info.Mode()&0o004 == 0:
+	case err != nil || info.Mode()&0o004 == 0 || info.IsDir() && info.Mode()&0o001 == 0:
 		return nil //nolint:nilerr // what cannot be read is left out
 	case info.Mode().IsRegular():
 		return writeNew(to, hostfs.ReadSmall(from))

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
@@ -34,11 +35,11 @@ func publicEtc() []string {
 }
 
 // isSiteSetting reports whether a file or folder below one of publicEtc is where an administrator
-// puts a password, a token or a proxy. Its program runs without it.
+// puts a password, a token or a proxy. Its program runs without it. A copy of one, such as settings.xml.bak, counts too.
 func isSiteSetting(name string) bool {
-	return slices.Contains([]string{
-		"settings.xml", "settings-security.xml", "Renviron.site", "Rprofile.site", "policies", "apikeys", "jmxremote.password",
-	}, name)
+	return name == "policies" || slices.ContainsFunc([]string{
+		"settings.xml", "settings-security.xml", "Renviron.site", "Rprofile.site", "apikeys", "jmxremote.password",
+	}, func(known string) bool { return strings.Contains(name, known) })
 }
 
 // hostEtc lists the host's entries to copy into a skeleton.
