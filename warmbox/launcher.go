@@ -21,6 +21,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/gateway"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/private"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
@@ -177,6 +178,12 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 // start makes one try: it plans the box, has the engine build it, and begins to watch it.
 func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box, error) {
 	policy, interpreters := &l.policy, installations(c.Interpreters)
+	if c.Setup {
+		writable := append(l.Writable(), layout.Workspace, policy.Workspace)
+		for _, found := range interpreters {
+			found.KeepClearOf(writable)
+		}
+	}
 	mounts := planMounts(policy.Mounts)
 	for _, m := range c.Mounts {
 		mounts = append(mounts, plan.Mount{Source: hostfs.RealPath(m.Source), Target: filepath.Clean(m.Target), ReadOnly: m.ReadOnly})

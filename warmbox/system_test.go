@@ -63,6 +63,19 @@ export TIDE_DATA="$CONDA_PREFIX/share/$BOTH$HOST_SECRET" ONCE=$(cat /proc/sys/ke
 	boxtest.WantText(t, report(EngineBuiltin)[0], "edited")
 }
 
+func TestActivationLeadsTheSetUpToNothingThatCellsWrite(t *testing.T) {
+	workspace := hostfs.RealPath(t.TempDir())
+	prefix := condaWithScript(t, `export PATH="$PWD/bin:$PATH" LD_LIBRARY_PATH="$CONDA_PREFIX/extra:$LD_LIBRARY_PATH"
+export CC='`+workspace+`/cc -O2' CFLAGS="-I$CONDA_PREFIX/include"`)
+	python := boxtest.Must(FindPython(t.Context(), prefix+"/bin/python3", workspace))
+	l := launcherFor(t, Policy{Engine: EngineBuiltin, Workspace: workspace}, python)
+	c := shellCommand(`case $PATH in */workspace/bin*) printf own; esac; printf '|%s' "$LD_LIBRARY_PATH" "$CC" "$CFLAGS"`)
+	c.Interpreters, c.Setup = []*Interpreter{python}, true
+	boxtest.WantText(t, outputOf(t, l, c), "|"+prefix+"/extra||-I"+prefix+"/include")
+	c.Setup = false
+	boxtest.WantText(t, outputOf(t, l, c), "own|"+prefix+"/extra:|"+workspace+"/cc -O2|-I"+prefix+"/include")
+}
+
 func TestABrokenActivationScriptIsAWarning(t *testing.T) {
 	prefix := condaWithScript(t, "exit 3")
 	l := launcherFor(t, Policy{Engine: EngineBuiltin}, boxtest.Must(FindPython(t.Context(), prefix+"/bin/python3", "")))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 )
 
@@ -89,4 +90,49 @@ func (i *Interpreter) Activate(output string) bool {
 		}
 	}
 	return true
+}
+
+// KeepClearOf takes out of a conda environment's variables whatever leads into one of the writable folders,
+// so that a program that follows them runs nothing of a cell's. It changes no slice that i had.
+func (i *Interpreter) KeepClearOf(writable []string) {
+	if !slices.ContainsFunc(i.Env, func(entry string) bool { return strings.HasPrefix(entry, "CONDA_DEFAULT_ENV=") }) {
+		return
+	}
+	own := slices.Clone(i.Prefixes) // no box can write these, wherever they lie
+	for _, prefix := range i.Prefixes {
+		own = append(own, layout.Aside(prefix))
+	}
+	exposed := func(path string) bool {
+		return slices.ContainsFunc([]string{filepath.Clean(path), hostfs.RealPath(path)}, func(path string) bool {
+			return hostfs.WithinAny(path, writable...) && !hostfs.WithinAny(path, own...)
+		})
+	}
+	// An empty or relative entry of a search path stands for the current folder, which is the workspace.
+	unsafeEntry := func(dir string) bool { return !filepath.IsAbs(dir) || exposed(dir) }
+	i.ProgramDirs = slices.DeleteFunc(slices.Clone(i.ProgramDirs), unsafeEntry)
+	var env []string
+	for _, entry := range i.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		if strings.HasSuffix(name, "PATH") || name == "LD_PRELOAD" {
+			if kept := slices.DeleteFunc(filepath.SplitList(value), unsafeEntry); len(kept) > 0 {
+				env = append(env, name+"="+strings.Join(kept, ":"))
+			}
+		} else if !slices.ContainsFunc(pathsIn(value), exposed) {
+			env = append(env, entry)
+		}
+	}
+	i.Env = env
+}
+
+// pathsIn returns what may be absolute paths in a value, such as /a in "-I/a -O2". Since a path can hold
+// spaces, each is also given with the rest of the value.
+func pathsIn(value string) []string {
+	var paths []string
+	for rest := value; strings.Contains(rest, "/"); {
+		rest = rest[strings.IndexByte(rest, '/'):]
+		end := strings.IndexAny(rest+" ", " :,;")
+		paths = append(paths, rest[:end], rest)
+		rest = rest[end:]
+	}
+	return paths
 }
