@@ -5,6 +5,7 @@ package installenv
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -22,6 +23,8 @@ type Settings struct {
 	Env []string
 	// Files maps a path in the box to the host file or folder to mount there, read-only.
 	Files map[string]string
+	// Tokens are the parts of the indexes' addresses that may be secret, and that an installer prints.
+	Tokens []string
 }
 
 // Each list is of names, separated by spaces.
@@ -41,21 +44,49 @@ func listed(list, name string) bool {
 }
 
 // Read returns the settings in this process's environment and in pip's, uv's and npm's files, with their
-// credentials. The files that they name are placed under dir in the box.
-func Read(dir string) Settings {
-	values := userValues(nil)
+// credentials. The files that they name are placed under dir in the box. It fails if a cell could choose
+// the settings, or what a box is shown, through one of the writable folders.
+func Read(dir string, writable []string) (Settings, error) {
+	home, _ := os.UserHomeDir() // without one, the user's files are simply not found
+	values := userValues(writable)
+	for _, file := range append(pipFiles(home), values["NPM_CONFIG_USERCONFIG"], values["UV_CONFIG_FILE"]) {
+		if _, err := os.Lstat(file); err == nil && hostpath.PassesThrough(file, writable...) {
+			return Settings{}, changeable(file)
+		}
+	}
 	s := place(values, dir)
+	for _, source := range s.Files {
+		resolved, _ := filepath.EvalSymlinks(source) // "" if it has just gone
+		if hostpath.PassesThrough(source, writable...) && (resolved == "" || !hostpath.PassesThrough(resolved, writable...)) {
+			return Settings{}, changeable(source)
+		}
+	}
 	if values["UV_CONFIG_FILE"] == "" {
 		s.Env = append(s.Env, "UV_NO_CONFIG=1") // or uv would obey a file that a cell left in the workspace
 	}
-	return s
+	for name, value := range withNpmRegistry(values, writable) {
+		if listed(publicVariables, name) {
+			s.Tokens = append(s.Tokens, tokensIn(value)...)
+		}
+	}
+	if len(s.Tokens) > 0 {
+		s.Env = append(s.Env, "NPM_CONFIG_OMIT_LOCKFILE_REGISTRY_RESOLVED=true") // cells can read the lock files
+	}
+	return s, nil
 }
 
-// Sources lists the host's files and folders that decide what Read's settings install. It lists those
-// in the writable folders without reading them.
-func Sources(writable []string) []string {
-	home, _ := os.UserHomeDir() // without one, the user's files are simply not found
-	return append(pipFiles(home), slices.Sorted(maps.Values(place(userValues(writable), "/").Files))...)
+// CheckFiles fails if a cell could change what is in one of the files, such as a folder of wheels.
+func (s Settings) CheckFiles(writable []string) error {
+	for _, source := range s.Files {
+		if hostpath.PassesThrough(source, writable...) {
+			return changeable(source)
+		}
+	}
+	return nil
+}
+
+func changeable(path string) error {
+	return fmt.Errorf("your index settings use %s, which cells can change; move it out of their folders", path)
 }
 
 // userValues returns the listed settings that have a value, by the names of their variables. It reads

@@ -1,6 +1,7 @@
 package installenv
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"os"
@@ -72,7 +73,10 @@ func TestSettingsComeFromFilesAndVariables(t *testing.T) {
 	t.Setenv("https_proxy", "http://proxy.example:3128")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "stays on the host")
 
-	got := Read("/box")
+	got, err := Read("/box", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, want := range []string{
 		"NPM_CONFIG_CAFILE=/box/0/npm.pem", "NPM_CONFIG_USERCONFIG=/box/1/.npmrc", "PIP_CERT=/box/2/my ca.pem",
 		"PIP_INDEX_URL=https://wins.example/simple", "PIP_TIMEOUT=9", "PIP_TRUSTED_HOST=a.example b.example",
@@ -116,7 +120,27 @@ func TestASettingsFileThatCellsCanWriteShowsThemNothing(t *testing.T) {
 	if s, _ := ReadPublic("/index", []string{workspace}); slices.Contains(slices.Collect(maps.Values(s.Files)), pipe) {
 		t.Errorf("a box would see %v", s.Files)
 	}
-	if !slices.Contains(Sources([]string{workspace}), pipe) {
-		t.Error("the pipe is not listed as a source")
+	if _, err := Read("/index", []string{workspace}); err == nil || !strings.Contains(err.Error(), pipe) {
+		t.Errorf("the pipe was not refused: %v", err)
+	}
+}
+
+func TestATokenInThePathOfAnIndexIsHidden(t *testing.T) {
+	clearSettings(t)
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("PIP_CONFIG_FILE", os.DevNull)
+	for path, want := range map[string]string{
+		"/kQ7xZp2LmN9vRt4B/team/python/simple/":                   "/****/team/python/simple/",
+		"/t/ab-1f0c9a7e-52d1-4c3b-9e0f-7a6b5c4d3e2f/team/simple":  "/t/****/team/simple",
+		"/priv/0123456789abcdef0123456789abcdef/simple?key=value": "/priv/****/simple",
+		"/artifactory/api/pypi/pypi-remote/simple":                "",
+		"/api/v4/projects/12345678/packages/PyPI/+simple/":        "",
+		"/whl/torch-2.1.0+cu121.html":                             "",
+	} {
+		t.Setenv("PIP_INDEX_URL", "https://index.example"+path)
+		got, partial := ReadPublic("/box", nil)
+		if !slices.Contains(got.Env, "PIP_INDEX_URL=https://index.example"+cmp.Or(want, path)) || want != "" && !partial {
+			t.Errorf("%s: got %q, partial %v", path, got.Env, partial)
+		}
 	}
 }

@@ -23,16 +23,12 @@ const (
 
 var npmCredential = regexp.MustCompile(`(?m)^[^#;]*(_auth|_password|keyfile|:registry|proxy)`)
 
-// ReadPublic returns the settings that hold no secret: the indexes, with no user, password or query,
+// ReadPublic returns the settings that hold no secret: the indexes, with no user, password, query or token,
 // and the certificates of authorities. It leaves out a file that a cell could replace through one of the
 // writable folders. partial says that an install may need what was left out.
 func ReadPublic(dir string, writable []string) (s Settings, partial bool) {
-	values, public := userValues(writable), map[string]string{}
-	if file := values["NPM_CONFIG_USERCONFIG"]; file != "" {
-		text := readUnlessIn(writable, file)
-		partial = npmCredential.MatchString(text)
-		values["NPM_CONFIG_REGISTRY"] = cmp.Or(values["NPM_CONFIG_REGISTRY"], parseINI(text, "")["registry"])
-	}
+	values, public := withNpmRegistry(userValues(writable), writable), map[string]string{}
+	partial = npmCredential.MatchString(readUnlessIn(writable, values["NPM_CONFIG_USERCONFIG"]))
 	values["PIP_CERT"] = cmp.Or(values["PIP_CERT"], values["REQUESTS_CA_BUNDLE"], values["CURL_CA_BUNDLE"], values["SSL_CERT_FILE"])
 	values["NPM_CONFIG_CAFILE"] = cmp.Or(values["NPM_CONFIG_CAFILE"], values["NODE_EXTRA_CA_CERTS"])
 	for name, value := range values {
@@ -55,6 +51,13 @@ func ReadPublic(dir string, writable []string) (s Settings, partial bool) {
 	return place(public, dir), partial
 }
 
+// withNpmRegistry adds to values the registry that .npmrc names.
+func withNpmRegistry(values map[string]string, writable []string) map[string]string {
+	keys := parseINI(readUnlessIn(writable, values["NPM_CONFIG_USERCONFIG"]), "")
+	values["NPM_CONFIG_REGISTRY"] = cmp.Or(values["NPM_CONFIG_REGISTRY"], keys["registry"])
+	return values
+}
+
 // publicPart returns what a cell may know of a path, a URL or a word. That may be nothing.
 func publicPart(item string, writable []string) string {
 	if path := localPath(item); path != "" {
@@ -64,14 +67,14 @@ func publicPart(item string, writable []string) string {
 		return item
 	}
 	if !strings.ContainsAny(item, "@?") {
-		return item
+		return Redact(item, tokensIn(item))
 	}
 	address, err := url.Parse(item)
 	if err != nil || address.Host == "" || strings.Contains(address.Path+address.Fragment, "@") {
 		return ""
 	}
 	address.User, address.RawQuery = nil, ""
-	return address.String()
+	return Redact(address.String(), tokensIn(address.String()))
 }
 
 // IndexHost returns the HOST:PORT of pip's index, or of npm's.

@@ -159,6 +159,37 @@ def test_a_folder_stays_suspect_when_a_cell_makes_it_look_sensitive(user, index)
     assert "which cells can change" in said
 
 
+@pytest.mark.parametrize("flags", [["--network"], ["--allow", "install"]])
+def test_a_token_in_the_path_of_an_index_stays_out_of_cells(user, index, flags):
+    token = "kQ7xZp2LmN9vRt4B"
+    python = use(user, index)
+    for path, page in list(index.pages.items()):
+        moved = page.replace(index.url.encode(), f"{index.url}/{token}".encode())
+        index.pages[f"/{token}{path}"] = moved
+    (user.base / "npmrc").write_text(f"registry={index.url}/{token}/\n")
+    del user.env["NPM_CONFIG_REGISTRY"]
+    user.env["NPM_CONFIG_USERCONFIG"] = str(user.base / "npmrc")
+    user.env["PIP_INDEX_URL"] = f"{index.url}/{token}/simple"
+    code = "%pip install sugar\n!npm install cellar\n!env; grep -rI '' .deps\nimport sugar"
+    ran = execute(user, code, "--python", python, *flags)
+    assert "/****/simple" in ran.stdout and "casks" in ran.stdout
+    assert token not in ran.stdout + ran.stderr
+
+
+def test_the_set_up_takes_no_settings_that_a_cell_chose(user, index):
+    flags = ("--python", use(user, index), "--setup", "pip install sugar")
+    diary = user.base / "diary"
+    diary.mkdir()
+    (user.work / "pip.conf").write_text(f"[global]\nfind-links = {diary}\n")
+    (user.work / "link").symlink_to(diary)
+    for name, file in ("PIP_CONFIG_FILE", "pip.conf"), ("PIP_FIND_LINKS", "link"):
+        said = execute(user, "1", *flags, env={name: user.work / file}, status=125).stderr
+        assert f"{file}, which cells can change" in said and not index.requests
+
+    (user.work / "wheels").mkdir()
+    execute(user, "import sugar", *flags, env={"PIP_FIND_LINKS": user.work / "wheels"})
+
+
 def test_deps_readonly_wins(user, index):
     flags = ("--python", use(user, index), "--deps-readonly")
     said = execute(user, "%pip install sugar", *flags, status=1).stderr

@@ -13,7 +13,6 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/install"
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
-	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 	"github.com/kern-kernel/kern-kernel/internal/installenv"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
@@ -113,22 +112,24 @@ func refusef(format string, args ...any) install.Answer {
 
 // install runs a plan in the set-up box, after any that is running.
 func (s *Supply) install(ctx context.Context, plan install.Plan, send func(install.Answer)) install.Answer {
-	writable := s.writable()
-	for _, source := range installenv.Sources(writable) {
-		if hostpath.PassesThrough(source, writable...) {
-			return refusef("your index settings use %s, which cells can change. Move it out of their folders.", source)
-		}
-	}
 	select {
 	case s.installs.running <- struct{}{}:
 		defer func() { <-s.installs.running }()
 	case <-ctx.Done():
 		return refusef("it was interrupted.")
 	}
+	writable := s.writable()
+	settings, err := installenv.Read(settingsPath, writable)
+	if err == nil {
+		err = settings.CheckFiles(writable)
+	}
+	if err != nil {
+		return refusef("%v.", err)
+	}
 	argv := append([]string{"sh", "-c", `cd "$TMPDIR" && exec "$@"`, "install"}, plan.Argv...)
-	output := &relay{send: send}
-	end, err := s.runInSetupBox(ctx, argv, plan.Files, output)
-	output.Deliver()
+	output := &relay{send: send, tokens: settings.Tokens}
+	end, err := s.runInSetupBox(ctx, argv, plan.Files, settings, output)
+	output.finish()
 	switch {
 	case err != nil:
 		return refusef("the set-up box did not start: %v", err)
@@ -143,11 +144,14 @@ func (s *Supply) install(ctx context.Context, plan install.Plan, send func(insta
 // relay is the Sink that sends a set-up box's output to the process that asked, up to maxSetupLog.
 type relay struct {
 	send         func(install.Answer)
+	tokens       []string // to keep from that process
 	foundNoWheel atomic.Bool
 
 	mu      sync.Mutex
 	pending []install.Answer
 	size    int
+	// The unfinished last lines are held back, since a token may arrive in two pieces.
+	stdout, stderr string
 }
 
 func (r *relay) Put(output interp.Output) {
@@ -160,10 +164,40 @@ func (r *relay) Put(output interp.Output) {
 	switch {
 	case r.size > maxSetupLog:
 	case output.Kind == interp.Stderr:
-		r.pending = append(r.pending, install.Answer{Stderr: output.Text})
+		r.add(install.Answer{Stderr: wholeLines(&r.stderr, output.Text)})
 	default:
-		r.pending = append(r.pending, install.Answer{Stdout: output.Text})
+		r.add(install.Answer{Stdout: wholeLines(&r.stdout, output.Text)})
 	}
+}
+
+// wholeLines adds text to held, and takes out the lines that are complete.
+func wholeLines(held *string, text string) string {
+	end := strings.LastIndexAny(text, "\r\n") + 1
+	if end == 0 {
+		*held += text
+		return ""
+	}
+	lines := *held + text[:end]
+	*held = text[end:]
+	return lines
+}
+
+// add queues output of one stream. The caller holds mu.
+func (r *relay) add(output install.Answer) {
+	if output.Stdout != "" || output.Stderr != "" {
+		r.pending = append(r.pending, install.Answer{
+			Stdout: installenv.Redact(output.Stdout, r.tokens), Stderr: installenv.Redact(output.Stderr, r.tokens),
+		})
+	}
+}
+
+// finish delivers all that is left, once the box has gone.
+func (r *relay) finish() {
+	r.mu.Lock()
+	r.add(install.Answer{Stdout: r.stdout})
+	r.add(install.Answer{Stderr: r.stderr})
+	r.mu.Unlock()
+	r.Deliver()
 }
 
 func (r *relay) Deliver() {

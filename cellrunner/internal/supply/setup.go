@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/internal/installenv"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
@@ -125,13 +126,17 @@ func (s *Supply) runSetup(run *setup) error {
 	if stamp, err := workspace.ReadFile(stampFile); err == nil && s.isCurrent(string(stamp)) {
 		return nil
 	}
+	settings, err := installenv.Read(settingsPath, s.writable())
+	if err != nil {
+		return fmt.Errorf("the --setup command cannot run: %w", err)
+	}
 	if err := s.prepareDeps(); err != nil {
 		return fmt.Errorf("the --setup command cannot install into the workspace (%w); delete its %s folder", err, warmbox.DepsDir)
 	}
 
 	run.write("[kern-kernel: running the set-up, with the network on]\n")
 	before, _ := run.read()
-	end, err := s.runInSetupBox(s.life, []string{"sh", "-c", setupScript, "setup", s.opts.Setup}, nil, run)
+	end, err := s.runInSetupBox(s.life, []string{"sh", "-c", setupScript, "setup", s.opts.Setup}, nil, settings, run)
 	if err != nil {
 		return err
 	}

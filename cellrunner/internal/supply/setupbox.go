@@ -26,7 +26,9 @@ const (
 // runInSetupBox runs argv in a box that has the network and the user's index credentials, and returns
 // once that is gone. Nothing that a cell wrote may be run or imported there. If ctx ends, the
 // program is interrupted. files are written to its TMPDIR.
-func (s *Supply) runInSetupBox(ctx context.Context, argv []string, files map[string]string, sink interp.Sink) (interp.Ending, error) {
+func (s *Supply) runInSetupBox(
+	ctx context.Context, argv []string, files map[string]string, settings installenv.Settings, sink interp.Sink,
+) (interp.Ending, error) {
 	command, err := s.commandWithInterpreters(argv)
 	if err != nil {
 		return interp.Ending{}, err
@@ -45,7 +47,7 @@ func (s *Supply) runInSetupBox(ctx context.Context, argv []string, files map[str
 	command.Mounts = append(command.Mounts, warmbox.Mount{Source: temp.Path, Target: setupTempPath})
 	command.Env = append(command.Env, "_KERN_SETUP=1", "TMPDIR="+setupTempPath, "PYTHONPATH="+childSite, "PYTHONSAFEPATH=1",
 		"NPM_CONFIG_UPDATE_NOTIFIER=false", "NPM_CONFIG_FUND=false")
-	addSettings(&command, installenv.Read(settingsPath))
+	addSettings(&command, settings)
 	s.addUV(&command)
 
 	policy := s.opts.Policy
