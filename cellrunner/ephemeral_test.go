@@ -103,12 +103,17 @@ func TestAHundredRunsAtOnceLeaveNothing(t *testing.T) {
 }
 
 func TestAReservedBoxIsUsedOnceAndNotReplaced(t *testing.T) {
-	sandbox := open(t, configFor(t, warmbox.EngineBuiltin))
+	cfg := configFor(t, warmbox.EngineBuiltin)
+	_, err := cellrunner.RunOnce(t.Context(), cfg, cell{Code: "1"}) // compiles the shim, in a box that would be counted
+	must(t, err)
+	sandbox := open(t, cfg)
 	reserved := sandbox.Reserve()
 	must(t, reserved.Ready(t.Context()))
 	before := descendants(os.Getpid())
-	run(t, reserved, cell{Code: "import time\nprint('go')\ntime.sleep(0.1)", OnEvent: whenPrinted(func() {
+	const outlastARefill = "import os, time\ntime.sleep(0.1)\nprint('go')\nwhile not os.path.exists('seen'): time.sleep(0.01)"
+	run(t, reserved, cell{Code: outlastARefill, OnEvent: whenPrinted(func() {
 		equal(t, fmt.Sprint(descendants(os.Getpid())), fmt.Sprint(before))
+		must(t, sandbox.Workspace().WriteFile("seen", nil))
 	})})
 	equal(t, reserved.Alive(), false)
 	eventually(t, "no box", func() bool { return len(descendants(os.Getpid())) == 0 })

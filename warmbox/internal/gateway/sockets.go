@@ -174,11 +174,7 @@ func (s *sockets) prepareBox(ctx context.Context, image bool) error {
 		return nil
 	}
 	// An image may name a server that the box cannot reach.
-	const setting = "nameserver 127.0.0.1\n"
-	path, err := hostfs.CachePath("resolver", setting)
-	if err == nil && !hostfs.IsFile(path) {
-		hostfs.WriteCache(path, setting)
-	}
+	path, err := hostfs.CacheFile("resolver", "nameserver 127.0.0.1\n")
 	var st unix.Stat_t
 	if err := cmp.Or(err, unix.Stat(path, &st)); err != nil {
 		return fmt.Errorf("cannot write the box's resolv.conf: %w", err)

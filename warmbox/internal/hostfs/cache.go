@@ -1,6 +1,7 @@
 package hostfs
 
 import (
+	"crypto/rand"
 	"fmt"
 	"hash/fnv"
 	"os"
@@ -56,6 +57,22 @@ func Prune(dir string) {
 			f.Close()
 		}
 	}
+}
+
+// CacheFile returns a file of the cache that holds data. It never replaces one, since a box that is
+// starting may have identified it as a mount's source.
+func CacheFile(kind, data string) (string, error) {
+	path, err := CachePath(kind, data)
+	if err != nil || IsFile(path) {
+		return path, err
+	}
+	temporary := path + "." + rand.Text()
+	WriteCache(temporary, data)
+	defer os.Remove(temporary)
+	if err := os.Link(temporary, path); err != nil && !IsFile(path) {
+		return path, os.Rename(temporary, path) // some file systems have no hard links
+	}
+	return path, nil
 }
 
 // WriteCache stores a file in one step. A cache that cannot be written only costs time.

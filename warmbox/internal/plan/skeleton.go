@@ -31,11 +31,7 @@ const boxHosts = "127.0.0.1\tlocalhost\n::1\tip6-localhost ip6-loopback\n127.0.0
 
 // networkHosts returns a file that has the box's own names and the host's.
 func networkHosts() string {
-	text := boxHosts + hostfs.ReadSmall("/etc/hosts")
-	path, err := hostfs.CachePath("hosts", text)
-	if err == nil && !hostfs.IsFile(path) {
-		hostfs.WriteCache(path, text)
-	}
+	path, _ := hostfs.CacheFile("hosts", boxHosts+hostfs.ReadSmall("/etc/hosts")) // without it, the box has only its own names
 	return path
 }
 

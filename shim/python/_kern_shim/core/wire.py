@@ -14,6 +14,7 @@ from _kern_shim.core.guard import BUILTINS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Any
 
     Frame = tuple[int, int, list[bytes]]  # type, id, parts
 
@@ -61,7 +62,7 @@ class Quoted:
         return len(self.pieces[1]) + 2
 
 
-def pack(kind: int, request: int, parts: Sequence[bytes], fence: int = 0) -> list[bytes]:
+def pack(kind: int, request: int, parts: Sequence[bytes]) -> list[bytes]:
     """Return the pieces of a frame. Large parts are not copied."""
     count = len(parts)
     sizes = [*map(len, parts)]
@@ -72,10 +73,18 @@ def pack(kind: int, request: int, parts: Sequence[bytes], fence: int = 0) -> lis
             f"of 256 MiB in {MAX_PARTS} parts;"
             " write it to a file instead"
         )
-    pieces = [_LAYOUTS[count].pack(length, request, fence, kind, count, *sizes), *parts]
+    pieces = [_LAYOUTS[count].pack(length, request, 0, kind, count, *sizes), *parts]
     if length < _JOIN_BELOW:  # and so no part is quoted
         return [b"".join(pieces)]
     return [piece for part in pieces for piece in getattr(part, "pieces", (part,))]
+
+
+def _fenced_writes(frame: list[bytes], place: int) -> list[tuple[int, bytes, list[int]]]:
+    """Return the marks for both pipes, and then the frame with their number in its header."""
+    number = (place % 0xFFFFFFFF + 1).to_bytes(4, "little")
+    pieces = [frame[0][:8] + number + frame[0][12:], *frame[1:]]
+    marks = [(STDOUT, _MARK + number), (STDERR, _MARK + number)]
+    return [(fd, data, []) for fd, data in marks + [(CONTROL, piece) for piece in pieces]]
 
 
 class Wire:
@@ -105,8 +114,9 @@ class Wire:
         self.send_lock = RLock()
         self.receive_lock = allocate_lock()
         self.prompt_lock = RLock()
-        self._fence = 0
-        self._outbox: list[tuple[int, bytes, list[int]]] = []
+        self._fences = iter(range(1 << 62))
+        # Each entry is a write with the counts so far, or a frame and its place among the fences.
+        self._outbox: list[Any] = []
         self._draining = False
 
     def detach(self) -> None:
@@ -134,19 +144,9 @@ class Wire:
     def send_fenced(self, kind: int, request: int, parts: Sequence[bytes]) -> None:
         """Send a frame that the host delivers after all text so far, and before any more."""
         with self.send_lock:
-            while True:
-                number = self._fence % 0xFFFFFFFF + 1
-                mark = _MARK + number.to_bytes(4, "little")
-                writes: list[tuple[int, bytes, list[int]]] = [
-                    (STDOUT, mark, []),
-                    (STDERR, mark, []),
-                ]
-                writes += [(CONTROL, piece, []) for piece in pack(kind, request, parts, number)]
-                # A signal handler or a finaliser may have taken the number meanwhile.
-                if number == self._fence % 0xFFFFFFFF + 1:
-                    self._fence = number
-                    self._outbox += writes
-                    break
+            frame = pack(kind, request, parts)
+            # One call takes the number and queues the frame, so no signal handler comes between.
+            self._outbox.extend(zip((frame,), self._fences))
             self._drain()
 
     def _drain(self) -> None:
@@ -161,6 +161,8 @@ class Wire:
             self._draining = True
             while outbox:
                 try:
+                    if len(outbox[0]) == 2:
+                        outbox[:1] = _fenced_writes(*outbox[0])
                     fd, data, counts = outbox[0]
                     rest = memoryview(data)[sum(counts) :] if counts else data
                     # No bytecode, and so no handler, runs between the write and the note of it.
