@@ -45,10 +45,12 @@ tools:
 tools-%:
 	@python3 scripts/tools.py $*
 
-# Run after editing scripts/requirements.in or package.json.
+# Run after editing scripts/*.in or package.json.
 pins: tools
-	$(VENV)/uv pip compile -q --universal --python-version 3.11 --no-annotate \
-		--custom-compile-command "make pins" scripts/requirements.in -o scripts/requirements.txt
+	for name in requirements agents; do \
+		$(VENV)/uv pip compile -q --universal --python-version 3.11 --no-annotate \
+			--custom-compile-command "make pins" scripts/$$name.in -o scripts/$$name.txt || exit; \
+	done
 	cp package.json package-lock.json $(TOOLS)/npm
 	cd $(TOOLS)/npm && PATH="$(dir $(NODE)):$$PATH" npm install --package-lock-only \
 		--omit-lockfile-registry-resolved --no-audit --no-fund

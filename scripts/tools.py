@@ -24,7 +24,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = (ROOT / ".tools").resolve()
 INSTALLERS = TOOLS / "installers"
-REQUIREMENTS = ROOT / "scripts" / "requirements.txt"
 NPM_FILES = [ROOT / "package.json", ROOT / "package-lock.json"]
 RELEASES = ROOT / "tests" / "promises" / "releases.txt"
 
@@ -50,7 +49,13 @@ CONDA_PINS = {
     "xeus": ["python=3.11.17", "xeus-python=0.18.3"],
 }
 DEFAULT = ["venv", "npm", "python-oldest", "python-newest", "node-newest", "golangci-lint"]
-DEFAULT += ["python-conda", "apidiff", "releases", "postgresql"]
+DEFAULT += ["python-conda", "apidiff", "releases", "postgresql", "agents"]
+
+# Each virtual environment's pins, and uv's flags. Cells run in venv, and cannot write bytecode.
+VENVS = {
+    "venv": (ROOT / "scripts" / "requirements.txt", ["--compile-bytecode"]),
+    "agents": (ROOT / "scripts" / "agents.txt", []),
+}
 
 # The Python versions for which every pin in requirements.txt has a wheel.
 VENV_PYTHONS = [(3, 11), (3, 12), (3, 13), (3, 14)]
@@ -124,20 +129,21 @@ async def create_conda(name: str) -> None:
         await (await asyncio.create_subprocess_exec(*compileall)).wait()
 
 
-def need_venv() -> None:
+def need_venv(name: str) -> None:
+    pins, flags = VENVS[name]
+
     def install() -> None:
         need_installers()
-        python = TOOLS / "venv" / "bin" / "python"
+        python = TOOLS / name / "bin" / "python"
         if not python.exists():
             base = Path(sys.executable)
             if sys.version_info[:2] not in VENV_PYTHONS:
                 need_conda("python-base")
                 base = TOOLS / "python-base" / "bin" / "python"
-            run(base, "-m", "venv", "--clear", "--without-pip", TOOLS / "venv")
-        uv = INSTALLERS / "bin" / "uv"
-        run(uv, "pip", "install", "--python", python, "--compile-bytecode", "-r", REQUIREMENTS)
+            run(base, "-m", "venv", "--clear", "--without-pip", TOOLS / name)
+        run(INSTALLERS / "bin" / "uv", "pip", "install", "--python", python, *flags, "-r", pins)
 
-    once("venv", [REQUIREMENTS.read_text()], install)
+    once(name, [pins.read_text()], install)
 
 
 def need_npm() -> None:
@@ -201,13 +207,16 @@ def need_releases() -> None:
 
 
 def need(name: str) -> None:
-    own = {"venv": need_venv, "npm": need_npm, "apidiff": need_apidiff, "releases": need_releases}
+    own = {"npm": need_npm, "apidiff": need_apidiff, "releases": need_releases}
     if name in own:
         own[name]()
+    elif name in VENVS:
+        need_venv(name)
     elif name in CONDA_PINS:
         need_conda(name)
     else:
-        raise InstallError(f"no tool is called {name}; there are {', '.join([*own, *CONDA_PINS])}")
+        names = ", ".join([*own, *VENVS, *CONDA_PINS])
+        raise InstallError(f"no tool is called {name}; there are {names}")
 
 
 def main(args: list[str]) -> None:
