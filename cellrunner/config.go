@@ -97,6 +97,8 @@ type Config struct {
 	Pids int
 	// CPUs limits each box's CPU time, in cores. It needs kern. Default: no limit.
 	CPUs float64
+	// Disk limits what the workspace holds, in bytes. Default: no limit.
+	Disk int64
 	// MaxOutput limits each of a cell's stdout, stderr and rich output, in bytes. The rest is dropped
 	// and reported. Default: 64 MiB.
 	MaxOutput int64
@@ -213,6 +215,8 @@ func (c Config) complete() (Config, error) {
 			units.FormatDuration(c.MaxTimeout), units.FormatDuration(c.Timeout))
 	case c.MaxOutput < 0:
 		return c, invalidf("--max-output is %d; it must be above zero", c.MaxOutput)
+	case c.Disk < 0:
+		return c, invalidf("--disk is %d; it must be above zero", c.Disk)
 	case c.Prewarm < 0 || c.Prewarm > maxPrewarm:
 		return c, invalidf("--prewarm is %d; it must be from 0 to %d", c.Prewarm, maxPrewarm)
 	case strings.ContainsRune(c.Setup, 0):

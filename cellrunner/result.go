@@ -89,6 +89,8 @@ const (
 	FaultKilled FaultType = "killed"
 	// FaultEscapeBlocked: the code made a system call that the sandbox forbids.
 	FaultEscapeBlocked FaultType = "escape_blocked"
+	// FaultDisk: the workspace passed its limit.
+	FaultDisk FaultType = "disk_full"
 )
 
 type faultTraits struct {
@@ -106,6 +108,8 @@ func (t FaultType) traits() faultTraits {
 		return faultTraits{"SandboxOOM", 137}
 	case FaultEscapeBlocked:
 		return faultTraits{"SandboxEscapeBlocked", 159}
+	case FaultDisk:
+		return faultTraits{"SandboxDiskFull", 153} // as for SIGXFSZ
 	default:
 		return faultTraits{"SandboxKilled", 137}
 	}

@@ -358,7 +358,7 @@ components:
           type: [object, "null"]
           description: Set when the sandbox acted.
           properties:
-            type: { enum: [timeout, startup_failed, oom, killed, escape_blocked] }
+            type: { enum: [timeout, startup_failed, oom, killed, escape_blocked, disk_full] }
             message: { type: string }
         files:
           type: array

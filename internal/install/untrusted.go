@@ -14,7 +14,7 @@ const untrustedSuffix = "-untrusted"
 // limitFlags choose what runs and within which limits. They give a box nothing of the user's.
 var limitFlags = []string{
 	"--engine", "--shell", "--timeout", "--max-timeout", "--on-timeout", "--after-fault", "--memory", "--pids", "--cpus",
-	"--max-output", "--require-limits",
+	"--disk", "--max-output", "--require-limits",
 }
 
 // installUntrusted writes the kernelspec for strangers' notebooks beside the ordinary ones. Flags that were
