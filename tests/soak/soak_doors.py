@@ -14,28 +14,33 @@ PATIENCE_MS = 120_000
 
 
 def execute_content(code):
-    return {"code": code, "stop_on_error": False}
+    return {"code": code, "stop_on_error": False, "allow_stdin": True}
 
 
 class ZeroMQDoor:
     """`kern-kernel kernel`. A dropped client is one that sends a cell and never reads its reply."""
+
+    can_grant = True
 
     def __init__(self, user, flags):
         path, self.info = write_connection_file(str(user.tmp / "kernel.json"), key=b"soak")
         self.process = user.popen(user.binary, "kernel", "-f", path, *flags)
         self.session = Session(key=b"soak")
         self.context = zmq.Context()
-        self.shell, self.control = self.dial("shell"), self.dial("control")
+        self.shell, self.stdin = self.dial("shell", name=b"soak"), self.dial("stdin", name=b"soak")
+        self.control = self.dial("control")
         self.iopub = self.dial("iopub", zmq.SUB)
         self.iopub.subscribe(b"")
         self.poller = zmq.Poller()
         self.poller.register(self.iopub, zmq.POLLIN)
         assert self.receive()["type"] == "iopub_welcome"
-        self.poller.register(self.shell, zmq.POLLIN)
-        self.poller.register(self.control, zmq.POLLIN)
+        for socket in (self.shell, self.stdin, self.control):
+            self.poller.register(socket, zmq.POLLIN)
 
-    def dial(self, channel, kind=zmq.DEALER):
+    def dial(self, channel, kind=zmq.DEALER, name=None):
         socket = self.context.socket(kind)
+        if name:
+            socket.identity = name
         socket.connect(f"tcp://127.0.0.1:{self.info[channel + '_port']}")
         return socket
 
@@ -51,6 +56,9 @@ class ZeroMQDoor:
         frames = ready[0][0].recv_multipart()
         header, parent, _, content = map(json.loads, frames[frames.index(b"<IDS|MSG>") + 2 :])
         return {"type": header["msg_type"], "parent_header": parent, "content": content}
+
+    def answer(self, text):
+        self.send(self.stdin, "input_reply", {"value": text})
 
     def interrupt(self):
         return self.send(self.control, "interrupt_request", {})
@@ -68,6 +76,8 @@ class ZeroMQDoor:
 
 class WebSocketDoor:
     """`kern-kernel serve`. The client itself drops, with replies on their way, and comes back."""
+
+    can_grant = False
 
     def __init__(self, user, flags):
         self.server = Server(user, "--prewarm", "0", *flags)

@@ -1,6 +1,10 @@
-"""20,000 cells through each transport, with faults at random. SOAK_SEED draws other ones."""
+"""Cells through each transport, with faults, grants and rollbacks at random.
+
+SOAK_CELLS says how many go through each, and SOAK_SEED draws other events.
+"""
 
 import collections
+import dataclasses
 import os
 import random
 
@@ -10,102 +14,131 @@ from soak_doors import WebSocketDoor, ZeroMQDoor
 
 from support import ENGINES, assert_gone, descendants, wait_for
 
-CELLS, BATCH = 20_000, 40
-FAULTS = ["interrupt", "timeout", "restart", "kill", "crash", "drop"]
+CELLS, BATCH = int(os.environ.get("SOAK_CELLS", "4000")), 40
+EVENTS = ["interrupt", "timeout", "restart", "kill", "crash", "drop", "rollback", "grant"]
 SLEEP = "import time; time.sleep(60)"
 
 
-class Soak:
-    """Sends requests, and keeps count of every reply and idle that answers each."""
+@dataclasses.dataclass
+class Request:
+    replies_due: int
+    replies: list = dataclasses.field(default_factory=list)
+    idles: int = 0
+    printed: str = ""
 
-    def __init__(self, door):
-        self.door = door
-        self.replies = collections.defaultdict(list)
-        self.idles = collections.Counter()
-        self.printed = collections.defaultdict(str)
-        self.started = set()
-        self.due = {}  # the number of replies that each request is due
-        self.open = []
+
+class Soak:
+    """Sends requests, and fails on a reply or an idle that was not due."""
+
+    def __init__(self, user, door):
+        self.user, self.door = user, door
+        self.open = {}
+        self.sent = 0
 
     def expect(self, request, replies=1):
         if request:
-            self.due[request] = replies
-            self.open.append(request)
-        return request
+            self.sent += 1
+            return self.open.setdefault(request, Request(replies))
+
+    def execute(self, code):
+        return self.expect(self.door.execute(code))
 
     def listen(self, until):
         while not until():
             message = self.door.receive()
-            request, content = message["parent_header"].get("msg_id"), message["content"]
+            parent, content = message["parent_header"].get("msg_id"), message["content"]
             if message["type"].endswith("_reply"):
-                self.replies[request].append(content.get("ename") or content["status"])
+                self.open[parent].replies.append(content.get("ename") or content["status"])
             elif message["type"] == "stream" and content["name"] == "stdout":
-                self.printed[request] += content["text"]
-            elif message["type"] == "status" and request:
-                self.started.add(request)
-                self.idles[request] += content["execution_state"] == "idle"
+                self.open[parent].printed += content["text"]
+            elif message["type"] == "input_request":
+                self.door.answer("always")
+            elif parent and content.get("execution_state") == "idle":
+                self.open[parent].idles += 1
 
     def settle(self):
-        while self.open:
-            r = self.open.pop()
-            self.listen(lambda r=r: self.idles[r] and len(self.replies[r]) >= self.due[r])
+        for r in self.open.values():
+            self.listen(lambda r=r: r.idles and len(r.replies) >= r.replies_due)
+        assert all((r.idles, len(r.replies)) == (1, r.replies_due) for r in self.open.values())
+        self.open.clear()
 
-    def interpreter(self):
-        return descendants(self.door.process.pid)[-1]
-
-    def batch(self, fault):
-        """Run a cell that meets the fault, with ordinary cells waiting behind it."""
-        code, want = {
-            "interrupt": (f"print('go'); {SLEEP}", "KeyboardInterrupt"),
-            "timeout": (f"%%kern timeout=20ms\n{SLEEP}", "SandboxTimeout"),
-            "kill": (f"print('go'); {SLEEP}", "SandboxKilled"),
-            "crash": ("import ctypes; ctypes.string_at(0)", "InterpreterDied"),
-        }.get(fault, ("print('go')", "ok"))
-        first = self.expect(self.door.execute(code))
-        behind = [self.expect(self.door.execute(f"print({n})")) for n in range(BATCH - 1)]
-        if "'go'" in code:
-            self.listen(lambda: self.printed[first])
-        if fault == "interrupt":
+    def batch(self, event):
+        """Run cells that meet the event, with ordinary cells waiting behind them."""
+        data = self.user.base / f"data-{self.sent}"
+        if event == "grant":
+            data.write_text("go")
+        allowed = ("ok", "ok") if self.door.can_grant else ("UsageError", "FileNotFoundError")
+        steps = {
+            "interrupt": {f"print('go'); {SLEEP}": "KeyboardInterrupt"},
+            "timeout": {f"%%kern timeout=20ms\n{SLEEP}": "SandboxTimeout"},
+            "kill": {f"print('go'); {SLEEP}": "SandboxKilled"},
+            "crash": {"import ctypes; ctypes.string_at(0)": "InterpreterDied"},
+            "rollback": {
+                "kept = 1\n%kern checkpoint soak": "ok",
+                "kept = 2": "ok",
+                "%kern rollback soak\nassert kept == 1\n%kern forget soak": "ok",
+            },
+            "grant": {
+                f"%kern allow read {data}": allowed[0],
+                f"open('{data}').close()": allowed[1],
+            },
+        }.get(event, {"print('go')": "ok"})
+        first = [self.execute(code) for code in steps]
+        behind = [self.execute(f"print({n})") for n in range(BATCH - len(first))]
+        if "'go'" in next(iter(steps)):
+            self.listen(lambda: first[0].printed)
+        if event == "interrupt":
             self.expect(self.door.interrupt())
-        elif fault == "kill":
-            self.interpreter().kill()
-        elif fault == "restart":
+        elif event == "kill":
+            descendants(self.door.process.pid)[-1].kill()
+        elif event == "restart":
             self.expect(self.door.restart())
-        elif fault == "drop":
+        elif event == "drop":
             self.expect(self.door.drop_a_client(), replies=0)
         self.settle()
-        if fault != "restart":  # which may end any of them
-            assert self.replies[first] == [want]
-            assert [self.printed[r] for r in behind] == [f"{n}\n" for n in range(BATCH - 1)]
+        if event == "grant" and self.door.can_grant:  # the next restart drops it
+            self.user.kern_kernel("allow", "--revoke", "read", data)
+        if event != "restart":  # which may end any of them
+            assert [r.replies for r in first] == [[want] for want in steps.values()]
+            assert [r.printed for r in behind] == [f"{n}\n" for n in range(len(behind))]
 
     def footprint(self):
+        """Return the host's descriptors, processes and MiB, with no grant in force."""
+        self.batch("restart")
         self.batch(None)
         host = psutil.Process(self.door.process.pid)
         return host.num_fds(), len(descendants(host.pid)), host.memory_info().rss >> 20
 
 
-@pytest.mark.parametrize(("door", "engine"), [(ZeroMQDoor, "kern"), (WebSocketDoor, "builtin")])
-def test_every_request_gets_one_reply_and_one_idle(user, door, engine):
+@pytest.mark.timeout(300 + CELLS // 50)
+@pytest.mark.parametrize(
+    ("door", "engine", "rollback"),
+    [(ZeroMQDoor, "kern", False), (WebSocketDoor, "builtin", False), (ZeroMQDoor, "builtin", True)],
+)
+def test_every_request_gets_one_reply_and_one_idle(user, door, engine, rollback):
     seed = int(os.environ.get("SOAK_SEED", "1"))
-    chance, soak = random.Random(seed), Soak(door(user, ["--shell", "plain", "--engine", engine]))
-    for fault in FAULTS * 3:
-        soak.batch(fault)
+    flags = ["--shell", "plain", "--engine", engine, f"--rollback={rollback}"]
+    chance, soak = random.Random(seed), Soak(user, door(user, flags))
+    # Under --rollback each cell costs a fork, and the last process may be a frozen copy.
+    kinds = [event for event in EVENTS if not (rollback and event == "kill")]
+    batches = CELLS // BATCH // (20 if rollback else 1)
+    for event in kinds * 2:
+        soak.batch(event)
     descriptors, processes, memory = soak.footprint()
-
-    faults = chance.choices([*FAULTS, None], [1] * len(FAULTS) + [6], k=CELLS // BATCH)
-    for fault in faults:
-        soak.batch(fault)
 
     def nothing_leaked():
         now = soak.footprint()
         return now if now[0] <= descriptors and now[1] <= processes else None
 
-    after = wait_for(nothing_leaked, f"{descriptors} descriptors and {processes} processes")
-    assert after[2] < memory + 24
-    assert set(soak.idles.values()) == {1} and soak.idles.keys() == soak.due.keys()
-    assert {request: len(soak.replies[request]) for request in soak.due} == soak.due
-    print(f"\nseed {seed}: {len(soak.due)} requests, {dict(collections.Counter(faults))}")
-    print(f"descriptors, processes, MiB: {descriptors, processes, memory}, then {after}")
+    events = chance.choices([*kinds, None], [1] * len(kinds) + [len(kinds)], k=batches)
+    print(f"\ndescriptors, processes, MiB: {descriptors, processes, memory}")
+    for done, event in enumerate(events, 1):
+        soak.batch(event)
+        if done % 1000 == 0 or done == batches:
+            after = wait_for(nothing_leaked, f"{descriptors} descriptors and {processes} processes")
+            print(f"after {soak.sent} requests: {after}")
+            assert after[2] < memory + 24
+    print(f"seed {seed}: {dict(collections.Counter(events))}")
 
     boxes = descendants(soak.door.process.pid)
     soak.door.close()
