@@ -25,6 +25,7 @@ const (
 	Checkpoint
 	Resume
 	Shutdown
+	Debug
 )
 
 // Frames that a shim sends.

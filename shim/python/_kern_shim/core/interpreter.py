@@ -69,7 +69,7 @@ class Interpreter(State):
         os.environ.setdefault("PYTHONUNBUFFERED", "1")
         sys.path[:] = [entry for entry in sys.path if f"{entry}/_kern_shim/" != guard.FOLDER]
         sys.argv[:] = [""]
-        self._handlers: dict[int, Callable[[Fields, list[bytes]], Fields | None]] = {
+        self.handlers: dict[int, Callable[[Fields, list[bytes]], Fields | None]] = {
             wire.EXECUTE: self._execute,
             wire.COMPLETE: lambda f, _: self._query(
                 self.shell.complete, f.get("code", ""), f.get("cursor_pos", 0)
@@ -103,6 +103,7 @@ class Interpreter(State):
             "version": sys.version.split()[0],
             "shell": shell.name,
             "shell_version": shell.version,
+            "debugger": any(os.access(f"{entry}/debugpy", os.F_OK) for entry in sys.path if entry),
         }
         self.wire.send(wire.pack(wire.HELLO, self._start_request, (encode(hello),)))
         escaped = None
@@ -120,7 +121,7 @@ class Interpreter(State):
     def _serve_requests(self) -> None:
         while True:
             kind, self.request, parts = self._next_request()
-            self._answer(self._handlers[kind](decode(parts[0]), parts))
+            self._answer(self.handlers[kind](decode(parts[0]), parts))
 
     def _recover(self, error: BaseException) -> None:
         try:
@@ -143,6 +144,8 @@ class Interpreter(State):
         if getsignal(SIGINT) is not self._on_sigint:
             signal(SIGINT, self._on_sigint)
         self.cell = {}
+        if self.debugger is not None:
+            self.debugger.after_request()
         with self.wire.send_lock:
             pieces = self.output.done(self.request, fields)
             self.request = 0

@@ -27,6 +27,12 @@ if TYPE_CHECKING:
             `children` is None if there were none, and has the exit codes of those that had ended.
             """
 
+    class Debugger(Protocol):
+        """Is there once a front end has switched debugging on. The main thread calls it."""
+
+        def note_cell(self, name: str, source: str) -> None: ...
+        def after_request(self) -> None: ...
+
 
 __builtins__ = BUILTINS
 
@@ -47,3 +53,12 @@ class State:
         self.pth_files: set[str] = set()  # those of the installed packages that have been read
         self.before_checkpoint: Callable[[], Libraries]  # set before the first request
         self.after_resume: list[Callable[[], object]] = []
+        self.cell_texts: dict[str, str] = {}  # as they came, by the name that their code has
+        self.debugger: Debugger | None = None
+
+    def note_cell(self, name: str, source: str) -> str:
+        """Take note of a cell that is about to be compiled under `name`, and return that."""
+        self.cell_texts[name] = source
+        if self.debugger is not None:
+            self.debugger.note_cell(name, source)
+        return name

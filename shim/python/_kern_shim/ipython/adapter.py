@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import IPython
 from IPython.core.error import StdinNotImplementedError
+from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from _kern_shim.compat import ipython_shell
@@ -41,6 +42,7 @@ class IPythonShell:
         self.namespace: dict[str, Any] = self._shell.user_ns
         self._kernel = self._shell.kernel = Kernel(self._shell, interpreter)
         self._takes_cell_id = IPython.version_info >= (8, 3)
+        self._takes_cell_meta = "cell_meta" in InteractiveShell.run_cell.__code__.co_varnames
         interpreter.no_input_error = StdinNotImplementedError
         magics.register(self._shell, interpreter)
         ipython_shell.apply(hooks, interpreter, self._shell)
@@ -72,14 +74,18 @@ class IPythonShell:
     def execute(self, code: str, fields: Fields) -> Fields:
         shell, interpreter = self._shell, self._interpreter
         silent = bool(fields.get("silent"))
-        options = {
+        options: Fields = {
             "store_history": bool(fields.get("store_history")) and not silent,
             "silent": silent,
         }
         if options["store_history"] and fields.get("count"):
             shell.count_from(fields["count"])
-        if self._takes_cell_id and b'"cellId"' in interpreter.output.origin:
-            options["cell_id"] = interpreter.output.parent()["metadata"].get("cellId")
+        is_bare = interpreter.output.origin.endswith(b'"metadata":{}}')  # and not worth parsing
+        metadata = {} if is_bare else interpreter.output.parent().get("metadata", {})
+        if self._takes_cell_id:
+            options["cell_id"] = metadata.get("cellId")
+        if self._takes_cell_meta:
+            options["cell_meta"] = metadata
         shell.shown_error = shell.result_error = None
         try:
             try:

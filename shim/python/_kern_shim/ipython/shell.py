@@ -42,9 +42,12 @@ class _Exit(ExitAutocall):
 
 
 class _Compiler(CachingCompiler):
+    interpreter: Interpreter
+
     def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
         """Name a cell as ipykernel does. compat/ipython_shell.py says who looks."""
-        return f"{_CELL_FOLDER}{crc32(raw_code.encode('utf-8', 'surrogatepass'))}.py"
+        name = f"{_CELL_FOLDER}{crc32(raw_code.encode('utf-8', 'surrogatepass'))}.py"
+        return self.interpreter.note_cell(name, raw_code)
 
 
 class ZMQInteractiveShell(InteractiveShell):
@@ -53,6 +56,7 @@ class ZMQInteractiveShell(InteractiveShell):
     compiler_class = Type(_Compiler)
     displayhook_class = Type(ResultPublisher)
     display_pub_class = Type(DisplayPublisher)
+    compile: Any
     displayhook: Any
     history_manager: Any
     payload_manager: Any
@@ -64,6 +68,7 @@ class ZMQInteractiveShell(InteractiveShell):
         self.shown_error: dict[str, Any] | None = None
         self.result_error: BaseException | None = None  # raised by the repr of the cell's value
         super().__init__(**options)
+        self.compile.interpreter = interpreter
         self.autoindent = False
         self.loop_runner = self._run_on_the_loop
 

@@ -61,7 +61,7 @@ class PlainShell:
         if self._sources.setdefault(name, source) != source:
             name = f"<cell {label}.{len(self._sources)}>"
             self._sources[name] = source
-        return name
+        return self.interpreter.note_cell(name, source)
 
     def _remember_script(self, source: str, file: str) -> None:
         """A whole script keeps its name."""
