@@ -18,10 +18,9 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// Markdown past either limit is shown as plain text.
+// Markdown past either limit, or past its allowance of work, is shown as plain text.
 const (
-	// maxSize is there because some inputs take the parser quadratic time. Pictures embedded as
-	// data do not count.
+	// maxSize does not count the pictures that are embedded as data.
 	maxSize = 128 << 10
 	// maxGrowth is how many times longer than its source the HTML may be.
 	maxGrowth = 32
@@ -39,6 +38,7 @@ func New() *Converter {
 		goldmark: goldmark.New(
 			goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.Linkify),
 			goldmark.WithParserOptions(parser.WithInlineParsers(util.Prioritized(mathParser{}, 50))),
+			goldmark.WithParserOptions(meters()...),
 			goldmark.WithRendererOptions(goldhtml.WithUnsafe()),
 		),
 		embedded: regexp.MustCompile(`;base64,[A-Za-z0-9+/]+`),
@@ -50,10 +50,20 @@ func New() *Converter {
 func (c *Converter) UnsafeHTML(source string) string {
 	out := boundedWriter{room: maxGrowth*len(source) + 1024}
 	tooLong := len(source) > maxSize && len(c.embedded.ReplaceAllString(source, "")) > maxSize
-	if tooLong || tableCells(source) > out.room/len("<td></td>") || c.goldmark.Convert([]byte(source), &out) != nil {
+	if tooLong || tableCells(source) > out.room/len("<td></td>") || !c.convert(source, &out) {
 		return "<pre>" + html.EscapeString(source) + "</pre>"
 	}
 	return out.text.String()
+}
+
+// convert reports whether all of source was written to out.
+func (c *Converter) convert(source string, out io.Writer) bool {
+	defer func() {
+		if stopped := recover(); stopped != nil && stopped != (tooCostly{}) {
+			panic(stopped)
+		}
+	}()
+	return c.goldmark.Convert([]byte(source), out, parser.WithContext(meteredContext(len(source)))) == nil
 }
 
 // tableCells returns how many cells the tables of source could have. Short rows are padded, so one

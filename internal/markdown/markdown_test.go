@@ -19,3 +19,29 @@ func TestWhatWouldGrowStaysText(t *testing.T) {
 		}
 	}
 }
+
+func fill(unit string) string { return strings.Repeat(unit, 120_000/len(unit)) }
+
+func TestWhatWouldTakeQuadraticTimeStaysText(t *testing.T) {
+	sources := []string{"|a|\n|-|\n" + fill("|`\\|`|\n")}
+	for _, unit := range []string{"[a](", "[a](<", "[", "![[]()", "*a_ ", "a**b c* ", "x <!--", "x <?", "`a ``", "$a ", ">", "- ", "1. ", "[a]: b\n"} {
+		sources = append(sources, "x\n\n"+fill(unit)+"a")
+	}
+	for _, source := range sources {
+		if got := New().UnsafeHTML(source); !strings.HasPrefix(got, "<pre>") {
+			t.Errorf("%.20q gave %.20q", source, got)
+		}
+	}
+}
+
+func TestLongOrdinaryMarkdownIsRendered(t *testing.T) {
+	const sentence = "Some *text* with a [link](https://example.org/a_b), `code`, $x_1$ and <b>HTML</b>. "
+	for _, source := range []string{
+		fill(strings.Repeat(sentence, 20) + "\n\n"), fill("- " + sentence + "\n"), "|a|b|\n|-|-|\n" + fill("|1|"+sentence+"|\n"),
+		"```\n" + fill("a[i] = b_c * d\n"), strings.Repeat("![](data:image/png;base64,"+fill("A")+")\n", 8),
+	} {
+		if got := New().UnsafeHTML(source); strings.HasPrefix(got, "<pre>") && !strings.HasPrefix(got, "<pre><code>") {
+			t.Errorf("%.20q stayed text", source)
+		}
+	}
+}
