@@ -81,6 +81,10 @@ for folder in "/workspace", "/tmp", "/dev/shm", os.environ["HOME"]:
 status = dict(line.split(":", 1) for line in open("/proc/self/status"))
 assert all(int(status[key], 16) == 0 for key in ("CapEff", "CapPrm", "CapBnd", "SigBlk")), status
 assert int(status["NoNewPrivs"]) == 1 and int(status["Seccomp"]) == 2
+assert not os.path.exists("/proc/keys") or os.path.samefile("/proc/keys", "/dev/null")
+for thread in os.listdir("/proc/1/task"):
+    status = dict(line.split(":", 1) for line in open(f"/proc/1/task/{thread}/status"))
+    assert int(status["NoNewPrivs"]) == 1 and int(status["Seccomp"]) == 2 and not int(status["SigCgt"], 16), status
 `, listenOnLoopback(t), abstract, secret, connection)
 
 		if !hostfs.IsFile(filepath.Join(workspace, "made")) || len(hostfs.EntriesOf(home, 0)) != 2 {
@@ -176,8 +180,10 @@ for name in "null", "zero", "full", "random", "urandom":
 open("/dev/null", "w").write("x")
 open("program", "w").close()
 os.chmod("program", 0o755)
-fails(os.chmod, "program", 0o4755)
-fails(os.open, "another", os.O_CREAT | os.O_WRONLY, 0o4755)
+for mode in 0o4755, 0o2755:
+    fails(os.chmod, "program", mode)
+    fails(os.open, "another", os.O_CREAT | os.O_WRONLY, mode)
+    fails(os.mknod, "another", 0o100000 | mode)
 `)
 	})
 }

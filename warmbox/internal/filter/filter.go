@@ -57,21 +57,23 @@ func checkArch() []bpf.Instruction {
 	}
 }
 
-// noSetuid keeps a box whose files belong to root from leaving a set-user-ID program on the host.
+// noSetuid keeps a box whose files belong to root from leaving a set-user-ID or set-group-ID program
+// on the host. A filter cannot tell a folder from a file, so those cannot be given the bits either.
 func noSetuid() []bpf.Instruction {
+	const setID = unix.S_ISUID | unix.S_ISGID
 	program := []bpf.Instruction{ // openat2 keeps its mode where a filter cannot look
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.SYS_OPENAT2, SkipFalse: 1},
 		bpf.RetConstant{Val: missing},
 	}
 	for _, mode := range append(modeCallsHere(), argument{unix.SYS_MKNODAT, 2},
 		argument{unix.SYS_FCHMOD, 1}, argument{unix.SYS_FCHMODAT, 2}, argument{unix.SYS_FCHMODAT2, 2}) {
-		program = append(program, mode.whenAny(unix.S_ISUID, refuse)...)
+		program = append(program, mode.whenAny(setID, refuse)...)
 	}
 	for _, flags := range append(openCallsHere(), argument{unix.SYS_OPENAT, 2}) {
 		program = append(program, flags.check(refuse, // the mode follows the flags, and counts only for a new file
 			bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: unix.O_CREAT | unix.O_TMPFILE&^unix.O_DIRECTORY, SkipFalse: 3},
 			load(argumentsAt+8*(flags.index+1)),
-			bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: unix.S_ISUID, SkipFalse: 1})...)
+			bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: setID, SkipFalse: 1})...)
 	}
 	return program
 }

@@ -2,6 +2,7 @@ package reaper
 
 import (
 	"errors"
+	"runtime"
 	"syscall"
 	"unsafe"
 )
@@ -10,12 +11,16 @@ import (
 const (
 	prSetNoNewPrivs    = 38
 	rlimitNproc        = 6
-	seccompModeFilter  = 2
+	seccompSetFilter   = 1
+	seccompAllThreads  = 1
 	capabilityVersion3 = 0x20080522
 	instructionSize    = 8
 )
 
-// confine gives up, on this thread, all that the command must not inherit from it.
+// threadSignal is how Go's runtime has its other threads repeat a system call.
+const threadSignal = 33
+
+// confine gives up all that the command must not inherit.
 func confine(spec *Spec) error {
 	if err := dropCapabilities(); err != nil {
 		return wrap("drop capabilities", err)
@@ -37,14 +42,29 @@ func confine(spec *Spec) error {
 		Len:    uint16(len(spec.Filter) / instructionSize),
 		Filter: (*syscall.SockFilter)(unsafe.Pointer(&spec.Filter[0])),
 	}
-	_, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_SECCOMP, seccompModeFilter, uintptr(unsafe.Pointer(&program)))
+	// The other threads get no-new-privileges along with the filter.
+	thread, _, errno := syscall.RawSyscall(seccompCall(), seccompSetFilter, seccompAllThreads, uintptr(unsafe.Pointer(&program)))
+	if errno == 0 && thread != 0 { // one that cannot follow
+		errno = syscall.ESRCH
+	}
 	return wrap("install the seccomp filter", failure(errno))
+}
+
+// seccompCall returns the number of seccomp(2), which package syscall lacks on amd64.
+func seccompCall() uintptr {
+	if runtime.GOARCH == "amd64" {
+		return 317
+	}
+	return 277
 }
 
 // hideReaper closes /proc/1/fd, mem and exe to the box.
 func hideReaper() error { return wrap("hide the reaper", prctl(syscall.PR_SET_DUMPABLE, 0)) }
 
+// dropCapabilities empties this thread's bounding set, which its children inherit, and the other sets of
+// every thread. In a program that links C, Go cannot reach the other threads. It is called once.
 func dropCapabilities() error {
+	defer resetSignal(threadSignal)
 	for capability := uintptr(0); ; capability++ {
 		err := prctl(syscall.PR_CAPBSET_DROP, capability)
 		if errors.Is(err, syscall.EINVAL) && capability > 0 {
@@ -55,7 +75,13 @@ func dropCapabilities() error {
 		}
 	}
 	header, none := [2]uint32{capabilityVersion3}, [6]uint32{}
-	_, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	errno := syscall.ENOTSUP
+	if syscall.Getpid() == 1 { // a starter's other threads end when it becomes the command
+		_, _, errno = syscall.AllThreadsSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	}
+	if errno == syscall.ENOTSUP {
+		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	}
 	return failure(errno)
 }
 

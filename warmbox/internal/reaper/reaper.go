@@ -96,13 +96,23 @@ func receiveSpec() (*Spec, Streams, error) {
 
 // resetSignals unblocks every signal and gives it its default action. The kernel drops such a
 // signal when it is aimed at PID 1, and the command starts clean whatever the host ignored.
+// It leaves threadSignal to dropCapabilities.
 func resetSignals() {
-	var zero [4]uint64
-	const setMask, maskSize = 2, 8
+	var zero uint64
+	const setMask = 2
 	for signal := uintptr(1); signal <= 64; signal++ {
-		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&zero)), 0, maskSize, 0, 0)
+		if signal != threadSignal {
+			resetSignal(signal)
+		}
 	}
-	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGPROCMASK, setMask, uintptr(unsafe.Pointer(&zero)), 0, maskSize, 0, 0)
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGPROCMASK, setMask, uintptr(unsafe.Pointer(&zero)), 0, signalMaskSize, 0, 0)
+}
+
+const signalMaskSize = 8
+
+func resetSignal(signal uintptr) {
+	var zero [4]uint64
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&zero)), 0, signalMaskSize, 0, 0)
 }
 
 // verify closes the race in which a running box swaps a folder for a link while this one starts.

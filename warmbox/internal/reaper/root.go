@@ -339,8 +339,9 @@ func pivot() error {
 	return remount("/", syscall.MS_RDONLY)
 }
 
-// protectSettings makes read-only the kernel's settings for the box's own namespaces.
-func protectSettings() error { return protectInProc("sys") }
+// protectSettings makes read-only the kernel's settings for the box's own namespaces, and hides the
+// user's keys, which no namespace separates.
+func protectSettings() error { return errors.Join(protectInProc("sys"), hideInProc("keys")) }
 
 // protectInProc makes read-only those of the named entries of /proc that this kernel has.
 func protectInProc(names ...string) error {

@@ -51,6 +51,7 @@ func spawnAsUser(spec *Spec, streams Streams) (int, error) {
 		return 0, err
 	}
 	defer syscall.Close(socket)
+	resetSignal(threadSignal) // where kern gave the reaper no capability to drop
 	if err := hideReaper(); err != nil {
 		return 0, err
 	}
