@@ -109,7 +109,7 @@ func callbackInterrupted(timeout time.Duration) loss {
 // canDeliver reports whether a comm message has anywhere to go. Without an interpreter no comm is open,
 // and only a kernel that may start one can open one.
 func (k *Kernel) canDeliver(kind CommKind) bool {
-	if _, stopped := k.awaitsRestart(); stopped || k.ephemeral {
+	if _, stopped := k.awaitsRestart(); stopped || k.ephemeral || !k.language.Warm() {
 		return false
 	}
 	now := k.lifecycle.current()

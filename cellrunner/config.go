@@ -20,7 +20,7 @@ import (
 // Language is what a cell is written in.
 type Language string
 
-// The languages. Bash has no warm kernel: each of its cells runs in a fresh box.
+// The languages. Each Bash cell runs in a fresh box, unless Config.Commands gives it a lasting shell.
 const (
 	Python Language = "python"
 	Node   Language = "node"
@@ -111,6 +111,9 @@ type Config struct {
 	AfterFault AfterFault
 	// Ephemeral makes kernels run every cell in a fresh box.
 	Ephemeral bool
+	// Commands gives each kernel's box [Kernel.StartCommand] and a lasting shell, in which the kernel
+	// runs the Bash cells that are not Ephemeral. Such a box sees both interpreters.
+	Commands bool
 	// Rollback makes Python kernels take a checkpoint before each cell, and return to it if the cell
 	// times out, runs out of memory or crashes.
 	Rollback bool

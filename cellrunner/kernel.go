@@ -16,7 +16,7 @@ const shutdownGrace = 2 * time.Second
 
 // KernelOptions are the settings of one kernel. Every field may be left zero.
 type KernelOptions struct {
-	// Language defaults to the sandbox's. A Bash kernel runs every cell in a fresh box.
+	// Language defaults to the sandbox's. A Bash kernel runs every cell in a fresh box, unless Config.Commands is set.
 	Language Language
 	// OnLate is given the events of a cell that has already returned: the output of its threads, timers
 	// and child processes. The rules of Cell.OnEvent apply, and the two are never called at once.
@@ -41,13 +41,15 @@ type Kernel struct {
 	scheduler   scheduler
 	lifecycle   *lifecycle
 	checkpoints checkpoints
+	jobs        jobs
 
 	// These belong to the request that holds the kernel.
 	count    int
-	lastCell *call    // is told if the interpreter ends between cells
-	untold   *loss    // a loss that no result has told of yet
-	damage   damage   // of all the rollbacks that this interpreter has been through
-	warnings []string // the sandbox's, until a cell has shown them
+	shell    *interp.Shell // the latest lasting shell, unless a cell has been told that it is gone
+	lastCell *call         // is told if the interpreter ends between cells
+	untold   *loss         // a loss that no result has told of yet
+	damage   damage        // of all the rollbacks that this interpreter has been through
+	warnings []string      // the sandbox's, until a cell has shown them
 }
 
 // NewKernel returns a kernel at once, and starts its box in the background. Closing the sandbox also
@@ -58,7 +60,7 @@ func (sb *Sandbox) NewKernel(opts KernelOptions) (*Kernel, error) {
 		return nil, err
 	}
 	k := &Kernel{
-		sb: sb, language: l, ephemeral: sb.cfg.Ephemeral || !l.Warm(),
+		sb: sb, language: l, ephemeral: !sb.cfg.isWarm(l),
 		out: newOutbox(sb.cfg.MaxOutput), late: opts.OnLate, backlog: backlog{limit: sb.cfg.MaxOutput},
 		lifecycle: newLifecycle(), warnings: sb.unheardWarnings(),
 	}

@@ -81,7 +81,7 @@ func (k *Kernel) ask(ctx context.Context, query *interp.Query) (none interp.Repl
 		return none, err
 	}
 	defer k.scheduler.release(t)
-	if _, stopped := k.awaitsRestart(); stopped || !k.language.Warm() {
+	if _, stopped := k.awaitsRestart(); stopped || !k.language.Warm() && k.ephemeral {
 		return none, nil
 	}
 	c := k.newCall(t, Cell{})
@@ -91,6 +91,9 @@ func (k *Kernel) ask(ctx context.Context, query *interp.Query) (none interp.Repl
 		return none, nil
 	} else if err != nil {
 		return none, err
+	}
+	if !k.language.Warm() {
+		return k.askShell(ctx, warm, c, query)
 	}
 	request := c.ask(query, queryTimeout)
 	request.InterruptAtDeadline = true

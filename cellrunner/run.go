@@ -7,6 +7,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/directive"
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 )
 
 // Run runs a cell in the warm interpreter, after any cell that is running, and follows its directives.
@@ -54,7 +55,8 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (*Result, error) {
 // runCode chooses the box for a cell's code.
 func (k *Kernel) runCode(ctx context.Context, c *call, withCopy bool) error {
 	cell := &c.cell
-	if k.ephemeral || cell.Ephemeral || len(cell.Argv) > 0 || string(cell.Language) != k.language.Name {
+	inShell := k.sb.cfg.hasShell(language.Named(cell.Language))
+	if k.ephemeral || cell.Ephemeral || len(cell.Argv) > 0 || string(cell.Language) != k.language.Name && !inShell {
 		return k.runFresh(ctx, c)
 	}
 	why, stopped := k.awaitsRestart()
@@ -74,16 +76,25 @@ func (k *Kernel) runCode(ctx context.Context, c *call, withCopy bool) error {
 	if err != nil {
 		return c.notStarted(err)
 	}
-	k.runWarm(ctx, warm, c, withCopy)
+	if inShell {
+		k.runInShell(ctx, warm, c)
+	} else {
+		k.runWarm(ctx, warm, c, withCopy)
+	}
 	if c.failed() {
 		return ctx.Err()
 	}
 	return nil
 }
 
-// runFresh runs a cell apart from the warm state. A front end shows only errors, so a bare exit code becomes one.
+// runFresh runs a cell apart from the warm state.
 func (k *Kernel) runFresh(ctx context.Context, c *call) error {
-	err := k.sb.runFresh(ctx, c, nil)
+	defer c.announceExitCode()
+	return k.sb.runFresh(ctx, c, nil)
+}
+
+// announceExitCode makes an error of a bare exit code, since a front end shows only errors.
+func (c *call) announceExitCode() {
 	var failure *CellError
 	c.update(func(r *Result) {
 		if r.Fault == nil && r.Error == nil {
@@ -93,7 +104,6 @@ func (k *Kernel) runFresh(ctx context.Context, c *call) error {
 	if failure != nil {
 		c.announce(Event{Kind: EventError, Error: failure})
 	}
-	return err
 }
 
 // runWarm sends a cell to the kernel's interpreter. With a copy from just before the cell, it returns

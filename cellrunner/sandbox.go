@@ -114,7 +114,7 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 			now.WillWrite = writable
 			return findInterpreter(ctx, Language(l.Name), program(l), now)
 		},
-		Shell: string(cfg.Shell), MaxOutput: cfg.MaxOutput, Setup: cfg.Setup,
+		Shell: string(cfg.Shell), MaxOutput: cfg.MaxOutput, Setup: cfg.Setup, Commands: cfg.Commands,
 		Connects: sb.grants.connects, RefuseInstall: sb.grants.refuseInstall,
 	})
 	if err != nil {

@@ -3,6 +3,7 @@ package cellrunner
 import (
 	"context"
 	"errors"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -149,6 +150,12 @@ func (s *standIn) Resume(from interp.Copy, _ interp.Sink, _ <-chan struct{}) (in
 	}
 	return s.supply.newStandIn(), interp.Revoked{}, nil
 }
+
+func (*standIn) Spawn(warmbox.Program, interp.Sink) (*interp.Child, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (*standIn) Dial(context.Context, int) (net.Conn, error) { return nil, errors.ErrUnsupported }
 
 func (*standIn) Hello() interp.Hello  { return interp.Hello{Version: "1.0"} }
 func (*standIn) Usage() warmbox.Usage { return warmbox.Usage{} }

@@ -10,7 +10,11 @@ import (
 
 // start takes a box from the supply.
 func (k *Kernel) start() {
-	boot := k.sb.supply().Take(k.language)
+	l := k.language
+	if l.Shell != nil {
+		l = l.Shell.Holder
+	}
+	boot := k.sb.supply().Take(l)
 	k.lifecycle.moveTo(state{phase: starting, boot: boot})
 	go func() {
 		if started, err := boot.Wait(); err == nil {
@@ -56,6 +60,7 @@ func (k *Kernel) stop() bool {
 	}
 	k.checkpoints.discardAll()
 	k.lastCell, k.untold, k.damage = nil, nil, damage{}
+	k.shell = nil
 	return previous.phase != empty && previous.phase != lost
 }
 

@@ -19,7 +19,7 @@ import (
 
 // The patterns name each level, to leave out tests and bytecode.
 //
-//go:embed python/_kern_install.py python/_kern_shim/*.py python/_kern_shim/*/*.py commands/*/*
+//go:embed python/_kern_install.py python/_kern_shim/*.py python/_kern_shim/*/*.py commands/*/* bash/*.sh
 //go:embed node/*.js node/*.mjs node/flags.txt node/acorn/acorn.js node/acorn/LICENSE
 var sources embed.FS
 
@@ -34,7 +34,7 @@ var digest = sync.OnceValue(func() []byte {
 	return sum.Sum(nil)
 })
 
-// Unpack returns a folder that holds this build's shims as python/ and node/, and in commands/ the
+// Unpack returns a folder that holds this build's shims as python/, node/ and bash/, and in commands/ the
 // scripts that stand in for installers. It writes the folder if that is missing.
 // Each variant gets a copy of its own, so that what one box compiles there reaches no other.
 // No process prunes the folder while this one lives.

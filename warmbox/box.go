@@ -37,6 +37,8 @@ type Box struct {
 	swept    chan struct{}
 	onEnd    func() // called by Close once every process has gone
 
+	spawns spawns
+
 	firstExtras int // how many of the launcher's it started with
 
 	closing    sync.Once
@@ -50,7 +52,7 @@ type Box struct {
 
 	mu      sync.Mutex
 	main    *Process
-	tracked map[int]*Process // the main and frozen processes that have not ended; nil once the box has
+	tracked map[int]*Process // the main, frozen and spawned processes that have not ended; nil once the box has
 }
 
 // Usage is what a box holds. Memory leaves out the pages of files, which the system can take back.
@@ -88,6 +90,8 @@ func newBox(started engine.Started, files *boxFiles, caps watch.Caps) *Box {
 		child: started.Child, procs: watch.NewProcfs(started.Handles, inMemory), files: files, private: started.Handles.Private, caps: caps,
 		ended: make(chan struct{}), swept: make(chan struct{}, 1), onEnd: func() {}, closeLimit: engine.GiveUpAfter,
 	}
+	b.spawns.answers = make(chan spawnAnswer, 1)
+	b.procs.SetSpawner(started.Spawner)
 	b.inside = join.New(b.procs.OpenInit)
 	if started.InitPid != 0 {
 		b.cgroup = watch.FindCgroup(started.InitPid, &b.caps)
@@ -110,6 +114,8 @@ func (b *Box) listen() {
 		switch event := event.(type) {
 		case reaper.Exited:
 			b.noteExit(event)
+		case reaper.Spawned:
+			b.noteSpawned(event)
 		case reaper.Swept:
 			select {
 			case b.swept <- struct{}{}:
@@ -129,6 +135,7 @@ func (b *Box) noteExit(event reaper.Exited) {
 	defer b.mu.Unlock()
 	p := b.tracked[event.Pid]
 	if p == nil {
+		b.noteUntracked(event)
 		return
 	}
 	killed := exitOf(event.Status).Cause == CauseKilled
@@ -212,6 +219,9 @@ func (b *Box) Sweep(ctx context.Context) error {
 
 func (b *Box) sweep(ctx context.Context) error {
 	keep := b.frozenPids()
+	if spawner := b.procs.Spawner(); spawner != 0 {
+		keep = append(keep, spawner)
+	}
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 2*time.Millisecond) {
 		if b.unanswered == 0 {
 			if err := b.child.Send(&reaper.Sweep{Keep: keep}); err != nil {
@@ -233,10 +243,6 @@ func (b *Box) sweep(ctx context.Context) error {
 		}
 	}
 }
-
-// SetBusy says whether a cell is running, which makes the watchdog sample fast. In a run of short
-// cells it costs two atomic operations.
-func (b *Box) SetBusy(busy bool) { b.watchdog.SetBusy(busy) }
 
 // Usage samples the box now. Pages that processes share count once.
 func (b *Box) Usage() Usage {
@@ -321,6 +327,11 @@ func (e enforcer) Enforce(breach watch.Breach) {
 	}
 	b.mu.Lock()
 	b.main.breach = exit
+	for _, p := range b.tracked {
+		if !p.frozen {
+			p.breach = exit
+		}
+	}
 	b.mu.Unlock()
 	for _, pid := range victims {
 		b.procs.Signal(pid, syscall.SIGKILL)

@@ -38,6 +38,7 @@ type Command struct {
 	Setup        bool           // the set-up window: the network or the egress list, and DepsDir writable
 	Bare         bool           // the box has no grant and no lasting home, and its command starts in /
 	NullStdin    bool           // descriptor 0 is /dev/null, and the control socket is on 3 only
+	Spawns       bool           // Box.Spawn works; under kern, that takes one more process
 	NoControl    bool           // no control socket; descriptor 0 is /dev/null
 }
 
@@ -210,6 +211,7 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 			plan.ThreadPools(runtime.NumCPU(), policy.Pids, policy.CPUs), plan.Inherited(policy.Image != ""),
 			c.Env, l.network.Env(), policy.Env),
 		ControlStdin: !c.NullStdin && !c.NoControl,
+		Spawns:       c.Spawns,
 		MaxTasks:     watch.TaskCeiling(policy.Pids),
 	}
 	if policy.keepsFonts() {

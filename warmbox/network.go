@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"net"
 	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/egress"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/engine"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/gateway"
@@ -65,8 +63,8 @@ func (l *Launcher) AllowConnect(ctx context.Context, target string) error {
 // until Close. Launchers of one process can share a port. With Policy.Network, where a box listens on
 // the host itself, it only checks port.
 func (l *Launcher) Expose(ctx context.Context, port int) error {
-	if port < 1 || port > math.MaxUint16 {
-		return access.Refusef("%d is not a port; give a number from 1 to %d", port, math.MaxUint16)
+	if err := CheckPort(port); err != nil {
+		return err
 	}
 	if err := ctx.Err(); err != nil || l.policy.Network {
 		return err

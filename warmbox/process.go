@@ -32,7 +32,7 @@ type Exit struct {
 	Processes  int   // processes and threads when the watchdog acted
 }
 
-// Process is a box's main process, or a frozen one.
+// Process is a box's main process, a frozen one, or one that Spawn started.
 type Process struct {
 	box  *Box
 	pid  int // as the box sees it

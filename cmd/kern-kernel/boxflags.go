@@ -80,7 +80,7 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 		cmd.Flags().AddFlag(set.Lookup(name))
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(strings.Split(v.Type(), "|"), cobra.ShellCompDirectiveNoFileComp))
 	}
-	choice(choiceValue(&c.Language, language.Names()...), "language", "the cells' language; bash runs each cell in a fresh box")
+	choice(choiceValue(&c.Language, language.Names()...), "language", "the cells' language; bash runs each cell in a fresh box, but see --lasting-shell")
 	choice(choiceValue(&c.Engine, "auto", "kern", "builtin"), "engine", "what makes the box; auto takes kern if it is found")
 	choice(choiceValue(&c.Shell, "auto", "ipython", "plain"), "shell", "the Python shell; auto takes ipython if it is installed")
 	choice(choiceValue(&c.OnTimeout, "teardown", "interrupt"), "on-timeout", "what happens to a cell at its deadline")
@@ -99,6 +99,7 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 	set.Var(sizeValue(&c.MaxOutput), "max-output", "output for each stream and cell; the rest is dropped")
 	set.BoolVar(&c.RequireLimits, "require-limits", false, "refuse to start unless cgroups enforce --memory and --pids")
 	set.BoolVar(&c.Ephemeral, "ephemeral", false, "run every cell in a fresh box: files last, variables do not")
+	set.BoolVar(&c.Commands, "lasting-shell", false, "run a kernel's bash cells in one shell, where cd and variables last")
 	set.BoolVar(&c.Untrusted, "untrusted", false, "for a stranger's code: throw its writes away, and let no output run script")
 	set.BoolVar(&c.Rollback, "rollback", false, "return to just before a Python cell that times out or crashes")
 	set.Var(countValue(&c.Prewarm, 0), "prewarm", "keep N started boxes for the next ephemeral run or restart")

@@ -2,7 +2,7 @@ package language
 
 import "strings"
 
-// Bash has no warm kernel.
+// Bash has no shim: a cell runs in a fresh box, or in the lasting shell.
 var Bash = &Language{
 	Name: "bash", Title: "Bash", Manual: "https://www.gnu.org/software/bash/manual/",
 	ShortTitle: "bash", Aliases: []string{"bash"},
@@ -13,6 +13,7 @@ var Bash = &Language{
 	Shebangs:   []string{"bash", "sh"},
 	Probe:      "echo $((6 * 7))",
 	Program:    "bash",
+	Shell:      bashShell,
 	Script: &Script{
 		// With the code on a descriptor, the box can start before the code is known, and the code is
 		// neither seen by ps nor bound by the limit on one argument.

@@ -39,6 +39,8 @@ type Language struct {
 	// cell runs in a fresh box.
 	Shim   *Shim
 	Script *Script
+	// Shell is nil unless the language can also run in a lasting shell.
+	Shell *Shell
 }
 
 // Jupyter is a kernel's language_info, less the version.

@@ -10,6 +10,7 @@ package interp
 
 import (
 	"context"
+	"net"
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/warmbox"
@@ -28,6 +29,12 @@ type Interpreter interface {
 	// Resume ends the interpreter if it still runs, and wakes one of its copies in its place, which
 	// uses the copy up. Output goes to sink until the next cell. After an error, Close is still due.
 	Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpreter, Revoked, error)
+
+	// Spawn starts a program beside the interpreter, whose output goes to sink. Its box must have
+	// been started for that.
+	Spawn(program warmbox.Program, sink Sink) (*Child, error)
+	// Dial is as [warmbox.Box.Dial].
+	Dial(ctx context.Context, port int) (net.Conn, error)
 
 	// Hello returns what the shim said of itself. It is zero where there is no shim.
 	Hello() Hello

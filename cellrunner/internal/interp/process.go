@@ -26,6 +26,8 @@ type process struct {
 	// boxLeft says that the process has ended and left the box, with only its copies in it.
 	// Whoever clears it owns the box.
 	boxLeft atomic.Bool
+	// dismissed says that the process was asked to exit.
+	dismissed atomic.Bool
 
 	mu          sync.Mutex
 	order       stopOrder // why stopping was closed
@@ -131,6 +133,7 @@ func (p *process) Wait() Ending {
 
 func (p *process) Close(grace time.Duration) {
 	if grace > 0 && p.opts.Shim != nil && p.Alive() {
+		p.dismissed.Store(true)
 		p.tell(shimlink.Shutdown, 0, []byte(emptyObject))
 		select {
 		case <-p.ended:

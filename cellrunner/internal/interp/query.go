@@ -47,6 +47,12 @@ type Answer struct {
 
 func (q *Query) clamp(cursor int) int { return max(0, min(cursor, utf8.RuneCountInString(q.Code))) }
 
+// BeforeCursor returns the code up to the cursor.
+func (q *Query) BeforeCursor() string { return string([]rune(q.Code)[:q.clamp(q.Cursor)]) }
+
+// ReplyOf returns the reply that carries an answer which no shim gave.
+func ReplyOf(a Answer) Reply { return Reply{fields: marshal(a)} }
+
 func (q *Query) encode() (shimlink.Type, [][]byte) {
 	fields := q.History
 	if q.Kind != History {

@@ -26,6 +26,11 @@ type Options struct {
 	Script func(code, file string) []byte
 	// Sink takes what a program writes.
 	Sink Sink
+
+	// ShimDir is where the box sees the shims. ChildEnv holds a Child's variables, where the box has
+	// none of that name.
+	ShimDir  string
+	ChildEnv []string
 }
 
 // Settings are the fields of a shim's start frame.

@@ -101,6 +101,7 @@ func (s *Supply) start(ctx context.Context, l *language.Language) (interp.Interp
 	limits := box.Limits()
 	s.limits.Store(&limits)
 	opts := s.interpOptions()
+	opts.ShimDir, opts.ChildEnv = shimPath, programEnv()
 	if l.Warm() {
 		opts.Shim = &interp.Settings{
 			Shell: s.opts.Shell, Network: s.hasNetwork(),

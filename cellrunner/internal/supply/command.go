@@ -30,6 +30,7 @@ func (s *Supply) command(l *language.Language) (warmbox.Command, error) {
 	if !l.Warm() {
 		command, err := s.programCommand(append([]string{l.Program}, l.Script.Args...)...)
 		command.NoControl, command.NullStdin = false, true
+		command.Spawns = l == language.WithShell().Shell.Holder
 		return command, err
 	}
 	command, err := s.interpreterCommand(l)
@@ -46,7 +47,12 @@ func (s *Supply) command(l *language.Language) (warmbox.Command, error) {
 	}
 	command.Argv = append(command.Argv, l.Shim.Args(mount.Target, s.launcher.Memory())...)
 	command.NullStdin = l.Shim.NullStdin
-	s.addInstallers(&command, dir, l)
+	present := []*language.Language{l}
+	if s.opts.Commands { // a command finds what one in a fresh box does
+		command.Spawns = true
+		command.Interpreters, present = s.allInterpreters()
+	}
+	s.addInstallers(&command, dir, present...)
 	err = s.addCellPackages(&command)
 	return command, err
 }
@@ -75,7 +81,7 @@ func (s *Supply) interpreterCommand(l *language.Language) (warmbox.Command, erro
 // what the set-up installed for them.
 func (s *Supply) programCommand(argv ...string) (warmbox.Command, error) {
 	command, err := s.commandWithInterpreters(argv)
-	command.Env = append(command.Env, "PYTHONPATH="+childSite+":"+depsPath)
+	command.Env = append(command.Env, programEnv()...)
 	err = cmp.Or(err, s.addCellPackages(&command))
 	return command, err
 }
@@ -84,14 +90,25 @@ func (s *Supply) programCommand(argv ...string) (warmbox.Command, error) {
 func (s *Supply) commandWithInterpreters(argv []string) (warmbox.Command, error) {
 	command := warmbox.Command{Argv: argv, NoControl: true, Env: []string{"PYTHONUNBUFFERED=1"}}
 	var present []*language.Language
-	for _, l := range language.AllWarm() {
-		if found, err := s.interpreterCommand(l); err == nil {
-			command.Interpreters, present = append(command.Interpreters, found.Interpreters...), append(present, l)
-		}
-	}
+	command.Interpreters, present = s.allInterpreters()
 	dir, err := s.unpackShims()
 	s.addInstallers(&command, dir, present...)
 	return command, err
+}
+
+// allInterpreters returns those that the host has, and their languages.
+func (s *Supply) allInterpreters() (all []*warmbox.Interpreter, present []*language.Language) {
+	for _, l := range language.AllWarm() {
+		if found, err := s.interpreterCommand(l); err == nil {
+			all, present = append(all, found.Interpreters...), append(present, l)
+		}
+	}
+	return all, present
+}
+
+// programEnv does for a Python that is started as a program what the shim does for itself.
+func programEnv() []string {
+	return []string{"PYTHONUNBUFFERED=1", "PYTHONPATH=" + childSite + ":" + depsPath}
 }
 
 // cacheBytecode compiles a shim, once for each interpreter: cells see it read-only, so it would be

@@ -37,6 +37,8 @@ type Options struct {
 	Shell     string
 	MaxOutput int64
 	Setup     string
+	// Commands lets the boxes of kernels start more programs.
+	Commands bool
 
 	// Connects reports whether cells may connect to HOST:PORT, or, given "", to anything.
 	Connects func(target string) bool

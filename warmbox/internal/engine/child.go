@@ -55,6 +55,8 @@ type Child struct {
 	diagnostic []byte          // the end of stderr; valid once drained
 	drained    chan struct{}
 
+	sending sync.Mutex // held for a whole request
+
 	mu  sync.Mutex // no other lock is taken under it
 	pid int        // 0 once it may be reused
 }
@@ -150,10 +152,7 @@ func (c *Child) kill() {
 }
 
 // Send gives the reaper a request.
-func (c *Child) Send(request reaper.Request) error {
-	_, err := c.socket.Write(reaper.EncodeRequest(request))
-	return err
-}
+func (c *Child) Send(request reaper.Request) error { return c.sendWith(request, nil) }
 
 // Receive waits for the reaper's next event. An error means that no more will come.
 func (c *Child) Receive() (reaper.Event, error) {

@@ -21,6 +21,7 @@ type Started struct {
 	Streams reaper.Streams // the host's ends, non-blocking
 	Handles reaper.Handles
 	MainPid int // the command, as the box sees it
+	Spawner int // a process of the box's own that starts more programs, or 0
 	InitPid int // the reaper, as the host sees it; 0 where no cgroup can cap the box
 }
 
@@ -165,7 +166,7 @@ func (c *Child) converse(ctx context.Context, how Launch, spec *reaper.Spec, str
 	case !ok || !complete:
 		err = unix.EMFILE
 	default:
-		return Started{Handles: handles, MainPid: started.Pid, InitPid: got.sender}, nil
+		return Started{Handles: handles, MainPid: started.Pid, Spawner: started.Spawner, InitPid: got.sender}, nil
 	}
 	reaper.CloseAll(got.files)
 	return Started{}, err
@@ -187,26 +188,16 @@ func (c *Child) exchange(request reaper.Request, files []int) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	message := reaper.EncodeRequest(request)
-	var n, controlLen int
-	var callErr error
-	done := func() bool { return !errors.Is(callErr, unix.EAGAIN) }
-	err = raw.Write(func(fd uintptr) bool {
-		n, callErr = unix.SendmsgN(int(fd), message, unix.UnixRights(files...), nil, unix.MSG_NOSIGNAL)
-		return done()
-	})
-	err = cmp.Or(err, callErr)
-	if err == nil && n < len(message) {
-		_, err = c.socket.Write(message[n:])
-	}
-	if err != nil {
+	if err := c.sendWith(request, files); err != nil {
 		return answer{}, err
 	}
+	var n, controlLen int
+	var callErr error
 	var event [reaper.EventSize]byte
 	control := make([]byte, unix.CmsgSpace(4*maxAnswerFiles)+unix.CmsgSpace(unix.SizeofUcred))
 	err = raw.Read(func(fd uintptr) bool {
 		n, controlLen, _, _, callErr = unix.Recvmsg(int(fd), event[:], control, unix.MSG_CMSG_CLOEXEC)
-		return done()
+		return !errors.Is(callErr, unix.EAGAIN)
 	})
 	err = cmp.Or(err, callErr)
 	if err != nil {

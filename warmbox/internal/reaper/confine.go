@@ -76,7 +76,7 @@ func dropCapabilities() error {
 	}
 	header, none := [2]uint32{capabilityVersion3}, [6]uint32{}
 	errno := syscall.ENOTSUP
-	if syscall.Getpid() == 1 { // a starter's other threads end when it becomes the command
+	if syscall.Getpid() == 1 || spawner.isSelf { // any other starter's other threads end when it becomes the command
 		_, _, errno = syscall.AllThreadsSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
 	}
 	if errno == syscall.ENOTSUP {

@@ -76,7 +76,7 @@ func start() error {
 	if err != nil {
 		return err
 	}
-	err = send(hostSocket, Started{Pid: pid}.encode(), handles.List()...)
+	err = send(hostSocket, Started{Pid: pid, Spawner: spawner.pid}.encode(), handles.List()...)
 	CloseAll(append(streams.List(), handles.List()...))
 	return err
 }
@@ -163,11 +163,8 @@ func spawn(spec *Spec, streams Streams) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	attributes := &syscall.ProcAttr{Env: syscall.Environ(), Sys: &syscall.SysProcAttr{Setsid: true}}
-	for _, fd := range table {
-		attributes.Files = append(attributes.Files, uintptr(fd))
-	}
-	pid, err := syscall.ForkExec(path, spec.Argv, attributes)
+	spawner.isSelf = spec.Spawns
+	pid, err := forkExec(path, spec.Argv, table, 0)
 	return pid, wrap("run "+path+" in the box", err)
 }
 
@@ -248,11 +245,13 @@ func reap() {
 // serve returns when the host has gone.
 func serve() {
 	for {
-		request, _, _ := receive() // nil after an error
+		request, files, _ := receive() // nil after an error
 		switch request := request.(type) {
 		case *Sweep:
 			sweep(request.Keep)
 			_ = send(hostSocket, Swept{}.encode())
+		case *Spawn:
+			serveSpawn(request, files)
 		default:
 			return
 		}

@@ -60,9 +60,12 @@ func spawnAsUser(spec *Spec, streams Streams) (int, error) {
 	}
 	command := Spec{
 		Argv: spec.Argv, Env: syscall.Environ(), Dir: spec.Dir, ControlStdin: spec.ControlStdin,
-		MaxTasks: spec.MaxTasks, Filter: spec.Filter,
+		MaxTasks: spec.MaxTasks, Filter: spec.Filter, Spawns: spec.Spawns,
 	}
 	_ = send(socket, EncodeRequest(&command), streams.List()...) // a starter that has ended may have said why
+	if spec.Spawns {
+		return awaitSpawner(socket)
+	}
 	answer, _ := readAll(socket)
 	if len(answer) == 0 {
 		return 0, errStarterKilled
@@ -132,6 +135,9 @@ func becomeCommand(socket int) error {
 	path, table, err := prepareCommand(spec, streams)
 	if err != nil {
 		return err
+	}
+	if spec.Spawns {
+		return becomeSpawner(spec, path, table)
 	}
 	for i, fd := range table {
 		table[i], err = moveUp(fd)

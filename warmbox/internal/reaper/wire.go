@@ -30,9 +30,11 @@ const (
 	kindSwept
 	kindPaused
 	kindResume
+	kindSpawn
+	kindSpawned
 )
 
-// Request is what the host sends: one *Spec, perhaps one *Resume, and then any number of *Sweep.
+// Request is what the host sends: one *Spec, perhaps one *Resume, and then any number of *Sweep and *Spawn.
 type Request interface {
 	kind() kind
 	visit(*codec)
@@ -50,14 +52,17 @@ func (*Resume) visit(*codec) {}
 func (*Spec) kind() kind  { return kindSpec }
 func (*Sweep) kind() kind { return kindSweep }
 
-// Event is what the reaper sends: Paused, Started, Exited or Swept. Pids are as the box sees them.
+// Event is what the reaper sends: Paused, Started, Exited, Swept or Spawned. Pids are as the box sees them.
 type Event interface{ encode() []byte }
 
 // Paused says that the box is built, and that nothing runs in it yet.
 type Paused struct{}
 
 // Started answers a Spec: the command has been executed.
-type Started struct{ Pid int }
+type Started struct {
+	Pid     int
+	Spawner int // the starter, if it stays
+}
 
 // Exited says that a child of the reaper has ended.
 type Exited struct {
@@ -147,6 +152,7 @@ type Spec struct {
 	Dir          string
 	ControlStdin bool     // the control socket is on descriptor 0 as well as 3
 	Pause        bool     // wait for Resume before the command runs, as a box with a Starter always does
+	Spawns       bool     // serve Spawn
 	Private      []string // the box's own folders, of which the host wants handles
 
 	// Starter is how to run this program in the box. With it, the command gets a user namespace of
@@ -247,7 +253,7 @@ func (s *Spec) visit(c *codec) {
 	number(c, &s.GID)
 	c.text(&s.Path)
 	c.text(&s.Dir)
-	for _, b := range []*bool{&s.ControlStdin, &s.Pause, &s.Build, &s.Loopback, &s.Mask} {
+	for _, b := range []*bool{&s.ControlStdin, &s.Pause, &s.Spawns, &s.Build, &s.Loopback, &s.Mask} {
 		c.flag(b)
 	}
 	number(c, &s.TmpSize)
@@ -292,6 +298,8 @@ func decodeRequest(body []byte) (Request, error) {
 		r = new(Resume)
 	case kindSweep:
 		r = new(Sweep)
+	case kindSpawn:
+		r = new(Spawn)
 	default:
 		return nil, errMalformed
 	}
@@ -303,7 +311,7 @@ func decodeRequest(body []byte) (Request, error) {
 	return r, nil
 }
 
-func (e Started) encode() []byte { return encodeEvent(kindStarted, e.Pid, 0) }
+func (e Started) encode() []byte { return encodeEvent(kindStarted, e.Pid, e.Spawner) }
 func (e Exited) encode() []byte  { return encodeEvent(kindExited, e.Pid, int(e.Status)) }
 func (Paused) encode() []byte    { return encodeEvent(kindPaused, 0, 0) }
 func (Swept) encode() []byte     { return encodeEvent(kindSwept, 0, 0) }
@@ -316,7 +324,9 @@ func encodeEvent(k kind, pid, status int) []byte {
 func DecodeEvent(b [EventSize]byte) (Event, error) {
 	switch kind(word(b[:])) {
 	case kindStarted:
-		return Started{Pid: word(b[4:])}, nil
+		return Started{Pid: word(b[4:]), Spawner: word(b[8:])}, nil
+	case kindSpawned:
+		return decodeSpawned(word(b[4:]), word(b[8:])), nil
 	case kindExited:
 		return Exited{Pid: word(b[4:]), Status: syscall.WaitStatus(word(b[8:]))}, nil
 	case kindPaused:

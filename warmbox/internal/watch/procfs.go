@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -20,6 +21,7 @@ type Procfs struct {
 	handles  *reaper.Handles // nil once closed
 	inMemory []int           // those of handles.Private that take memory
 	buffer   []byte
+	spawner  atomic.Int64
 }
 
 // NewProcfs takes over the descriptors in handles, until Close. inMemory are those of its private
@@ -199,7 +201,7 @@ func (f *Procfs) list() []status {
 	f.mu.Unlock()
 	var all []status
 	for _, pid := range pids {
-		if pid == 1 {
+		if pid == 1 || pid == f.Spawner() {
 			continue
 		}
 		if s, found := f.status(pid); found {

@@ -1,0 +1,51 @@
+package watch
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
+)
+
+// SetSpawner names a process that is the box's own, as the reaper is, and so is never listed. 0 names none.
+func (f *Procfs) SetSpawner(pid int) { f.spawner.Store(int64(pid)) }
+
+// Spawner returns what SetSpawner was given.
+func (f *Procfs) Spawner() int { return int(f.spawner.Load()) }
+
+// Tagged lists the live processes whose soft limit on file locks is tag.
+func (f *Procfs) Tagged(tag uint64) []int {
+	return pidsOf(slices.DeleteFunc(f.list(), func(s status) bool {
+		var tagged bool
+		f.fields(s.pid, "limits", func(line, _ []byte) {
+			if limits, ok := bytes.CutPrefix(line, []byte("Max file locks")); ok {
+				tagged = uint64(parse.LeadingNumber(limits)) == tag
+			}
+		})
+		return !tagged || s.ended()
+	}))
+}
+
+// Sockets returns the inodes of the sockets that the box's processes hold.
+func (f *Procfs) Sockets() map[uint64]bool {
+	held := map[uint64]bool{}
+	var link [64]byte
+	for _, s := range f.list() {
+		pid := f.liveThread(s)
+		dir := f.open(pid, "fd")
+		if dir < 0 {
+			continue
+		}
+		for _, fd := range f.numbers(pid, "fd") {
+			n, _ := unix.Readlinkat(dir, strconv.Itoa(fd), link[:])
+			if inode, ok := bytes.CutPrefix(link[:max(n, 0)], []byte("socket:[")); ok {
+				held[uint64(parse.LeadingNumber(inode))] = true
+			}
+		}
+		_ = unix.Close(dir)
+	}
+	return held
+}
