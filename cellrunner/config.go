@@ -130,6 +130,9 @@ type Config struct {
 	// Setup is a shell command that runs once, in its own box, with the network on. pip and npm
 	// install into the workspace's .deps folder. It is skipped when nothing has changed.
 	Setup string
+	// Base is the workspace of another sandbox, whose Setup has ended and which no cell can change. This
+	// one can import its packages, which it cannot change either, and gets a copy of its other files.
+	Base string
 	// DepsReadOnly keeps cells from changing .deps.
 	DepsReadOnly bool
 	// Network gives boxes the host's network, its loopback included.
@@ -142,6 +145,8 @@ type Config struct {
 	Hide []string
 	// Env holds K=V variables for cells.
 	Env []string
+	// CellEnv is as Env, but for values that are no more trusted than a cell: no box that installs gets them.
+	CellEnv []string
 	// Profiles are kern's resource profiles, as KIND:NAME.
 	Profiles []string
 

@@ -22,6 +22,9 @@ type KernelOptions struct {
 	// and child processes. The rules of Cell.OnEvent apply, and the two are never called at once.
 	// If it is nil, such text and displays come with the next cell.
 	OnLate func(Event)
+	// Lost, if set, is a sentence that says why an earlier kernel on these files has gone. The first warm
+	// cell shows it, and has Result.StateLost.
+	Lost string
 }
 
 // Kernel is a warm interpreter in a box: variables last from cell to cell. It is safe for concurrent
@@ -68,6 +71,9 @@ func (sb *Sandbox) NewKernel(opts KernelOptions) (*Kernel, error) {
 		if err := canCheckpoint(l, k.ephemeral); err != nil {
 			return nil, invalidf("--rollback cannot be used: %w", err)
 		}
+	}
+	if opts.Lost != "" {
+		k.untold = &loss{what: opts.Lost}
 	}
 	if k.late == nil {
 		k.late = k.backlog.add

@@ -120,6 +120,9 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 	if err != nil {
 		return nil, err
 	}
+	for _, entry := range cfg.CellEnv {
+		opened.AddEnv(entry)
+	}
 	sb.mu.Lock()
 	earlier := sb.boxes
 	sb.boxes = opened
@@ -149,6 +152,9 @@ func (sb *Sandbox) openWorkspace(ctx context.Context) (err error) {
 		sb.cfg.Workspace = sb.scratch.Path
 	} else if err := sb.makeWorkspace(); err != nil {
 		return invalidf("cannot use %s as the workspace: %w", sb.cfg.Workspace, err)
+	}
+	if err := sb.useBase(); err != nil {
+		return err
 	}
 	if sb.cfg.Untrusted {
 		return sb.openLayer(ctx)

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"context"
 	"net"
 	"net/http"
 
@@ -14,16 +15,34 @@ import (
 
 const maxSessionID = 256
 
-// serveChannels returns when the WebSocket has ended.
-func (s *Server) serveChannels(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
-	id := r.URL.Query().Get("session_id")
-	if len(id) > maxSessionID {
+func checkChannelsRequest(r *http.Request) error {
+	if len(r.URL.Query().Get("session_id")) > maxSessionID {
 		return badRequest("A session_id may have %d bytes.", maxSessionID)
 	}
 	if !websocket.IsWebSocketUpgrade(r) {
 		return badRequest("This route is a WebSocket. To run a cell in one request, POST to execute.")
 	}
-	mailbox, err := k.Hub().Join(id)
+	return nil
+}
+
+func (s *Server) serveSandboxChannels(w http.ResponseWriter, r *http.Request, sandbox *pool.Sandbox) error {
+	if err := checkChannelsRequest(r); err != nil { // before a box is started for it
+		return err
+	}
+	k, release, err := sandbox.Kernel()
+	if err != nil {
+		return err
+	}
+	defer release()
+	return s.serveChannels(w, r, k)
+}
+
+// serveChannels returns when the WebSocket has ended.
+func (s *Server) serveChannels(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
+	if err := checkChannelsRequest(r); err != nil {
+		return err
+	}
+	mailbox, err := k.Hub().Join(r.URL.Query().Get("session_id"))
 	if err != nil {
 		return err
 	}
@@ -42,6 +61,7 @@ func (s *Server) serveChannels(w http.ResponseWriter, r *http.Request, k *pool.K
 	if ws == nil {
 		return err // nil if the connection broke after it was taken over
 	}
+	defer context.AfterFunc(callerOf(r).Valid, func() { ws.Close() })()
 	mailbox.Serve(ws, r.UserAgent(), func(channel kernelproto.Channel, m *kernelproto.Message, err error) {
 		if err != nil {
 			s.peerLog.Warn("bad frame dropped", "kernel", k.ID, "error", err)

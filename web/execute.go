@@ -34,7 +34,9 @@ type answer struct {
 }
 
 func (s *Server) run(w http.ResponseWriter, r *http.Request) error {
-	return s.serveCell(w, r, s.pool.Run)
+	return s.serveCell(w, r, func(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Result, error) {
+		return s.pool.Run(ctx, userOf(r), cell)
+	})
 }
 
 func (s *Server) execute(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {

@@ -8,14 +8,44 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/kern-kernel/kern-kernel/internal/audit"
 	"github.com/kern-kernel/kern-kernel/internal/pool"
 	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
+
+// files are those of a kernel or of a sandbox, for one request.
+type files struct {
+	*warmbox.Workspace
+	audit func(audit.Entry)
+}
+
+type filesHandler func(http.ResponseWriter, *http.Request, files) error
+
+func (s *Server) withKernelFiles(serve filesHandler) handler {
+	return s.withKernel(func(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
+		if r.PathValue("path") != "" { // the page polls the list, which must not keep a kernel alive
+			k.Touch()
+		}
+		return serve(w, r, files{k.Workspace(), k.Audit})
+	})
+}
+
+func (s *Server) withSandboxFiles(serve filesHandler) handler {
+	return s.withSandbox(func(w http.ResponseWriter, r *http.Request, sandbox *pool.Sandbox) error {
+		workspace, release, err := sandbox.Files()
+		if err != nil {
+			return err
+		}
+		defer release()
+		return serve(w, r, files{workspace, sandbox.Audit})
+	})
+}
 
 // getFile sends a file, or the list of the files under a folder. A cell wrote the file, so it goes out as
 // a download of no particular type, under the policy that forbids a browser to run it.
-func getFile(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
-	name, workspace := r.PathValue("path"), k.Workspace()
+func getFile(w http.ResponseWriter, r *http.Request, workspace files) error {
+	name := r.PathValue("path")
 	if name != "" && !strings.HasSuffix(name, "/") {
 		file, err := workspace.Open(name)
 		if err == nil {
@@ -24,7 +54,6 @@ func getFile(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
 			if err != nil {
 				return err
 			}
-			k.Touch()
 			w.Header().Set("Content-Type", "application/octet-stream")
 			w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
 			http.ServeContent(deadlineResponse{w}, r, "", info.ModTime(), file)
@@ -34,23 +63,22 @@ func getFile(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
 			return fileProblem(err)
 		}
 	}
-	files, err := workspace.List(strings.TrimSuffix(name, "/"))
+	list, err := workspace.List(strings.TrimSuffix(name, "/"))
 	if err != nil {
 		return fileProblem(err)
 	}
-	writeJSON(w, http.StatusOK, files)
+	writeJSON(w, http.StatusOK, list)
 	return nil
 }
 
-func (s *Server) putFile(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
-	k.Touch()
+func (s *Server) putFile(w http.ResponseWriter, r *http.Request, workspace files) error {
 	name := r.PathValue("path")
 	if name == "" || strings.HasSuffix(name, "/") {
 		return refuse(http.StatusBadRequest, "bad_path", "The path must end with the file's name.")
 	}
 	body, err := limitedBody(w, r, s.config.MaxUpload)
 	if err == nil {
-		err = k.Workspace().Write(name, body)
+		err = workspace.Write(name, body)
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return refuse(http.StatusRequestEntityTooLarge, "too_large",
@@ -59,15 +87,16 @@ func (s *Server) putFile(w http.ResponseWriter, r *http.Request, k *pool.Kernel)
 	if err != nil {
 		return fileProblem(err)
 	}
+	workspace.audit(audit.Entry{Event: audit.File, Action: "uploaded", Path: name})
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
 
-func deleteFile(w http.ResponseWriter, r *http.Request, k *pool.Kernel) error {
-	k.Touch()
-	if err := k.Workspace().Remove(r.PathValue("path")); err != nil {
+func deleteFile(w http.ResponseWriter, r *http.Request, workspace files) error {
+	if err := workspace.Remove(r.PathValue("path")); err != nil {
 		return fileProblem(err)
 	}
+	workspace.audit(audit.Entry{Event: audit.File, Action: "deleted", Path: r.PathValue("path")})
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }

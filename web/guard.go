@@ -1,27 +1,28 @@
 package web
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/kern-kernel/kern-kernel/internal/users"
 )
 
 // guard decides whether a request may be served at all.
 type guard struct {
-	token   [sha256.Size]byte // a digest, so that comparing does not leak the length
+	users   *users.Table
 	hosts   []string
 	origins []string
 }
 
 func newGuard(config Config) (*guard, error) {
-	if strings.ContainsFunc(config.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, invalidf("the token has a space, a line break or a character outside ASCII, which a header cannot carry")
+	table, err := users.Open(config.Token, config.Tokens)
+	if err != nil {
+		return nil, invalidf("%v", err)
 	}
-	g := &guard{token: sha256.Sum256([]byte(config.Token))}
+	g := &guard{users: table}
 	for _, host := range config.AllowHosts {
 		if host == "" || strings.ContainsAny(host, "/ ") || (host != "*" && strings.Contains(host, "*")) {
 			return nil, invalidf("--allow-host %q is not a host name; write it like kernels.example.org", host)
@@ -92,7 +93,7 @@ func (g *guard) checkOrigin(w http.ResponseWriter, r *http.Request) error {
 	}
 	if listed(g.origins, origin) {
 		w.Header().Set("Access-Control-Allow-Origin", sent)
-		w.Header().Set("Access-Control-Expose-Headers", "Location, Content-Disposition")
+		w.Header().Set("Access-Control-Expose-Headers", "Location, Content-Disposition, Retry-After, "+leftOutHeader)
 		w.Header().Add("Vary", "Origin")
 		return nil
 	}
@@ -100,19 +101,18 @@ func (g *guard) checkOrigin(w http.ResponseWriter, r *http.Request) error {
 		"Pages from %.100q may not use this server. Its operator can add them with --allow-origin.", sent)
 }
 
-// checkToken takes the token from the Authorization header or, as a browser's WebSocket can set no
+// identify takes the token from the Authorization header or, as a browser's WebSocket can set no
 // header, from the query.
-func (g *guard) checkToken(r *http.Request) error {
+func (g *guard) identify(r *http.Request) (*users.Caller, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	inHeader := strings.EqualFold(scheme, "token") || strings.EqualFold(scheme, "bearer")
-	if (inHeader && g.isToken(strings.TrimSpace(token))) || g.isToken(r.URL.Query().Get("token")) {
-		return nil
+	if strings.EqualFold(scheme, "token") || strings.EqualFold(scheme, "bearer") {
+		if caller := g.users.Find(strings.TrimSpace(token)); caller != nil {
+			return caller, nil
+		}
 	}
-	return refuse(http.StatusForbidden, "bad_token",
+	if caller := g.users.Find(r.URL.Query().Get("token")); caller != nil {
+		return caller, nil
+	}
+	return nil, refuse(http.StatusForbidden, "bad_token",
 		"The token is missing or wrong. Send the header 'Authorization: token TOKEN'.")
-}
-
-func (g *guard) isToken(token string) bool {
-	digest := sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(digest[:], g.token[:]) == 1
 }

@@ -17,6 +17,7 @@ type kernelModel struct {
 	ExecutionState string             `json:"execution_state"`
 	Connections    int                `json:"connections"`
 	Status         *cellrunner.Status `json:"status,omitempty"`
+	Warnings       []string           `json:"warnings,omitempty"`
 }
 
 // newKernelModel leaves the status out unless it is wanted, as it samples the box's processes.
@@ -33,7 +34,7 @@ func newKernelModel(k *pool.Kernel, withStatus bool) kernelModel {
 
 func (s *Server) withKernel(serve func(http.ResponseWriter, *http.Request, *pool.Kernel) error) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		k, err := s.pool.Find(r.PathValue("id"))
+		k, err := s.pool.Find(userOf(r), r.PathValue("id"))
 		if err != nil {
 			return err
 		}
@@ -43,28 +44,29 @@ func (s *Server) withKernel(serve func(http.ResponseWriter, *http.Request, *pool
 
 func (s *Server) listKernels(w http.ResponseWriter, r *http.Request) error {
 	models, withStatus := []kernelModel{}, isSet(r, "status")
-	for _, k := range s.pool.List() {
+	for _, k := range s.pool.List(userOf(r)) {
 		models = append(models, newKernelModel(k, withStatus))
 	}
 	writeJSON(w, http.StatusOK, models)
 	return nil
 }
 
-// startKernel reads only the name. A gateway also sends variables and a folder of its own machine, and
-// neither may reach the box.
 func (s *Server) startKernel(w http.ResponseWriter, r *http.Request) error {
-	var asked struct {
-		Name string `json:"name"`
-	}
+	var asked kernelRequest
 	if err := readModel(w, r, &asked); err != nil {
 		return err
 	}
-	k, err := s.pool.Start(asked.Name)
+	if err := asked.check(); err != nil {
+		return err
+	}
+	k, err := s.pool.Start(userOf(r), asked.Name)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Location", "/api/kernels/"+k.ID)
-	writeJSON(w, http.StatusCreated, newKernelModel(k, true))
+	model := newKernelModel(k, true)
+	model.Warnings = asked.warnings()
+	writeJSON(w, http.StatusCreated, model)
 	return nil
 }
 

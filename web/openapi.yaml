@@ -5,7 +5,7 @@ info:
   description: |
     Sandboxed kernels over HTTP and WebSocket. The routes tagged `jupyter` are those of Jupyter Server.
     Bodies are read as JSON whatever their Content-Type. A request whose Host or Origin is not allowed,
-    or whose token is missing or wrong, gets 403.
+    or whose token is missing or wrong, gets 403. What is another user's gets 404. A 429 or a 503 has Retry-After.
   license: { name: Apache-2.0, identifier: Apache-2.0 }
 servers:
   - url: http://127.0.0.1:8888
@@ -45,31 +45,25 @@ paths:
       tags: [files]
       summary: List the workspace's files at any depth, without .deps and .git
       responses:
-        "200":
-          description: The files, sorted by path.
-          content: { application/json: { schema: { $ref: "#/components/schemas/Files" } } }
+        "200": { $ref: "#/components/responses/Files" }
         default: { $ref: "#/components/responses/Problem" }
   /api/kernels/{id}/files/{path}:
     parameters:
       - $ref: "#/components/parameters/id"
-      - { name: path, in: path, required: true, schema: { type: string }, description: Relative to the workspace; it may hold slashes. }
+      - $ref: "#/components/parameters/path"
     get:
       operationId: getFile
       tags: [files]
       summary: Download a file, or list a folder
       responses:
-        "200":
-          description: The file as an attachment, or the files under the folder.
-          content:
-            application/octet-stream: {}
-            application/json: { schema: { $ref: "#/components/schemas/Files" } }
+        "200": { $ref: "#/components/responses/File" }
         "206": { description: The part that a Range header asked for. }
         default: { $ref: "#/components/responses/Problem" }
     put:
       operationId: putFile
       tags: [files]
       summary: Create or replace a file, whole or not at all, and the folders above it
-      requestBody: { content: { application/octet-stream: {} } }
+      requestBody: { $ref: "#/components/requestBodies/File" }
       responses:
         "204": { description: Written. }
         default: { $ref: "#/components/responses/Problem" }
@@ -81,6 +75,174 @@ paths:
         "204": { description: Deleted. }
         default: { $ref: "#/components/responses/Problem" }
 
+  /api/sandboxes:
+    get:
+      operationId: listSandboxes
+      tags: [sandboxes]
+      summary: List the caller's sandboxes, sorted by name
+      parameters:
+        - { name: label, in: query, schema: { type: array, items: { type: string } }, description: "Only those with this label: NAME or NAME=VALUE." }
+      responses:
+        "200":
+          description: The sandboxes.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sandboxes]
+                properties: { sandboxes: { type: array, items: { $ref: "#/components/schemas/SandboxSummary" } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    put:
+      operationId: putSandbox
+      tags: [sandboxes]
+      summary: Create a sandbox, or return the one that has this name
+      description: It starts no box. If the sandbox exists and a setting that is given differs, the answer is 409 and nothing changes.
+      requestBody: { $ref: "#/components/requestBodies/Settings" }
+      responses:
+        "200": { $ref: "#/components/responses/Sandbox" }
+        "201": { $ref: "#/components/responses/Sandbox" }
+        default: { $ref: "#/components/responses/Problem" }
+    get:
+      operationId: getSandbox
+      tags: [sandboxes]
+      summary: Get a sandbox's state, settings and usage
+      responses:
+        "200": { $ref: "#/components/responses/Sandbox" }
+        default: { $ref: "#/components/responses/Problem" }
+    patch:
+      operationId: changeSandbox
+      tags: [sandboxes]
+      summary: Replace the settings that are given
+      description: A change to any but `labels` and `idle_s` stops the sandbox.
+      requestBody: { $ref: "#/components/requestBodies/Settings" }
+      responses:
+        "200": { $ref: "#/components/responses/Sandbox" }
+        default: { $ref: "#/components/responses/Problem" }
+    delete:
+      operationId: deleteSandbox
+      tags: [sandboxes]
+      summary: Delete a sandbox and its files
+      responses:
+        "204": { description: Deleted. }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/execute:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    post:
+      operationId: executeInSandbox
+      tags: [sandboxes]
+      summary: Run a cell, and start the sandbox if it is stopped
+      description: An ephemeral cell does not wait for the kernel, and needs none. Closing the connection interrupts the cell.
+      parameters: [$ref: "#/components/parameters/stream"]
+      requestBody: { $ref: "#/components/requestBodies/Cell" }
+      responses:
+        "200": { $ref: "#/components/responses/Result" }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/interrupt:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    post:
+      operationId: interruptSandbox
+      tags: [sandboxes]
+      summary: Interrupt the kernel's running cell, if there is one
+      responses:
+        "204": { description: The interrupt was sent. }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/restart:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    post:
+      operationId: restartSandbox
+      tags: [sandboxes]
+      summary: Give the sandbox a new interpreter
+      responses:
+        "200": { $ref: "#/components/responses/Sandbox" }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/stop:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    post:
+      operationId: stopSandbox
+      tags: [sandboxes]
+      summary: End the sandbox's boxes, and keep its settings and files
+      responses:
+        "200": { $ref: "#/components/responses/Sandbox" }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/channels:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    get:
+      operationId: connectToSandbox
+      tags: [sandboxes]
+      summary: Open a WebSocket that carries Jupyter's messages, as on a kernel
+      parameters: [$ref: "#/components/parameters/session"]
+      responses:
+        "101": { description: The WebSocket is open. }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/files:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    get:
+      operationId: listSandboxFiles
+      tags: [sandboxes]
+      summary: List the sandbox's files at any depth, without .deps and .git
+      responses:
+        "200": { $ref: "#/components/responses/Files" }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/files/{path}:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+    get:
+      operationId: getSandboxFile
+      tags: [sandboxes]
+      summary: Download a file, or list a folder
+      responses:
+        "200": { $ref: "#/components/responses/File" }
+        "206": { description: The part that a Range header asked for. }
+        default: { $ref: "#/components/responses/Problem" }
+    put:
+      operationId: putSandboxFile
+      tags: [sandboxes]
+      summary: Create or replace a file, whole or not at all, and the folders above it
+      requestBody: { $ref: "#/components/requestBodies/File" }
+      responses:
+        "204": { description: Written. }
+        default: { $ref: "#/components/responses/Problem" }
+    delete:
+      operationId: deleteSandboxFile
+      tags: [sandboxes]
+      summary: Delete a file, a link or an empty folder
+      responses:
+        "204": { description: Deleted. }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/snapshot:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    get:
+      operationId: getSnapshot
+      tags: [sandboxes]
+      summary: Download the files as a .tar.gz
+      description: Links, special files and .git are left out. The trailer Kern-Left-Out counts them.
+      responses:
+        "200": { description: The archive., content: { application/gzip: {} } }
+        default: { $ref: "#/components/responses/Problem" }
+    put:
+      operationId: putSnapshot
+      tags: [sandboxes]
+      summary: Unpack a .tar.gz over the files, whole or not at all
+      requestBody: { $ref: "#/components/requestBodies/File" }
+      responses:
+        "200":
+          description: Unpacked, but for what is under .git.
+          content: { application/json: { schema: { type: object, properties: { left_out: { type: array, items: { type: string } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /api/status:
+    get:
+      operationId: status
+      tags: [jupyter]
+      summary: Count the caller's kernels and connections
+      responses:
+        "200":
+          description: The counts, and when the server started and a kernel was last used.
+          content: { application/json: { schema: { type: object, required: [started, last_activity, kernels, connections] } } }
+        default: { $ref: "#/components/responses/Problem" }
   /api/kernelspecs:
     get:
       operationId: listKernelspecs
@@ -137,7 +299,7 @@ paths:
       operationId: startKernel
       tags: [jupyter]
       summary: Start a kernel
-      description: Only the name is read; `env` and `path` are ignored. At --max-kernels the answer is 429.
+      description: Only the name is used. A sandbox's setting gets 400; `env` and any other field get a warning. At --max-kernels the answer is 429.
       requestBody:
         content: { application/json: { schema: { type: object, properties: { name: { type: string, examples: [kern-python] } } } } }
       responses:
@@ -184,8 +346,7 @@ paths:
       tags: [jupyter]
       summary: Open a WebSocket that carries Jupyter's messages
       description: The subprotocol `v1.kernel.websocket.jupyter.org` is taken if offered; otherwise frames are Jupyter's legacy JSON.
-      parameters:
-        - { name: session_id, in: query, schema: { type: string, maxLength: 256 }, description: Connecting again with the same id replays what was missed. }
+      parameters: [$ref: "#/components/parameters/session"]
       responses:
         "101": { description: The WebSocket is open. }
         default: { $ref: "#/components/responses/Problem" }
@@ -290,9 +451,16 @@ components:
   parameters:
     id: { name: id, in: path, required: true, schema: { type: string, format: uuid } }
     name: { name: name, in: path, required: true, schema: { type: string } }
+    sandbox: { name: sandbox, in: path, required: true, schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$" } }
+    path: { name: path, in: path, required: true, schema: { type: string }, description: Relative to the workspace; it may hold slashes. }
+    session: { name: session_id, in: query, schema: { type: string, maxLength: 256 }, description: Connecting again with the same id replays what was missed. }
     stream: { name: stream, in: query, schema: { type: boolean }, description: "Answer with NDJSON, as `Accept: application/x-ndjson` does." }
 
   requestBodies:
+    File:
+      content: { application/octet-stream: { schema: { type: string, format: binary } } }
+    Settings:
+      content: { application/json: { schema: { $ref: "#/components/schemas/Settings" } } }
     Cell:
       required: true
       content: { application/json: { schema: { $ref: "#/components/schemas/Cell" } } }
@@ -309,6 +477,17 @@ components:
               kernel: { type: object, properties: { id: { type: string }, name: { type: string } } }
 
   responses:
+    Files:
+      description: The files, sorted by path.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Files" } } }
+    File:
+      description: The file as an attachment, or the files under the folder.
+      content:
+        application/octet-stream: {}
+        application/json: { schema: { $ref: "#/components/schemas/Files" } }
+    Sandbox:
+      description: The sandbox.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Sandbox" } } }
     Result:
       description: The cell ran. It may still have failed; see `success`.
       content:
@@ -325,6 +504,51 @@ components:
       content: { application/json: { schema: { $ref: "#/components/schemas/Problem" } } }
 
   schemas:
+    Settings:
+      description: What is left out, or null, follows the server. None may be wider than the server's.
+      type: object
+      additionalProperties: false
+      properties:
+        language: { enum: [python, node] }
+        shell: { enum: [auto, ipython, plain] }
+        env: { type: object, additionalProperties: { type: string }, description: Variables for cells and commands. }
+        labels: { type: object, maxProperties: 32, additionalProperties: { type: string, maxLength: 256 } }
+        memory: { type: [integer, string], description: "Bytes, or a size such as 512m.", examples: [256m] }
+        disk: { type: [integer, string], description: "Bytes, or a size such as 1g.", examples: [1g] }
+        timeout_s: { type: number, minimum: 0, description: "Each cell's deadline, and the most that one may ask for." }
+        idle_s: { type: number, minimum: 0, description: The sandbox is stopped after this long with no client and no work. }
+        allow: { type: array, items: { type: string }, description: "All that it may reach of the server's grants and network, as --allow takes them." }
+    SandboxSummary:
+      type: object
+      required: [name, state, labels]
+      properties:
+        name: { type: string }
+        state: { enum: [stopped, starting, idle, busy, damaged] }
+        labels: { type: object, additionalProperties: { type: string } }
+        language: { type: string }
+        created: { type: string, format: date-time }
+        last_activity: { type: string, format: date-time }
+        problem: { type: string, description: Why the state is damaged. }
+    Sandbox:
+      description: With the settings in force. Sizes are in bytes, and a limit of 0 is none.
+      allOf: [$ref: "#/components/schemas/SandboxSummary"]
+      required: [shell, env_names, memory, disk, timeout_s, idle_s, allow, network, usage, connections]
+      properties:
+        shell: { type: string }
+        env_names: { type: array, items: { type: string }, description: No route gives the values. }
+        memory: { type: integer }
+        disk: { type: integer }
+        timeout_s: { type: number }
+        idle_s: { type: number }
+        allow: { type: array, items: { type: string } }
+        network: { type: string, description: "off, on, or only and a list of hosts." }
+        usage:
+          type: object
+          required: [memory, peak_memory, processes, disk]
+          additionalProperties: { type: integer }
+        connections: { type: integer }
+        status: { $ref: "#/components/schemas/Status" }
+        warnings: { type: array, items: { type: string }, description: The settings that the server no longer allows in full. }
     Cell:
       type: object
       additionalProperties: false
@@ -411,6 +635,7 @@ components:
         execution_state: { enum: [starting, idle, busy, dead] }
         connections: { type: integer }
         status: { $ref: "#/components/schemas/Status" }
+        warnings: { type: array, items: { type: string }, description: The fields of the request that were ignored. }
     Status:
       description: What `%kern status` prints. Sizes are in bytes.
       type: object

@@ -75,6 +75,18 @@ func poolStatus(kind pool.ErrorKind) (status int, reason string) {
 		return http.StatusTooManyRequests, "max_runs"
 	case pool.TooManySessions:
 		return http.StatusTooManyRequests, "max_sessions"
+	case pool.NoSandbox:
+		return http.StatusNotFound, "no_sandbox"
+	case pool.TooManySandboxes:
+		return http.StatusTooManyRequests, "max_sandboxes"
+	case pool.SettingsDiffer:
+		return http.StatusConflict, "settings_differ"
+	case pool.Damaged:
+		return http.StatusConflict, "damaged"
+	case pool.Conflict:
+		return http.StatusConflict, "conflict"
+	case pool.StoreFull:
+		return http.StatusInsufficientStorage, "disk_full"
 	case pool.ShuttingDown:
 		return http.StatusServiceUnavailable, "shutting_down"
 	case pool.Invalid:

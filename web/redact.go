@@ -9,19 +9,24 @@ import (
 // minRedactedToken keeps a token that is a letter or a short word from garbling every answer.
 const minRedactedToken = 8
 
-func redact(text, token string) string { return strings.ReplaceAll(text, token, "TOKEN") }
+func redact(text string, tokens ...string) string {
+	for _, token := range tokens {
+		text = strings.ReplaceAll(text, token, "TOKEN")
+	}
+	return text
+}
 
-// redactingHandler takes the token out of the attributes that may quote a client, whoever logs them.
+// redactingHandler takes the tokens out of the attributes that may quote a client, whoever logs them.
 type redactingHandler struct {
 	slog.Handler
-	token string
+	tokens func() []string
 }
 
 func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error {
 	clean := slog.NewRecord(record.Time, record.Level, record.Message, record.PC)
 	for attr := range record.Attrs {
 		if attr.Key == "error" || attr.Key == "reason" || attr.Key == "type" {
-			attr = slog.String(attr.Key, redact(attr.Value.String(), h.token))
+			attr = slog.String(attr.Key, redact(attr.Value.String(), h.tokens()...))
 		}
 		clean.AddAttrs(attr)
 	}
@@ -29,9 +34,9 @@ func (h redactingHandler) Handle(ctx context.Context, record slog.Record) error 
 }
 
 func (h redactingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return redactingHandler{h.Handler.WithAttrs(attrs), h.token}
+	return redactingHandler{h.Handler.WithAttrs(attrs), h.tokens}
 }
 
 func (h redactingHandler) WithGroup(name string) slog.Handler {
-	return redactingHandler{h.Handler.WithGroup(name), h.token}
+	return redactingHandler{h.Handler.WithGroup(name), h.tokens}
 }

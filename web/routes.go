@@ -8,7 +8,11 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/internal/stall"
+	"github.com/kern-kernel/kern-kernel/internal/users"
 )
+
+// retryAfter is in seconds. The server cannot know when a user will make room.
+const retryAfter = "5"
 
 // handler answers a request, or returns an error and writes nothing.
 type handler func(http.ResponseWriter, *http.Request) error
@@ -26,6 +30,7 @@ func (s *Server) routes() []route {
 		{method: get, path: "/healthz", serve: s.health, public: true},
 		{method: get, path: "/ui/{file...}", serve: servePage, public: true},
 
+		{method: get, path: "/api/status", serve: s.serveStatus},
 		{method: get, path: "/api/kernelspecs", serve: s.listSpecs},
 		{method: get, path: "/api/kernelspecs/{name}", serve: s.getSpec},
 		{method: get, path: "/kernelspecs/{name}/{file}", serve: s.getLogo},
@@ -44,10 +49,28 @@ func (s *Server) routes() []route {
 
 		{method: post, path: "/api/run", serve: s.run},
 		{method: post, path: "/api/kernels/{id}/execute", serve: s.withKernel(s.execute)},
-		{method: get, path: "/api/kernels/{id}/files", serve: s.withKernel(getFile)},
-		{method: get, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernel(getFile)},
-		{method: put, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernel(s.putFile)},
-		{method: del, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernel(deleteFile)},
+		{method: get, path: "/api/kernels/{id}/files", serve: s.withKernelFiles(getFile)},
+		{method: get, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernelFiles(getFile)},
+		{method: put, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernelFiles(s.putFile)},
+		{method: del, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernelFiles(deleteFile)},
+
+		{method: get, path: "/api/sandboxes", serve: s.listSandboxes},
+		{method: put, path: "/api/sandboxes/{sandbox}", serve: s.putSandbox},
+		{method: get, path: "/api/sandboxes/{sandbox}", serve: s.withSandbox(getSandbox)},
+		{method: patch, path: "/api/sandboxes/{sandbox}", serve: s.withSandbox(changeSandbox)},
+		{method: del, path: "/api/sandboxes/{sandbox}", serve: s.withSandbox(deleteSandbox)},
+		{method: post, path: "/api/sandboxes/{sandbox}/execute", serve: s.withSandbox(s.executeInSandbox)},
+		{method: post, path: "/api/sandboxes/{sandbox}/interrupt", serve: s.withSandbox(interruptSandbox)},
+		{method: post, path: "/api/sandboxes/{sandbox}/restart", serve: s.withSandbox(restartSandbox)},
+		{method: post, path: "/api/sandboxes/{sandbox}/stop", serve: s.withSandbox(stopSandbox)},
+		{method: get, path: "/api/sandboxes/{sandbox}/channels", serve: s.withSandbox(s.serveSandboxChannels)},
+		{method: get, path: "/api/sandboxes/{sandbox}/files", serve: s.withSandboxFiles(getFile)},
+		{method: get, path: "/api/sandboxes/{sandbox}/files/{path...}", serve: s.withSandboxFiles(getFile)},
+		{method: put, path: "/api/sandboxes/{sandbox}/files/{path...}", serve: s.withSandboxFiles(s.putFile)},
+		{method: del, path: "/api/sandboxes/{sandbox}/files/{path...}", serve: s.withSandboxFiles(deleteFile)},
+		{method: get, path: "/api/sandboxes/{sandbox}/snapshot", serve: s.withSandboxFiles(getSnapshot)},
+		{method: put, path: "/api/sandboxes/{sandbox}/snapshot", serve: s.withSandboxFiles(s.putSnapshot)},
+
 		{method: post, path: "/api/markdown", serve: s.renderMarkdown},
 		{method: get, path: "/api/openapi.yaml", serve: serveOpenAPI},
 		{method: get, path: "/metrics", serve: s.serveMetrics},
@@ -112,12 +135,16 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 	name := route.method + " " + route.path
 	return func(w http.ResponseWriter, r *http.Request) {
 		start := time.Now()
+		var caller *users.Caller
 		var err error
 		if !route.public {
-			err = s.guard.checkToken(r)
+			caller, err = s.guard.identify(r)
 		}
-		// Redacting for anyone else would tell them which of many guesses was right.
-		hasToken := !route.public && err == nil
+		if caller != nil {
+			var done func()
+			r, done = asCaller(r, caller)
+			defer done()
+		}
 		if err == nil {
 			err = route.serve(w, r)
 		}
@@ -125,8 +152,13 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 		if err != nil {
 			problem := asProblem(err)
 			outcome = problem.Reason
-			if hasToken && len(s.config.Token) >= minRedactedToken {
-				problem.Message = redact(problem.Message, s.config.Token)
+			// Redacting any other token would tell which of many guesses was right.
+			if caller != nil && len(caller.Token) >= minRedactedToken {
+				problem.Message = redact(problem.Message, caller.Token)
+			}
+			s.auditRefusal(r, caller, name, problem)
+			if problem.status == http.StatusTooManyRequests || problem.status == http.StatusServiceUnavailable {
+				w.Header().Set("Retry-After", retryAfter)
 			}
 			writeJSON(w, problem.status, problem)
 			switch problem.status {

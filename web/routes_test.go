@@ -13,6 +13,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/testenv"
+	"github.com/kern-kernel/kern-kernel/internal/users"
 )
 
 const testToken = "right-token"
@@ -46,11 +47,11 @@ func ask(s *Server, method, target string, header ...string) (*httptest.Response
 
 func TestEveryRouteNeedsTheToken(t *testing.T) {
 	s := newTestServer(t, Config{})
-	live, err := s.pool.Start("")
+	live, err := s.pool.Start(users.Default, "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	fill := strings.NewReplacer("{id}", live.ID, "{name}", "kern-python", "{file}", "logo-32x32.png", "{path...}", "a", "{file...}", "")
+	fill := strings.NewReplacer("{id}", live.ID, "{sandbox}", "a", "{name}", "kern-python", "{file}", "logo-32x32.png", "{path...}", "a", "{file...}", "")
 	wrong := [][2]string{
 		{"", ""}, {"", "token"}, {"", "token "}, {"", "token wrong"}, {"", "Bearer wrong"}, {"", testToken},
 		{"", "Basic " + testToken}, {"", "token " + testToken + "x"}, {"", "token " + testToken[1:]},
@@ -75,7 +76,7 @@ func TestEveryRouteNeedsTheToken(t *testing.T) {
 	if want := []string{"GET /healthz", "GET /ui/{file...}"}; !slices.Equal(open, want) {
 		t.Errorf("the routes that need no token are %q; want %q", open, want)
 	}
-	if kernels := s.pool.List(); len(kernels) != 1 || kernels[0] != live {
+	if kernels := s.pool.List(users.Default); len(kernels) != 1 || kernels[0] != live {
 		t.Errorf("refused requests changed the kernels: %v", kernels)
 	}
 

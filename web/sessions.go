@@ -11,15 +11,15 @@ const maxSessionField = 4096 // bytes in a path, name or type
 // readSessionChange reads the body of a POST or a PATCH.
 func readSessionChange(w http.ResponseWriter, r *http.Request) (pool.SessionChange, error) {
 	var body struct {
-		Path   *string `json:"path"`
-		Name   *string `json:"name"`
-		Type   *string `json:"type"`
-		Kernel struct {
-			ID   string `json:"id"`
-			Name string `json:"name"`
-		} `json:"kernel"`
+		Path   *string       `json:"path"`
+		Name   *string       `json:"name"`
+		Type   *string       `json:"type"`
+		Kernel kernelRequest `json:"kernel"`
 	}
 	if err := readModel(w, r, &body); err != nil {
+		return pool.SessionChange{}, err
+	}
+	if err := body.Kernel.check(); err != nil {
 		return pool.SessionChange{}, err
 	}
 	for _, field := range []*string{body.Path, body.Name, body.Type} {
@@ -37,9 +37,9 @@ func sessionModel(session pool.Session) map[string]any {
 	}
 }
 
-func (s *Server) listSessions(w http.ResponseWriter, _ *http.Request) error {
+func (s *Server) listSessions(w http.ResponseWriter, r *http.Request) error {
 	models := []any{}
-	for _, session := range s.sessions.List() {
+	for _, session := range s.sessionsOf(r).List() {
 		models = append(models, sessionModel(session))
 	}
 	writeJSON(w, http.StatusOK, models)
@@ -54,7 +54,7 @@ func (s *Server) createSession(w http.ResponseWriter, r *http.Request) error {
 	if change.Path == nil {
 		return badRequest(`A session needs a "path".`)
 	}
-	session, err := s.sessions.Create(change)
+	session, err := s.sessionsOf(r).Create(change)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (s *Server) createSession(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) getSession(w http.ResponseWriter, r *http.Request) error {
-	session, err := s.sessions.Find(r.PathValue("id"))
+	session, err := s.sessionsOf(r).Find(r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (s *Server) changeSession(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	session, err := s.sessions.Change(r.PathValue("id"), change)
+	session, err := s.sessionsOf(r).Change(r.PathValue("id"), change)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (s *Server) changeSession(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request) error {
-	if err := s.sessions.Delete(r.PathValue("id")); err != nil {
+	if err := s.sessionsOf(r).Delete(r.PathValue("id")); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)

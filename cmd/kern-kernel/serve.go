@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +32,7 @@ type serveOptions struct {
 	listen              string
 	tlsCert, tlsKey     string
 	logFormat, logLevel string
+	drain               time.Duration
 }
 
 func newServeCommand() *cobra.Command {
@@ -40,8 +42,10 @@ func newServeCommand() *cobra.Command {
 		Long: `Host many sandboxed kernels in one process: for JupyterLab as a gateway, for VS Code as an existing
 server, for programs over HTTP, and for the notebook page at /ui/.
 
-Every request needs the token. Without --token or KERN_KERNEL_TOKEN, one is made up and printed once.
-The box flags hold for every kernel and run; no request can loosen them. Each flag has a variable:
+Programs keep files and variables in named sandboxes, under /api/sandboxes.
+
+Every request needs a token. Without --token, KERN_KERNEL_TOKEN or --tokens, one is made up and printed once.
+The box flags hold for every sandbox, kernel and run; no request can loosen them. Each flag has a variable:
 --max-kernels is KERN_KERNEL_MAX_KERNELS.`,
 		Example: `  kern-kernel serve
   KERN_KERNEL_TOKEN=$TOKEN kern-kernel serve --timeout 1m --memory 1g --max-kernels 20
@@ -74,6 +78,9 @@ The box flags hold for every kernel and run; no request can loosen them. Each fl
 		if !box.given("prewarm") {
 			o.config.Sandbox.Prewarm = 1
 		}
+		for _, path := range []*string{&o.config.Tokens, &o.config.StateDir, &o.config.AuditLog} {
+			*path = hostpath.ExpandHome(*path)
+		}
 		o.config.Logger = o.logger(cmd.ErrOrStderr())
 		return o.serve(cmd.Context(), cmd.OutOrStdout())
 	}
@@ -81,17 +88,21 @@ The box flags hold for every kernel and run; no request can loosen them. Each fl
 }
 
 func (o *serveOptions) flags() *pflag.FlagSet {
-	cull := durationValue(&o.config.CullIdle)
-	cull.parse = func(text string) (time.Duration, error) {
-		if text == "never" || text == "0" {
-			return 0, nil
+	timeOrNone := func(into *time.Duration, none string) pflag.Value {
+		value := durationValue(into)
+		value.parse = func(text string) (time.Duration, error) {
+			if text == none || text == "0" {
+				return 0, nil
+			}
+			return units.ParseDuration(text)
 		}
-		return units.ParseDuration(text)
+		return value
 	}
 	set := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	set.SortFlags = false
 	set.Var(textValue(&o.listen, "HOST:PORT"), "listen", "the address to serve on; port 0 takes a free one")
 	set.Var(textValue(&o.config.Token, "T"), "token", "what clients must present; prefer KERN_KERNEL_TOKEN (default: a random one)")
+	set.Var(textValue(&o.config.Tokens, "FILE"), "tokens", "several users: a line NAME TOKEN for each; SIGHUP reads it again")
 	set.Var(textValue(&o.tlsCert, "FILE"), "tls-cert", "serve HTTPS with this PEM certificate")
 	set.Var(textValue(&o.tlsKey, "FILE"), "tls-key", "the certificate's PEM key")
 	set.Var(&listValue{&o.config.AllowHosts, "NAME,...", true}, "allow-host", "also answer to these names, besides localhost and IP addresses")
@@ -99,7 +110,13 @@ func (o *serveOptions) flags() *pflag.FlagSet {
 	set.Var(countValue(&o.config.MaxKernels, 1), "max-kernels", "how many kernels may live at once")
 	set.Var(countValue(&o.config.MaxRuns, 1), "max-runs", "how many ephemeral runs go on at once; more wait")
 	set.Var(sizeValue(&o.config.MaxUpload), "max-upload", "the largest file that may be uploaded")
-	set.Var(cull, "cull-idle", `stop a kernel after this long with no client and no work, or "never"`)
+	set.Var(countValue(&o.config.UserSandboxes, 1), "user-sandboxes", "how many sandboxes a user may keep (default with --tokens: 1000)")
+	set.Var(countValue(&o.config.UserKernels, 1), "user-kernels", "a user's share of --max-kernels (default with --tokens: half)")
+	set.Var(countValue(&o.config.UserRuns, 1), "user-runs", "a user's share of --max-runs (default with --tokens: half)")
+	set.Var(timeOrNone(&o.config.CullIdle, "never"), "cull-idle", `stop a kernel or a sandbox after this long with no client and no work, or "never"`)
+	set.Var(textValue(&o.config.StateDir, "DIR"), "state-dir", "keep sandboxes in this folder (default: they end with the server)")
+	set.Var(timeOrNone(&o.drain, "0s"), "drain", "at SIGTERM, let running cells go on for this long (default: end them at once)")
+	set.Var(textValue(&o.config.AuditLog, "FILE"), "audit-log", "append a JSON line for each cell, command, file change and refusal")
 	set.Var(choiceValue(&o.logFormat, "text", "json"), "log-format", "the form of the log on stderr")
 	set.Var(choiceValue(&o.logLevel, "debug", "info", "warn", "error"), "log-level", "debug also logs each request")
 	return set
@@ -157,7 +174,11 @@ func (o *serveOptions) open() (net.Listener, *url.URL, error) {
 
 func (o *serveOptions) serve(ctx context.Context, out io.Writer) error {
 	// After a second signal the boxes die with the process.
-	ctx = signals.Watch(ctx, signals.Policy{FatalAfter: signals.AtOnce})
+	policy, hangups := signals.Policy{FatalAfter: signals.AtOnce}, make(chan os.Signal, 1)
+	if o.config.Tokens != "" || o.config.AuditLog != "" {
+		policy.Hangups = hangups
+	}
+	ctx = signals.Watch(ctx, policy)
 
 	listener, address, err := o.open()
 	if err != nil {
@@ -170,7 +191,7 @@ func (o *serveOptions) serve(ctx context.Context, out io.Writer) error {
 	}
 	log := o.config.Logger
 	log.Info("serving", "url", address.String(), "version", version)
-	if link := address.String() + "/ui/"; o.config.Token == "" {
+	if link := address.String() + "/ui/"; o.config.Token == "" && o.config.Tokens == "" {
 		fmt.Fprintf(out, "\nOpen this link. Other clients need its token, which is shown only here:\n\n    %s#token=%s\n\n", link, handler.Token())
 	} else {
 		fmt.Fprintf(out, "The page is at %s\n", link)
@@ -182,11 +203,22 @@ func (o *serveOptions) serve(ctx context.Context, out io.Writer) error {
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
+	for ctx.Err() == nil && err == nil {
+		select {
+		case err = <-failed:
+		case <-ctx.Done():
+		case <-hangups:
+			if err := handler.Reload(); err != nil {
+				log.Error("a file could not be reloaded, so what was there before stays in force", "error", err)
+			} else {
+				log.Info("reloaded")
+			}
+		}
 	}
 	log.Info("shutting down")
+	draining, stop := context.WithTimeout(context.WithoutCancel(ctx), o.drain)
+	defer stop()
+	handler.Drain(draining)
 	err = errors.Join(err, handler.Close())
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()

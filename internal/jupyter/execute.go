@@ -106,6 +106,9 @@ func (k *Kernel) run(ctx context.Context, r *request, cell cellrunner.Cell) (*ce
 			k.runner.Interrupt()
 		}
 	}
+	if k.opts.Around != nil {
+		return k.opts.Around(ctx, cell, k.runner.Run)
+	}
 	return k.runner.Run(ctx, cell)
 }
 

@@ -53,6 +53,9 @@ type Client interface {
 	Send(channel kernelproto.Channel, m *kernelproto.Message) error
 }
 
+// RunFunc runs a cell.
+type RunFunc = func(context.Context, cellrunner.Cell) (*cellrunner.Result, error)
+
 // Options configure a Kernel. Only Publish is required.
 type Options struct {
 	// Language is the sandbox's if empty.
@@ -72,6 +75,10 @@ type Options struct {
 
 	// Notice is shown once, in the first cell that a user runs.
 	Notice string
+	// Lost is as in [cellrunner.KernelOptions].
+	Lost string
+	// Around, if set, is given each cell in its turn, and calls run or refuses it.
+	Around func(ctx context.Context, cell cellrunner.Cell, run RunFunc) (*cellrunner.Result, error)
 	// OnShutdown is called on its own goroutine once a shutdown_request has been answered.
 	OnShutdown func(restart bool)
 	// Logger is slog's default if nil.
@@ -103,7 +110,7 @@ type Kernel struct {
 // New starts a kernel in sandbox, which stays the caller's to close. The box boots in the background.
 func New(sandbox *cellrunner.Sandbox, opts Options) (*Kernel, error) {
 	k := newKernel(opts)
-	runner, err := sandbox.NewKernel(cellrunner.KernelOptions{Language: opts.Language, OnLate: k.publishLate})
+	runner, err := sandbox.NewKernel(cellrunner.KernelOptions{Language: opts.Language, OnLate: k.publishLate, Lost: opts.Lost})
 	if err != nil {
 		return nil, err
 	}

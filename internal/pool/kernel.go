@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/audit"
 	"github.com/kern-kernel/kern-kernel/internal/channels"
 	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
@@ -18,12 +19,21 @@ type Kernel struct {
 	ID   string
 	Spec Spec
 
+	pool    *local
+	place   place    // set when it is handed out
+	home    *Sandbox // nil unless it is a sandbox's
 	sandbox *cellrunner.Sandbox
 	jupyter *jupyter.Kernel
 	hub     *channels.Hub
 	started time.Time    // when it was handed out
 	touched atomic.Int64 // see Touch, in Unix nanoseconds
 }
+
+// Owner returns the name of the user whose kernel it is.
+func (k *Kernel) Owner() string { return k.place.owner }
+
+// Audit records what was done with the kernel. It fills in the user, and the kernel or its sandbox.
+func (k *Kernel) Audit(entry audit.Entry) { k.pool.audit(k.place, entry) }
 
 // Touch records a use that the kernel does not see, such as an upload, so that it is not culled.
 func (k *Kernel) Touch() { k.touched.Store(time.Now().UnixNano()) }

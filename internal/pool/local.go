@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,17 +16,26 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/channels"
 	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/internal/spares"
+	"github.com/kern-kernel/kern-kernel/internal/store"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // local is the Pool whose boxes are children of this process.
 type local struct {
-	config Config
-	specs  []Spec
-	runs   *runs
-	spares *spares.Pool[spareKernel] // of the default spec
-	places quota                     // for kernels that are starting, live or stopping
-	warned sync.Map                  // the warnings that have been logged
+	config   Config
+	specs    []Spec
+	ceiling  *ceiling
+	store    *store.Store
+	base     func() (string, error) // see runSetup
+	runs     *runs
+	spares   *spares.Pool[spareKernel] // of the default spec
+	reserved chan struct{}             // holds a value for each spare box of a sandbox
+	places   quota                     // for kernels that are starting, live or stopping
+	work     quota                     // for what Drain waits for
+	accounts sync.Map                  // of *account, by owner
+	warned   sync.Map                  // the warnings that have been logged
+	draining atomic.Bool
 
 	ctx    context.Context // ends when Close is called
 	cancel context.CancelFunc
@@ -37,35 +48,67 @@ type local struct {
 	stopped map[StopCause]int
 }
 
-// Open checks the policy, finds the interpreters and starts the spares. ctx bounds only the first two.
+// Open checks the policy, finds the interpreters, reads the stored sandboxes, runs the set-up command and
+// starts the spares. ctx bounds all but the last.
 func Open(ctx context.Context, config Config) (Pool, error) {
-	p := &local{config: config, kernels: map[string]*Kernel{}, stopped: map[StopCause]int{}}
+	p := &local{config: config, kernels: map[string]*Kernel{}, stopped: map[StopCause]int{}, reserved: make(chan struct{}, config.MaxRuns)}
 	p.places.limit = config.MaxKernels
 	p.places.errFull = refuse(TooManyKernels,
 		"The server is at its limit of %d running kernels. Stop one, or raise --max-kernels.", config.MaxKernels)
-	if err := p.findSpecs(ctx); err != nil {
-		return nil, err
-	}
 	p.ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	p.close = sync.OnceFunc(p.shutDown)
-	var err error
-	p.runs, err = newRuns(p.ctx, p.config, p.openSandbox)
-	if err != nil {
+	if err := p.open(ctx); err != nil {
 		p.cancel()
+		if p.store != nil {
+			_ = p.store.Close() // err is the one to report
+		}
 		return nil, err
 	}
-	p.spares = spares.New(config.Sandbox.Prewarm, func() (spareKernel, error) {
-		k, err := p.newKernel(p.specs[0])
-		logSpareError(p.ctx, config, err)
+	p.spares = spares.New(config.spares(), func() (spareKernel, error) {
+		k, err := p.openKernel("", p.specs[0])
+		p.logSpareError(err)
 		return spareKernel{k}, err
 	})
 	p.culler.Go(p.cull)
 	return p, nil
 }
 
-func logSpareError(ctx context.Context, config Config, err error) {
-	if err != nil && ctx.Err() == nil {
-		config.Logger.Warn("a spare could not be started", "error", err)
+func (p *local) open(ctx context.Context) (err error) {
+	if p.config.Sandbox.Untrusted && p.config.StateDir != "" {
+		return refuse(Invalid, "--untrusted throws all writes away, and --state-dir keeps them; give one of them")
+	}
+	probe, err := p.findSpecs(ctx)
+	if err != nil {
+		return err
+	}
+	defer probe.Close()
+	p.ceiling = newCeiling(p.config, p.specs, probe)
+	if err := p.checkPrivate(); err != nil {
+		return err
+	}
+	if p.store, err = store.Open(p.config.StateDir); err != nil {
+		return refuse(Invalid, "--state-dir: %v", err)
+	}
+	if err := warmbox.CheckSource(p.store.SetupDir()); err != nil {
+		return refuse(Invalid, "--state-dir %s cannot hold boxes' files: %v", filepath.Dir(p.store.SetupDir()), err)
+	}
+	if err := errors.Join(p.checkUnseen(ctx, probe), p.loadSandboxes()); err != nil {
+		return err
+	}
+	p.base = sync.OnceValues(func() (string, error) { return p.runSetup(p.ctx) })
+	if p.config.Sandbox.Setup != "" && !p.config.allShareOneWorkspace() { // there, kernels wait for it themselves
+		defer context.AfterFunc(ctx, p.cancel)()
+		if _, err := p.base(); err != nil {
+			return err
+		}
+	}
+	p.runs, err = newRuns(p)
+	return err
+}
+
+func (p *local) logSpareError(err error) {
+	if err != nil && p.ctx.Err() == nil {
+		p.config.Logger.Warn("a spare could not be started", "error", err)
 	}
 }
 
@@ -84,74 +127,104 @@ func (p *local) openSandbox(ctx context.Context, policy cellrunner.Config) (*cel
 	return sandbox, nil
 }
 
-// newKernel returns at once; the interpreter starts in the background.
-func (p *local) newKernel(spec Spec) (*Kernel, error) {
-	sandbox, err := p.openSandbox(p.ctx, spec.apply(p.config.Sandbox))
+// openKernel returns a kernel that is no sandbox's.
+func (p *local) openKernel(owner string, spec Spec) (*Kernel, error) {
+	sandbox, err := p.openFor(p.ctx, owner, spec.apply(p.config.Sandbox))
 	if err != nil {
 		return nil, err
 	}
-	session := kernelproto.NewSession()
-	k := &Kernel{
-		ID: uuid.NewString(), Spec: spec, sandbox: sandbox,
-		hub: p.config.Channels.NewHub(session, channels.MaxBacklog(p.config.Sandbox.MaxOutput)),
-	}
-	log := p.config.Logger.With("kernel", k.ID)
-	k.jupyter, err = jupyter.New(sandbox, jupyter.Options{
-		Version: p.config.Version,
-		Session: session,
-		Publish: k.hub.Publish,
-		Logger:  log,
-		OnShutdown: func(restart bool) {
-			if !restart {
-				p.stop(k, stopShutdown)
-			} else if err := k.Restart(); err != nil {
-				log.Warn("kernel did not restart", "error", err)
-			}
-		},
-	})
+	k, err := p.newKernel(spec, sandbox, nil)
 	if err != nil {
 		return nil, errors.Join(err, sandbox.Close())
 	}
 	return k, nil
 }
 
-func (p *local) Start(specName string) (*Kernel, error) {
+// newKernel returns at once; the interpreter starts in the background. If there is a home, the caller holds its turn.
+func (p *local) newKernel(spec Spec, sandbox *cellrunner.Sandbox, home *Sandbox) (_ *Kernel, err error) {
+	session := kernelproto.NewSession()
+	k := &Kernel{
+		ID: uuid.NewString(), Spec: spec, pool: p, home: home, sandbox: sandbox,
+		hub: p.config.Channels.NewHub(session, channels.MaxBacklog(p.config.Sandbox.MaxOutput)),
+	}
+	log, lost := p.config.Logger.With("kernel", k.ID), ""
+	if home != nil {
+		lost = home.lost
+	}
+	k.jupyter, err = jupyter.New(sandbox, jupyter.Options{
+		Version: p.config.Version,
+		Session: session,
+		Publish: k.hub.Publish,
+		Logger:  log,
+		Lost:    lost,
+		Around: func(ctx context.Context, cell cellrunner.Cell, run runFunc) (*cellrunner.Result, error) {
+			return p.watchCell(ctx, k.place, cell, run)
+		},
+		OnShutdown: func(restart bool) {
+			switch {
+			case restart:
+				if err := k.Restart(); err != nil {
+					log.Warn("kernel did not restart", "error", err)
+				}
+			case home != nil:
+				home.stopKernel(k, stopShutdown)
+			default:
+				p.stop(k, stopShutdown)
+			}
+		},
+	})
+	return k, err
+}
+
+func (p *local) Start(owner, specName string) (*Kernel, error) {
 	spec, err := p.Spec(specName)
 	if err != nil {
 		return nil, err
 	}
+	wasSpare := false
+	k, err := p.admit(place{owner: owner, lasts: p.config.Sandbox.Workspace != ""}, func() (*Kernel, error) {
+		if spec.Name == p.specs[0].Name {
+			if spare, ok := p.spares.Take(); ok {
+				wasSpare = true
+				return spare.Kernel, nil
+			}
+		}
+		return p.openKernel(owner, spec)
+	})
+	if err == nil {
+		p.config.Logger.Info("kernel started", "kernel", k.ID, "name", spec.Name, "spare", wasSpare, "user", owner)
+	}
+	return k, err
+}
+
+// admit makes a new kernel live, if its owner and the pool have room for it.
+func (p *local) admit(at place, start func() (*Kernel, error)) (*Kernel, error) {
 	if err := p.Err(); err != nil {
 		return nil, err
 	}
-	if err := p.places.acquire(); err != nil {
-		return nil, err
-	}
-	added := false // from then on, stop releases the place
-	defer func() {
-		if !added {
-			p.places.release()
+	added := false // from then on, stop releases the places
+	for _, places := range []*quota{&p.accountOf(at.owner).kernels, &p.places} {
+		if err := places.acquire(); err != nil {
+			return nil, err
 		}
-	}()
-	k, wasSpare, err := p.takeOrStart(spec)
+		defer func() {
+			if !added {
+				places.release()
+			}
+		}()
+	}
+	k, err := start()
 	if err != nil {
 		return nil, err
+	}
+	if k.place = at; k.home == nil {
+		k.place.kernel = k.ID
 	}
 	added = p.add(k)
 	if !added {
 		return nil, errors.Join(errShuttingDown, k.close())
 	}
-	p.config.Logger.Info("kernel started", "kernel", k.ID, "name", spec.Name, "spare", wasSpare)
 	return k, nil
-}
-
-func (p *local) takeOrStart(spec Spec) (k *Kernel, wasSpare bool, err error) {
-	if spec.Name == p.specs[0].Name {
-		if spare, ok := p.spares.Take(); ok {
-			return spare.Kernel, true, nil
-		}
-	}
-	k, err = p.newKernel(spec)
-	return k, false, err
 }
 
 // add makes k live, unless Close has been called and may have listed the kernels already.
@@ -179,6 +252,7 @@ func (p *local) stop(k *Kernel, cause StopCause) {
 		return
 	}
 	defer p.places.release()
+	defer p.accountOf(k.Owner()).kernels.release()
 	if err := k.close(); err != nil {
 		p.config.Logger.Warn("kernel did not stop cleanly", "kernel", k.ID, "error", err)
 	}
@@ -188,90 +262,41 @@ func (p *local) stop(k *Kernel, cause StopCause) {
 	p.config.Logger.Info("kernel stopped", "kernel", k.ID, "cause", string(cause))
 }
 
-func (p *local) Find(id string) (*Kernel, error) {
+func (p *local) Find(owner, id string) (*Kernel, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if k, ok := p.kernels[id]; ok {
+	if k, ok := p.kernels[id]; ok && k.isOwn(owner) {
 		return k, nil
 	}
 	return nil, refuse(NoKernel, "There is no kernel %.40q. It may have been stopped, or culled while idle.", id)
 }
 
-func (p *local) List() []*Kernel {
+// isOwn reports whether owner can reach k by its id.
+func (k *Kernel) isOwn(owner string) bool { return k.home == nil && k.Owner() == owner }
+
+func (p *local) List(owner string) []*Kernel {
+	return slices.DeleteFunc(p.all(), func(k *Kernel) bool { return !k.isOwn(owner) })
+}
+
+func (p *local) all() []*Kernel {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.SortedFunc(maps.Values(p.kernels), func(a, b *Kernel) int { return a.started.Compare(b.started) })
 }
 
-func (p *local) Run(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Result, error) {
+func (p *local) Run(ctx context.Context, owner string, cell cellrunner.Cell) (*cellrunner.Result, error) {
 	if err := p.Err(); err != nil {
 		return nil, err
 	}
-	return p.runs.run(ctx, cell)
+	return p.runs.run(ctx, owner, cell)
 }
 
 func (p *local) Policy() cellrunner.Config { return p.config.Sandbox }
 
 func (p *local) Stats() Stats {
-	runs := p.runs.places.count()
+	stats := Stats{Runs: p.runs.turns.places.count(), Kernels: p.all(), Sandboxes: len(p.allSandboxes())}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return Stats{Runs: runs, KernelsStarted: p.started, KernelsStopped: maps.Clone(p.stopped)}
-}
-
-// cull stops idle kernels and forgets clients that stay away, until the pool is closed.
-func (p *local) cull() {
-	period := time.Minute
-	if p.config.CullIdle > 0 {
-		period = min(period, max(p.config.CullIdle/4, 10*time.Millisecond))
-	}
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-p.ctx.Done():
-			return
-		case now := <-ticker.C:
-			for _, k := range p.List() {
-				k.hub.ForgetAbsent(now)
-				if p.abandoned(k, now) {
-					p.stop(k, stopIdle)
-				}
-			}
-		}
-	}
-}
-
-func (p *local) abandoned(k *Kernel, now time.Time) bool {
-	if p.config.CullIdle == 0 || k.hub.Connections() > 0 {
-		return false
-	}
-	quiet, state := now.Sub(k.LastActivity()), k.State()
-	if state == jupyter.StateBusy || state == jupyter.StateStarting {
-		// No cell outlasts its deadline, unless it waits for input from a client that has gone.
-		quiet -= p.config.Sandbox.MaxTimeout
-	}
-	return quiet >= p.config.CullIdle
-}
-
-func (p *local) Err() error {
-	if p.ctx.Err() != nil {
-		return errShuttingDown
-	}
-	return nil
-}
-
-func (p *local) Close() { p.close() }
-
-func (p *local) shutDown() {
-	p.cancel()
-	var closing sync.WaitGroup
-	for _, k := range p.List() {
-		closing.Go(func() { p.stop(k, stopClosed) })
-	}
-	closing.Go(p.runs.close)
-	closing.Go(p.spares.Close)
-	closing.Wait()
-	p.places.close()
-	p.culler.Wait()
+	stats.KernelsStarted, stats.KernelsStopped = p.started, maps.Clone(p.stopped)
+	return stats
 }

@@ -1,11 +1,12 @@
-// Package pool hosts a server's kernels and ephemeral runs: it bounds their number, keeps spares, culls
-// idle kernels, and ends them all on Close. It knows nothing of HTTP, and a refusal is an [*Error].
+// Package pool hosts a server's sandboxes, kernels and ephemeral runs: it keeps each user's apart, bounds
+// their number, keeps spares, stops what is idle, and ends it all on Close. It knows nothing of HTTP,
+// and a refusal is an [*Error].
 //
-// Lock order: Sessions.mu, then local.mu. A quota's lock is taken alone. No lock is held while a box
-// starts or stops.
+// Lock order: Sessions.mu, then local.mu. Sandbox.turn comes before every other lock but Sessions.mu,
+// and is the only one that is held while a box starts or stops. The rest are taken alone.
 //
 // Goroutines: a pool has one that culls, one for each finished run until its sandbox is removed, and
-// those of its spares. Close waits for them all.
+// those of its spares. Close waits for them all. Each running sandbox has a timer.
 package pool
 
 import (
@@ -15,10 +16,12 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/audit"
 	"github.com/kern-kernel/kern-kernel/internal/channels"
 )
 
 // Pool is all that a front door needs of the kernels that it serves. It is safe for concurrent use.
+// An owner is a user's name, and what is another owner's does not exist.
 type Pool interface {
 	// Specs lists the kinds of kernel on offer. The first is the default.
 	Specs() []Spec
@@ -26,28 +29,40 @@ type Pool interface {
 	Spec(name string) (Spec, error)
 
 	// Start returns a new kernel of the kind that Spec finds. Its interpreter may still be starting.
-	Start(specName string) (*Kernel, error)
+	Start(owner, specName string) (*Kernel, error)
 	// Find returns the live kernel with that id.
-	Find(id string) (*Kernel, error)
-	// List returns the live kernels, oldest first.
-	List() []*Kernel
+	Find(owner, id string) (*Kernel, error)
+	// List returns the live kernels, oldest first, but not those of sandboxes.
+	List(owner string) []*Kernel
 	// Stop returns once the kernel's box is gone, or at once if someone else is stopping it.
 	Stop(k *Kernel)
 
 	// Run runs a cell in a fresh box. It waits while Config.MaxRuns others are under way.
-	Run(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Result, error)
+	Run(ctx context.Context, owner string, cell cellrunner.Cell) (*cellrunner.Result, error)
+
+	// Ensure returns the sandbox of that name, and creates it if there is none. One that exists must have
+	// each setting that is given.
+	Ensure(owner, name string, settings Settings) (s *Sandbox, created bool, err error)
+	// Sandbox returns the sandbox of that name.
+	Sandbox(owner, name string) (*Sandbox, error)
+	// Sandboxes returns the owner's, sorted by name.
+	Sandboxes(owner string) []*Sandbox
 
 	// Policy returns the boxes' settings, with the language and the limits on a cell filled in.
 	Policy() cellrunner.Config
-	// Stats returns the pool's counts.
+	// Stats returns the counts of all owners together.
 	Stats() Stats
-	// Err returns a ShuttingDown error once Close has been called, and nil until then.
+	// Begin counts a piece of work that Drain waits for, until done is called. Cells are counted already.
+	Begin() (done func(), err error)
+	// Drain refuses new work, and returns when the work under way or ctx has ended.
+	Drain(ctx context.Context)
+	// Err returns a ShuttingDown error once Drain or Close has been called, and nil until then.
 	Err() error
 	// Close ends every kernel and run, and returns once no box is left. It may be called again.
 	Close()
 }
 
-// Config describes a pool. Only Sandbox, CullIdle and Version may be left zero.
+// Config describes a pool. MaxKernels, MaxRuns, Channels and Logger are required.
 type Config struct {
 	// Sandbox is the policy of every kernel and run. Its Prewarm is how many started kernels, and how
 	// many boxes for runs, wait for a request.
@@ -58,6 +73,14 @@ type Config struct {
 	MaxRuns int
 	// CullIdle stops a kernel that has had no client and no work for this long. Zero means never.
 	CullIdle time.Duration
+	// StateDir keeps the sandboxes for the next pool. Without it, Close deletes them.
+	StateDir string
+	// SeveralUsers gives each owner a folder of their own in Sandbox.Workspace.
+	SeveralUsers bool
+	Quota        Quota
+	// Private holds the paths that no box may reach, by the flag that names each.
+	Private map[string]string
+	Audit   *audit.Log
 	// Version is what kernels report as their implementation's version.
 	Version string
 	// Channels makes the kernels' hubs. The caller closes it after the pool.
@@ -68,7 +91,10 @@ type Config struct {
 // Stats counts what a pool holds and has held.
 type Stats struct {
 	// Runs are under way or waiting.
-	Runs           int
+	Runs int
+	// Kernels are the live ones, with those of sandboxes.
+	Kernels        []*Kernel
+	Sandboxes      int
 	KernelsStarted int
 	KernelsStopped map[StopCause]int
 }
@@ -81,7 +107,23 @@ const (
 	stopIdle     StopCause = "idle"
 	stopShutdown StopCause = "shutdown_request"
 	stopClosed   StopCause = "server_closed"
+	stopAsked    StopCause = "stopped"
+	stopChanged  StopCause = "settings_changed"
 )
+
+// describe tells the user of a sandbox's next cell.
+func (c StopCause) describe() string {
+	switch c {
+	case stopIdle:
+		return "The sandbox was idle, and so was stopped."
+	case stopClosed:
+		return "The server was restarted."
+	case stopChanged:
+		return "The sandbox's settings were changed."
+	default:
+		return "The sandbox was stopped."
+	}
+}
 
 // Error is a refusal, with a message for the user.
 type Error struct {
@@ -100,6 +142,13 @@ const (
 	TooManyKernels
 	TooManyRuns
 	TooManySessions
+	NoSandbox
+	TooManySandboxes
+	SettingsDiffer
+	Damaged
+	StoreFull
+	// Conflict is a sandbox that cannot be used as things are.
+	Conflict
 	ShuttingDown
 	// Invalid is a bad setting. It matches [cellrunner.ErrInvalid].
 	Invalid

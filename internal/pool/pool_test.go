@@ -12,6 +12,8 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/testenv"
 )
 
+const owner = "ada"
+
 func openPool(t *testing.T, maxKernels int) *local {
 	t.Helper()
 	p, err := Open(t.Context(), Config{
@@ -48,14 +50,14 @@ type hookedPool struct {
 	beforeStart func()
 }
 
-func (p *hookedPool) Start(specName string) (*Kernel, error) {
+func (p *hookedPool) Start(owner, specName string) (*Kernel, error) {
 	p.beforeStart()
-	return p.Pool.Start(specName)
+	return p.Pool.Start(owner, specName)
 }
 
 func TestAPanicWhileAKernelStartsLocksNothing(t *testing.T) {
 	p := openPool(t, 1)
-	sessions := NewSessions(p)
+	sessions := NewSessions(p, owner)
 	change := SessionChange{Path: new("a.ipynb")}
 
 	// The panic comes from inside Start, when it has taken the pool's only place.
@@ -73,10 +75,10 @@ func TestAPanicWhileAKernelStartsLocksNothing(t *testing.T) {
 func TestAPanicInARunFreesItsSlot(t *testing.T) {
 	p := openPool(t, 1)
 	open := p.runs.open
-	p.runs.open = func(context.Context, cellrunner.Config) (*cellrunner.Sandbox, error) { panic("test") }
-	mustPanic(t, func() { _, _ = p.Run(t.Context(), cellrunner.Cell{Code: "1"}) })
+	p.runs.open = func(context.Context, string, cellrunner.Config) (*cellrunner.Sandbox, error) { panic("test") }
+	mustPanic(t, func() { _, _ = p.Run(t.Context(), owner, cellrunner.Cell{Code: "1"}) })
 	p.runs.open = open
-	result, err := p.Run(t.Context(), cellrunner.Cell{Code: "print(42)"})
+	result, err := p.Run(t.Context(), owner, cellrunner.Cell{Code: "print(42)"})
 	if err != nil || result.Stdout != "42\n" {
 		t.Fatalf("after the panic: %+v, %v", result, err)
 	}
@@ -84,7 +86,7 @@ func TestAPanicInARunFreesItsSlot(t *testing.T) {
 
 func TestAStartingKernelHoldsUpOnlyItsOwnPath(t *testing.T) {
 	p := openPool(t, 4)
-	other, err := p.Start("")
+	other, err := p.Start(owner, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,7 +94,7 @@ func TestAStartingKernelHoldsUpOnlyItsOwnPath(t *testing.T) {
 	sessions := NewSessions(&hookedPool{p, func() {
 		starting <- struct{}{}
 		<-proceed
-	}})
+	}}, owner)
 	var creators sync.WaitGroup
 	created := make([]Session, 8)
 	for i := range created {
@@ -109,22 +111,22 @@ func TestAStartingKernelHoldsUpOnlyItsOwnPath(t *testing.T) {
 			t.Fatalf("one path has the sessions %+v", created)
 		}
 	}
-	if len(p.List()) != 2 {
-		t.Errorf("there are %d kernels; want 2", len(p.List()))
+	if len(p.List(owner)) != 2 {
+		t.Errorf("there are %d kernels; want 2", len(p.List(owner)))
 	}
 }
 
 func TestASessionThatEndsWhileItChangesKernelLeavesNone(t *testing.T) {
 	p := &hookedPool{openPool(t, 2), func() {}}
-	sessions := NewSessions(p)
+	sessions := NewSessions(p, owner)
 	session, err := sessions.Create(SessionChange{Path: new("a")})
 	if err != nil {
 		t.Fatal(err)
 	}
 	p.beforeStart = func() { _ = sessions.Delete(session.ID) }
 	_, err = sessions.Change(session.ID, SessionChange{SpecName: "python3"})
-	if kindOf(err) != NoSession || len(p.List()) != 0 {
-		t.Errorf("got %v, with %d kernels left", err, len(p.List()))
+	if kindOf(err) != NoSession || len(p.List(owner)) != 0 {
+		t.Errorf("got %v, with %d kernels left", err, len(p.List(owner)))
 	}
 }
 
@@ -137,7 +139,7 @@ func TestRefusalsHaveKinds(t *testing.T) {
 		}
 	}
 	start := func(name string) error {
-		_, err := p.Start(name)
+		_, err := p.Start(owner, name)
 		return err
 	}
 	check(NoSpec, start("ruby"))
@@ -145,11 +147,11 @@ func TestRefusalsHaveKinds(t *testing.T) {
 		t.Fatal(err)
 	}
 	check(TooManyKernels, start(""))
-	id := p.List()[0].ID
+	id := p.List(owner)[0].ID
 	p.Close()
 	check(ShuttingDown, start(""))
-	_, err := p.Find(id)
+	_, err := p.Find(owner, id)
 	check(NoKernel, err)
-	_, err = p.Run(t.Context(), cellrunner.Cell{Code: "1"})
+	_, err = p.Run(t.Context(), owner, cellrunner.Cell{Code: "1"})
 	check(ShuttingDown, err)
 }

@@ -1,10 +1,13 @@
 package pool
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // quota bounds how many places are held at once, and lets close wait until all are given back.
 type quota struct {
-	limit   int
+	limit   int // zero for none
 	errFull error
 
 	mu      sync.Mutex
@@ -20,7 +23,7 @@ func (q *quota) acquire() error {
 	switch {
 	case q.closed:
 		return errShuttingDown
-	case q.held >= q.limit:
+	case q.limit > 0 && q.held >= q.limit:
 		return q.errFull
 	}
 	q.held++
@@ -43,8 +46,46 @@ func (q *quota) count() int {
 
 // close refuses further places, and waits for those that are held.
 func (q *quota) close() {
-	q.mu.Lock()
-	q.closed = true
-	q.mu.Unlock()
+	q.shut()
 	q.holders.Wait()
+}
+
+func (q *quota) shut() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+}
+
+// turns lets some go on at once, and some more wait.
+type turns struct {
+	places quota         // for those that wait or go on
+	slots  chan struct{} // holds a value for each that no longer waits
+}
+
+func newTurns(atOnce, waiting int, errFull error) *turns {
+	return &turns{places: quota{limit: atOnce + waiting, errFull: errFull}, slots: make(chan struct{}, atOnce)}
+}
+
+// await returns when it is the caller's turn, which the caller must end. A nil turns sets no limit.
+func (t *turns) await(ctx context.Context) error {
+	if t == nil {
+		return nil
+	}
+	if err := t.places.acquire(); err != nil {
+		return err
+	}
+	select {
+	case t.slots <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		t.places.release()
+		return ctx.Err()
+	}
+}
+
+func (t *turns) end() {
+	if t != nil {
+		<-t.slots
+		t.places.release()
+	}
 }

@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
@@ -14,19 +13,17 @@ import (
 const maxWaitingRuns = 1024
 
 type (
-	openFunc func(context.Context, cellrunner.Config) (*cellrunner.Sandbox, error)
-	runFunc  func(context.Context, cellrunner.Cell) (*cellrunner.Result, error)
+	openFunc func(ctx context.Context, owner string, policy cellrunner.Config) (*cellrunner.Sandbox, error)
+	runFunc  = func(context.Context, cellrunner.Cell) (*cellrunner.Result, error)
 )
 
 // runs runs ephemeral cells. Each gets a sandbox of its own, so that it sees no other's files, unless
-// the operator has named a workspace for all.
+// the operator has named a workspace.
 type runs struct {
-	ctx    context.Context // the pool's
+	pool   *local
 	policy cellrunner.Config
 	open   openFunc
-	log    *slog.Logger
-	places quota         // for runs that wait, go on or are being removed
-	slots  chan struct{} // holds a value for each run that no longer waits
+	turns  *turns // a run has its turn until it has been removed
 
 	// Exactly one of these is set.
 	shared *cellrunner.Sandbox // keeps its own spare boxes
@@ -43,24 +40,24 @@ func (s spareRun) Alive() bool { return s.box.Alive() }
 
 func (s spareRun) Close() error { return errors.Join(s.box.Close(), s.sandbox.Close()) }
 
-func newRuns(ctx context.Context, config Config, open openFunc) (*runs, error) {
-	r := &runs{ctx: ctx, policy: config.Sandbox, open: open, log: config.Logger, slots: make(chan struct{}, config.MaxRuns)}
-	r.places.limit = config.MaxRuns + maxWaitingRuns
-	r.places.errFull = refuse(TooManyRuns,
-		"%d runs are under way and %d are waiting. Try again later, or raise --max-runs.", config.MaxRuns, maxWaitingRuns)
+func newRuns(p *local) (*runs, error) {
+	config := &p.config
+	r := &runs{pool: p, policy: config.Sandbox, open: p.openFor}
+	r.turns = newTurns(config.MaxRuns, maxWaitingRuns, refuse(TooManyRuns,
+		"%d runs are under way and %d are waiting. Try again later, or raise --max-runs.", config.MaxRuns, maxWaitingRuns))
 	if r.policy.OnWarning == nil {
 		r.policy.OnWarning = func(string) {} // runWithWarnings shows them
 	}
-	if r.policy.Workspace != "" {
+	if config.allShareOneWorkspace() {
 		var err error
-		r.shared, err = open(ctx, r.policy)
+		r.shared, err = r.open(p.ctx, "", r.policy)
 		return r, err
 	}
 	r.policy.Prewarm = 0 // or each sandbox would keep spares of its own
-	r.spares = spares.New(config.Sandbox.Prewarm, func() (spareRun, error) {
-		sandbox, err := open(ctx, r.policy)
+	r.spares = spares.New(config.spares(), func() (spareRun, error) {
+		sandbox, err := r.open(p.ctx, "", r.policy)
 		if err != nil {
-			logSpareError(ctx, config, err)
+			p.logSpareError(err)
 			return spareRun{}, err
 		}
 		return spareRun{sandbox, sandbox.Reserve()}, nil
@@ -68,37 +65,62 @@ func newRuns(ctx context.Context, config Config, open openFunc) (*runs, error) {
 	return r, nil
 }
 
-func (r *runs) run(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Result, error) {
-	if err := r.places.acquire(); err != nil {
-		return nil, err
-	}
+// inTurn calls run when both the owner and the pool have room for it. run may set remove, which clears
+// away what it used. The answer does not wait for that, but the next run does.
+func (r *runs) inTurn(
+	ctx context.Context, owner string, run func(ctx context.Context, remove *func() error) (*cellrunner.Result, error),
+) (*cellrunner.Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(r.ctx, cancel)()
-	select {
-	case r.slots <- struct{}{}:
-	case <-ctx.Done():
-		r.places.release()
-		return nil, ctx.Err()
-	}
-
-	remove := func() error { return nil }
-	defer func() {
-		go r.finish(remove) // the answer need not wait for that
-	}()
-	if r.shared != nil {
-		return runWithWarnings(ctx, cell, r.shared.Run, r.shared.Warnings())
-	}
-	if spare, ok := r.spares.Take(); ok {
-		remove = spare.Close
-		return runWithWarnings(ctx, cell, spare.box.Run, spare.sandbox.Warnings())
-	}
-	sandbox, err := r.open(ctx, r.policy)
-	if err != nil {
+	defer context.AfterFunc(r.pool.ctx, cancel)()
+	own := r.pool.accountOf(owner).runs
+	if err := own.await(ctx); err != nil {
 		return nil, err
 	}
-	remove = sandbox.Close
-	return runWithWarnings(ctx, cell, sandbox.Run, sandbox.Warnings())
+	if err := r.turns.await(ctx); err != nil {
+		own.end()
+		return nil, err
+	}
+	remove := func() error { return nil }
+	defer func() {
+		go func() {
+			if err := remove(); err != nil {
+				r.pool.config.Logger.Warn("a run was not cleared away", "error", err)
+			}
+			own.end()
+			r.turns.end()
+		}()
+	}()
+	return run(ctx, &remove)
+}
+
+func (r *runs) run(ctx context.Context, owner string, cell cellrunner.Cell) (*cellrunner.Result, error) {
+	return r.inTurn(ctx, owner, func(ctx context.Context, remove *func() error) (*cellrunner.Result, error) {
+		sandbox, run, err := r.take(ctx, owner, remove)
+		if err != nil {
+			return nil, err
+		}
+		at := place{owner: owner, lasts: r.policy.Workspace != ""}
+		return r.pool.watchCell(ctx, at, cell, func(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Result, error) {
+			return runWithWarnings(ctx, cell, run, sandbox.Warnings())
+		})
+	})
+}
+
+func (r *runs) take(ctx context.Context, owner string, remove *func() error) (*cellrunner.Sandbox, runFunc, error) {
+	if r.shared != nil {
+		return r.shared, r.shared.Run, nil
+	}
+	if spare, ok := r.spares.Take(); ok {
+		*remove = spare.Close
+		return spare.sandbox, spare.box.Run, nil
+	}
+	sandbox, err := r.open(ctx, owner, r.policy)
+	if err != nil {
+		return nil, nil, err
+	}
+	*remove = sandbox.Close
+	return sandbox, sandbox.Run, nil
 }
 
 // runWithWarnings starts a run's stderr with the sandbox's warnings. Any run may be its user's first.
@@ -127,18 +149,9 @@ func runWithWarnings(ctx context.Context, cell cellrunner.Cell, run runFunc, war
 	return result, err
 }
 
-// finish removes what a run used, and then frees its slot and its place.
-func (r *runs) finish(remove func() error) {
-	if err := remove(); err != nil {
-		r.log.Warn("a run was not cleared away", "error", err)
-	}
-	<-r.slots
-	r.places.release()
-}
-
 // close returns once every run is gone. The pool's context must have ended.
 func (r *runs) close() {
-	r.places.close()
+	r.turns.places.close()
 	if r.shared != nil {
 		r.shared.Close()
 	} else {

@@ -31,10 +31,11 @@ func (c SessionChange) applyTo(s *Session) {
 	}
 }
 
-// Sessions are the Jupyter sessions on a pool's kernels. A session ends with its kernel, and a kernel
+// Sessions are one owner's Jupyter sessions. A session ends with its kernel, and a kernel
 // is stopped when its last session lets go of it. The methods are safe for concurrent use.
 type Sessions struct {
-	pool Pool
+	pool  Pool
+	owner string
 
 	mu       sync.Mutex
 	list     []Session
@@ -42,8 +43,8 @@ type Sessions struct {
 }
 
 // NewSessions returns an empty table.
-func NewSessions(pool Pool) *Sessions {
-	return &Sessions{pool: pool, creating: map[string]chan struct{}{}}
+func NewSessions(pool Pool, owner string) *Sessions {
+	return &Sessions{pool: pool, owner: owner, creating: map[string]chan struct{}{}}
 }
 
 // List returns the sessions, oldest first.
@@ -118,7 +119,7 @@ func (t *Sessions) findOrCheckRoom(path string) (Session, error) {
 	case i >= 0:
 		return t.list[i], nil
 	case len(t.list)+len(t.creating) > maxSessions:
-		return Session{}, refuse(TooManySessions, "The server has %d sessions. Delete one first.", maxSessions)
+		return Session{}, refuse(TooManySessions, "You have %d sessions. Delete one first.", maxSessions)
 	}
 	return Session{}, nil
 }
@@ -185,9 +186,9 @@ func (t *Sessions) remove(id string) (*Kernel, error) {
 
 func (t *Sessions) kernelFor(change SessionChange) (*Kernel, error) {
 	if change.KernelID != "" {
-		return t.pool.Find(change.KernelID)
+		return t.pool.Find(t.owner, change.KernelID)
 	}
-	return t.pool.Start(change.SpecName)
+	return t.pool.Start(t.owner, change.SpecName)
 }
 
 func (t *Sessions) stopIfUnused(kernel *Kernel) {
@@ -209,7 +210,7 @@ func (t *Sessions) index(id string) (int, error) {
 // prune drops the sessions whose kernels have gone. The caller holds t.mu.
 func (t *Sessions) prune() {
 	t.list = slices.DeleteFunc(t.list, func(s Session) bool {
-		_, err := t.pool.Find(s.Kernel.ID)
+		_, err := t.pool.Find(t.owner, s.Kernel.ID)
 		return err != nil
 	})
 }

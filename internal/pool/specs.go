@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -18,8 +19,8 @@ type Spec struct {
 }
 
 // findSpecs offers the policy's language, which must be usable, and each other that is. It also fills in
-// the defaults of the policy that the pool needs.
-func (p *local) findSpecs(ctx context.Context) error {
+// the defaults of the policy that the pool needs. It returns a sandbox with that policy, for the caller to close.
+func (p *local) findSpecs(ctx context.Context) (*cellrunner.Sandbox, error) {
 	policy := &p.config.Sandbox
 	warm := slices.DeleteFunc(language.All(), func(l *language.Language) bool { return !l.Warm() })
 	if l := language.Named(policy.Language); l != nil && !l.Warm() {
@@ -27,45 +28,48 @@ func (p *local) findSpecs(ctx context.Context) error {
 		for _, other := range warm {
 			names = append(names, other.Name)
 		}
-		return refuse(Invalid, `%s has no warm kernel; use --language %s, and send "language": %q with a cell`,
+		return nil, refuse(Invalid, `%s has no warm kernel; use --language %s, and send "language": %q with a cell`,
 			l.Name, strings.Join(names, " or "), l.Name)
 	}
-	filled, err := p.tryPolicy(ctx, *policy)
+	probe, err := p.tryPolicy(ctx, *policy)
 	if err != nil {
+		return nil, err
+	}
+	filled := probe.Config()
+	policy.Language, policy.MaxTimeout, policy.MaxOutput, policy.GrantDir = filled.Language, filled.MaxTimeout, filled.MaxOutput, filled.GrantDir
+
+	for _, l := range warm {
+		if err := p.offer(ctx, l); err != nil {
+			return nil, errors.Join(err, probe.Close())
+		}
+	}
+	return probe, nil
+}
+
+// offer adds a language's spec if it is usable. It is an error if it is not, and the operator asked for it.
+func (p *local) offer(ctx context.Context, l *language.Language) (err error) {
+	policy, spec := &p.config.Sandbox, Spec{language: l}
+	if spec.Spec, err = kernelspec.New(l.Name, "kern-kernel"); err != nil {
 		return err
 	}
-	policy.Language, policy.MaxTimeout, policy.MaxOutput = filled.Language, filled.MaxTimeout, filled.MaxOutput
-
-	p.specs = []Spec{{language: language.Named(policy.Language)}}
-	for _, l := range warm {
-		if l == p.specs[0].language {
-			continue
-		}
-		spec := Spec{language: l}
-		_, err := p.tryPolicy(ctx, spec.apply(*policy))
-		if err == nil {
-			p.specs = append(p.specs, spec)
-		} else if *policy.Interpreter(cellrunner.Language(l.Name)) != "" { // the operator asked for it
-			return err
-		}
+	if l.Name == string(policy.Language) {
+		p.specs = slices.Insert(p.specs, 0, spec)
+		return nil
 	}
-	for i, spec := range p.specs {
-		p.specs[i].Spec, err = kernelspec.New(spec.language.Name, "kern-kernel")
-		if err != nil {
-			return err
-		}
+	sandbox, err := p.tryPolicy(ctx, spec.apply(*policy))
+	if err == nil {
+		p.specs = append(p.specs, spec)
+		return sandbox.Close()
+	} else if *policy.Interpreter(cellrunner.Language(l.Name)) != "" {
+		return err
 	}
 	return nil
 }
 
 // tryPolicy checks a policy and finds its interpreter, without starting a box.
-func (p *local) tryPolicy(ctx context.Context, policy cellrunner.Config) (cellrunner.Config, error) {
+func (p *local) tryPolicy(ctx context.Context, policy cellrunner.Config) (*cellrunner.Sandbox, error) {
 	policy.Setup, policy.Prewarm = "", min(policy.Prewarm, 0)
-	sandbox, err := p.openSandbox(ctx, policy)
-	if err != nil {
-		return policy, err
-	}
-	return sandbox.Config(), sandbox.Close()
+	return p.openSandbox(ctx, policy)
 }
 
 // apply returns the policy for one kernel of this kind.

@@ -26,6 +26,8 @@ const AtOnce time.Duration = -1
 type Policy struct {
 	// Interrupts, if set, is sent each SIGINT, which then does not end the command. It needs a buffer.
 	Interrupts chan<- os.Signal
+	// Hangups, if set, is sent each SIGHUP, which then does not end the command. It needs a buffer.
+	Hangups chan<- os.Signal
 	// DieOnBrokenPipe lets a write to a closed stdout or stderr end the process. Otherwise the write
 	// fails, so that the command can go on or clean up.
 	DieOnBrokenPipe bool
@@ -39,7 +41,9 @@ type Policy struct {
 func Watch(ctx context.Context, policy Policy) context.Context {
 	ending := make(chan os.Signal, 1)
 	signal.Notify(ending, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) {
+	if policy.Hangups != nil {
+		signal.Notify(policy.Hangups, syscall.SIGHUP)
+	} else if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(ending, syscall.SIGHUP)
 	}
 	if policy.Interrupts != nil {

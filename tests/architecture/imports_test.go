@@ -40,13 +40,13 @@ var layers = [][]string{
 	{"warmbox/internal/reaper", "warmbox/internal/filter", "warmbox/internal/parse", "warmbox/internal/boxtest"},
 
 	// From here down, nothing knows of a box.
-	{"internal/channels", "internal/notebook/params", "internal/notebook/report"},
+	{"internal/store", "internal/users", "internal/audit", "internal/channels", "internal/notebook/params", "internal/notebook/report"},
 	{"kernelproto", "kernelspec", "internal/notebook"},
 	{"internal/language", "internal/grant", "internal/installenv"},
 	{"shim", "internal/testenv", "internal/wiretest"},
 	{
 		"bench/internal/lean", "internal/atomicfile", "internal/hostdirs", "internal/hostpath", "internal/htmltree",
-		"internal/jsonio", "internal/lines", "internal/markdown", "internal/metrics",
+		"internal/jsonio", "internal/lines", "internal/markdown", "internal/metrics", "internal/names",
 		"internal/outfile", "internal/pyjson", "internal/ratelog", "internal/shimlink", "internal/signals",
 		"internal/spares", "internal/stall", "internal/term/ansi", "internal/term/lineedit", "internal/textfile",
 		"internal/units", "internal/usage",

@@ -1,5 +1,6 @@
 """A running `kern-kernel serve`, and plain HTTP and WebSocket clients for it."""
 
+import copy
 import fcntl
 import json
 import re
@@ -77,6 +78,21 @@ class Server:
     def put(self, kernel, name, content=b""):
         self.call("PUT", f"/api/kernels/{kernel}/files/{name}", 204, data=content)
 
+    def sandbox(self, name, status=201, **settings):
+        self.call("PUT", f"/api/sandboxes/{name}", status, json=settings)
+        return Sandbox(self, name)
+
+    def sandboxes(self, query=""):
+        """Return the list of sandboxes, by name."""
+        return {s["name"]: s for s in self.call("GET", f"/api/sandboxes{query}").json()["sandboxes"]}
+
+    def as_user(self, token):
+        """Return a client of the same server with another token."""
+        other = copy.copy(self)
+        other.token = token
+        other.open_session()
+        return other
+
     def metric(self, name):
         found = re.search(rf"^{re.escape(name)} (\S+)$", self.call("GET", "/metrics").text, re.M)
         return float(found[1]) if found else 0
@@ -88,6 +104,40 @@ class Server:
         return Channels(self, kernel, session or uuid.uuid4().hex, **options)
 
 
+class Sandbox:
+    """The routes of one sandbox."""
+
+    def __init__(self, server, name):
+        self.server, self.name, self.path = server, name, f"/api/sandboxes/{name}"
+
+    def call(self, method, route="", status=200, **options):
+        return self.server.call(method, self.path + route, status, **options)
+
+    def model(self):
+        return self.call("GET").json()
+
+    def execute(self, code, **fields):
+        return self.call("POST", "/execute", json={"code": code, **fields}).json()
+
+    def value(self, code, **fields):
+        """Return the text of a cell's value."""
+        result = self.execute(code, **fields)
+        assert result["success"], result
+        return result["results"][-1]["text/plain"]
+
+    def put(self, name, content=b""):
+        self.call("PUT", f"/files/{name}", 204, data=content)
+
+    def get(self, name):
+        return self.call("GET", f"/files/{name}").content
+
+    def files(self):
+        return [file["path"] for file in self.call("GET", "/files").json()]
+
+    def connect(self):
+        return Channels(self.server, self.name, uuid.uuid4().hex, under="sandboxes")
+
+
 def wait_for_file(name):
     """Python code that holds a cell until the test uploads a file."""
     return f"import os, time\nwhile not os.path.exists({name!r}): time.sleep(0.005)\n"
@@ -96,9 +146,9 @@ def wait_for_file(name):
 class Channels:
     """A kernel's WebSocket. It reads one message at a time, and nothing unless asked."""
 
-    def __init__(self, server, kernel, session, v1=False, **options):
+    def __init__(self, server, kernel, session, v1=False, under="kernels", **options):
         self.session, self.v1 = session, v1
-        url = f"ws{server.url[4:]}/api/kernels/{kernel}/channels?session_id={session}"
+        url = f"ws{server.url[4:]}/api/{under}/{kernel}/channels?session_id={session}"
         self.ws = websocket.create_connection(
             url,
             timeout=120,

@@ -1,0 +1,178 @@
+package pool
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/audit"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
+	"github.com/kern-kernel/kern-kernel/internal/names"
+	"github.com/kern-kernel/kern-kernel/internal/store"
+)
+
+// This file has the pool's table of sandboxes.
+
+// loadSandboxes is called before the pool is in use.
+func (p *local) loadSandboxes() error {
+	return p.store.Load(func(entry store.Entry) {
+		s := &Sandbox{Key: entry.Key, pool: p, present: true, created: entry.Created, touched: entry.Created, damage: entry.Damage}
+		if !entry.Started.IsZero() {
+			s.touched, s.lost = entry.Started, stopClosed.describe()
+		}
+		if s.damage == nil {
+			if settings, err := ParseSettings(entry.Settings); err != nil {
+				s.damage = errors.New(strings.TrimSuffix("its settings are refused: "+err.Error(), "."))
+			} else {
+				s.settings = settings
+			}
+		}
+		if s.damage != nil {
+			p.config.Logger.Warn("a sandbox's record is damaged; its files are kept", "user", s.Owner, "sandbox", s.Name, "error", s.damage)
+		}
+		p.accountOf(s.Owner).sandboxes[s.Name] = s
+	})
+}
+
+func (p *local) Sandboxes(owner string) []*Sandbox {
+	a := p.accountOf(owner)
+	a.mu.Lock()
+	all := slices.Collect(maps.Values(a.sandboxes))
+	a.mu.Unlock()
+	all = slices.DeleteFunc(all, func(s *Sandbox) bool { return !s.isPresent() })
+	slices.SortFunc(all, func(a, b *Sandbox) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}
+
+func (s *Sandbox) isPresent() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.present
+}
+
+func checkName(name string) error {
+	if !names.Valid(name) {
+		return refuse(Invalid, "%.140q cannot be a sandbox's name: %s.", name, names.Rule)
+	}
+	return nil
+}
+
+func (p *local) Sandbox(owner, name string) (*Sandbox, error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	a := p.accountOf(owner)
+	a.mu.Lock()
+	s := a.sandboxes[name]
+	a.mu.Unlock()
+	if s == nil || !s.isPresent() {
+		return nil, errNoSandbox(name)
+	}
+	return s, nil
+}
+
+func (p *local) Ensure(owner, name string, settings Settings) (s *Sandbox, created bool, err error) {
+	if p.config.Sandbox.Untrusted {
+		return nil, false, refuse(Invalid, "This server has --untrusted, which keeps no files. Use /api/kernels or /api/run.")
+	}
+	if err := checkName(name); err != nil {
+		return nil, false, err
+	}
+	if err := p.ceiling.check(settings); err != nil {
+		return nil, false, err
+	}
+	for done := false; !done; { // again if it was deleted meanwhile
+		if s, err = p.claim(owner, name); err != nil {
+			return nil, false, err
+		}
+		created, done, err = s.ensure(settings)
+	}
+	return s, created, err
+}
+
+// claim returns the sandbox that has a name, which may be one that is yet to be created.
+func (p *local) claim(owner, name string) (*Sandbox, error) {
+	a := p.accountOf(owner)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.sandboxes[name] == nil {
+		if most := p.config.Quota.Sandboxes; most > 0 && len(a.sandboxes) >= most {
+			return nil, refuse(TooManySandboxes, "You have your quota of %d sandboxes. Delete one, or have --user-sandboxes raised.", most)
+		}
+		a.sandboxes[name] = &Sandbox{Key: store.Key{Owner: owner, Name: name}, pool: p}
+	}
+	return a.sandboxes[name], nil
+}
+
+// forget frees a sandbox's name. The caller holds s.turn.
+func (p *local) forget(s *Sandbox) {
+	a := p.accountOf(s.Owner)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.sandboxes, s.Name)
+	s.forgotten = true
+}
+
+func (s *Sandbox) ensure(settings Settings) (created, done bool, err error) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	switch {
+	case s.forgotten:
+		return false, false, nil
+	case s.damage != nil:
+		return false, true, s.errDamaged()
+	case s.present:
+		return false, true, s.agrees(settings)
+	}
+	if err := s.create(settings); err != nil {
+		s.pool.forget(s)
+		return false, true, err
+	}
+	return true, true, nil
+}
+
+func (s *Sandbox) create(settings Settings) error {
+	if err := s.pool.Err(); err != nil {
+		return err
+	}
+	now := time.Now().UTC()
+	settings.Language = cmp.Or(settings.Language, s.pool.ceiling.policy.Language) // whatever a later server's default is
+	if err := s.pool.store.Create(s.Key, newRecord(now, settings)); err != nil {
+		return storeProblem(err)
+	}
+	s.update(func() { s.present, s.settings, s.created, s.touched = true, settings, now, now })
+	s.Audit(audit.Entry{Event: audit.Sandbox, Action: "created"})
+	return nil
+}
+
+// agrees refuses settings that are not those in force.
+func (s *Sandbox) agrees(settings Settings) error {
+	inForce, _ := s.pool.ceiling.fit(s.settings)
+	_, differing := inForce.with(settings)
+	server := &s.pool.ceiling.policy
+	hasMore := s.settings.Allow == nil && (server.Network || len(server.EgressAllow) > 0)
+	if settings.Allow != nil && hasMore && !slices.Contains(differing, "allow") {
+		differing = append(differing, "allow")
+	}
+	if len(differing) == 0 {
+		return nil
+	}
+	return refuse(SettingsDiffer, "The sandbox %q exists with other settings: %s. Nothing was changed. "+
+		"Leave those out to use it as it is, or change them with a PATCH.", s.Name, strings.Join(differing, ", "))
+}
+
+func newRecord(created time.Time, settings Settings) store.Record {
+	text, _ := jsonio.Marshal(settings) // it has only strings and finite numbers
+	return store.Record{Created: created, Settings: text}
+}
+
+func storeProblem(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return refuse(StoreFull, "The server's disk is full, and nothing was changed. Delete files, or ask its operator.")
+	}
+	return err
+}

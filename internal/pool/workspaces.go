@@ -1,0 +1,65 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+)
+
+// This file says where a kernel or a run has its files, and where they get what the set-up installed.
+
+// allShareOneWorkspace reports whether the operator's folder is that of every kernel and run.
+func (c *Config) allShareOneWorkspace() bool { return c.Sandbox.Workspace != "" && !c.SeveralUsers }
+
+// spares is zero where a box's workspace depends on who asks for it.
+func (c *Config) spares() int {
+	if c.Sandbox.Workspace != "" && c.SeveralUsers {
+		return 0
+	}
+	return c.Sandbox.Prewarm
+}
+
+// openFor opens the sandbox of a kernel or a run. A spare has no owner yet.
+func (p *local) openFor(ctx context.Context, owner string, policy cellrunner.Config) (*cellrunner.Sandbox, error) {
+	if p.config.allShareOneWorkspace() {
+		return p.openSandbox(ctx, policy)
+	}
+	if policy.Workspace != "" {
+		policy.Workspace = filepath.Join(policy.Workspace, owner)
+	}
+	return p.openOwn(ctx, policy)
+}
+
+// openOwn opens a sandbox whose workspace is not the one in which the set-up runs.
+func (p *local) openOwn(ctx context.Context, policy cellrunner.Config) (_ *cellrunner.Sandbox, err error) {
+	if policy.Setup != "" {
+		policy.Setup = ""
+		if policy.Base, err = p.base(); err != nil {
+			return nil, err
+		}
+	}
+	return p.openSandbox(ctx, policy)
+}
+
+// runSetup runs the set-up command unless that has been done, and returns a folder with its results
+// that no cell can change.
+func (p *local) runSetup(ctx context.Context) (string, error) {
+	policy, base := p.config.Sandbox, p.store.SetupDir()
+	named := policy.Workspace != "" // the command may need files that are there
+	if !named {
+		policy.Workspace = base
+	}
+	policy.Prewarm, policy.Untrusted, policy.Disk = 0, policy.Untrusted && named, 0
+	sandbox, err := p.openSandbox(ctx, policy)
+	if err != nil {
+		return "", err
+	}
+	p.config.Logger.Info("waiting for the set-up command")
+	err = sandbox.AwaitSetup(ctx)
+	if err == nil && named {
+		err = sandbox.CopyDeps(base)
+	}
+	return base, errors.Join(err, sandbox.Close())
+}

@@ -1,0 +1,176 @@
+package web
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/pool"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// sandboxSummary is a sandbox in a list.
+type sandboxSummary struct {
+	Name         string              `json:"name"`
+	State        string              `json:"state"`
+	Labels       map[string]string   `json:"labels"`
+	Language     cellrunner.Language `json:"language,omitempty"`
+	Created      time.Time           `json:"created,omitzero"`
+	LastActivity time.Time           `json:"last_activity,omitzero"`
+	Problem      string              `json:"problem,omitempty"`
+}
+
+// sandboxModel has the settings in force. A limit of zero is none.
+type sandboxModel struct {
+	sandboxSummary
+	Shell       cellrunner.Shell   `json:"shell"`
+	EnvNames    []string           `json:"env_names"`
+	Memory      int64              `json:"memory"`
+	Disk        int64              `json:"disk"`
+	TimeoutS    float64            `json:"timeout_s"`
+	IdleS       float64            `json:"idle_s"`
+	Allow       []string           `json:"allow"`
+	Network     string             `json:"network"`
+	Usage       sandboxUsage       `json:"usage"`
+	Connections int                `json:"connections"`
+	Status      *cellrunner.Status `json:"status,omitempty"`
+	Warnings    []string           `json:"warnings,omitempty"`
+}
+
+type sandboxUsage struct {
+	warmbox.Usage
+	Disk int64 `json:"disk"`
+}
+
+func newSandboxSummary(sandbox *pool.Sandbox) sandboxSummary {
+	info := sandbox.Info()
+	if info.Labels == nil {
+		info.Labels = map[string]string{}
+	}
+	return sandboxSummary{sandbox.Name, info.State, info.Labels, info.Language, info.Created.UTC(), info.LastActivity.UTC(), info.Problem}
+}
+
+func newSandboxModel(sandbox *pool.Sandbox) sandboxModel {
+	details := sandbox.Details()
+	settings := details.Settings
+	model := sandboxModel{
+		sandboxSummary: newSandboxSummary(sandbox), Shell: settings.Shell,
+		EnvNames: append([]string{}, slices.Sorted(maps.Keys(settings.Env))...),
+		Memory:   settings.Memory, Disk: settings.Disk, TimeoutS: settings.TimeoutS, IdleS: settings.IdleS,
+		Allow: settings.Allow, Network: details.Network, Usage: sandboxUsage{Disk: details.Disk}, Warnings: details.Warnings,
+	}
+	if k := sandbox.Running(); k != nil {
+		model.Status, model.Connections = new(k.Status()), k.Hub().Connections()
+		model.Usage.Usage = model.Status.Usage
+	}
+	return model
+}
+
+// withSandbox finds the caller's sandbox that the path's {sandbox} names. It starts no box.
+func (s *Server) withSandbox(serve func(http.ResponseWriter, *http.Request, *pool.Sandbox) error) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		sandbox, err := s.pool.Sandbox(userOf(r), r.PathValue("sandbox"))
+		if err != nil {
+			return err
+		}
+		return serve(w, r, sandbox)
+	}
+}
+
+func (s *Server) listSandboxes(w http.ResponseWriter, r *http.Request) error {
+	all, wanted := s.pool.Sandboxes(userOf(r)), r.URL.Query()["label"]
+	summaries := make([]sandboxSummary, 0, len(all))
+	for _, sandbox := range all {
+		if summary := newSandboxSummary(sandbox); hasLabels(summary.Labels, wanted) {
+			summaries = append(summaries, summary)
+		}
+	}
+	writeJSON(w, http.StatusOK, map[string]any{"sandboxes": summaries})
+	return nil
+}
+
+// hasLabels takes each as NAME or NAME=VALUE.
+func hasLabels(labels map[string]string, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(label string) bool {
+		name, value, hasValue := strings.Cut(label, "=")
+		found, ok := labels[name]
+		return !ok || hasValue && found != value
+	})
+}
+
+func readSettings(w http.ResponseWriter, r *http.Request) (pool.Settings, error) {
+	body, err := readBody(w, r, maxModelBytes)
+	if err != nil {
+		return pool.Settings{}, err
+	}
+	return pool.ParseSettings(body)
+}
+
+func (s *Server) putSandbox(w http.ResponseWriter, r *http.Request) error {
+	settings, err := readSettings(w, r)
+	if err != nil {
+		return err
+	}
+	sandbox, created, err := s.pool.Ensure(userOf(r), r.PathValue("sandbox"), settings)
+	if err != nil {
+		return err
+	}
+	status := http.StatusOK
+	if created {
+		status = http.StatusCreated
+		w.Header().Set("Location", "/api/sandboxes/"+sandbox.Name)
+	}
+	writeJSON(w, status, newSandboxModel(sandbox))
+	return nil
+}
+
+func getSandbox(w http.ResponseWriter, _ *http.Request, sandbox *pool.Sandbox) error {
+	writeJSON(w, http.StatusOK, newSandboxModel(sandbox))
+	return nil
+}
+
+func changeSandbox(w http.ResponseWriter, r *http.Request, sandbox *pool.Sandbox) error {
+	settings, err := readSettings(w, r)
+	if err != nil {
+		return err
+	}
+	if err := sandbox.Change(settings); err != nil {
+		return err
+	}
+	return getSandbox(w, r, sandbox)
+}
+
+func deleteSandbox(w http.ResponseWriter, _ *http.Request, sandbox *pool.Sandbox) error {
+	if err := sandbox.Delete(); err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func (s *Server) executeInSandbox(w http.ResponseWriter, r *http.Request, sandbox *pool.Sandbox) error {
+	return s.serveCell(w, r, sandbox.Execute)
+}
+
+func interruptSandbox(w http.ResponseWriter, _ *http.Request, sandbox *pool.Sandbox) error {
+	if k := sandbox.Running(); k != nil {
+		k.Interrupt()
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func restartSandbox(w http.ResponseWriter, r *http.Request, sandbox *pool.Sandbox) error {
+	if err := sandbox.Restart(); err != nil {
+		return err
+	}
+	return getSandbox(w, r, sandbox)
+}
+
+func stopSandbox(w http.ResponseWriter, r *http.Request, sandbox *pool.Sandbox) error {
+	sandbox.Stop()
+	return getSandbox(w, r, sandbox)
+}
