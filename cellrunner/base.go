@@ -15,7 +15,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
-// baseDeps is where boxes see the packages of Config.Base.
+// baseDeps is where boxes see the packages of Config.Base. The shim's installer knows it too.
 const baseDeps = "/.kern-setup"
 
 // AwaitSetup waits for Config.Setup. It returns a *Fault if that fails.
@@ -87,7 +87,7 @@ func linkDeps(workspace, base *os.Root, dir string) {
 		name := path.Join(dir, entry.Name())
 		if entry.IsDir() && holdsPackages(name) {
 			linkDeps(workspace, base, name)
-		} else if !isReplaced(workspace, name) {
+		} else if isRecord := !entry.IsDir() && entry.Name()[0] == '.'; !isRecord && !isReplaced(workspace, name) {
 			_ = workspace.Symlink(path.Join(baseDeps, name), path.Join(warmbox.DepsDir, name))
 		}
 	}

@@ -119,6 +119,9 @@ type Config struct {
 	Rollback bool
 	// Prewarm is how many started, unused boxes wait for the next ephemeral run or restart.
 	Prewarm int
+	// OneRun says that the sandbox is closed after its first run, so no message may say that a temporary
+	// workspace is kept.
+	OneRun bool
 	// SkipFiles sets Cell.SkipFiles for every cell.
 	SkipFiles bool
 	// OnWarning is given each of [Sandbox.Warnings] before Open returns. If it is nil, they go to the
@@ -239,7 +242,7 @@ func (c Config) complete() (Config, error) {
 
 // forOneCell returns the settings of a sandbox that runs only cell.
 func (c Config) forOneCell(cell Cell) Config {
-	c.Language, c.Prewarm = cmp.Or(cell.Language, c.Language), 0
+	c.Language, c.Prewarm, c.OneRun = cmp.Or(cell.Language, c.Language), 0, true
 	if len(cell.Argv) > 0 {
 		c.Language = Bash // which needs no interpreter on the host
 	}

@@ -84,7 +84,11 @@ func (sb *Sandbox) runFresh(ctx context.Context, c *call, reserved *Reservation)
 		c.update(func(r *Result) { r.ExitCode = end.ExitCode })
 		c.ran = &outcome{failure: c.failure()}
 	default:
-		c.report(sb.lossOf(end), lostNothing)
+		consequence := lostNothing
+		if sb.cfg.OneRun && sb.scratch != nil {
+			consequence = "Its box was torn down."
+		}
+		c.report(sb.lossOf(end), consequence)
 	}
 	if end.Cause == interp.Cancelled {
 		return ctx.Err()

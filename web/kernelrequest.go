@@ -19,7 +19,7 @@ type kernelRequest struct {
 
 func (k *kernelRequest) UnmarshalJSON(data []byte) error {
 	var used struct {
-		ID   string    `json:"id"`
+		ID   string `json:"id"`
 		Name string `json:"name"`
 	}
 	var fields map[string]any

@@ -83,6 +83,8 @@ func poolStatus(kind pool.ErrorKind) (status int, reason string) {
 		return http.StatusConflict, "settings_differ"
 	case pool.Damaged:
 		return http.StatusConflict, "damaged"
+	case pool.Stopped:
+		return http.StatusConflict, "stopped"
 	case pool.Conflict:
 		return http.StatusConflict, "conflict"
 	case pool.StoreFull:

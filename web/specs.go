@@ -21,7 +21,9 @@ func specModel(s pool.Spec) map[string]any {
 func (s *Server) listSpecs(w http.ResponseWriter, _ *http.Request) error {
 	specs, models := s.pool.Specs(), map[string]any{}
 	for _, spec := range specs {
-		models[spec.Name] = specModel(spec)
+		for _, named := range append(spec.Aliases(), spec) {
+			models[named.Name] = specModel(named)
+		}
 	}
 	writeJSON(w, http.StatusOK, map[string]any{"default": specs[0].Name, "kernelspecs": models})
 	return nil
@@ -29,10 +31,16 @@ func (s *Server) listSpecs(w http.ResponseWriter, _ *http.Request) error {
 
 func (s *Server) getSpec(w http.ResponseWriter, r *http.Request) error {
 	spec, err := s.pool.Spec(r.PathValue("name"))
-	if err == nil {
-		writeJSON(w, http.StatusOK, specModel(spec))
+	if err != nil {
+		return err
 	}
-	return err
+	for _, alias := range spec.Aliases() {
+		if alias.Name == r.PathValue("name") {
+			spec = alias
+		}
+	}
+	writeJSON(w, http.StatusOK, specModel(spec))
+	return nil
 }
 
 func (s *Server) getLogo(w http.ResponseWriter, r *http.Request) error {

@@ -24,8 +24,10 @@ type server struct{ address, token string }
 func (s server) header() http.Header { return http.Header{"Authorization": {"token " + s.token}} }
 
 // call uses a connection for each request, so that none lingers to be counted as a leak.
-func (s server) call(method, path string) ([]byte, error) {
-	request, err := http.NewRequest(method, "http://"+s.address+path, nil)
+func (s server) call(method, path string) ([]byte, error) { return s.send(method, path, "") }
+
+func (s server) send(method, path, content string) ([]byte, error) {
+	request, err := http.NewRequest(method, "http://"+s.address+path, strings.NewReader(content))
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,10 @@ func TestSmallLoad(t *testing.T) {
 			if !strings.Contains(report.String(), "7 clients ran 210 cells") {
 				t.Errorf("the report is:\n%s", &report)
 			}
+
+			if _, err := measureSandboxes(server{listening.Listener.Addr().String(), handler.Token()}, 20, 3); err != nil {
+				t.Error(err)
+			}
 		})
 	}
 }

@@ -180,9 +180,12 @@ func (f *figures) print(w io.Writer) {
 		f.latencies[cells/2].Seconds()*1000, f.latencies[cells*99/100].Seconds()*1000)
 	fmt.Fprintf(w, "%d messages checked: none lost, repeated or sent to the wrong client\n", f.messages)
 	fmt.Fprintf(w, "server memory for each idle kernel, with one client: %d kB\n\n", f.bytesPerKernel/1000)
+	printUsage(w, []string{"at the start", "kernels idle", "after the load", "at the end"}, f.start, f.idle, f.loaded, f.end)
+}
+
+func printUsage(w io.Writer, when []string, samples ...usage) {
 	fmt.Fprintf(w, "%-14s %9s %11s %12s\n", "server", "memory", "goroutines", "descriptors")
-	for i, u := range []usage{f.start, f.idle, f.loaded, f.end} {
-		when := []string{"at the start", "kernels idle", "after the load", "at the end"}[i]
-		fmt.Fprintf(w, "%-14s %6.1f MB %11d %12d\n", when, float64(u.bytes)/1e6, u.goroutines, u.descriptors)
+	for i, u := range samples {
+		fmt.Fprintf(w, "%-14s %6.1f MB %11d %12d\n", when[i], float64(u.bytes)/1e6, u.goroutines, u.descriptors)
 	}
 }

@@ -46,15 +46,15 @@ func (g *Group) NewHub(session *kernelproto.Session, maxBacklog int) *Hub {
 	return &Hub{group: g, session: session, maxBacklog: maxBacklog}
 }
 
-// Close gives the clients of the closed hubs a moment to take their last messages, and returns when
-// their sockets have ended.
+// Close lets the clients of the closed hubs take their last messages, and returns when their sockets have
+// ended. A client that answers a ping on a closed connection is reset, and loses what it has not read.
 func (g *Group) Close() {
 	var open []*socket
 	for key := range g.sockets.Range {
 		open = append(open, key.(*socket))
 	}
 	for _, s := range open {
-		s.endWithin(handoverTime)
+		s.endWithin(farewellTime)
 	}
 	for _, s := range open {
 		<-s.ended

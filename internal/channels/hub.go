@@ -13,6 +13,8 @@ const (
 	awayTime = time.Hour // how long they are kept
 	// closeTime is how long the clients of a stopped kernel have to take their last messages.
 	closeTime = 10 * time.Second
+	// farewellTime is the same when the server stops, which a supervisor waits for.
+	farewellTime = 5 * time.Second
 )
 
 // Hub hands a kernel's iopub messages to its clients' mailboxes.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/audit"
@@ -17,6 +18,8 @@ type place struct {
 	owner, sandbox, kernel string
 	secrets                []string
 	lasts                  bool // its files outlive the server
+	// stopped is set before its boxes are ended. It is nil for a run, which only Close ends.
+	stopped *atomic.Pointer[StopCause]
 }
 
 func (p *local) audit(at place, entry audit.Entry) {
@@ -32,13 +35,65 @@ func (p *local) watchCell(ctx context.Context, at place, cell cellrunner.Cell, r
 		return nil, err
 	}
 	defer p.work.release()
-	if p.config.Audit == nil {
-		return run(ctx, cell)
+	cell.SkipFiles = cell.SkipFiles && p.config.Audit == nil
+	tell := cell.OnEvent
+	if tell != nil {
+		cell.OnEvent = func(event cellrunner.Event) {
+			if event.Kind != cellrunner.EventError || p.whyEnded(at) == nil {
+				tell(event)
+			}
+		}
 	}
-	cell.SkipFiles = false
 	result, err := run(ctx, cell)
-	p.auditCell(at, cell, result, ctx.Err() != nil)
+	if err != nil || !result.Success {
+		// The box knows neither why it was ended nor what becomes of its files.
+		if why := p.whyEnded(at); why != nil {
+			result = ended(result, why, tell)
+			err = why
+		}
+	}
+	if p.config.Audit != nil {
+		p.auditCell(at, cell, result, ctx.Err() != nil)
+	}
 	return result, err
+}
+
+// whyEnded returns nil unless the pool is ending the boxes of a place.
+func (p *local) whyEnded(at place) error {
+	cause := stopClosed
+	if p.ctx.Err() == nil {
+		if at.stopped == nil || at.stopped.Load() == nil {
+			return nil
+		}
+		cause = *at.stopped.Load()
+	}
+	what, kept := "the kernel was stopped", at.lasts
+	switch {
+	case cause == stopClosed:
+		what = "the server was stopped"
+	case at.sandbox != "" && cause == stopDeleted:
+		what, kept = "the sandbox was deleted", false
+	case at.sandbox != "":
+		what, kept = "the sandbox was stopped", true
+	}
+	files := "the workspace's files are deleted"
+	if kept {
+		files = "the workspace's files are kept"
+	}
+	return refuse(Stopped, "The cell did not finish, because %s. Variables are gone, and %s.", what, files)
+}
+
+// ended gives a cell's result, which may be nil, the true reason for its end.
+func ended(result *cellrunner.Result, why error, tell func(cellrunner.Event)) *cellrunner.Result {
+	if result == nil {
+		result = &cellrunner.Result{}
+	}
+	result.Fault = &cellrunner.Fault{Type: cellrunner.FaultKilled, Message: why.Error()}
+	result.Error, result.ExitCode, result.Success, result.StateLost = nil, result.Fault.ExitCode(), false, true
+	if tell != nil {
+		tell(cellrunner.Event{Kind: cellrunner.EventError, Error: result.Failure()})
+	}
+	return result
 }
 
 func (p *local) auditCell(at place, cell cellrunner.Cell, result *cellrunner.Result, cancelled bool) {

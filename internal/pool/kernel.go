@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -62,7 +63,11 @@ func (k *Kernel) Handle(channel kernelproto.Channel, m *kernelproto.Message, fro
 
 // Execute runs a cell for a caller that does not speak Jupyter; see [jupyter.Kernel.Execute].
 func (k *Kernel) Execute(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Result, error) {
-	return k.jupyter.Execute(ctx, cell)
+	result, err := k.jupyter.Execute(ctx, cell)
+	if errors.Is(err, cellrunner.ErrClosed) {
+		err = cmp.Or(k.pool.whyEnded(k.place), err)
+	}
+	return result, err
 }
 
 // Interrupt interrupts the running cell.

@@ -218,7 +218,7 @@ func (p *local) admit(at place, start func() (*Kernel, error)) (*Kernel, error) 
 		return nil, err
 	}
 	if k.place = at; k.home == nil {
-		k.place.kernel = k.ID
+		k.place.kernel, k.place.stopped = k.ID, new(atomic.Pointer[StopCause])
 	}
 	added = p.add(k)
 	if !added {
@@ -253,6 +253,7 @@ func (p *local) stop(k *Kernel, cause StopCause) {
 	}
 	defer p.places.release()
 	defer p.accountOf(k.Owner()).kernels.release()
+	k.place.stopped.Store(&cause)
 	if err := k.close(); err != nil {
 		p.config.Logger.Warn("kernel did not stop cleanly", "kernel", k.ID, "error", err)
 	}

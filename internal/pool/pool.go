@@ -149,6 +149,8 @@ const (
 	StoreFull
 	// Conflict is a sandbox that cannot be used as things are.
 	Conflict
+	// Stopped is a cell that was cut short, with its kernel, its sandbox or the pool.
+	Stopped
 	ShuttingDown
 	// Invalid is a bad setting. It matches [cellrunner.ErrInvalid].
 	Invalid

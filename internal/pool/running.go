@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
@@ -76,12 +77,14 @@ func (s *Sandbox) open() error {
 	if err != nil {
 		return err
 	}
+	s.tidy.Do(s.removeDrafts)
 	policy.Workspace, policy.Prewarm = s.dir(), 0
 	boxes, err := p.openOwn(p.ctx, policy)
 	if err != nil {
 		return err
 	}
 	r := &running{pool: p, place: s.place(), spec: spec, boxes: boxes}
+	r.place.stopped = new(atomic.Pointer[StopCause])
 	r.timer = time.AfterFunc(linger, s.stopIfIdle)
 	s.update(func() { s.running, s.touched = r, time.Now() })
 	return nil
@@ -166,6 +169,7 @@ func (s *Sandbox) stopKernel(k *Kernel, cause StopCause) {
 
 func (s *Sandbox) close(r *running, cause StopCause) {
 	r.timer.Stop()
+	r.place.stopped.Store(&cause)
 	r.takeSpare(true) // which ends with the other boxes
 	if r.kernel != nil {
 		s.update(func() { s.lost = cause.describe() })

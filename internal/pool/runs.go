@@ -53,6 +53,7 @@ func newRuns(p *local) (*runs, error) {
 		r.shared, err = r.open(p.ctx, "", r.policy)
 		return r, err
 	}
+	r.policy.OneRun = true
 	r.policy.Prewarm = 0 // or each sandbox would keep spares of its own
 	r.spares = spares.New(config.spares(), func() (spareRun, error) {
 		sandbox, err := r.open(p.ctx, "", r.policy)

@@ -26,6 +26,7 @@ const (
 type Sandbox struct {
 	store.Key
 	pool *local
+	tidy sync.Once // see removeDrafts
 
 	// turn is held while the sandbox is created, started, stopped, changed or deleted. A field below is
 	// written under both locks, and so may be read under either, unless it says otherwise.
@@ -144,6 +145,7 @@ func (s *Sandbox) Restart() error {
 // Files opens the sandbox's files, and starts no box. It works for a damaged sandbox too. The sandbox
 // does not idle until release is called.
 func (s *Sandbox) Files() (files *warmbox.Workspace, release func(), err error) {
+	s.tidy.Do(s.removeDrafts)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.present {
@@ -238,6 +240,19 @@ func (s *Sandbox) remove() (erase func() error, err error) {
 }
 
 func (s *Sandbox) dir() string { return s.pool.store.Files(s.Key) }
+
+// removeDrafts clears away the uploads that an earlier server was killed in. It comes before the first use
+// of the files, so that a server with many sandboxes starts fast.
+func (s *Sandbox) removeDrafts() {
+	files, err := warmbox.OpenWorkspace(s.dir())
+	if err != nil {
+		return
+	}
+	defer files.Close()
+	if s.isPresent() { // or the folder is a later sandbox's
+		files.RemoveDrafts()
+	}
+}
 
 // update changes fields. The caller holds s.turn.
 func (s *Sandbox) update(change func()) {

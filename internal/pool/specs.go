@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -81,6 +82,19 @@ func (s Spec) apply(policy cellrunner.Config) cellrunner.Config {
 		policy.Prewarm = 0
 	}
 	return policy
+}
+
+// Aliases returns the spec under each name that other programs' kernels of its language have. Some
+// clients ask only for a name that is listed.
+func (s Spec) Aliases() (aliases []Spec) {
+	for _, name := range s.language.StockKernels {
+		alias := s
+		alias.Name, alias.DisplayName = name, s.DisplayName+" as "+name
+		alias.Metadata = maps.Clone(s.Metadata)
+		alias.Metadata["alias_of"] = s.Name
+		aliases = append(aliases, alias)
+	}
+	return aliases
 }
 
 // answersTo also takes the names that existing notebooks ask for.

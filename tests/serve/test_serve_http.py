@@ -232,7 +232,7 @@ def test_kernelspecs_and_their_logos(server):
     listing = server.call("GET", "/api/kernelspecs").json()
     assert listing["default"] == "kern-python"
     languages = {name: entry["spec"]["language"] for name, entry in listing["kernelspecs"].items()}
-    assert languages == {"kern-python": "python", "kern-node": "javascript"}
+    assert languages == {"kern-python": "python", "kern-node": "javascript", "python3": "python"}
     for name, entry in listing["kernelspecs"].items():
         assert server.call("GET", f"/api/kernelspecs/{name}").json() == conforms(
             entry, "Kernelspec"

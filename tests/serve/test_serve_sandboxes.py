@@ -57,7 +57,9 @@ def test_a_sandbox_keeps_its_own_variables_and_files(server):
     assert model["usage"]["memory"] > 0 and model["usage"]["disk"] >= 4
     assert "a-secret" not in json.dumps([model, server.sandboxes()])
     assert list(server.sandboxes()) == ["one", "two"] and server.kernels() == []
-    assert list(server.sandboxes("?label=team=x")) == list(server.sandboxes("?label=team")) == ["one"]
+    assert (
+        list(server.sandboxes("?label=team=x")) == list(server.sandboxes("?label=team")) == ["one"]
+    )
     assert server.sandboxes("?label=team=y") == {}
 
     one.call("DELETE", status=204)
@@ -105,7 +107,10 @@ def test_interrupt_restart_and_checkpoints(server):
 
 def test_ephemeral_cells_run_side_by_side_with_no_kernel(server):
     box = server.sandbox("fresh", env={"KEY": "v"})
-    cells = [f"open('{own}', 'w')\n{wait_for_file(other)}os.environ['KEY']" for own, other in ("ab", "ba")]
+    cells = [
+        f"open('{own}', 'w')\n{wait_for_file(other)}os.environ['KEY']"
+        for own, other in ("ab", "ba")
+    ]
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(lambda code: box.value(code, ephemeral=True), cells)) == ["'v'"] * 2
     assert box.execute("ls; echo $KEY", language="bash", ephemeral=True)["stdout"] == "a\nb\nv\n"
@@ -133,7 +138,9 @@ def test_a_put_changes_nothing_and_a_patch_does(server):
     assert "-value" not in refusal["message"]
     assert "allow" in box.call("PUT", status=409, json={"allow": box.model()["allow"]}).text
 
-    assert box.call("PATCH", json={"labels": {"a": "b"}, "shell": "plain"}).json()["state"] == "idle"
+    assert (
+        box.call("PATCH", json={"labels": {"a": "b"}, "shell": "plain"}).json()["state"] == "idle"
+    )
     assert box.call("PATCH", json=other).json()["labels"] == {"a": "b"}
     result = box.execute("import os; print(os.environ['A'])")
     assert result["state_lost"] and result["stdout"] == "second-value\n"
@@ -188,7 +195,10 @@ def test_bad_settings_are_named_and_create_nothing(server, shown):
 
 
 def test_a_kernel_drops_no_setting_without_a_word(server):
-    for path, body in [("kernels", {"memory": "64m"}), ("sessions", {"path": "a", "kernel": {"memory": "64m"}})]:
+    for path, body in [
+        ("kernels", {"memory": "64m"}),
+        ("sessions", {"path": "a", "kernel": {"memory": "64m"}}),
+    ]:
         assert "memory" in server.call("POST", f"/api/{path}", 400, json=body).json()["message"]
     gateway = {"name": "python3", "env": {"KERNEL_USERNAME": "u"}, "path": None, "cpus": 1}
     warnings = server.call("POST", "/api/kernels", 201, json=gateway).json()["warnings"]

@@ -84,7 +84,9 @@ class Server:
 
     def sandboxes(self, query=""):
         """Return the list of sandboxes, by name."""
-        return {s["name"]: s for s in self.call("GET", f"/api/sandboxes{query}").json()["sandboxes"]}
+        return {
+            s["name"]: s for s in self.call("GET", f"/api/sandboxes{query}").json()["sandboxes"]
+        }
 
     def as_user(self, token):
         """Return a client of the same server with another token."""

@@ -7,7 +7,7 @@ import { confirmLoss, element, formatDuration, formatSize, glyph, iconButton, pa
 /** @import { Message } from "./channel.js" */
 
 /**
- * @typedef {{name: string, spec: {display_name: string, language: string}}} Kernelspec
+ * @typedef {{name: string, spec: {display_name: string, language: string, metadata: {alias_of?: string}}}} Kernelspec
  * @typedef {{id: string, name: string, execution_state: string, status: any}} Model
  *
  * @typedef {object} KernelsHost
@@ -44,6 +44,7 @@ export class Kernels {
   /** Loads the kernelspecs, and returns to the kernel that this tab used before a reload. */
   async load() {
     this.#specs = Object.values((await requestJSON("GET", "api/kernelspecs")).kernelspecs);
+    this.#specs = this.#specs.filter(({ spec }) => !spec.metadata.alias_of);
     this.#specs.sort((a, b) => b.name.localeCompare(a.name));
     for (const { name, spec } of this.#specs) {
       const label = `Start a ${shortName(spec.language)} kernel`;

@@ -14,6 +14,18 @@ from pathlib import Path
 from _kern_shim.core.distributions import Package
 from _kern_shim.installer.staging import Staging
 
+# A server's set-up is shown here, read-only, and each workspace's .deps has links to it.
+_BASE = Path("/.kern-setup")
+
+
+def _unshare(deps: Path, name: str) -> None:
+    """Replace the link to the base that `name` leads through with a copy, which can be changed."""
+    top = name.partition("/")[0]
+    link, shared = deps / top, _BASE / top
+    if link.is_symlink() and link.readlink() == shared and shared.is_dir():
+        link.unlink()
+        shutil.copytree(shared, link, symlinks=True)
+
 
 def remove(package: Package) -> None:
     """Delete a package from the folder that holds it, and nothing outside that folder."""
@@ -21,6 +33,7 @@ def remove(package: Package) -> None:
     for file in package.files():
         file = re.sub(r"^(\.\./)+", "", file)  # how `pip --target` lists a command
         paths = [file, cache_from_source(file)] if file.endswith(".py") else [file]
+        _unshare(deps, file)
         for path in (deps / name for name in paths):
             folder = path.parent.resolve()
             if not folder.is_relative_to(deps):
@@ -46,6 +59,7 @@ def move_in(staging: Staging, deps: str) -> None:
             moves.append((path.relative_to(top), path))
     moves.sort(key=lambda move: move[0].parts[0].endswith("-info"))
     for name, source in moves:
+        _unshare(Path(deps), str(name))
         target = deps / name
         target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)  # a running interpreter may have the old file mapped
