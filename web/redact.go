@@ -3,7 +3,12 @@ package web
 import (
 	"context"
 	"log/slog"
+	"os"
+	"slices"
 	"strings"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/grant"
 )
 
 // minRedactedToken keeps a token that is a letter or a short word from garbling every answer.
@@ -14,6 +19,20 @@ func redact(text string, tokens ...string) string {
 		text = strings.ReplaceAll(text, token, "TOKEN")
 	}
 	return text
+}
+
+// variableValues returns the values of the variables that the server gives every box.
+func variableValues(policy cellrunner.Config) (values []string) {
+	for _, entry := range slices.Concat(policy.Env, policy.CellEnv) {
+		_, value, _ := strings.Cut(entry, "=")
+		values = append(values, value)
+	}
+	for _, text := range policy.Allow {
+		if g, err := grant.Parse(text); err == nil && g.Kind == grant.Env {
+			values = append(values, os.Getenv(g.Value))
+		}
+	}
+	return values
 }
 
 // redactingHandler takes the tokens out of the attributes that may quote a client, whoever logs them.

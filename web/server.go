@@ -112,7 +112,9 @@ func New(ctx context.Context, config Config) (_ *Server, err error) {
 	logTo := cmp.Or(config.Logger, slog.New(slog.DiscardHandler)).Handler()
 	s.log = slog.New(redactingHandler{logTo, s.guard.users.Tokens})
 	s.peerLog = ratelog.New(s.log)
-	s.audit, err = audit.Open(config.AuditLog, s.guard.users.Tokens, func(err error) {
+	variables := variableValues(config.Sandbox)
+	secrets := func() []string { return append(s.guard.users.Tokens(), variables...) }
+	s.audit, err = audit.Open(config.AuditLog, secrets, func(err error) {
 		s.counters.Add("kern_kernel_audit_lines_lost_total", 1)
 		s.peerLog.Warn("a line of the audit log was lost", "error", err)
 	})

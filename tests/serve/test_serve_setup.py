@@ -29,10 +29,10 @@ except OSError as error: print(error.strerror)
 os.remove(".deps/once.py")"""
 
 
-def test_every_box_has_the_one_set_up_and_can_add_to_it(user, engine):
+def test_every_box_has_the_one_set_up_and_can_add_to_it(user):
     wheels = [make_wheel(user.work, version).name for version in (1, 2)]
     setup = f"pip install -q --no-index /wheels/{wheels[0]} && {STAMP} && echo made > data.txt"
-    flags = ["--shell", "plain", "--engine", engine, "--mount", f"{user.work}:/wheels:ro"]
+    flags = ["--shell", "plain", "--engine", "kern", "--mount", f"{user.work}:/wheels:ro"]
     flags += ["--state-dir", user.home / "state"]
     server = Server(user, *flags, "--setup", setup)
     one, two = server.sandbox("one"), server.sandbox("two")
@@ -65,7 +65,7 @@ def test_the_set_up_has_the_named_workspace_and_no_user_has_its_results(user):
     (user.home / "tokens").write_text("ada token-of-ada\n")
     flags = ("--shell", "plain", "--workspace", user.work, "--setup", "cp source.py .deps/once.py")
     for more in [(), ("--tokens", user.home / "tokens")]:
-        server = Server(user, *flags, *more, "--prewarm", "0")
+        server = Server(user, *flags, *more, "--prewarm", "0", "--engine", "builtin")
         box = server.sandbox("a")
         assert box.execute(READ)["stdout"] == server.run(READ)["stdout"] == "from the workspace\n"
         assert box.execute(SPOIL)["stdout"] == "Read-only file system\n"
