@@ -24,7 +24,7 @@ func unpack(t *testing.T, variant string) string {
 }
 
 func TestUnpackPrunesOnlyWhatIsOldAndUnused(t *testing.T) {
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
 	locked := unpack(t, "first")
 	cache := filepath.Dir(locked)
 	folders := []struct {
@@ -56,7 +56,7 @@ func TestUnpackPrunesOnlyWhatIsOldAndUnused(t *testing.T) {
 }
 
 func TestUnpackWritesADeletedCopyAgain(t *testing.T) {
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
 	check(t, os.RemoveAll(filepath.Dir(unpack(t, ""))))
 	unpack(t, "")
 }

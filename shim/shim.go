@@ -1,4 +1,4 @@
-// Package shim embeds the programs that run cells inside a box, and writes them to the host's cache
+// Package shim embeds the programs that run cells inside a box, and writes them to a folder of the host
 // so that a box can mount them. docs/shim-protocol.md describes what they speak.
 package shim
 
@@ -39,12 +39,12 @@ var digest = sync.OnceValue(func() []byte {
 // Each variant gets a copy of its own, so that what one box compiles there reaches no other.
 // No process prunes the folder while this one lives.
 func Unpack(variant string) (string, error) {
-	cache, err := hostdirs.Cache()
+	copies, err := hostdirs.Mounted()
 	if err != nil {
 		return "", err
 	}
 	name := sha256.Sum256(append([]byte(variant), digest()...))
-	dir := filepath.Join(cache, copyPrefix+hex.EncodeToString(name[:8]))
+	dir := filepath.Join(copies, copyPrefix+hex.EncodeToString(name[:8]))
 
 	inUse.Lock()
 	defer inUse.Unlock()
@@ -52,7 +52,7 @@ func Unpack(variant string) (string, error) {
 		if isAt(old, dir) {
 			return dir, nil
 		}
-		old.Close() // someone has deleted the cache
+		old.Close() // someone has deleted it
 		delete(inUse.folders, dir)
 	}
 	folder, err := lockShared(dir)
@@ -64,7 +64,10 @@ func Unpack(variant string) (string, error) {
 	}
 	inUse.folders[dir] = folder
 	markUsed(dir)
-	prune(cache)
+	prune(copies)
+	if cache, err := hostdirs.Cache(); err == nil { // where the first release keeps its copies
+		prune(cache)
+	}
 	return dir, nil
 }
 

@@ -178,6 +178,7 @@ func TestHostsWithTheirOwnWorkspaceFolderOrALinkedHome(t *testing.T) {
 	enterNewRoot(t, "/workspace", "/home")
 	t.Setenv("KERN_BIN", boxtest.PutFile(t, "/engine/kern", string(kern)))
 	t.Setenv("XDG_CACHE_HOME", "/cache")
+	t.Setenv("XDG_DATA_HOME", "/own-data")
 
 	python, site := makeVenv(t, systemPython, "/workspace/project/.venv")
 	boxtest.PutFile(t, "/workspace/project/src/mine.py", "")

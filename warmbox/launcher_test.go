@@ -99,11 +99,11 @@ func TestAStartThatFailsSaysWhy(t *testing.T) {
 	})
 }
 
-func TestBoxesStartAfterTheProgramOrCacheIsRemoved(t *testing.T) {
+func TestBoxesStartAfterTheProgramOrItsFilesAreRemoved(t *testing.T) {
 	if !isInner() {
 		cmd := innerCommand(t, thisTest(t))
 		cmd.Path = filepath.Join(t.TempDir(), "test")
-		cmd.Env = append(cmd.Env, "KERN_BIN="+testenv.Kern(t), "XDG_CACHE_HOME="+t.TempDir())
+		cmd.Env = append(cmd.Env, "KERN_BIN="+testenv.Kern(t), "XDG_DATA_HOME="+t.TempDir())
 		if err := hostfs.CopyProgram(hostfs.Self, cmd.Path); err != nil {
 			t.Fatal(err)
 		}
@@ -115,7 +115,7 @@ func TestBoxesStartAfterTheProgramOrCacheIsRemoved(t *testing.T) {
 		l := launcherFor(t, Policy{Engine: engine})
 		for range 2 {
 			boxtest.WantText(t, outputOf(t, l, shellCommand("id -un")), layout.User().Name)
-			_ = os.RemoveAll(filepath.Join(os.Getenv("XDG_CACHE_HOME"), "kern-kernel"))
+			_ = os.RemoveAll(filepath.Join(os.Getenv("XDG_DATA_HOME"), "kern-kernel"))
 		}
 	})
 }

@@ -45,7 +45,7 @@ func TestARepositoryMadeLaterIsGuardedFromTheNextBox(t *testing.T) {
 func TestMounts(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		base := filepath.Join(t.TempDir(), `a b:c,d="e" -v`)
-		t.Setenv("XDG_CACHE_HOME", filepath.Join(base, "cache"))
+		t.Setenv("XDG_DATA_HOME", filepath.Join(base, "own"))
 		data, out, workspace := filepath.Join(base, "data"), filepath.Join(base, "out"), filepath.Join(base, "work")
 		for _, dir := range []string{data, out, workspace} {
 			boxtest.PutFile(t, filepath.Join(dir, "file"), "text")

@@ -17,7 +17,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"kern-kernel"
 
 // TestScripts runs each file of testdata/script against the real entry point, as a process.
 func TestScripts(t *testing.T) {
-	cache := t.TempDir()
+	cache, data := t.TempDir(), t.TempDir()
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join("testdata", "script"),
 		Setup: func(env *testscript.Env) error {
@@ -25,7 +25,7 @@ func TestScripts(t *testing.T) {
 			home, tmp := t.TempDir(), t.TempDir()
 			python, node := testenv.Python(t), testenv.Node(t)
 			env.Vars = append(env.Vars,
-				"HOME="+home, "TMPDIR="+tmp, "XDG_CACHE_HOME="+cache, "GORACE=atexit_sleep_ms=0",
+				"HOME="+home, "TMPDIR="+tmp, "XDG_CACHE_HOME="+cache, "XDG_DATA_HOME="+data, "GORACE=atexit_sleep_ms=0",
 				"PYTHON="+python, "NODE="+node, "KERN_BIN="+testenv.Kern(t), "EXAMPLES="+filepath.Join(testenv.Root(), "examples"),
 				"PATH="+filepath.Dir(python)+":"+filepath.Dir(node)+":"+env.Getenv("PATH"))
 			return os.Remove(filepath.Join(env.WorkDir, ".tmp"))

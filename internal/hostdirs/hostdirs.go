@@ -43,6 +43,18 @@ func Data() (string, error) {
 	return dir, os.MkdirAll(dir, 0o700)
 }
 
+// Mounted returns the folder for files that can be made again, but that running boxes have mounted. It is
+// apart from the cache, which users clear at any time, unless there is no data folder.
+func Mounted() (string, error) {
+	const writable = 2 // for access(2)
+	if data, err := Data(); err == nil {
+		if dir := filepath.Join(data, "mounted"); makePrivate(dir) == nil && syscall.Access(dir, writable) == nil {
+			return dir, nil
+		}
+	}
+	return Cache()
+}
+
 // Temp returns this user's folder under the system's temporary folder, creating it if needed.
 func Temp() (string, error) {
 	dir, err := filepath.Abs(filepath.Join(os.TempDir(), fmt.Sprintf("%s-%d", appName, os.Geteuid())))

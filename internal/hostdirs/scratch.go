@@ -20,7 +20,7 @@ type Scratch struct {
 	lock   *os.File
 }
 
-// BoxTemp is the name of the folder, in Temp or Cache, that holds what NewBoxTemp makes.
+// BoxTemp is the name of the folder, in Temp or Mounted, that holds what NewBoxTemp makes.
 const BoxTemp = "boxes"
 
 const scratchName = "scratch"
@@ -48,11 +48,11 @@ func IsScratch(path string) bool {
 }
 
 // NewBoxTemp is NewScratch for a box's temporary files. The folder is on disk: where the system's
-// temporary folder is in memory, it is in the cache.
+// temporary folder is in memory, it is in Mounted.
 func NewBoxTemp() (*Scratch, error) {
 	base, err := Temp()
 	if err != nil || isInMemory(base) {
-		base, err = Cache()
+		base, err = Mounted()
 	}
 	if err != nil {
 		return nil, err
@@ -87,6 +87,32 @@ func newScratch(base, name string) (*Scratch, error) {
 		return nil, errors.Join(err, s.Remove())
 	}
 	return s, nil
+}
+
+// Remake makes the folder again, at the same path, after something has deleted it. It must not be
+// called along with Remove.
+func (s *Scratch) Remake() error {
+	if _, err := Temp(); err != nil { // another user may have taken its name since
+		return err
+	}
+	base := filepath.Dir(s.holder)
+	if err := os.MkdirAll(base, 0o700); err != nil {
+		return err
+	}
+	guard, err := lock(base, syscall.LOCK_SH)
+	if err != nil {
+		return err
+	}
+	defer guard.Close()
+	if os.Mkdir(s.holder, 0o700) == nil {
+		held, err := lock(s.holder, syscall.LOCK_EX)
+		if err != nil {
+			return err
+		}
+		s.lock.Close()
+		s.lock = held
+	}
+	return os.MkdirAll(s.Path, 0o700)
 }
 
 // Remove deletes the folder and all that it holds.
@@ -133,24 +159,4 @@ func lock(dir string, how int) (*os.File, error) {
 		return nil, &fs.PathError{Op: "lock", Path: dir, Err: err}
 	}
 	return f, nil
-}
-
-// RemoveAll is os.RemoveAll for a tree that a box wrote, whose folders may have lost their permissions.
-func RemoveAll(dir string) error {
-	err := os.RemoveAll(dir)
-	if !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	root, openErr := os.OpenRoot(dir)
-	if openErr != nil {
-		return err
-	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(name, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

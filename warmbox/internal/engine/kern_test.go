@@ -19,7 +19,7 @@ import (
 // process is the box's PID 1, whose cgroup it reads, and kern must answer on the verdict's pipe.
 func TestKernStartedForCgroups(t *testing.T) {
 	t.Setenv("KERN_BIN", testenv.Kern(t))
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
 	dir := hostfs.RealPath(t.TempDir())
 	config := &Config{Name: Kern, Memory: 64 << 20, Pids: 16, Writable: []string{dir}}
 	choice := boxtest.Must(Choose(config))

@@ -33,8 +33,13 @@ func Stamp(paths ...string) string {
 }
 
 // CachePath returns where the cache keeps the thing of this kind that key describes.
-func CachePath(kind, key string) (string, error) {
-	dir, err := hostdirs.Cache()
+func CachePath(kind, key string) (string, error) { return entryPath(hostdirs.Cache, kind, key) }
+
+// MountedPath is CachePath for what a box mounts, and so must outlast a clearing of the user's cache.
+func MountedPath(kind, key string) (string, error) { return entryPath(hostdirs.Mounted, kind, key) }
+
+func entryPath(folder func() (string, error), kind, key string) (string, error) {
+	dir, err := folder()
 	if err != nil {
 		return "", err
 	}
@@ -59,10 +64,10 @@ func Prune(dir string) {
 	}
 }
 
-// CacheFile returns a file of the cache that holds data. It never replaces one, since a box that is
+// CacheFile returns a file for boxes to mount that holds data. It never replaces one, since a box that is
 // starting may have identified it as a mount's source.
 func CacheFile(kind, data string) (string, error) {
-	path, err := CachePath(kind, data)
+	path, err := MountedPath(kind, data)
 	if err != nil || IsFile(path) {
 		return path, err
 	}
@@ -81,4 +86,13 @@ func WriteCache(path, data string) {
 	_ = os.MkdirAll(dir, 0o700)
 	Prune(dir)
 	_ = atomicfile.Write(path, []byte(data), 0o600)
+}
+
+// EmptyFolder returns a folder for boxes to mount read-only in place of another.
+func EmptyFolder() (string, error) {
+	dir, err := MountedPath("empty", "")
+	if err != nil {
+		return "", err
+	}
+	return dir, os.MkdirAll(dir, 0o700)
 }

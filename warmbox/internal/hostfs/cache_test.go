@@ -8,7 +8,7 @@ import (
 )
 
 func TestACacheFileIsNeverReplaced(t *testing.T) {
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
 	for round := range 50 {
 		seen := make([]os.FileInfo, 8)
 		var writers sync.WaitGroup

@@ -61,11 +61,11 @@ func (s *Skeletons) Get(p *Plan, links []reaper.Link) (string, error) {
 		s.etc, s.held = hostEtc(), map[string]*os.File{}
 		s.from = fmt.Sprint(skeletonDirs(), sysFiles()) + hostfs.Stamp(s.etc...)
 	}
-	dir, err := hostfs.CachePath("roots", s.from+key)
+	dir, err := hostfs.MountedPath("roots", s.from+key)
 	if err != nil {
 		return "", err
 	}
-	// The user may clear the cache at any time.
+	// The user may delete it at any time.
 	if _, err := os.Lstat(filepath.Join(dir, "etc", "passwd")); err != nil {
 		if err := s.build(dir, p.homeName, points, links); err != nil {
 			return "", fmt.Errorf("cannot prepare the box's root in %s: %w", dir, err)
