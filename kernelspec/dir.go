@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/kern-kernel/kern-kernel/internal/atomicfile"
 	"github.com/kern-kernel/kern-kernel/internal/jsonio"
@@ -52,7 +54,7 @@ func (d Dir) List() ([]Spec, error) {
 	var specs []Spec
 	for _, entry := range entries {
 		var s Spec
-		content, err := os.ReadFile(filepath.Join(d.Path(entry.Name()), "kernel.json"))
+		content, err := readSpec(filepath.Join(d.Path(entry.Name()), "kernel.json"))
 		if errors.Is(err, fs.ErrNotExist) || entry.Type().IsRegular() || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
@@ -63,6 +65,20 @@ func (d Dir) List() ([]Spec, error) {
 		specs = append(specs, s)
 	}
 	return specs, nil
+}
+
+// readSpec neither waits nor reads without end, since the folder may be one that cells can write.
+func readSpec(path string) ([]byte, error) {
+	const maxSize = 1 << 20
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, fs.ErrInvalid
+	}
+	return io.ReadAll(io.LimitReader(f, maxSize))
 }
 
 // find returns our kernelspec called name, in any case, as Jupyter matches names.

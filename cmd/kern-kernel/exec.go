@@ -61,7 +61,7 @@ func (o *execOptions) run(cmd *cobra.Command, args []string) error {
 		return usagef("--rollback needs a warm kernel, and exec runs its code once in a fresh box; use `kern-kernel repl` or `run`")
 	}
 	printer := termout.New(cmd.OutOrStdout(), cmd.ErrOrStderr())
-	cell, err := o.cell(cmd, args, cfg.Workspace, printer)
+	cell, err := o.cell(cmd, args, cfg, printer)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func outputFailure(err error) error {
 }
 
 // cell reads what to run from whichever of the four forms was used.
-func (o *execOptions) cell(cmd *cobra.Command, args []string, workspace string, printer *termout.Printer) (cellrunner.Cell, error) {
+func (o *execOptions) cell(cmd *cobra.Command, args []string, cfg cellrunner.Config, printer *termout.Printer) (cellrunner.Cell, error) {
 	hasCode, dash := cmd.Flags().Changed("code"), cmd.ArgsLenAtDash()
 	switch {
 	case hasCode && len(args) == 0:
@@ -136,6 +136,11 @@ func (o *execOptions) cell(cmd *cobra.Command, args []string, workspace string, 
 		return cellrunner.Cell{}, usagef("give one thing to run: -c CODE, a FILE, - for standard input, or -- and a program")
 	}
 
+	if note, err := scriptfile.CheckLink(args[0], true, cfg.WritablePaths()); err != nil {
+		return cellrunner.Cell{}, err
+	} else if note != "" {
+		printer.Log("%s", note)
+	}
 	code, note, err := scriptfile.Read(args[0], cmd.InOrStdin())
 	if err != nil {
 		return cellrunner.Cell{}, err
@@ -145,7 +150,7 @@ func (o *execOptions) cell(cmd *cobra.Command, args []string, workspace string, 
 	}
 	cell := cellrunner.Cell{Code: code}
 	if args[0] != "-" {
-		cell.File = scriptfile.PathInBox(args[0], workspace, warmbox.WorkspacePath)
+		cell.File = scriptfile.PathInBox(args[0], cfg.Workspace, warmbox.WorkspacePath)
 	}
 	if lang := language.ForScript(args[0], code); lang != nil && !o.box.given("language") {
 		cell.Language = cellrunner.Language(lang.Name)

@@ -52,6 +52,16 @@ func PassesThrough(path string, dirs ...string) bool {
 	return false
 }
 
+// LeadsOut returns the real path of a file that is named through one of dirs but lies in none, or else "".
+// Whoever can write that folder may have made the link that leads there.
+func LeadsOut(path string, dirs ...string) string {
+	resolved, err := filepath.EvalSymlinks(Absolute(path))
+	if err != nil || !PassesThrough(path, dirs...) || PassesThrough(resolved, dirs...) {
+		return ""
+	}
+	return resolved
+}
+
 // SameFile reports whether two paths lead to one existing file.
 func SameFile(a, b string) bool {
 	first, errFirst := os.Stat(a)

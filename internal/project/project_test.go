@@ -93,6 +93,17 @@ func TestUntrustedOutlastsAChangeToTheFile(t *testing.T) {
 	}
 }
 
+func TestUntrustedOutlastsADamagedRecord(t *testing.T) {
+	p := newProject(t)
+	must(t, os.WriteFile(filepath.Join(p.Dir(), grant.ProjectFile), []byte("untrusted = true\nnetwork = true"), 0o644))
+	record, err := p.recordPath()
+	must(t, err)
+	must(t, os.WriteFile(record, []byte("{"), 0o600))
+	if got := fmt.Sprint(p.Settings()); got != "[{untrusted true}]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestGrantsRecordedAtOnceAreAllKept(t *testing.T) {
 	p := newProject(t)
 	var all sync.WaitGroup

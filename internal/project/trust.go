@@ -52,16 +52,21 @@ func firstChange(before, after string) string {
 // Settings returns the box flags in the project's file, if that is trusted. Load tells why it is not.
 // A change to the file cannot switch off an approved "untrusted": only approving the change can.
 func (p *Project) Settings() []Setting {
-	r, _ := p.read()
+	r, unreadable := p.read()
 	f, _ := p.trustedFile(r)
-	if f != nil {
+	switch {
+	case f != nil:
 		return f.settings
-	} else if r.Trusted == nil {
+	case r.Trusted != nil:
+		f = &file{text: r.Trusted.Text}
+		_ = f.parse(func(Setting) error { return nil }) // it was checked when it was approved
+	case unreadable != nil: // it may have been approved
+		f, _ = readFile(p.root.Dir, p.check)
+	}
+	if f == nil {
 		return nil
 	}
-	approved := &file{text: r.Trusted.Text}
-	_ = approved.parse(func(Setting) error { return nil }) // it was checked when it was approved
-	return slices.DeleteFunc(approved.settings, func(s Setting) bool { return s.Name != "untrusted" })
+	return slices.DeleteFunc(f.settings, func(s Setting) bool { return s.Name != "untrusted" })
 }
 
 // Review describes the project's file by what it would do, since its text could hide that.

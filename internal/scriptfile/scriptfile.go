@@ -3,6 +3,7 @@ package scriptfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -43,6 +44,21 @@ func Read(name string, stdin io.Reader) (code, note string, err error) {
 		note = name + ": " + note
 	}
 	return textfile.Newlines(code), note, nil
+}
+
+// CheckLink looks at a file that the host is about to read for a box. A cell may have put a link in its
+// place, to be given another file of the user's. A link out of the writable folders is refused, unless
+// it leads from code to code of the same kind; note then says so.
+func CheckLink(name string, isCode bool, writable []string) (note string, err error) {
+	target := hostpath.LeadsOut(name, writable...)
+	if name == "-" || target == "" {
+		return "", nil
+	}
+	message := fmt.Sprintf("%s leads to %q through a link that a cell could have made; if you mean that file, give its own path", name, target)
+	if kind := filepath.Ext(name); isCode && kind != "" && kind == filepath.Ext(target) {
+		return message, nil
+	}
+	return "", usage.Errorf("%s", message)
 }
 
 // PathInBox returns where a box that starts in dir sees a file of the workspace. Any other file is

@@ -9,12 +9,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 	"github.com/kern-kernel/kern-kernel/kernelspec"
 )
 
 // launcherVariables returns the variables that Jupyter set for this kernel's code: the notebook's name,
-// and the `env` of the kernelspec called name, which may be empty.
-func launcherVariables(name string) []string {
+// and the `env` of the kernelspec called name, which may be empty. A kernelspec in one of the writable
+// folders could name any variable of the host's, so it counts only if Jupyter itself is installed with it.
+func launcherVariables(name string, writable []string) []string {
 	var env []string
 	if notebook := os.Getenv("JPY_SESSION_NAME"); notebook != "" {
 		env = append(env, "JPY_SESSION_NAME="+notebook)
@@ -22,7 +24,7 @@ func launcherVariables(name string) []string {
 	for _, dir := range kernelspecDirs() {
 		specs, _ := dir.List() // Jupyter cannot have read it either
 		for _, spec := range specs {
-			if startedThisProcess(spec, name) {
+			if startedThisProcess(spec, name) && !isCells(dir, spec, writable) {
 				return append(env, variablesOf(spec)...)
 			}
 		}
@@ -30,7 +32,12 @@ func launcherVariables(name string) []string {
 	return env
 }
 
-// kernelspecDirs lists only folders whose commands Jupyter runs, so a kernelspec there is trusted already.
+func isCells(dir kernelspec.Dir, spec kernelspec.Spec, writable []string) bool {
+	return hostpath.PassesThrough(filepath.Join(dir.Path(spec.Name), "kernel.json"), writable...) &&
+		dir != kernelspec.PrefixDir(filepath.Dir(filepath.Dir(launcherPython())))
+}
+
+// kernelspecDirs lists the folders that Jupyter may have found the kernelspec in.
 func kernelspecDirs() []kernelspec.Dir {
 	var dirs []kernelspec.Dir
 	for _, data := range filepath.SplitList(os.Getenv("JUPYTER_PATH")) {

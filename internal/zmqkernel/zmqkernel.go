@@ -54,7 +54,11 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 
-	o.Config.Env = append(launcherVariables(connection.KernelName), o.Config.Env...)
+	writable := o.Config.WritablePaths()
+	if o.Config.Workspace == "" { // it is to be the notebook's folder
+		writable = append(writable, ".")
+	}
+	o.Config.Env = append(launcherVariables(connection.KernelName, writable), o.Config.Env...)
 
 	// The heartbeat is answered from here on; messages wait until the sandbox has been opened.
 	var k *jupyter.Kernel

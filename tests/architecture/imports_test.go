@@ -19,11 +19,11 @@ var layers = [][]string{
 	// Front doors, and the work of the other commands.
 	{
 		"web", "internal/zmqkernel", "internal/repl", "internal/mcpserver", "internal/notebook/runfiles",
-		"internal/doctor", "internal/install", "internal/scriptfile", "internal/snapshotfile",
+		"internal/doctor", "internal/install", "internal/snapshotfile",
 	},
 	{"internal/pool", "internal/notebook/runner", "internal/notebookdir", "internal/project"},
 	{"internal/jupyter"},
-	{"internal/cellrequest", "internal/term/termout"},
+	{"internal/cellrequest", "internal/scriptfile", "internal/term/termout"},
 
 	{"cellrunner"},
 	{"cellrunner/internal/supply", "cellrunner/internal/hint"},

@@ -108,6 +108,18 @@ def test_a_notebook_knows_its_name(start, user, monkeypatch, shell):
     assert kernel.run("__session__").result == repr(str(user.work / "marées.ipynb"))
 
 
+def test_a_kernelspec_that_a_cell_wrote_passes_no_variable(install_kernel, user, monkeypatch):
+    name = install_kernel("--engine", "builtin", "--shell", "plain")
+    spec = json.loads((user.jupyter_data / "kernels" / name / "kernel.json").read_text())
+    planted = user.work / "data/kernels" / name / "kernel.json"
+    planted.parent.mkdir(parents=True)
+    planted.write_text(json.dumps({**spec, "env": {"HOST_TOKEN": "$X"}}))
+    monkeypatch.setenv("HOST_TOKEN", "hunter2")
+    monkeypatch.setenv("JUPYTER_PATH", str(user.work / "data"))
+    with launched(name) as kernel:
+        assert kernel.run("import os; 'HOST_TOKEN' in os.environ").result == "False"
+
+
 def test_a_kernelspecs_own_variables_get_in(install_kernel, engine, user, monkeypatch):
     monkeypatch.setenv("HOST_TOKEN", "hunter2")
     flags = ["--engine", engine, "--shell", "plain", "--env", "BOTH=flag"]

@@ -21,7 +21,11 @@ type markup struct {
 	converter *markdown.Converter
 	policy    *bluemonday.Policy
 	readFile  func(name string) ([]byte, error)
+	embedded  int // the bytes of the pictures that were named, each time that they were
 }
+
+// maxEmbedded bounds markup.embedded: a short text can name one large picture many times.
+const maxEmbedded = 128 << 20
 
 func newMarkup(readFile func(string) ([]byte, error)) *markup {
 	policy := bluemonday.UGCPolicy()
@@ -86,9 +90,10 @@ func (m *markup) load(source string, cell *notebook.Cell) (uri string) {
 		return source
 	}
 	name, err := url.PathUnescape(source)
-	if err != nil || cell == nil {
+	if err != nil || cell == nil || m.embedded > maxEmbedded {
 		return ""
 	}
+	defer func() { m.embedded += len(uri) }()
 	if name, ok := strings.CutPrefix(name, "attachment:"); ok {
 		_, uri = pictureURI(cell.Attachment(name))
 		return uri

@@ -77,3 +77,12 @@ func TestOutputWidgetsInsideLayouts(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestPicturesAreEmbeddedOnlyUpToALimit(t *testing.T) {
+	m := newMarkup(func(string) ([]byte, error) { return []byte("file"), nil })
+	m.embedded = maxEmbedded
+	got := m.markdown("![](a.png) ![](a.png)", &notebook.Cell{})
+	if strings.Count(got, "<img") != 1 || !strings.Contains(got, "[picture: a.png]") {
+		t.Error(got)
+	}
+}

@@ -112,8 +112,8 @@ func (c *chooser) use(ctx context.Context, program, unvetted, source string) boo
 	c.cfg.Found = found
 	leftOut = slices.DeleteFunc(leftOut, func(path string) bool { return hostpath.PassesThrough(path, c.policy.WillWrite...) })
 	if len(leftOut) > 0 {
-		c.warnf("%s has an editable install of %q, which the sandbox does not see. Add `%s`, or give --%s %s.",
-			source, leftOut[0], grant.Grant{Kind: grant.Read, Value: leftOut[0]}.Flag(), c.lang.Name, program)
+		c.warnf("%s has an editable install of %q, which the sandbox does not see. To allow it, add `%s`.",
+			source, leftOut[0], grant.Grant{Kind: grant.Read, Value: leftOut[0]}.Flag())
 	}
 	return true
 }

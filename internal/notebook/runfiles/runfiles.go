@@ -16,6 +16,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/notebook/report"
 	"github.com/kern-kernel/kern-kernel/internal/notebook/runner"
 	"github.com/kern-kernel/kern-kernel/internal/outfile"
+	"github.com/kern-kernel/kern-kernel/internal/scriptfile"
 	"github.com/kern-kernel/kern-kernel/internal/textfile"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
@@ -36,8 +37,18 @@ type Files struct {
 
 // Load reads the notebook, sets the language of cfg from it, and injects the parameters.
 func (f *Files) Load(cfg *cellrunner.Config) (*notebook.Notebook, error) {
+	writable := cfg.WritablePaths()
+	if cfg.Workspace == "" && warmbox.CheckSource(f.Folder()) == nil { // which is to be the workspace
+		writable = append(writable, f.Folder())
+	}
+	note, err := scriptfile.CheckLink(f.Input, true, writable)
+	if err != nil {
+		return nil, err
+	} else if note != "" {
+		f.Warn(note)
+	}
 	var nb *notebook.Notebook
-	err := withContent(f.Input, notebook.MaxSize, func(data []byte) (err error) {
+	err = withContent(f.Input, notebook.MaxSize, func(data []byte) (err error) {
 		var notes []string
 		nb, notes, err = notebook.Parse(f.Input, data)
 		for _, note := range notes {
@@ -55,7 +66,7 @@ func (f *Files) Load(cfg *cellrunner.Config) (*notebook.Notebook, error) {
 		}
 		cfg.Language = cellrunner.Language(lang.Name)
 	}
-	return nb, f.inject(nb, language.Named(cfg.Language))
+	return nb, f.inject(nb, language.Named(cfg.Language), writable)
 }
 
 func withContent(path string, limit int64, use func([]byte) error) error {
@@ -77,7 +88,7 @@ func withContent(path string, limit int64, use func([]byte) error) error {
 }
 
 // inject applies the files, then -p, then -r, which is papermill's order.
-func (f *Files) inject(nb *notebook.Notebook, lang *language.Language) error {
+func (f *Files) inject(nb *notebook.Notebook, lang *language.Language, writable []string) error {
 	if lang.Syntax == nil && len(f.ParameterFiles)+len(f.Parameters)+len(f.RawParameters) > 0 {
 		return fmt.Errorf("%s cells share no variables, so they take no parameters; use --env NAME=VALUE", lang.Name)
 	}
@@ -91,6 +102,9 @@ func (f *Files) inject(nb *notebook.Notebook, lang *language.Language) error {
 		}
 	}
 	for _, path := range files {
+		if _, err := scriptfile.CheckLink(path, false, writable); err != nil {
+			return err
+		}
 		if err := withContent(path, params.MaxFileSize, func(data []byte) error { return set.AddFile(path, data) }); err != nil {
 			return err
 		}
