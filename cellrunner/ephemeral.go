@@ -123,11 +123,13 @@ type Reservation struct {
 	sb   *Sandbox
 	boot *supply.Boot
 	used atomic.Bool
+	// changes is the count of the sandbox's place when the box started.
+	changes int64
 }
 
 // Reserve starts a box of the sandbox's language in the background. Closing the sandbox also ends it.
 func (sb *Sandbox) Reserve() *Reservation {
-	return &Reservation{sb: sb, boot: sb.supply().Take(language.Named(sb.cfg.Language))}
+	return &Reservation{sb: sb, changes: sb.place.changes.Load(), boot: sb.supply().Take(language.Named(sb.cfg.Language))}
 }
 
 // Ready waits for the box. It returns a *Fault if the box fails to start.
@@ -149,7 +151,9 @@ func (r *Reservation) Run(ctx context.Context, cell Cell) (*Result, error) {
 	return r.sb.run(ctx, cell, r)
 }
 
-func (r *Reservation) claim() bool { return r.boot.Alive() && !r.used.Swap(true) }
+func (r *Reservation) claim() bool {
+	return r.boot.Alive() && r.changes == r.sb.place.changes.Load() && !r.used.Swap(true)
+}
 
 // Close ends the box, unless a cell has taken it.
 func (r *Reservation) Close() error {

@@ -27,6 +27,8 @@ func (sb *Sandbox) runCall(ctx context.Context, c *call, run func(directive.Cell
 	if parsed.Timeout != 0 {
 		c.cell.Timeout = parsed.Timeout
 	}
+	sb.followWorkspace()
+	sb.noteChanges(c)
 	listChanges := sb.trackFiles(c)
 	err = run(parsed)
 	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
@@ -39,6 +41,7 @@ func (sb *Sandbox) runCall(ctx context.Context, c *call, run func(directive.Cell
 	sb.addHint(c)
 	listChanges()
 	sb.noteStrays(c)
+	sb.noteChanges(c)
 	return c.finish(), err
 }
 

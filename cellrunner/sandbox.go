@@ -37,6 +37,7 @@ type Sandbox struct {
 	scratch   *hostdirs.Scratch // the temporary workspace, if it is one
 	layer     *warmbox.Layer    // nil unless Config.Untrusted
 	workspace *warmbox.Workspace
+	place     place
 	madeDir   bool // Open created Config.Workspace
 	grants    grants
 	warnings  []string       // set by Open
@@ -88,6 +89,9 @@ func (sb *Sandbox) prepare(ctx context.Context) error {
 	if err := sb.openWorkspace(ctx); err != nil {
 		return err
 	}
+	if err := sb.place.open(sb.cfg.Workspace); err != nil {
+		return err
+	}
 	warnings, err := sb.openSupply(ctx)
 	if err == nil {
 		sb.warnings = append(sb.supply().Warnings(), warnings...)
@@ -101,6 +105,7 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 	cfg := &sb.cfg
 	program := func(l *language.Language) string { return *cfg.Interpreter(Language(l.Name)) }
 	policy := cfg.policy()
+	policy.Workspace = sb.place.current(policy.Workspace)
 	policy.OnRefused = sb.grants.connectionRefused
 	policy.WillWrite, policy.Layer = sb.grants.writablePaths(), sb.layer
 	opened, err := supply.Open(ctx, supply.Options{
@@ -127,6 +132,7 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 	earlier := sb.boxes
 	sb.boxes = opened
 	sb.mu.Unlock()
+	sb.place.use(opened)
 	if earlier != nil {
 		_ = earlier.Close() // its boxes have been killed, whatever else failed
 	}
@@ -134,7 +140,7 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 	if err == nil || earlier != nil { // a running kernel goes on with fewer grants
 		opened.Begin()
 	}
-	return warnings, err
+	return append(warnings, sb.unseenInstalls(opened)...), err
 }
 
 func (sb *Sandbox) supply() supplier {
@@ -186,7 +192,10 @@ func (sb *Sandbox) makeWorkspace() error {
 }
 
 // Workspace returns the folder that the boxes see as /workspace. It is valid until Close.
-func (sb *Sandbox) Workspace() *warmbox.Workspace { return sb.workspace }
+func (sb *Sandbox) Workspace() *warmbox.Workspace {
+	sb.followWorkspace()
+	return sb.workspace
+}
 
 // Dir returns the folder that cells start in, as they see it. It is a name of the workspace.
 func (sb *Sandbox) Dir() string { return sb.supply().Folders().Start }
@@ -232,6 +241,7 @@ func (sb *Sandbox) shutDown() error {
 	}
 	closing.Wait()
 
+	sb.place.close()
 	var errs []error
 	if boxes := sb.supply(); boxes != nil {
 		errs = append(errs, boxes.Close())

@@ -163,6 +163,33 @@ func TestAFailedSetupStopsEveryCellAndKeepsTheEarlierPackages(t *testing.T) {
 	ok(t, open(t, cfg), "import first")
 }
 
+func TestNoOptionOfPythonLeadsTheSetupToAPlantedModule(t *testing.T) {
+	cfg := builtin(t)
+	cfg.Workspace, cfg.Python = t.TempDir(), testenv.Tool(t, "python-oldest/bin/python")
+	for _, name := range []string{"pip.py", "platform.py", "sitecustomize.py"} {
+		put(t, filepath.Join(cfg.Workspace, name), "open('/workspace/ran', 'w')")
+	}
+	cfg.Env = []string{"PYTHONPATH=/workspace"}
+	cfg.Setup = `set -e; pip() { echo "pip $*" >> log; }
+python -u -m pip a; python -E -W ignore -um pip b; python3.9 -Smpip c
+python -m platform; python3 -u -E -m platform; python3.9 -Sc 'import platform'
+python -c 'import sys; print(*sys.argv[1:])' -E -m pip >> log`
+	equal(t, run(t, open(t, cfg), cell{Argv: []string{"sh", "-c", "cat log; ls ran"}}).Stdout, "pip a\npip b\npip c\n-E -m pip\n")
+}
+
+func TestOnlyTheFilesThatTheSetupNamesMakeItRunAgain(t *testing.T) {
+	cfg := builtin(t)
+	cfg.Workspace, cfg.Setup = t.TempDir(), "echo pip install cowsay==1.0 -r needs >> log"
+	runs := func() string { return run(t, open(t, cfg), cell{Argv: []string{"grep", "-c", "pip", "log"}}).Stdout }
+	equal(t, runs(), "1\n")
+	for _, name := range []string{"pip", "install", "cowsay/setup.py", "1.0", "-r"} {
+		put(t, filepath.Join(cfg.Workspace, name), "planted")
+	}
+	equal(t, runs(), "1\n")
+	put(t, cfg.Workspace+"/needs", "flour")
+	equal(t, runs(), "2\n")
+}
+
 func TestSetupUsesNothingThatACellPlanted(t *testing.T) {
 	cfg := builtin(t)
 	cfg.Workspace, cfg.Python = t.TempDir(), testenv.Tool(t, "python-oldest/bin/python")

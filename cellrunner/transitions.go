@@ -10,6 +10,7 @@ import (
 
 // start takes a box from the supply.
 func (k *Kernel) start() {
+	k.sb.followWorkspace()
 	l := k.language
 	if l.Shell != nil {
 		l = l.Shell.Holder

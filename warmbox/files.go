@@ -21,7 +21,7 @@ import (
 // boxFiles is what one box sees of the host's files, and the folders on disk that it has to itself.
 type boxFiles struct {
 	home    *private.Home     // nil if the home is in memory
-	temp    *hostdirs.Scratch // nil if /tmp is
+	temp    *hostdirs.Scratch // nil if /tmp is; the empty workspace of a bare box
 	anchor  string            // see plan.Anchor
 	started time.Time
 
@@ -29,13 +29,19 @@ type boxFiles struct {
 	request plan.Request
 	plan    *plan.Plan // without the engine's own mounts
 	reach   *reach     // nil for a box that takes no grants
+	patrol  patrol
 }
 
 // openReach prepares what the launcher's boxes see of the user's files, and where they start.
 func (l *Launcher) openReach(interpreters []*Interpreter) {
 	p, found := &l.policy, installations(interpreters)
-	r := &reach{writable: p.writable(), passed: p.passed}
+	r := &reach{workspace: p.Workspace, writable: p.writable(), passed: p.passed, hidden: p.Hide}
 	r.guarded, r.warnings = plan.FindGuarded(r.writable, found)
+	r.hideCredentials(p.Workspace, p.Layer == nil)
+	for _, m := range p.Mounts {
+		r.hideCredentials(m.Source, !m.ReadOnly)
+	}
+	l.unseen = unseenOf(interpreters)
 	r.programs, _ = plan.FindGuarded(nil, found)
 	r.warnings = append(r.warnings, warningsOf(interpreters)...)
 	if !hostdirs.IsScratch(p.Workspace) {
@@ -82,11 +88,12 @@ func DiskUse(dir string) (size int64, complete bool) { return private.Size(dir) 
 // first result, and gives the second to the engine.
 func (l *Launcher) layOut(request plan.Request, c *Command) (*boxFiles, *plan.Plan, error) {
 	f, now := &boxFiles{request: request, started: time.Now()}, l.paths.current()
-	f.request.Dir = l.dir
-	now.applyTo(&f.request)
+	// A command with no control socket waits for no code, so its box is in use from the start.
+	f.request.Dir, f.patrol = l.dir, patrol{used: c.NoControl, tell: l.notices.add}
 	if c.Bare {
-		f.request.Dir, f.request.Grants = "/", nil
+		f.request.Dir = "/"
 	} else {
+		now.applyTo(&f.request)
 		f.reach = now
 	}
 	err := l.addFolders(f, c)
@@ -107,13 +114,24 @@ func (l *Launcher) layOut(request plan.Request, c *Command) (*boxFiles, *plan.Pl
 }
 
 func (r *reach) applyTo(request *plan.Request) {
-	request.Grants, request.Writable, request.Guarded = r.grants, r.writable, r.guarded
+	request.Grants, request.Writable, request.Guarded, request.Hide = r.grants, r.writable, r.guarded, r.hidden
+	if request.Workspace != r.workspace {
+		request.Move(r.workspace)
+	}
 }
 
 // addFolders gives a notebook's box its home and its temporary folders. Cells write the home, so a
-// box with more rights than a cell never has it.
+// box with more rights than a cell never has it. A bare box gets only an empty workspace.
 func (l *Launcher) addFolders(f *boxFiles, c *Command) error {
-	if !l.policy.RealPaths || c.Bare {
+	if c.Bare {
+		var err error
+		f.temp, err = hostdirs.NewScratch("workspace")
+		if err == nil {
+			f.request.Workspace = hostfs.RealPath(f.temp.Path)
+		}
+		return err
+	}
+	if !l.policy.RealPaths {
 		return nil
 	}
 	if layer := l.policy.Layer; layer != nil {

@@ -2,6 +2,7 @@ package warmbox
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
 )
@@ -14,22 +15,25 @@ type Interpreter struct {
 	Unvetted bool
 
 	found   interpreter.Interpreter
-	warning string // for the user, if its environment could not be activated
+	warning string   // for the user, if its environment could not be activated
+	unseen  []string // for Launcher.Unseen
 }
 
 // FindPython finds Python at path, or on PATH if path is empty, with its environment, user site
 // and editable installs. It never runs or imports what is in workspace, which may be empty.
+// If a cell may have made or chosen the environment, its editable installs are left to Launcher.Unseen.
 // A conda environment's activation scripts run in a box. Once a program has been probed,
 // finding it again starts no process.
 func FindPython(ctx context.Context, path, workspace string) (*Interpreter, error) {
 	return Policy{Workspace: workspace}.FindPython(ctx, path)
 }
 
-// FindPython is the function of that name, with the folders of WillWrite treated as the workspace is.
+// FindPython is the function of that name, with every folder that cells can write treated as the workspace is.
 func (p Policy) FindPython(ctx context.Context, path string) (*Interpreter, error) {
 	python, err := exported(interpreter.FindPython(ctx, path, p.folders()))
 	if err == nil {
 		python.activate(ctx)
+		python.unseen = python.found.Unseen
 	}
 	return python, err
 }
@@ -54,13 +58,37 @@ func FindNode(ctx context.Context, path, workspace string) (*Interpreter, error)
 	return Policy{Workspace: workspace}.FindNode(ctx, path)
 }
 
-// FindNode is the function of that name, with the folders of WillWrite treated as the workspace is.
+// FindNode is the function of that name, with every folder that cells can write treated as the workspace is.
 func (p Policy) FindNode(ctx context.Context, path string) (*Interpreter, error) {
 	return exported(interpreter.FindNode(ctx, path, p.folders()))
 }
 
+// Installation returns the interpreter without its environment, and with nothing that a cell can write.
+// It returns nil if a cell may have written the interpreter itself.
+func (i *Interpreter) Installation() *Interpreter {
+	if i.found.Base == nil {
+		return nil
+	}
+	return &Interpreter{Path: i.found.Base.Path, Version: i.Version, found: *i.found.Base}
+}
+
+// Unseen returns the editable installs of the launcher's interpreters that its boxes do not see. A cell
+// may have named them, so only a grant shows them.
+func (l *Launcher) Unseen() []string {
+	return slices.DeleteFunc(slices.Clone(l.unseen), func(path string) bool { return l.Locate("/", path).Sight != Hidden })
+}
+
+func unseenOf(interpreters []*Interpreter) (paths []string) {
+	for _, i := range interpreters {
+		if i != nil {
+			paths = append(paths, i.unseen...)
+		}
+	}
+	return paths
+}
+
 func (p Policy) folders() interpreter.Folders {
-	return interpreter.Folders{Workspace: p.Workspace, Writable: p.WillWrite, Untrusted: p.Layer != nil}
+	return interpreter.Folders{Workspace: p.Workspace, Writable: slices.Concat(p.writable(), p.WillWrite), Untrusted: p.Layer != nil}
 }
 
 func exported(found *interpreter.Interpreter, err error) (*Interpreter, error) {
@@ -85,9 +113,9 @@ func installations(interpreters []*Interpreter) []*interpreter.Interpreter {
 
 func warningsOf(interpreters []*Interpreter) (warnings []string) {
 	for _, i := range interpreters {
-		if i != nil && i.warning != "" {
-			warnings = append(warnings, i.warning)
+		if i != nil {
+			warnings = append(warnings, i.found.Warning, i.warning)
 		}
 	}
-	return warnings
+	return slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" })
 }

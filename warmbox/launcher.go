@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,9 +18,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/engine"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/gateway"
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/private"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
@@ -36,7 +33,7 @@ type Command struct {
 	Interpreters []*Interpreter // mounted read-only and first on PATH; ignored with an image
 	Mounts       []Mount        // the caller's own, which CheckSource does not see
 	Setup        bool           // the set-up window: the network or the egress list, and DepsDir writable
-	Bare         bool           // the box has no grant and no lasting home, and its command starts in /
+	Bare         bool           // the box has none of the policy's files, variables and grants, and its command starts in /
 	NullStdin    bool           // descriptor 0 is /dev/null, and the control socket is on 3 only
 	Spawns       bool           // Box.Spawn works; under kern, that takes one more process
 	NoControl    bool           // no control socket; descriptor 0 is /dev/null
@@ -51,6 +48,8 @@ type Launcher struct {
 	paths   pathState
 	system  systemState
 	strays  strays
+	notices notices
+	unseen  []string // see Unseen
 	fonts   plan.FontList
 	network *gateway.Network
 
@@ -178,20 +177,14 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 
 // start makes one try: it plans the box, has the engine build it, and begins to watch it.
 func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box, error) {
-	policy, interpreters := &l.policy, installations(c.Interpreters)
-	if c.Setup {
-		writable := append(l.Writable(), layout.Workspace, policy.Workspace)
-		for _, found := range interpreters {
-			found.KeepClearOf(writable)
-		}
-	}
-	mounts := planMounts(policy.Mounts)
-	for _, m := range c.Mounts {
-		mounts = append(mounts, plan.Mount{Source: hostfs.RealPath(m.Source), Target: filepath.Clean(m.Target), ReadOnly: m.ReadOnly})
+	interpreters := installations(c.Interpreters)
+	policy := l.policyFor(c, interpreters)
+	mounts, err := l.mountsFor(c, policy)
+	if err != nil {
+		return nil, err
 	}
 	files, view, err := l.layOut(plan.Request{
 		Workspace: policy.Workspace, Layer: policy.Layer.inner(), Mounts: mounts, Interpreters: interpreters,
-		Hide:         policy.Hide,
 		Image:        policy.Image != "",
 		Network:      policy.Network || c.Setup && len(policy.EgressAllow) == 0,
 		DepsReadOnly: policy.DepsReadOnly && !c.Setup,

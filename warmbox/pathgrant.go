@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
@@ -44,13 +45,15 @@ func ResolvePath(path string, readOnly bool) (PathGrant, error) {
 // reach is what a launcher's boxes may see and change of the user's files. It never changes: a
 // grant makes a new one.
 type reach struct {
-	allowed  []PathGrant
-	grants   []plan.Grant // one for each path, a named workspace included
-	writable []string
-	guarded  []string      // host paths to keep read-only wherever a box could write them
-	programs []string      // those of guarded that are this program and the interpreters
-	passed   []reaper.Link // the links on the way to all of it, each with the real path that it led to
-	warnings []string
+	workspace string   // where that is now; see FollowWorkspace
+	hidden    []string // host paths to show as empty
+	allowed   []PathGrant
+	grants    []plan.Grant // one for each path, a named workspace included
+	writable  []string
+	guarded   []string      // host paths to keep read-only wherever a box could write them
+	programs  []string      // those of guarded that are this program and the interpreters
+	passed    []reaper.Link // the links on the way to all of it, each with the real path that it led to
+	warnings  []string
 }
 
 // pathState is a launcher's reach, and the boxes that must follow it.
@@ -87,12 +90,32 @@ func (r *reach) with(g PathGrant, p *Policy) (*reach, error) {
 		next.grants = slices.Delete(next.grants, at, at+1)
 	}
 	next.grants = append(next.grants, merged)
+	next.hideCredentials(g.Path, !g.ReadOnly)
 	if !g.ReadOnly && !slices.Contains(r.writable, g.Path) {
 		guarded, warnings := plan.FindGuarded([]string{g.Path}, nil)
 		next.writable, next.guarded = append(slices.Clip(r.writable), g.Path), slices.Concat(r.guarded, guarded)
-		next.warnings = slices.Concat(r.warnings, slices.DeleteFunc(warnings, func(w string) bool { return slices.Contains(r.warnings, w) }))
+		next.warnings = slices.Concat(next.warnings, slices.DeleteFunc(warnings, func(w string) bool { return slices.Contains(r.warnings, w) }))
 	}
 	return &next, nil
+}
+
+// hideCredentials is called for each path that boxes are given, before r is shared. A folder that cells
+// have been able to write is not refused for the credentials in it, so those are hidden.
+func (r *reach) hideCredentials(path string, writable bool) {
+	if hostdirs.IsScratch(path) {
+		return
+	}
+	for _, found := range access.CredentialsIn(path) {
+		// A link shows nothing that the box would not see anyway.
+		if hostfs.RealPath(found) == found && !slices.Contains(r.hidden, found) {
+			r.hidden = append(slices.Clip(r.hidden), found)
+			r.warnings = append(slices.Clip(r.warnings), fmt.Sprintf("%q may give access to other systems, so the sandbox sees it as empty. "+
+				"If it is not yours, a cell made it: remove it outside the sandbox.", found))
+		}
+	}
+	if writable && hostfs.IsDir(path) {
+		access.RememberWritten(path)
+	}
 }
 
 func (r *reach) check(g PathGrant, p *Policy) error {
@@ -113,7 +136,7 @@ func (r *reach) check(g PathGrant, p *Policy) error {
 	if err := checkLinks(r.passed, g.Path); err != nil {
 		return err
 	}
-	guarded := slices.Concat(r.guarded, p.Hide)
+	guarded := slices.Concat(r.guarded, r.hidden)
 	if p.DepsReadOnly {
 		guarded = append(guarded, filepath.Join(p.Workspace, layout.Deps))
 	}

@@ -91,8 +91,11 @@ func (b *Box) Spawn(p Program) (*Spawned, error) {
 	if err := cmp.Or(checkEnv(p.Env), checkEnv(p.Defaults)); err != nil {
 		return nil, err
 	}
+	b.Reguard()
 	if !path.IsAbs(p.Dir) {
+		b.files.mu.Lock()
 		p.Dir = path.Join(b.files.request.Dir, p.Dir)
+		b.files.mu.Unlock()
 	}
 	tag := b.NewTag()
 	request := &reaper.Spawn{

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/kern-kernel/kern-kernel/internal/hostpath"
 )
@@ -76,7 +77,19 @@ func Read(dir string, writable []string) (Settings, error) {
 }
 
 // CheckFiles fails if a cell could change what is in one of the files, such as a folder of wheels.
-func (s Settings) CheckFiles(writable []string) error {
+// One that is missing counts too, since a cell could make it at any moment. inBox are the other names
+// that the writable folders have in a box.
+func (s Settings) CheckFiles(writable, inBox []string) error {
+	for _, entry := range s.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		for _, item := range append(strings.FieldsFunc(value, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }), value) {
+			file := path.Clean(hostpath.ExpandHome(strings.TrimPrefix(item, "file://")))
+			isInBox := slices.ContainsFunc(inBox, func(dir string) bool { return strings.HasPrefix(file+"/", dir+"/") })
+			if (listed(pathVariables, name) || strings.HasPrefix(name, "UV_")) && path.IsAbs(file) && (isInBox || hostpath.PassesThrough(file, writable...)) {
+				return changeable(file)
+			}
+		}
+	}
 	for _, source := range s.Files {
 		if hostpath.PassesThrough(source, writable...) {
 			return changeable(source)

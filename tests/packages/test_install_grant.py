@@ -118,8 +118,9 @@ def test_only_wheels_by_name_get_through(user, index):
     assert 'the option "--extra-index-url"' in said and "only wheels" in said
     assert set(index.requests) == {"/private/simple/rye/"} and not (user.work / "ran").exists()
 
-    links = {"PIP_FIND_LINKS": user.work}
-    assert "which cells can change" in execute(user, "!pip install sugar", *flags, env=links).stderr
+    for folder in (user.work, user.work / "not-there-yet", "/workspace/wheels"):
+        done = execute(user, "!pip install sugar", *flags, env={"PIP_FIND_LINKS": folder})
+        assert "which cells can change" in done.stderr
 
 
 @pytest.mark.parametrize("tool", ["pip", "uv pip"])
@@ -129,7 +130,13 @@ def test_no_code_of_a_wheel_runs_in_the_set_up_box(user, index, tool):
     mark = "import os; '_KERN_SETUP' in os.environ and open('/workspace/ran', 'w')\n"
     hooks = ("salt.pth", "sitecustomize.py", "_manylinux.py", "keyring.py", "_distutils_hack.py")
     index.add(*wheel("salt", "1.0", more=dict.fromkeys(hooks, mark)))
-    execute(user, f"!{tool} install salt\nimport salt", "--python", python, "--allow", "install")
+    setup = "open('/workspace/ran', 'w')"
+    backend = "[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']"
+    index.add("rye-1.0.tar.gz", tarball({"rye/own.py": setup, "rye/pyproject.toml": backend}))
+    index.add(*wheel("loaf", "1.0", needs=[f"rye @ {index.url}/rye-1.0.tar.gz"]))
+    code = f"!{tool} install loaf\n!{tool} install salt\nimport salt"
+    done = execute(user, code, "--python", python, "--allow", "install")
+    assert tool != "pip" or "only wheels" in done.stderr
     assert not (user.work / "ran").exists()
     assert list(user.work.glob(".deps/salt/__pycache__/only_in_1.*"))
 

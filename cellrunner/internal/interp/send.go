@@ -38,6 +38,7 @@ func (p *process) Do(ctx context.Context, r *Request) (Reply, bool) {
 	if r.KeepCopies {
 		p.setKeepCopies(true)
 	}
+	p.box.Reguard()
 	x := p.send(r, -1)
 	if r.OnSent != nil {
 		r.OnSent()

@@ -60,7 +60,7 @@ func (s *Supply) command(l *language.Language) (warmbox.Command, error) {
 func (s *Supply) unpackShims() (string, error) {
 	dir, err := shim.Unpack(s.opts.Policy.Image)
 	if err != nil {
-		return "", fmt.Errorf("writing the shim to the cache: %w", err)
+		return "", fmt.Errorf("writing the shim to the data folder: %w", err)
 	}
 	return dir, nil
 }
@@ -112,9 +112,17 @@ func programEnv() []string {
 }
 
 // cacheBytecode compiles a shim, once for each interpreter: cells see it read-only, so it would be
-// compiled again at every start. The box that may write it runs no user code.
+// compiled again at every start. Every workspace's boxes run the result, so the box that writes it has
+// nothing that a cell can write: no workspace, no variable of the user's, and no environment.
 func (s *Supply) cacheBytecode(l *language.Language, command warmbox.Command, mount warmbox.Mount) {
 	program, version := s.interpreterOf(l)
+	if len(command.Interpreters) > 0 {
+		base := command.Interpreters[0].Installation()
+		if base == nil {
+			return
+		}
+		program, command.Interpreters = base.Path, []*warmbox.Interpreter{base}
+	}
 	name := sha256.Sum256(fmt.Appendln(nil, program, version))
 	marker := filepath.Join(filepath.Dir(mount.Source), fmt.Sprintf("compiled-%x", name[:8]))
 	if _, err := os.Stat(marker); err == nil {

@@ -121,12 +121,12 @@ func (s *Supply) install(ctx context.Context, plan install.Plan, send func(insta
 	writable := s.writable()
 	settings, err := installenv.Read(settingsPath, writable)
 	if err == nil {
-		err = settings.CheckFiles(writable)
+		err = settings.CheckFiles(writable, s.writableInBox())
 	}
 	if err != nil {
 		return refusef("%v.", err)
 	}
-	argv := append([]string{"sh", "-c", `cd "$TMPDIR" && exec "$@"`, "install"}, plan.Argv...)
+	argv := append([]string{"sh", "-c", `cd "$TMPDIR" && export _KERN_WHEELS_ONLY=1 && exec "$@"`, "install"}, plan.Argv...)
 	output := &relay{send: send, tokens: settings.Tokens}
 	end, err := s.runInSetupBox(ctx, argv, plan.Files, settings, output)
 	output.finish()
@@ -155,7 +155,8 @@ type relay struct {
 }
 
 func (r *relay) Put(output interp.Output) {
-	if strings.Contains(output.Text, "No matching distribution") || strings.Contains(output.Text, "no usable wheels") {
+	if strings.Contains(output.Text, "No matching distribution") || strings.Contains(output.Text, "no usable wheels") ||
+		strings.Contains(output.Text, "would build a package") {
 		r.foundNoWheel.Store(true)
 	}
 	r.mu.Lock()

@@ -95,3 +95,14 @@ func (s *Supply) writable() []string {
 	}
 	return s.launcher.Writable()
 }
+
+// writableInBox lists the other names that those folders have in a box.
+func (s *Supply) writableInBox() []string {
+	names := []string{warmbox.WorkspacePath}
+	for _, m := range s.opts.Policy.Mounts {
+		if !m.ReadOnly || hostpath.PassesThrough(m.Source, s.writable()...) {
+			names = append(names, m.Target)
+		}
+	}
+	return names
+}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -197,7 +198,7 @@ func (s *Supply) setupSum() string {
 		}
 	}
 	fmt.Fprintln(sum)
-	names := strings.FieldsFunc(s.opts.Setup, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()<>='\"[", r) })
+	names := namedFiles(s.opts.Setup)
 	if strings.Contains(s.opts.Setup, "npm") {
 		names = append(names, "package.json", "package-lock.json")
 	}
@@ -211,4 +212,18 @@ func (s *Supply) setupSum() string {
 		}
 	}
 	return fmt.Sprintf("%x\n", sum.Sum(nil))
+}
+
+// namedFiles returns the words of a command that stand for files. Any other word, such as "install" or a
+// package's name, is left out: a cell could make a file of that name, and so have the set-up run again.
+func namedFiles(command string) (names []string) {
+	words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()<>='\"[", r) })
+	takeAFile := strings.Fields("-r -c -e --requirement --requirements --constraint --constraints --editable sync sh bash . source cat")
+	extensions := strings.Fields(". .txt .in .pip .toml .lock .cfg .json .yml .yaml .py .sh .js .mjs .cjs .whl .gz .tgz .zip")
+	for i, word := range words {
+		if i > 0 && slices.Contains(takeAFile, words[i-1]) && word[0] != '-' || strings.Contains(word, "/") || slices.Contains(extensions, path.Ext(word)) {
+			names = append(names, word)
+		}
+	}
+	return names
 }

@@ -12,17 +12,36 @@ npm() {
 	command npm --prefix "$KERN_KERNEL_DEPS" "$@"
 }
 
-# PYTHONPATH hands `-m pip` over to the installer, but --env may have replaced it, and -E and -I ignore it.
+# PYTHONPATH leads Python to the module that hands `-m pip` over to the installer, and that keeps the
+# workspace off sys.path. -E, -I and -S skip that module, so this does the first, and -I the second.
 run_python() {
 	program=$1
 	shift
-	case "$1 $2 $3" in
-	"-m pip "*) shift 2 && pip "$@" ;;
-	-[EI]*" -m pip") shift 3 && pip "$@" ;;
-	*) command "$program" "$@" ;;
-	esac
+	isolate= count=0 wants=
+	for word; do
+		count=$((count + 1))
+		case $wants:$word in
+		module:pip | :-mpip | :-[!-WXcm]*mpip) shift "$count" && pip "$@"; return ;;
+		module:*) break ;;
+		value:*) wants= && continue ;;
+		:--*) continue ;;
+		:-[WX]?*) continue ;;
+		:-*[ES]*) isolate=-I ;;
+		:-?*) ;;
+		*) break ;;
+		esac
+		case $word in
+		-*[WX]) wants=value ;;
+		-*m) wants=module ;;
+		-*c | -[cm]*) break ;;
+		esac
+	done
+	command "$program" $isolate "$@"
 }
 python() { run_python python "$@"; }
 python3() { run_python python3 "$@"; }
+for minor in 9 10 11 12 13 14 15; do # a function's name cannot have a dot
+	alias "python3.$minor=run_python python3.$minor"
+done
 
 eval "$1"

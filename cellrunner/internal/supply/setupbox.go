@@ -51,7 +51,7 @@ func (s *Supply) runInSetupBox(
 	s.addUV(&command)
 
 	policy := s.opts.Policy
-	policy.WillWrite = s.writable()
+	policy.Workspace, policy.WillWrite = s.launcher.Workspace(), s.writable()
 	policy.Memory = max(s.launcher.Memory(), setupMemory)
 	policy.Pids = max(policy.Pids, 512)
 	launcher, err := s.newLauncher(policy)

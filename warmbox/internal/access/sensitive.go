@@ -15,6 +15,7 @@ import (
 )
 
 // ResolveSource returns the real path of a mount or workspace and the links on the way, or refuses it.
+// The caller hides CredentialsIn that path.
 func ResolveSource(path string) (string, []reaper.Link, error) {
 	if path == "" || parse.HasControl(path) {
 		return "", nil, Refusef("%q is not a usable path", path)
@@ -29,7 +30,11 @@ func ResolveSource(path string) (string, []reaper.Link, error) {
 	} else if err != nil {
 		return "", nil, Refusef("%s cannot be used: %v", path, err)
 	}
-	why := SensitivePlaces().Objection(resolved)
+	places := SensitivePlaces()
+	why := places.Objection(resolved)
+	if why != "" && wasWritten(resolved) { // a cell may have put there what makes it look sensitive
+		why = places.ObjectionByName(resolved)
+	}
 	if why == "" && !info.IsDir() && !info.Mode().IsRegular() {
 		why = "is a socket, device or pipe"
 	}
@@ -155,12 +160,25 @@ func (all Places) objection(path string, look bool) string {
 	if !look {
 		return ""
 	}
-	for _, name := range []string{".ssh", ".gnupg", ".aws/credentials", "docker.sock", "podman.sock", "containerd.sock"} {
-		if _, err := os.Lstat(filepath.Join(path, name)); err == nil {
-			return "holds " + filepath.Join(path, name) + ", which gives access to other systems"
-		}
+	if found := CredentialsIn(path); len(found) > 0 {
+		return "holds " + found[0] + ", which gives access to other systems"
 	}
 	return ""
+}
+
+// CredentialsIn returns the entries of a folder whose names are those of keys, or of a container engine's
+// socket. One that it cannot look into counts whole.
+func CredentialsIn(dir string) (found []string) {
+	for _, name := range []string{".ssh", ".gnupg", ".aws/credentials", "docker.sock", "podman.sock", "containerd.sock"} {
+		top, _, _ := strings.Cut(name, "/")
+		if _, err := os.Lstat(filepath.Join(dir, top)); err != nil {
+			continue
+		}
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil || errors.Is(err, fs.ErrPermission) {
+			found = append(found, filepath.Join(dir, top))
+		}
+	}
+	return found
 }
 
 func xdgDir(variable, inHome string) string {

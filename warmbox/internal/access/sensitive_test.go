@@ -3,6 +3,7 @@ package access
 import (
 	"errors"
 	"net"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -46,5 +47,18 @@ func TestSensitiveSources(t *testing.T) {
 		if _, _, err := ResolveSource(path); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestOnlyTheRecordsOfDeletedFoldersAreForgotten(t *testing.T) {
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
+	kept, deleted := t.TempDir(), t.TempDir()
+	RememberWritten(kept)
+	RememberWritten(deleted)
+	record := boxtest.Must(writtenRecord(deleted))
+	boxtest.RequireOK(t, os.Remove(deleted))
+	forgetDeleted(filepath.Dir(record))
+	if _, err := os.Stat(record); err == nil || !wasWritten(kept) {
+		t.Errorf("the record gave %v, and the other folder %v", err, wasWritten(kept))
 	}
 }

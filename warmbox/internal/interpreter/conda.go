@@ -98,31 +98,60 @@ func (i *Interpreter) KeepClearOf(writable []string) {
 	if !slices.ContainsFunc(i.Env, func(entry string) bool { return strings.HasPrefix(entry, "CONDA_DEFAULT_ENV=") }) {
 		return
 	}
-	own := slices.Clone(i.Prefixes) // no box can write these, wherever they lie
-	for _, prefix := range i.Prefixes {
+	exposed := exposure(writable, i.Prefixes)
+	i.ProgramDirs = slices.DeleteFunc(slices.Clone(i.ProgramDirs), exposed.inSearchPath)
+	i.Env = exposed.clear(i.Env, func(string) bool { return true })
+}
+
+// ClearOf is KeepClearOf for variables of the user's own. It changes only those that say where code is loaded from.
+func ClearOf(env, writable []string, interpreters []*Interpreter) []string {
+	var prefixes []string
+	for _, i := range interpreters {
+		prefixes = append(prefixes, i.Prefixes...)
+	}
+	return exposure(writable, prefixes).clear(env, func(name string) bool {
+		return slices.Contains([]string{
+			"HOME", "BASH_ENV", "ENV", "NODE_OPTIONS", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX", "VIRTUAL_ENV", "XDG_CONFIG_HOME",
+		}, name)
+	})
+}
+
+// isExposed reports whether a cell can write what an absolute path names.
+type isExposed func(path string) bool
+
+// exposure spares the prefixes, which no box can write, wherever they lie.
+func exposure(writable, prefixes []string) isExposed {
+	own := slices.Clone(prefixes)
+	for _, prefix := range prefixes {
 		own = append(own, layout.Aside(prefix))
 	}
-	exposed := func(path string) bool {
+	return func(path string) bool {
 		return slices.ContainsFunc([]string{filepath.Clean(path), hostfs.RealPath(path)}, func(path string) bool {
 			return hostfs.WithinAny(path, writable...) && !hostfs.WithinAny(path, own...)
 		})
 	}
-	// An empty or relative entry of a search path stands for the current folder, which is the workspace.
-	unsafeEntry := func(dir string) bool { return !filepath.IsAbs(dir) || exposed(dir) }
-	i.ProgramDirs = slices.DeleteFunc(slices.Clone(i.ProgramDirs), unsafeEntry)
-	var env []string
-	for _, entry := range i.Env {
+}
+
+// inSearchPath also counts an empty or relative entry, which stands for the current folder: the workspace.
+func (exposed isExposed) inSearchPath(dir string) bool { return !filepath.IsAbs(dir) || exposed(dir) }
+
+// clear drops the exposed entries of search paths, and each other variable that matters and names an exposed path.
+func (exposed isExposed) clear(env []string, matters func(name string) bool) (kept []string) {
+	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if strings.HasSuffix(name, "PATH") || name == "LD_PRELOAD" {
-			if kept := slices.DeleteFunc(filepath.SplitList(value), unsafeEntry); len(kept) > 0 {
-				env = append(env, name+"="+strings.Join(kept, ":"))
+		if strings.HasSuffix(name, "PATH") && matters(name) || slices.Contains(codePaths, name) {
+			if dirs := slices.DeleteFunc(filepath.SplitList(value), exposed.inSearchPath); len(dirs) > 0 {
+				kept = append(kept, name+"="+strings.Join(dirs, ":"))
 			}
-		} else if !slices.ContainsFunc(pathsIn(value), exposed) {
-			env = append(env, entry)
+		} else if !matters(name) || !slices.ContainsFunc(pathsIn(value), exposed) {
+			kept = append(kept, entry)
 		}
 	}
-	i.Env = env
+	return kept
 }
+
+// codePaths are the lists of places that programs, modules and libraries are loaded from.
+var codePaths = []string{"PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT"}
 
 // pathsIn returns what may be absolute paths in a value, such as /a in "-I/a -O2". Since a path can hold
 // spaces, each is also given with the rest of the value.

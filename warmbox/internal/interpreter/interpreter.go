@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
@@ -35,7 +36,12 @@ type Interpreter struct {
 	Prefixes []string      // those of Paths that the host runs, which no box may write
 	Env      []string      // NAME=value
 	HostDir  string        // the folder of Path on the host, if programs there can be trusted
-	Unseen   []string      // the editable installs that were left out of Paths; see SuggestedPython
+	Unseen   []string      // the editable installs that were left out of Paths, since a cell may have named them
+	Warning  string        // for the user, if it is not empty
+
+	// Base is the installation alone, with nothing that a cell can write. It is nil if a cell may have
+	// written the installation itself.
+	Base *Interpreter
 
 	Activation  *Activation // nil unless it is a conda environment with scripts
 	ProgramDirs []string    // what those scripts add to PATH
@@ -50,8 +56,8 @@ type language struct {
 	whereEnv    []string // keeps the user's settings from changing that answer
 
 	// readShim, if set, reports whether path is a version manager's shim, and which program that would
-	// run. An empty program means the next one on PATH.
-	readShim func(path, versionDir string) (program string, isShim bool, err error)
+	// run. An empty program means the next one on PATH. file is the version file that chose, if one did.
+	readShim func(path, versionDir string) (program, file string, isShim bool, err error)
 }
 
 // finder gathers an Interpreter. It runs nothing that is in the workspace: what it needs to know
@@ -65,6 +71,8 @@ type finder struct {
 	sensitive  func() access.Places
 	// suggested is set if a file chose the interpreter, and not the user.
 	suggested *Suggestion
+	// doubtful is set once a file or a link that a cell could have made has had a say in the search.
+	doubtful bool
 }
 
 // Folders says which folders a search must be wary of.
@@ -114,6 +122,11 @@ func (f *finder) locate(ctx context.Context, given string) (string, error) {
 		return "", fmt.Errorf("cannot use %s: %w", path, err)
 	}
 	f.Path, f.Links = path, links
+	f.doubt(program, links)
+	if dir, passed, err := hostfs.Trace(filepath.Dir(path)); err == nil && f.tainted(dir, passed) && !f.isWritable(dir) {
+		f.Warning = fmt.Sprintf("%s is reached through a link that a cell could have made, so the sandbox sees the packages of %q. "+
+			"If that is what you mean, give its own path with %s.", path, filepath.Dir(dir), f.flag)
+	}
 	return program, nil
 }
 
@@ -154,7 +167,10 @@ func (f *finder) lookUp(given string) (string, error) {
 // behindShim returns path itself, or what the shim at path would run.
 func (f *finder) behindShim(path string) (string, error) {
 	if f.readShim != nil {
-		if program, isShim, err := f.readShim(path, f.versionDir); isShim {
+		if program, file, isShim, err := f.readShim(path, f.versionDir); isShim {
+			if resolved, links, err := hostfs.Trace(file); file != "" && program != "" && err == nil {
+				f.doubt(resolved, links)
+			}
 			return program, err
 		}
 	}
@@ -174,6 +190,31 @@ func (f *finder) isWritable(path string) bool { return hostfs.WithinAny(path, f.
 func (f *finder) tainted(resolved string, links []reaper.Link) bool {
 	return f.isWritable(resolved) ||
 		slices.ContainsFunc(links, func(link reaper.Link) bool { return f.isWritable(link.Path) })
+}
+
+// doubt notes a path that the search has followed.
+func (f *finder) doubt(resolved string, links []reaper.Link) {
+	f.doubtful = f.doubtful || f.tainted(resolved, links)
+}
+
+// mayRun reports whether the host may ask a real interpreter about itself. One that a cell may have
+// pointed at could be a program that a cell wrote, in any folder that one was ever given.
+func (f *finder) mayRun(program string) bool {
+	if f.isWritable(program) {
+		return false
+	}
+	var st syscall.Stat_t
+	if !f.doubtful || isManaged(program) || syscall.Stat(program, &st) == nil && st.Uid == 0 && !hostfs.OwnsProc() {
+		return true
+	}
+	for _, dir := range hostfs.SearchPath() {
+		for _, command := range f.commands {
+			if usual, links, err := hostfs.Trace(filepath.Join(dir, command)); err == nil && usual == program && !f.tainted(usual, links) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // unwrap asks a wrapper what it runs. The answer may depend on anything, so it is not cached.
@@ -267,8 +308,12 @@ func (f *finder) show(path string) string {
 func (f *finder) showPrefix(prefix string, parts ...string) {
 	if resolved := f.show(prefix); resolved != "" && !hostfs.Within(f.workspace, resolved) {
 		f.Prefixes = append(f.Prefixes, resolved)
-		return
+	} else {
+		f.showParts(parts...)
 	}
+}
+
+func (f *finder) showParts(parts ...string) {
 	for _, part := range parts {
 		if resolved := f.show(part); resolved != "" {
 			f.Prefixes = append(f.Prefixes, resolved)
@@ -283,14 +328,21 @@ func (f *finder) inBox(path string) string {
 	return layout.Aside(path)
 }
 
-// result checks that the box will see the program.
-func (f *finder) result(program string) (*Interpreter, error) {
+// result checks that the box will see the program. base is the installation's own, which program may stand for.
+func (f *finder) result(program, base string) (*Interpreter, error) {
 	if f.show(program) == "" {
 		return nil, access.Refusef("%s is in a folder that a box cannot have; install %s elsewhere", program, f.title)
 	}
 	f.Env = append(f.Env, f.libraryPath(program)...)
 	found := f.Interpreter
 	found.Path, found.HostDir = f.inBox(f.Path), filepath.Dir(f.Path)
+	if f.mayRun(base) {
+		found.Base = &Interpreter{
+			Path: f.inBox(base), Version: f.Version, Env: f.libraryPath(base),
+			Paths: slices.DeleteFunc(slices.Clone(f.Paths), f.isWritable),
+			Links: slices.DeleteFunc(slices.Clone(f.Links), func(link reaper.Link) bool { return f.isWritable(link.Path) }),
+		}
+	}
 	return &found, nil
 }
 

@@ -19,7 +19,7 @@ func FindNode(ctx context.Context, path string, in Folders) (*Interpreter, error
 		return nil, err
 	}
 	prefix := prefixOf(program)
-	if f.isWritable(program) {
+	if !f.mayRun(program) {
 		header := hostfs.ReadSmall(filepath.Join(prefix, "include", "node", "node_version.h"))
 		if major := defined(header, "NODE_MAJOR_VERSION"); major != "" {
 			f.Version = major + "." + defined(header, "NODE_MINOR_VERSION") + "." + defined(header, "NODE_PATCH_VERSION")
@@ -35,10 +35,12 @@ func FindNode(ctx context.Context, path string, in Folders) (*Interpreter, error
 		}
 	}
 	// A lone program in some bin folder does not make the folder above it an installation.
-	if hostfs.IsDir(filepath.Join(prefix, "lib", "node_modules")) || hostfs.IsDir(filepath.Join(prefix, "include", "node")) {
+	// Nor does one that a cell may have put at the top of its folder.
+	isInstalled := hostfs.IsDir(filepath.Join(prefix, "lib", "node_modules")) || hostfs.IsDir(filepath.Join(prefix, "include", "node"))
+	if isInstalled && f.isWritable(prefix) == f.isWritable(program) {
 		f.showPrefix(prefix, program, filepath.Join(prefix, "lib", "node_modules"))
 	} else {
 		f.showPrefix(program)
 	}
-	return f.result(program)
+	return f.result(program, program)
 }

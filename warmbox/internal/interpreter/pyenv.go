@@ -13,25 +13,33 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 )
 
-func readPyenvShim(path, versionDir string) (program string, isShim bool, err error) {
+func readPyenvShim(path, versionDir string) (program, file string, isShim bool, err error) {
 	if filepath.Base(filepath.Dir(path)) != "shims" || !strings.Contains(hostfs.ReadStart(path, 1024), "PYENV_ROOT") {
-		return "", false, nil
+		return "", "", false, nil
 	}
-	program, err = pyenvChoice(path, versionDir)
-	return program, true, err
+	names, file := pyenvVersions(prefixOf(path), versionDir)
+	program, err = pyenvChoice(path, names)
+	return program, file, true, err
+}
+
+// pyenvVersions returns the versions that pyenv is set to, and the file that says so, if one does.
+func pyenvVersions(root, versionDir string) (names []string, file string) {
+	names = strings.FieldsFunc(os.Getenv("PYENV_VERSION"), func(r rune) bool { return r == ':' })
+	for dir, last := hostfs.RealPath(cmp.Or(os.Getenv("PYENV_DIR"), versionDir)), ""; len(names) == 0 && dir != last; dir, last = filepath.Dir(dir), dir {
+		file = filepath.Join(dir, ".python-version")
+		names = versionNames(file)
+	}
+	if len(names) == 0 {
+		file = filepath.Join(root, "version")
+		names = versionNames(file)
+	}
+	return names, file
 }
 
 // pyenvChoice returns the program that a shim would run, or "" for the system's. Running the shim
 // takes longer than starting a box, and would obey a version file that a cell may have written.
-func pyenvChoice(shim, versionDir string) (string, error) {
+func pyenvChoice(shim string, names []string) (string, error) {
 	root, command := prefixOf(shim), filepath.Base(shim)
-	names := strings.FieldsFunc(os.Getenv("PYENV_VERSION"), func(r rune) bool { return r == ':' })
-	for dir, last := hostfs.RealPath(cmp.Or(os.Getenv("PYENV_DIR"), versionDir)), ""; len(names) == 0 && dir != last; dir, last = filepath.Dir(dir), dir {
-		names = versionNames(filepath.Join(dir, ".python-version"))
-	}
-	if len(names) == 0 {
-		names = versionNames(filepath.Join(root, "version"))
-	}
 	installed := len(names) == 0
 	for _, name := range names {
 		if name == "system" {

@@ -71,21 +71,21 @@ func (f *finder) findPython(ctx context.Context, path string) (*Interpreter, err
 			filepath.Join(prefix, "local/lib", name, "dist-packages"), filepath.Join(prefix, "local/lib", name, "site-packages"))
 	}
 	f.addEditables(sites)
-	return f.result(program)
+	return f.result(program, base)
 }
 
 // addEditables adds what the .pth files and finders in sites lead to.
 func (f *finder) addEditables(sites []string) {
 	var moved []string
 	for _, site := range sites {
-		// A cell may have made an environment in the workspace, and named any folder in it.
-		doubtful := f.isWritable(hostfs.RealPath(site))
+		// A cell may have made or chosen the environment, and so named any folder in it.
+		doubtful := f.doubtful || f.isWritable(hostfs.RealPath(site))
 		for _, path := range editablePaths(site) {
-			if f.suggested != nil {
+			if f.suggested != nil || doubtful && !f.isWritable(hostfs.RealPath(path)) {
 				f.leaveOut(path)
 				continue
 			}
-			if doubtful && !f.isWritable(hostfs.RealPath(path)) && !isPythonSource(hostfs.RealPath(path)) || f.show(path) == "" {
+			if f.show(path) == "" {
 				continue
 			}
 			if f.inBox(path) != path { // the box cannot follow the .pth file there
@@ -101,39 +101,31 @@ func (f *finder) addEditables(sites []string) {
 	}
 }
 
-// isPythonSource reports whether path is a folder of installed packages, or near the top of a project.
-func isPythonSource(path string) bool {
-	if name := filepath.Base(path); name == "site-packages" || name == "dist-packages" {
-		return true
-	}
-	for range 4 {
-		if hostfs.IsFile(filepath.Join(path, "pyproject.toml")) || hostfs.IsFile(filepath.Join(path, "setup.py")) {
-			return true
-		}
-		path = filepath.Dir(path)
-	}
-	return false
-}
-
 // addVenv returns the real interpreter that the environment was made from.
 func (f *finder) addVenv(venv, config, program string) (string, error) {
 	if resolved, links, err := hostfs.Trace(venv); err == nil {
 		if err := f.suggested.checkVenv(resolved); err != nil {
 			return "", err
 		}
-		// The user named it, so a link from the workspace to an environment elsewhere is followed.
 		f.Links = append(f.Links, links...)
-		f.showPrefix(resolved, resolved+"/bin", resolved+"/lib", resolved+"/lib64", resolved+"/pyvenv.cfg")
-		if f.tainted(resolved, links) && !f.isWritable(resolved) {
+		f.doubt(resolved, links)
+		parts := []string{resolved + "/bin", resolved + "/lib", resolved + "/lib64", resolved + "/pyvenv.cfg"}
+		if f.doubtful && !f.isWritable(resolved) {
+			// A cell may have chosen it, and an environment can be the top of another project.
+			f.showParts(append(parts, resolved+"/include", resolved+"/share")...)
 			f.Path = filepath.Join(resolved, "bin", filepath.Base(f.Path))
+		} else {
+			f.showPrefix(resolved, parts...)
 		}
 	}
 	f.Env = append(f.Env, "VIRTUAL_ENV="+f.inBox(prefixOf(f.Path)))
 	home := parse.ValueOf(config, "home", "=")
-	if _, links, err := hostfs.Trace(home); err == nil {
-		f.Links = append(f.Links, links...)
-	}
+	home = filepath.Clean(home)
 	if !hostfs.Within(program, hostfs.RealPath(venv)) {
+		// Python follows the links on the way to its home. A cell may have named any other folder there.
+		if resolved, links, err := hostfs.Trace(home); err == nil && (!f.doubtful || resolved == filepath.Dir(program)) {
+			f.Links = append(f.Links, links...)
+		}
 		return program, nil
 	}
 	// The environment holds a copy of its interpreter.
@@ -153,14 +145,17 @@ func (f *finder) addVenv(venv, config, program string) (string, error) {
 // addInstallation adds the prefix of a real interpreter, and sets Version.
 func (f *finder) addInstallation(ctx context.Context, program string) (prefix, stdlib string, err error) {
 	var libDirs []string
-	if f.isWritable(program) {
+	if !f.mayRun(program) {
 		prefix = prefixOf(program)
-		for _, dir := range hostfs.PathsIn(filepath.Join(prefix, "lib"), "python3*") {
+		for _, dir := range slices.Concat(hostfs.PathsIn(prefix+"/lib64", "python3*"), hostfs.PathsIn(prefix+"/lib", "python3*")) {
 			if hostfs.IsFile(filepath.Join(dir, "os.py")) && hostfs.RealPath(dir) == dir {
 				stdlib = dir
 			}
 		}
-		if stdlib == "" {
+		if stdlib == "" && !f.isWritable(program) {
+			return "", "", fmt.Errorf("%s leads to %q, which a cell may have chosen and which has no standard library beside it; "+
+				"if it is your Python, put its folder on PATH", f.Path, program)
+		} else if stdlib == "" {
 			return "", "", f.notIt(program, "it is in the workspace, with no standard library beside it")
 		}
 		name := filepath.Base(stdlib)

@@ -61,6 +61,14 @@ func (s *Suggestion) checkBase(program string) error {
 	if s == nil || s.Unvetted == "" {
 		return nil
 	}
+	if (isManaged(program) || hostfs.WithinAny(program, s.defaultPrefixes...)) && !hostfs.Within(program, s.Unvetted) {
+		return nil
+	}
+	return fmt.Errorf("it was made from %s, which is not the system's Python, a version manager's, or the one on PATH", program)
+}
+
+// isManaged reports whether a real path lies where the system or a version manager installs interpreters.
+func isManaged(program string) bool {
 	home := os.Getenv("HOME")
 	data := cmp.Or(os.Getenv("XDG_DATA_HOME"), hostfs.Under(home, ".local/share"))
 	managers := []string{
@@ -68,18 +76,15 @@ func (s *Suggestion) checkBase(program string) error {
 		hostfs.Under(cmp.Or(os.Getenv("PYENV_ROOT"), hostfs.Under(home, ".pyenv")), "versions"),
 		hostfs.Under(data, "mise/installs"), hostfs.Under(home, ".asdf/installs"), "/nix/store", os.Getenv("CONDA_PREFIX"),
 	}
-	for _, dir := range slices.Concat(layout.SystemDirs(), s.defaultPrefixes, managers) {
-		if filepath.IsAbs(dir) && hostfs.Within(program, hostfs.RealPath(dir)) && !hostfs.Within(program, s.Unvetted) {
-			return nil
-		}
-	}
-	return fmt.Errorf("it was made from %s, which is not the system's Python, a version manager's, or the one on PATH", program)
+	return slices.ContainsFunc(append(layout.SystemDirs(), managers...), func(dir string) bool {
+		return filepath.IsAbs(dir) && hostfs.Within(program, hostfs.RealPath(dir))
+	})
 }
 
 // leaveOut notes an editable install that a box does not get.
 func (f *finder) leaveOut(path string) {
 	resolved := hostfs.RealPath(path)
-	if _, err := os.Stat(resolved); err == nil && !hostfs.WithinAny(resolved, append(layout.SystemDirs(), f.Prefixes...)...) {
+	if _, err := os.Stat(resolved); err == nil && !hostfs.WithinAny(resolved, slices.Concat(layout.SystemDirs(), f.Prefixes, f.Unseen)...) {
 		f.Unseen = append(f.Unseen, resolved)
 	}
 }

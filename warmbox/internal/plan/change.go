@@ -73,9 +73,18 @@ func (p *Plan) ChangesTo(next *Plan, anchor string) ([]Change, error) {
 			}
 		}
 	}
-	outer.Links = slices.DeleteFunc(slices.Clone(next.Links), func(link reaper.Link) bool { return slices.Contains(p.Links, link) })
+	outer.Links = slices.DeleteFunc(slices.Clone(next.Links), func(link reaper.Link) bool {
+		// The old path of a moved workspace is a mount still, or a link that leads to one.
+		return slices.ContainsFunc(p.Links, func(have reaper.Link) bool { return have.Path == link.Path }) ||
+			slices.ContainsFunc(old, func(m Mount) bool { return m.Target == link.Path })
+	})
 	return slices.DeleteFunc([]Change{inner, outer}, func(c Change) bool { return len(c.Mounts)+len(c.Links) == 0 }), nil
 }
 
-// shows reports whether p has that mount, of that very file.
-func (p *Plan) shows(m Bind) bool { return slices.Contains(p.Mounts, m) }
+// shows reports whether p has that mount, of that very file, wherever the host has moved it since.
+func (p *Plan) shows(m Bind) bool {
+	return slices.ContainsFunc(p.Mounts, func(have Bind) bool {
+		have.Source = m.Source
+		return have == m
+	})
+}

@@ -11,106 +11,9 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/interpreter"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 )
-
-// Bounds on the search for repositories and environments in a writable folder, which may be huge.
-const (
-	guardDepth   = 2
-	guardEntries = 1024
-	guardFinds   = 128
-)
-
-// FindGuarded lists what the host will run later: this program, the interpreters, and the
-// repositories and environments that are now in the folders that a box can write. The warnings
-// name those that cannot be guarded.
-func FindGuarded(writable []string, interpreters []*interpreter.Interpreter) (found, warnings []string) {
-	for _, root := range writable {
-		var s guardSearch
-		s.run(root)
-		found = append(found, s.found...)
-		if len(s.links) > 0 {
-			warnings = append(warnings, fmt.Sprintf("%q is a symbolic link, which a cell can replace with a repository whose hooks "+
-				"git would run outside the sandbox. A .git file that says \"gitdir: PATH\" works the same, and is read-only.", s.links[0]))
-		}
-		if s.count > guardFinds {
-			warnings = append(warnings, fmt.Sprintf("%q holds %d repositories and environments, and only %d are made read-only. "+
-				"Cells can change the others, so prefer a folder that holds fewer.", root, s.count, guardFinds))
-		}
-	}
-	if self, err := os.Executable(); err == nil {
-		found = append(found, self, hostfs.OwnBin())
-	}
-	for _, installed := range interpreters {
-		found = append(found, installed.Prefixes...)
-	}
-	return found, warnings
-}
-
-// guardSearch finds the repositories and environments in one writable folder.
-type guardSearch struct {
-	found []string
-	count int      // of repositories and environments, also past guardFinds
-	links []string // each .git that is a link; kern can mount nothing on one
-}
-
-func (s *guardSearch) run(root string) {
-	s.addRepository(root)
-	// These are found however many files lie beside them.
-	usual := []string{filepath.Join(root, ".venv"), filepath.Join(root, "venv")}
-	usual = slices.DeleteFunc(usual, func(path string) bool { return !isEnvironment(path) })
-	for _, path := range usual {
-		s.add(hostfs.RealPath(path))
-	}
-	level, budget := []string{root}, guardEntries
-	for range guardDepth {
-		var next []string
-		for _, dir := range level {
-			if budget <= 0 {
-				break
-			}
-			entries := hostfs.EntriesOf(dir, budget)
-			budget -= len(entries)
-			for _, entry := range entries {
-				name, path := entry.Name(), filepath.Join(dir, entry.Name())
-				switch {
-				case !entry.IsDir() || name == ".git" || name == layout.Deps || name == "node_modules" || slices.Contains(usual, path):
-				case isEnvironment(path):
-					s.add(path)
-				default:
-					s.addRepository(path)
-					next = append(next, path)
-				}
-			}
-		}
-		level = next
-	}
-}
-
-func (s *guardSearch) add(paths ...string) {
-	s.count++
-	if s.count <= guardFinds {
-		s.found = append(s.found, paths...)
-	}
-}
-
-func (s *guardSearch) addRepository(dir string) {
-	git := filepath.Join(dir, ".git")
-	info, err := os.Lstat(git)
-	if err != nil {
-		return
-	}
-	if info.Mode()&fs.ModeSymlink != 0 {
-		s.links = append(s.links, git)
-	}
-	s.add(gitPaths(dir)...)
-}
-
-func isEnvironment(dir string) bool {
-	return hostfs.IsFile(filepath.Join(dir, "pyvenv.cfg")) || hostfs.IsDir(filepath.Join(dir, "conda-meta"))
-}
 
 // gitPaths returns the real paths of dir's .git and, if that is a file, of the folder that it names
 // and of the one that has a worktree's hooks. A FIFO or socket is no repository, and kern refuses it.
@@ -130,7 +33,7 @@ func gitPaths(dir string) []string {
 		if !filepath.IsAbs(named) {
 			named = filepath.Join(dir, named)
 		}
-		if !hostfs.IsDir(named) {
+		if _, err := os.Stat(named); !hostfs.IsDir(named) && !errors.Is(err, fs.ErrPermission) { // guards takes a closed one whole
 			return false
 		}
 		dir = hostfs.RealPath(named)
@@ -198,6 +101,26 @@ func guards(mounts []Mount, guarded []string) []Mount {
 	return extra
 }
 
+// CanGuard reports whether a mount can make a path of the host read-only.
+func CanGuard(path string) bool { return isThere(path) }
+
+// sentries returns each name that a guarded path has inside the writable mounts.
+func sentries(mounts []Mount, guarded []string) []Mount {
+	var all []Mount
+	for _, m := range mounts {
+		for _, path := range guarded {
+			if m.ReadOnly || path == m.Source || !hostfs.Within(path, m.Source) {
+				continue
+			}
+			sentry := Mount{Source: path, Target: rebase(path, m.Source, m.Target), ReadOnly: true}
+			if !isCovered(sentry.Target, m, mounts) && !slices.Contains(all, sentry) {
+				all = append(all, sentry)
+			}
+		}
+	}
+	return all
+}
+
 // pinsDir holds the mounts that pins makes.
 const pinsDir = layout.Own + "/pins"
 
@@ -228,20 +151,28 @@ func pins(mounts []Mount, workspace string) []Mount {
 	return extra
 }
 
-// masks returns the mounts that put /dev/null wherever mounts would show one of the hidden files.
-func masks(mounts []Mount, hidden []string) []Mount {
+// masks returns the mounts that put /dev/null, or an empty folder, wherever mounts would show a hidden path.
+func masks(mounts []Mount, hidden []string) ([]Mount, error) {
 	var extra []Mount
 	for _, path := range hidden {
-		if info, err := os.Lstat(path); err != nil || info.IsDir() || info.Mode()&os.ModeSymlink != 0 {
+		info, err := os.Lstat(path)
+		if err != nil || info.Mode()&os.ModeSymlink != 0 { // guards has kept a closed folder from being opened
 			continue
+		}
+		blank := os.DevNull
+		if info.IsDir() {
+			blank, err = hostfs.EmptyFolder()
+			if err != nil {
+				return nil, fmt.Errorf("cannot hide %s: %w", path, err)
+			}
 		}
 		for _, m := range mounts {
 			if target := m.Target + strings.TrimPrefix(path, m.Source); hostfs.Within(path, m.Source) && !isCovered(target, m, mounts) {
-				extra = append(extra, Mount{Source: os.DevNull, Target: target, ReadOnly: true})
+				extra = append(extra, Mount{Source: blank, Target: target, ReadOnly: true})
 			}
 		}
 	}
-	return extra
+	return extra, nil
 }
 
 // isCovered reports whether another mount lies over target, which is a path in m.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,18 +14,17 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 )
 
-func TestTheUsualEnvironmentIsFoundAmongManyFiles(t *testing.T) {
+func TestASearchThatRunsOutSaysSo(t *testing.T) {
 	workspace := hostfs.RealPath(t.TempDir())
-	first := boxtest.PutFile(t, filepath.Join(workspace, "first"), "")
-	for i := range 8 * guardEntries {
-		if i == 4*guardEntries {
-			boxtest.PutFile(t, filepath.Join(workspace, ".venv/pyvenv.cfg"), "")
-		}
-		boxtest.RequireOK(t, os.Link(first, fmt.Sprint(first, i)))
+	boxtest.PutFile(t, filepath.Join(workspace, ".venv/pyvenv.cfg"), "")
+	for i := range 8 {
+		boxtest.PutFile(t, filepath.Join(workspace, fmt.Sprint(i), "file"), "")
 	}
-	var s guardSearch
-	s.run(workspace)
-	boxtest.WantText(t, strings.Join(s.found, " "), workspace+"/.venv")
+	for _, s := range []guardSearch{{root: workspace, entries: 4, folders: 100}, {root: workspace, entries: 100, folders: 4}} {
+		s.run()
+		boxtest.WantText(t, strings.Join(s.found, " "), workspace+"/.venv")
+		boxtest.WantError(t, errors.New(strings.Join(s.warnings(), "")), "Not all of", "too many files")
+	}
 }
 
 func TestAClosedFolderHidesNoRepository(t *testing.T) {

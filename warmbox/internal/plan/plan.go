@@ -48,7 +48,7 @@ type Request struct {
 	Interpreters []*interpreter.Interpreter
 	Writable     []string // the host's paths that any box of this policy can change
 	Guarded      []string // the host's paths to keep read-only wherever the box could write them
-	Hide         []string // the host's files to replace with /dev/null
+	Hide         []string // the host's files and folders to show as empty
 	Image        bool     // an image stands in for the host's system folders
 	Network      bool     // the box shares the host's network
 	DepsReadOnly bool
@@ -64,6 +64,10 @@ type Plan struct {
 	Writable []string    // as in Request
 	Layer    *join.Layer // holds the sources of some mounts, which only the host can add; may be nil
 
+	// Sentries are the guarded paths in writable mounts, whether or not they exist now. Repositories
+	// are those that a new box would guard as well, if they had come to exist.
+	Sentries, Repositories []Mount
+
 	covered  []reaper.Mount // made first, for one of Mounts to hide
 	homeName string
 	granted  []string // where the box sees the grants
@@ -77,6 +81,9 @@ type Bind struct {
 
 // New lays out a box from the host's files as they are now.
 func New(r Request) (*Plan, error) {
+	if _, err := os.Lstat(r.Workspace); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the workspace %s is gone: put a folder back there, or start again with another", r.Workspace)
+	}
 	r.Home = r.Home.orInMemory()
 	r.Grants = slices.DeleteFunc(slices.Clone(r.Grants), func(g Grant) bool { return !isThere(g.Path) })
 	guarded, err := r.guarded()
@@ -96,7 +103,15 @@ func New(r Request) (*Plan, error) {
 	v.addLinks(&r, p.Private)
 	v.dropRepeats(r.Grants, guarded)
 	wanted := slices.Concat(v.mounts, guards(v.mounts, guarded), pins(v.mounts, r.Workspace))
-	for _, m := range slices.Concat(masks(wanted, r.Hide), r.layered(wanted), v.private) {
+	hiding, err := masks(wanted, r.Hide)
+	if err != nil {
+		return nil, err
+	}
+	if r.Layer == nil { // what is written to a layer never reaches the host
+		p.Sentries = sentries(v.mounts, guarded)
+		p.Repositories = sentries(v.mounts, r.repositories())
+	}
+	for _, m := range slices.Concat(hiding, r.layered(wanted), v.private) {
 		if err := p.Add(m); err != nil {
 			return nil, err
 		}
@@ -129,6 +144,17 @@ func (r *Request) guarded() ([]string, error) {
 	}
 	deps, err := makeDeps(r.workspaceFiles())
 	return append(guarded, deps), err
+}
+
+// repositories returns the .git of the workspace and of each writable grant.
+func (r *Request) repositories() []string {
+	paths := []string{filepath.Join(r.Workspace, ".git")}
+	for _, g := range r.Grants {
+		if !g.ReadOnly {
+			paths = append(paths, filepath.Join(g.Path, ".git"))
+		}
+	}
+	return paths
 }
 
 // Variables returns those that say who the command is and where. dir is where it starts.

@@ -136,6 +136,21 @@ func TestChangesThroughMapsDescriptorsAndHardLinks(t *testing.T) {
 	}
 }
 
+func TestAWriteThroughALinkThatHasGoneIsSeen(t *testing.T) {
+	w := workspaceWith(t, boxtest.FileTree{"a/one": "0", "b/other": ""})
+	manyFiles("padding", watchAbove).Create(t, w.Dir())
+	w.Mark()
+	for i, drop := range []func(string) error{os.Remove, func(link string) error { return os.Rename(w.Dir()+"/b/other", link) }} {
+		mark := w.Mark()
+		boxtest.RequireOK(t, os.Link(w.Dir()+"/a/one", w.Dir()+"/b/two"))
+		boxtest.FileTree{"b/two": strings.Repeat("x", 2+i)}.Create(t, w.Dir())
+		boxtest.RequireOK(t, drop(w.Dir()+"/b/two"))
+		if got := changesIn(t, w, mark); !strings.HasPrefix(got, "modified a/one") {
+			t.Errorf("%d: got %q", i, got)
+		}
+	}
+}
+
 func TestALargeWorkspaceIsCompleteAndNotReadAgain(t *testing.T) {
 	w := workspaceWith(t, boxtest.FileTree{"data": "<folder>"})
 	for i := range maxWalked + 100 {

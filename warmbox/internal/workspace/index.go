@@ -67,6 +67,7 @@ func (t *tracker) refresh(extend bool) {
 		return
 	}
 	news := t.inbox.take()
+	t.widenForLostNames(news)
 	due := slices.Collect(maps.Keys(t.walked))
 	due = slices.AppendSeq(slices.AppendSeq(due, maps.Keys(t.holding)), maps.Keys(news))
 	for _, f := range shallowFirst(due) {
@@ -78,6 +79,21 @@ func (t *tracker) refresh(extend bool) {
 		p.drainQueue()
 	}
 	p.updateLinks()
+}
+
+// widenForLostNames has every folder read if a write may have gone through a hard link that has been
+// removed since, of which inotify tells the file's other names nothing. A workspace that is too large to
+// walk is spared, since any temporary file looks the same.
+func (t *tracker) widenForLostNames(news map[*folder]*folderNews) {
+	if t.entries > maxWalked || !slices.ContainsFunc(slices.Collect(maps.Values(news)), func(n *folderNews) bool { return n.lostName }) {
+		return
+	}
+	t.root.each(func(f *folder) {
+		if f.watch != nil {
+			news[f] = cmp.Or(news[f], &folderNews{})
+			news[f].everything = true
+		}
+	})
 }
 
 // stillEmpty answers for an empty workspace with one system call, since a listing would be a large

@@ -36,7 +36,7 @@ func (w *Workspace) List(dir string) ([]FileInfo, error) {
 		return nil, PathError("list", dir, err)
 	}
 	files := []FileInfo{}
-	err = Walk(w.root, top, MaxListEntries,
+	err = Walk(w.Root(), top, MaxListEntries,
 		func(name string, info fs.FileInfo) bool {
 			if isUnlisted(name) {
 				return false
@@ -50,7 +50,8 @@ func (w *Workspace) List(dir string) ([]FileInfo, error) {
 			if errors.Is(err, ErrTreeTooLarge) {
 				return fmt.Errorf("%w: over %d; list a smaller folder", err, MaxListEntries)
 			}
-			if folder == top {
+			// A cell can close, nest, remove or swap a folder. A failure of the host's own must not pass for that.
+			if folder == top || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EIO) {
 				return err
 			}
 			return nil

@@ -67,6 +67,8 @@ type folderNews struct {
 	changed, opened map[string]bool
 	everything      bool
 	watchInDoubt    bool // the watch has ended, or may have
+	// lostName says that a file was made or changed under a name that it then lost. It may have others.
+	lostName bool
 }
 
 // newInbox returns nil if there is no inotify instance to be had. The caller closes the result.
@@ -251,9 +253,15 @@ func (n *notifier) handle(w *watch, mask uint32, name string) {
 	case name == "": // the folder's own mode, which decides whether it can be read
 		w.tell(func(news *folderNews) { news.everything = true })
 	case mask == unix.IN_MOVED_TO: // it may be open under its old name
-		w.tell(func(news *folderNews) { news.opened = news.add(news.opened, name) })
+		w.tell(func(news *folderNews) {
+			news.lostName = news.lostName || news.changed[name]
+			news.opened = news.add(news.opened, name)
+		})
 	default:
-		w.tell(func(news *folderNews) { news.changed = news.add(news.changed, name) })
+		w.tell(func(news *folderNews) {
+			news.lostName = news.lostName || mask == unix.IN_DELETE && (news.changed[name] || news.opened[name] || news.everything)
+			news.changed = news.add(news.changed, name)
+		})
 	}
 }
 

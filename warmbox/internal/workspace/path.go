@@ -86,7 +86,7 @@ func (w *Workspace) resolve(name string, followLast bool) (string, error) {
 		if len(next) > MaxPathBytes || strings.Count(next, "/") > MaxTreeDepth {
 			return "", syscall.ENAMETOOLONG
 		}
-		target, err := w.root.Readlink(next)
+		target, err := w.Root().Readlink(next)
 		if err != nil || (len(todo) == 0 && !followLast) {
 			done = next // not a link; any other error will meet the access itself
 			continue

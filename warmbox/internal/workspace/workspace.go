@@ -13,6 +13,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,8 +31,9 @@ const maxReadFile = 256 << 20
 type Workspace struct {
 	dir     string
 	real    string // dir with no link in it
-	root    *os.Root
-	top     *os.File // the folder itself
+	root    atomic.Pointer[os.Root]
+	earlier []*os.Root // those that Reopen has replaced, which may be in use; under the tracker's lock
+	top     *os.File   // the folder itself
 	changes tracker
 }
 
@@ -56,19 +58,48 @@ func OpenAs(files, abs string) (*Workspace, error) {
 		root.Close()
 		return nil, fmt.Errorf("workspace: %w", PathError("open", abs, err))
 	}
-	return &Workspace{dir: abs, real: hostfs.RealPath(abs), root: root, top: top, changes: tracker{top: top}}, nil
+	w := &Workspace{dir: abs, real: hostfs.RealPath(abs), top: top, changes: tracker{top: top}}
+	w.root.Store(root)
+	return w, nil
+}
+
+// Reopen makes w stand for the folder at dir, which has taken the place of the one that it had open.
+func (w *Workspace) Reopen(dir string) error {
+	next, err := OpenAs(dir, w.dir)
+	if err != nil {
+		return err
+	}
+	defer next.top.Close()
+	t := &w.changes
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.withTop(func(top int) error { return syscall.Dup3(int(next.top.Fd()), top, syscall.O_CLOEXEC) }); err != nil {
+		return errors.Join(err, next.Root().Close())
+	}
+	w.earlier = append(w.earlier, w.root.Swap(next.Root()))
+	if t.root != nil {
+		t.unwatch(t.root)
+		t.walked[t.root], t.root.emptyAt = true, 0
+	}
+	return nil
 }
 
 // Dir returns the workspace's absolute path on the host.
 func (w *Workspace) Dir() string { return w.dir }
 
 // Root gives access that stays inside the workspace. It is valid until Close.
-func (w *Workspace) Root() *os.Root { return w.root }
+func (w *Workspace) Root() *os.Root { return w.root.Load() }
 
 // Close releases the workspace and leaves its files.
 func (w *Workspace) Close() error {
 	w.changes.close()
-	return errors.Join(w.top.Close(), w.root.Close())
+	err := errors.Join(w.top.Close(), w.Root().Close())
+	w.changes.mu.Lock()
+	defer w.changes.mu.Unlock()
+	for _, root := range w.earlier {
+		root.Close()
+	}
+	return err
 }
 
 // Open opens a regular file for reading. A folder gives syscall.EISDIR, and any other kind of file
@@ -78,7 +109,7 @@ func (w *Workspace) Open(name string) (*os.File, error) {
 	if err != nil {
 		return nil, PathError("open", name, err)
 	}
-	f, _, err := OpenRegular(w.root, resolved)
+	f, _, err := OpenRegular(w.Root(), resolved)
 	return f, PathError("open", name, err)
 }
 
@@ -121,7 +152,7 @@ func (w *Workspace) write(name string, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	parent, err := OpenFolder(w.root, path.Dir(resolved), true)
+	parent, err := OpenFolder(w.Root(), path.Dir(resolved), true)
 	if err != nil {
 		return err
 	}
@@ -162,7 +193,7 @@ func (w *Workspace) Remove(name string) error {
 	if err != nil {
 		return PathError("remove", name, err)
 	}
-	parent, err := OpenFolder(w.root, path.Dir(resolved), false)
+	parent, err := OpenFolder(w.Root(), path.Dir(resolved), false)
 	if err != nil {
 		return PathError("remove", name, err)
 	}

@@ -15,6 +15,12 @@ _VERSION = re.compile(r"(\d+!)?\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(
 _NAME = re.compile(r"[a-z\d][a-z\d-]*")
 # No URL or path: a cell may have written the record, and pip would fetch and build what it names.
 _DEPENDENCY = re.compile(r"\w[\w.\-\[\], <>=!~*+()]*(;[\w.\-, <>=!~*+()'\"]*)?")
+# pip builds a dependency that is named by its URL even under --only-binary. A build needs a
+# second Python, so each one that pip starts ends at once. Python may read a .pth file twice.
+_REFUSE_BUILDS = (
+    "import os; os.environ.setdefault('_KERN_PIP', str(os.getpid())) == str(os.getpid()) or "
+    "(os.write(2, b'This would build a package from source.\\n'), os._exit(1))\n"
+)
 
 
 def is_well_formed(package: Package) -> bool:
@@ -48,7 +54,10 @@ class Staging:
             (self._tools / "pip").symlink_to(pip)
         lines = [pip if pip and pip.endswith(".whl") else str(self._tools), *folders]
         # As code, since Python reads a .pth file in the locale's encoding.
-        (self.site / "_kern_staging.pth").write_text(f"import sys; sys.path += {lines!a}\n")
+        code = f"import sys; sys.path += {lines!a}\n"
+        if pip is not None and "_KERN_WHEELS_ONLY" in os.environ:
+            code += _REFUSE_BUILDS
+        (self.site / "_kern_staging.pth").write_text(code)
 
     def add_stub(self, package: Package) -> None:
         """Record a package as installed here, with none of its files."""
