@@ -3,6 +3,7 @@ package cellrunner
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"sync"
 	"time"
 
@@ -25,6 +26,8 @@ type KernelOptions struct {
 	// Lost, if set, is a sentence that says why an earlier kernel on these files has gone. The first warm
 	// cell shows it, and has Result.StateLost.
 	Lost string
+	// OnDebug is given the content of each Jupyter debug event, under the same rules. See [Kernel.Debug].
+	OnDebug func(json.RawMessage)
 }
 
 // Kernel is a warm interpreter in a box: variables last from cell to cell. It is safe for concurrent
@@ -37,10 +40,11 @@ type Kernel struct {
 	late      func(Event)
 	backlog   backlog
 	widgets   widgets
+	debugger  debugger
 	close     func() error
 
 	// A request runs on its caller's goroutine, once the scheduler lets it. The kernel's only goroutines
-	// are one for each interpreter, in watch, and the outbox's. No two of these three locks are held at once.
+	// are one for each interpreter, in watch, the outbox's, and a debugging session's. No two of these three locks are held at once.
 	scheduler   scheduler
 	lifecycle   *lifecycle
 	checkpoints checkpoints
@@ -65,7 +69,7 @@ func (sb *Sandbox) NewKernel(opts KernelOptions) (*Kernel, error) {
 	k := &Kernel{
 		sb: sb, language: l, ephemeral: !sb.cfg.isWarm(l),
 		out: newOutbox(sb.cfg.MaxOutput), late: opts.OnLate, backlog: backlog{limit: sb.cfg.MaxOutput},
-		lifecycle: newLifecycle(), warnings: sb.unheardWarnings(),
+		lifecycle: newLifecycle(), warnings: sb.unheardWarnings(), debugger: debugger{onEvent: opts.OnDebug},
 	}
 	if sb.cfg.Rollback {
 		if err := canCheckpoint(l, k.ephemeral); err != nil {
@@ -134,8 +138,10 @@ func (k *Kernel) Restart(ctx context.Context) error {
 	}
 	func() {
 		defer k.scheduler.release(t)
+		k.endDebugging(nil) // a front end that restarts a kernel starts its debugger again by itself
 		k.restart(k.newCall(t, Cell{OnEvent: k.late}))
 		k.count = 0
+		k.debugger.forgetFolder()
 	}()
 	return k.Ready(ctx)
 }
@@ -147,6 +153,7 @@ func (k *Kernel) Close() error { return k.close() }
 func (k *Kernel) shutDown() error {
 	t, _ := k.scheduler.preempt(context.Background(), true) // the first final request cannot be refused
 	defer k.scheduler.release(t)
+	k.endDebugging(nil)
 	k.stop()
 	k.lifecycle.moveTo(state{phase: closed})
 	k.out.flush()

@@ -157,6 +157,10 @@ func (*standIn) Spawn(warmbox.Program, interp.Sink) (*interp.Child, error) {
 
 func (*standIn) Dial(context.Context, int) (net.Conn, error) { return nil, errors.ErrUnsupported }
 
+func (*standIn) Debug(interp.DebugSettings, <-chan struct{}) (*interp.DebugLink, error) {
+	return nil, errors.ErrUnsupported
+}
+
 func (*standIn) Hello() interp.Hello  { return interp.Hello{Version: "1.0"} }
 func (*standIn) Usage() warmbox.Usage { return warmbox.Usage{} }
 func (s *standIn) Alive() bool        { return !isClosed(s.ended) }

@@ -44,8 +44,10 @@ type Status struct {
 	Ephemeral   bool     `json:"ephemeral"`
 	Untrusted   bool     `json:"untrusted"`
 	Rollback    bool     `json:"rollback"`
-	TimeoutS    float64  `json:"timeout_s"`
-	MaxOutput   int64    `json:"max_output"`
+	// Debugger says that [Kernel.Debug] can work: a warm Python kernel has debugpy.
+	Debugger  bool    `json:"-"`
+	TimeoutS  float64 `json:"timeout_s"`
+	MaxOutput int64   `json:"max_output"`
 	// Limits says how each limit is enforced only once a box has started.
 	Limits warmbox.Limits `json:"limits"`
 	// Usage is zero while there is no box.
@@ -70,6 +72,7 @@ func (k *Kernel) Status() Status {
 		TimeoutS: k.sb.grants.timeouts().usual.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: k.checkpoints.names(),
 	}
 	status.Grants, status.Refused = k.sb.grants.list()
+	status.Debugger = k.canDebug()
 	folders := k.sb.supply().Folders()
 	status.Dir, status.Home = folders.Start, folders.Home
 	if k.language.HasShells() {

@@ -1,6 +1,8 @@
 package cellrunner
 
 import (
+	"encoding/json"
+
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/outfilter"
 )
@@ -107,10 +109,26 @@ func (c *call) screenResult() {
 }
 
 func (s screen) prompt(p Prompt) Prompt {
-	if s.filter != nil {
-		p.Text = outfilter.Text(p.Text)
-	}
+	p.Text = s.text(p.Text)
 	return p
+}
+
+func (s screen) text(text string) string {
+	if s.filter != nil {
+		return outfilter.Text(text)
+	}
+	return text
+}
+
+// debugBody returns a JSON object.
+func (s screen) debugBody(body json.RawMessage) json.RawMessage {
+	switch {
+	case len(body) == 0 || body[0] != '{':
+		return json.RawMessage("{}")
+	case s.filter != nil:
+		return s.filter.DebugBody(body)
+	}
+	return body
 }
 
 func (s screen) answer(a interp.Answer) interp.Answer {

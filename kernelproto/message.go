@@ -46,6 +46,8 @@ const (
 	CommInfoRequest   Type = "comm_info_request"
 	InterruptRequest  Type = "interrupt_request"
 	ShutdownRequest   Type = "shutdown_request"
+	DebugRequest      Type = "debug_request"
+	UsageRequest      Type = "usage_request"
 )
 
 // The kernel asks for a line of input on [Stdin], and a client answers there.
@@ -68,6 +70,7 @@ const (
 	CommMsg           Type = "comm_msg"
 	CommClose         Type = "comm_close"
 	IOPubWelcome      Type = "iopub_welcome"
+	DebugEvent        Type = "debug_event"
 )
 
 // Reply returns the type that answers t, or "" if t is not a request.

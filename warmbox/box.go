@@ -60,6 +60,8 @@ type Usage struct {
 	Memory     int64 `json:"memory"`
 	PeakMemory int64 `json:"peak_memory"`
 	Processes  int   `json:"processes"` // threads included
+	// CPUTime is what the processes that are there now have used, with the children that they have waited for.
+	CPUTime time.Duration `json:"-"`
 }
 
 // Limits are a box's caps, and what enforces each: "cgroup" or "watchdog". Only a cgroup can cap
@@ -247,7 +249,7 @@ func (b *Box) sweep(ctx context.Context) error {
 // Usage samples the box now. Pages that processes share count once.
 func (b *Box) Usage() Usage {
 	memory, peak, threads := b.watchdog.Usage()
-	return Usage{Memory: memory, PeakMemory: peak, Processes: threads}
+	return Usage{Memory: memory, PeakMemory: peak, Processes: threads, CPUTime: b.watchdog.CPUTime()}
 }
 
 // Limits returns the box's caps.

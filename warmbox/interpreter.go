@@ -19,6 +19,9 @@ type Interpreter struct {
 	unseen  []string // for Launcher.Unseen
 }
 
+// HasDebugpy reports whether debugpy was among the interpreter's packages when it was found.
+func (i *Interpreter) HasDebugpy() bool { return i.found.Debugpy }
+
 // FindPython finds Python at path, or on PATH if path is empty, with its environment, user site
 // and editable installs. It never runs or imports what is in workspace, which may be empty.
 // If a cell may have made or chosen the environment, its editable installs are left to Launcher.Unseen.

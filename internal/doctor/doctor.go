@@ -188,6 +188,18 @@ func languageChecks(s cellrunner.Status, cfg cellrunner.Config) []check {
 	case s.Shell != "":
 		checks = append(checks, check{"shell", checkOK, string(s.Shell), ""})
 	}
+	switch {
+	case !language.Named(s.Language).HasDebugger():
+	case cfg.Ephemeral:
+		checks = append(checks, check{"debugger", checkNote, "not offered, since it needs a warm kernel", "Leave out --ephemeral."})
+	case s.Debugger:
+		checks = append(checks, check{"debugger", checkOK, "debugpy is installed", ""})
+	case cfg.Image != "":
+		checks = append(checks, check{"debugger", checkNote, "not offered, since this image has no debugpy", "Add --setup 'pip install debugpy'."})
+	default:
+		checks = append(checks, check{"debugger", checkNote, "not offered, since this Python has no debugpy",
+			"To debug in JupyterLab or VS Code, run `" + s.Interpreter + " -m pip install debugpy`, and then `kern-kernel install` again."})
+	}
 	return checks
 }
 

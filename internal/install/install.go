@@ -112,7 +112,7 @@ func (in *installer) install(ctx context.Context, lang *language.Language, name 
 	if err := spec.Rename(name); err != nil {
 		return usage.Errorf("--name: %w", err)
 	}
-	if err := in.check(ctx, lang); err != nil {
+	if spec.Metadata["debugger"], err = in.check(ctx, lang); err != nil {
 		return err
 	}
 	if slices.Contains(in.args, "--untrusted") { // which the template may have too
@@ -156,16 +156,16 @@ func (in *installer) install(ctx context.Context, lang *language.Language, name 
 }
 
 // check finds a bad setting now, at a terminal, instead of in a notebook. It starts no box.
-func (in *installer) check(ctx context.Context, lang *language.Language) error {
+func (in *installer) check(ctx context.Context, lang *language.Language) (canDebug bool, err error) {
 	cfg := in.cfg
 	cfg.Language, cfg.Setup, cfg.Prewarm = cellrunner.Language(lang.Name), "", 0
 	// The project is that of each notebook, not of the current folder.
 	cfg.Allow = slices.DeleteFunc(slices.Clone(cfg.Allow), func(text string) bool { return text == string(grant.Project) })
 	sandbox, err := cellrunner.Open(ctx, cfg)
 	if err != nil {
-		return err
+		return false, err
 	}
-	return sandbox.Close()
+	return sandbox.CanDebug(cfg.Language, in.cfg.Setup), sandbox.Close()
 }
 
 // kernToPin returns a kern that only this shell's environment leads to, or "".

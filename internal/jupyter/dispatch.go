@@ -23,6 +23,7 @@ const (
 	cellLane                // in order
 	queryLane               // in order
 	commLane                // beside the running cell; see queue
+	debugLane               // beside everything else; see debugLine
 	restartLane             // in order, and never refused for a later restart
 )
 
@@ -54,6 +55,10 @@ func handlerFor(t kernelproto.Type) handler {
 		return handler{queryLane, (*Kernel).history, `,"history":[]`}
 	case kernelproto.KernelInfoRequest:
 		return handler{atOnce, (*Kernel).kernelInfo, ""}
+	case kernelproto.DebugRequest:
+		return handler{debugLane, (*Kernel).debug, `,"type":"response","success":false,"body":` + failedDebugBody}
+	case kernelproto.UsageRequest:
+		return handler{atOnce, (*Kernel).usage, ""}
 	case kernelproto.InterruptRequest:
 		return handler{atOnce, (*Kernel).acknowledge, ""}
 	case kernelproto.ShutdownRequest:
@@ -79,6 +84,8 @@ type request struct {
 	origin  []byte // see setOrigin
 	echo    []byte // the content of a reply that is also published
 	after   func() // runs once its idle has been published
+	onSent  func() // lets the next debug request go
+	started time.Time
 }
 
 func (r *request) isRunningCell() bool { return r.handler.lane == cellLane && r.refusal == nil }
@@ -98,7 +105,11 @@ func (k *Kernel) Handle(channel kernelproto.Channel, m *kernelproto.Message, fro
 	}
 	r := &request{handler: handlerFor(m.Type), msg: m, size: m.Size(), channel: channel, from: from}
 	if r.handler.lane != atOnce {
-		refusal := k.queue.add(r)
+		accept := k.queue.add
+		if r.handler.lane == debugLane {
+			accept = k.startDebugRequest
+		}
+		refusal := accept(r)
 		if refusal == nil {
 			return
 		}
@@ -140,6 +151,7 @@ func (k *Kernel) serve(ctx context.Context, r *request) {
 	if r.msg != nil && r.handler.lane != cellLane {
 		k.begin(r)
 	}
+	r.started = time.Now()
 	content, err := k.call(ctx, r)
 	if r.isRunningCell() {
 		k.queue.setStage(noCell)
@@ -168,6 +180,9 @@ func (k *Kernel) prepareReply(r *request, content object, err error) func() {
 		return nil
 	}
 	m := k.opts.Session.New(replyType, r.msg.Header, []byte(content.end()))
+	if r.handler.lane == cellLane {
+		m.Metadata = []byte(newObject(0).text("started", r.started.UTC().Format("2006-01-02T15:04:05.000000Z")).end())
+	}
 	return func() { _ = r.from.Send(r.channel, m) } // a client that has left needs no reply
 }
 

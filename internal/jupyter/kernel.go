@@ -15,8 +15,9 @@
 //
 // A Kernel owns the queue's worker, which serves requests in order, and one goroutine that waits for the
 // box to boot. Close waits for both. The worker waits for the goroutine that passes comm messages to a
-// running cell. Three more end by themselves: one publishes the status of a request that was answered
-// ahead of it, one sends a prompt, and a timer publishes held output. The package owns no descriptor.
+// running cell. Others end by themselves: one publishes the status of a request that was answered
+// ahead of it, one sends a prompt, one serves each debug request, and a timer publishes held output.
+// The package owns no descriptor.
 package jupyter
 
 import (
@@ -94,14 +95,19 @@ type Kernel struct {
 	queue   *queue
 	comms   commRegistry
 	prompts openPrompt
+	cpu     cpuMeter
+
+	debugLine    debugLine
+	debugReplies atomic.Int64
 
 	unpublished chan struct{} // see serveAhead
 
-	count      atomic.Int64
-	starting   atomic.Bool
-	lastActive atomic.Int64                        // Unix nanoseconds
-	lastCell   atomic.Pointer[kernelproto.Message] // owns output that names no request
-	notice     string                              // not shown yet; only the queue's worker touches it
+	count         atomic.Int64
+	starting      atomic.Bool
+	lastActive    atomic.Int64                        // Unix nanoseconds
+	lastCell      atomic.Pointer[kernelproto.Message] // owns output that names no request
+	notice        string                              // not shown yet; only the queue's worker touches it
+	toldOfIPython bool                                // the same holds for this
 
 	running sync.WaitGroup
 	close   func() error
@@ -110,7 +116,7 @@ type Kernel struct {
 // New starts a kernel in sandbox, which stays the caller's to close. The box boots in the background.
 func New(sandbox *cellrunner.Sandbox, opts Options) (*Kernel, error) {
 	k := newKernel(opts)
-	runner, err := sandbox.NewKernel(cellrunner.KernelOptions{Language: opts.Language, OnLate: k.publishLate, Lost: opts.Lost})
+	runner, err := sandbox.NewKernel(cellrunner.KernelOptions{Language: opts.Language, OnLate: k.publishLate, OnDebug: k.publishDebugEvent, Lost: opts.Lost})
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,10 @@ func (o object) number(name string, value int) object {
 	return strconv.AppendInt(o.key(name), int64(value), 10)
 }
 
+func (o object) decimal(name string, value float64) object {
+	return strconv.AppendFloat(o.key(name), value, 'f', 1, 64)
+}
+
 func (o object) flag(name string, value bool) object { return strconv.AppendBool(o.key(name), value) }
 
 // raw adds a value that is JSON already, or fallback if there is none.

@@ -36,10 +36,14 @@ func (k *Kernel) kernelInfo(context.Context, *request) (object, error) {
 	banner := fmt.Sprintf("%s in a sandbox (kern-kernel %s)\nType %%kern status to see its limits.\n",
 		strings.TrimSpace(lang.Title+" "+status.Version), version)
 	links := append(append([]byte{'['}, newObject(0).text("text", lang.Title+" Reference").text("url", lang.Manual).end()...), ']')
+	var features []string
+	if status.Debugger {
+		features = append(features, "debugger")
+	}
 	return okReply().text("protocol_version", kernelproto.Version).
 		text("implementation", "kern-kernel").text("implementation_version", version).
 		raw("language_info", LanguageInfo(status), "{}").text("banner", banner).raw("help_links", links, "[]").
-		flag("debugger", false).texts("supported_features", nil), nil
+		flag("debugger", status.Debugger).texts("supported_features", features), nil
 }
 
 // position is the content of a request about a place in some code.

@@ -18,6 +18,7 @@ type runner interface {
 	IsComplete(ctx context.Context, code string) (cellrunner.Completeness, error)
 	History(ctx context.Context, query json.RawMessage) (json.RawMessage, error)
 	SendComm(ctx context.Context, c cellrunner.Comm, origin []byte, onEvent func(cellrunner.Event)) error
+	Debug(ctx context.Context, r cellrunner.DebugRequest) (json.RawMessage, error)
 	Status() cellrunner.Status
 	Close() error
 }
@@ -57,4 +58,12 @@ func (u unavailable) History(context.Context, json.RawMessage) (json.RawMessage,
 
 func (u unavailable) SendComm(context.Context, cellrunner.Comm, []byte, func(cellrunner.Event)) error {
 	return u.fault
+}
+
+// Debug still describes a debugger that is off, since JupyterLab asks that of every kernel that it opens.
+func (u unavailable) Debug(_ context.Context, r cellrunner.DebugRequest) (json.RawMessage, error) {
+	if r.Command == "debugInfo" {
+		return json.RawMessage(`{"isStarted":false,"breakpoints":[],"stoppedThreads":[],"hashMethod":"Murmur2"}`), nil
+	}
+	return nil, u.fault
 }

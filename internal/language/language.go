@@ -67,6 +67,8 @@ type Shim struct {
 	Shells bool
 	// Checkpoints says that the interpreter can fork a frozen copy of itself.
 	Checkpoints bool
+	// Debugger says that the shim speaks Jupyter's debug protocol, where debugpy is installed.
+	Debugger bool
 }
 
 // Script describes an interpreter that reads one program from descriptor 3, and exits.
@@ -115,3 +117,6 @@ func (l *Language) HasShells() bool { return l.Warm() && l.Shim.Shells }
 
 // HasCheckpoints reports whether a kernel can be rolled back.
 func (l *Language) HasCheckpoints() bool { return l.Warm() && l.Shim.Checkpoints }
+
+// HasDebugger reports whether a kernel can be debugged.
+func (l *Language) HasDebugger() bool { return l.Warm() && l.Shim.Debugger }

@@ -40,7 +40,7 @@ func (p *local) findSpecs(ctx context.Context) (*cellrunner.Sandbox, error) {
 	policy.Language, policy.MaxTimeout, policy.MaxOutput, policy.GrantDir = filled.Language, filled.MaxTimeout, filled.MaxOutput, filled.GrantDir
 
 	for _, l := range warm {
-		if err := p.offer(ctx, l); err != nil {
+		if err := p.offer(ctx, l, probe); err != nil {
 			return nil, errors.Join(err, probe.Close())
 		}
 	}
@@ -48,11 +48,12 @@ func (p *local) findSpecs(ctx context.Context) (*cellrunner.Sandbox, error) {
 }
 
 // offer adds a language's spec if it is usable. It is an error if it is not, and the operator asked for it.
-func (p *local) offer(ctx context.Context, l *language.Language) (err error) {
+func (p *local) offer(ctx context.Context, l *language.Language, probe *cellrunner.Sandbox) (err error) {
 	policy, spec := &p.config.Sandbox, Spec{language: l}
 	if spec.Spec, err = kernelspec.New(l.Name, "kern-kernel"); err != nil {
 		return err
 	}
+	spec.Metadata["debugger"] = probe.CanDebug(cellrunner.Language(l.Name), policy.Setup)
 	if l.Name == string(policy.Language) {
 		p.specs = slices.Insert(p.specs, 0, spec)
 		return nil

@@ -7,12 +7,14 @@ use the same parts of IPython.
 import contextlib
 import json
 import os
+import re
 import signal
 
 import psutil
 import pytest
+from debug_client import Debugger
 from jupyter_client.connect import write_connection_file
-from stock_client import PATIENCE, FrontEnd, attached, is_listening
+from stock_client import PATIENCE, attached, is_listening
 
 from support import assert_gone, descendants, wait_for
 
@@ -51,7 +53,9 @@ del _ask
 """
 
 
-class VSCode(FrontEnd):
+class VSCode(Debugger):
+    CLIENT = "vscode"
+
     def hidden(self, code):
         outcome = self.run(code, store_history=False, stop_on_error=False)
         assert outcome.reply["status"] == "ok", outcome.reply
@@ -70,10 +74,22 @@ class VSCode(FrontEnd):
         assert self.finish(request).reply["status"] == "ok"
         return answer["data"][ANSWER]
 
-    def on_control(self, msg_type):
-        message = self.client.session.msg(msg_type, {})
-        self.client.control_channel.send(message)
-        return self.finish(message["msg_id"], "control").reply
+    def start_debugging(self, code, line, just_my_code):
+        """Start as Debug Cell and Run by Line do, and return the cell's file and its request."""
+        version = self.hidden("import ipykernel; print(ipykernel.__version__)").text()
+        assert int(re.fullmatch(r"(\d+)\.\d+\.\d+\n", version)[1]) >= 6  # or it refuses
+        self.attach(request="attach", justMyCode=just_my_code, __mode=0, __cellIndex=0)
+        self.ask("setExceptionBreakpoints", filters=["uncaught"])
+        assert self.hidden("import debugpy\ndebugpy.debug_this_thread()").contents("stream") == []
+        path = self.break_in_cell(code, line)
+        request = self.cell(code)
+        self.ask("configurationDone")
+        return path, request
+
+    def stop_debugging(self, path):
+        self.hidden(f"__import__('os').remove({path!r})")
+        self.ask("disconnect", restart=False)
+        self.event("terminated")
 
 
 @pytest.fixture
@@ -92,11 +108,38 @@ def vscode(user, engine):
         editor = VSCode(plain.client, log=log)
         editor.kernel_process = process
         assert editor.on_control("kernel_info_request")["language_info"]["name"] == "python"
-        assert editor.finish(editor.client.kernel_info()).reply["supported_features"] == []
+        assert editor.finish(editor.client.kernel_info()).reply["supported_features"] == [
+            "debugger"
+        ]
         yield editor
 
 
-def test_launch_start_up_completion_and_stop(vscode):
+def debug_a_cell_and_run_it_by_line(vscode):
+    """The extension counts a cell's lines from the first that is not blank."""
+    vscode.finish(vscode.cell("def double(n):\n    return 2 * n"))
+    code = "\n\nimport json\nsize = double(len(json.dumps([1])))\nprint(size)\nsize"
+
+    path, request = vscode.start_debugging(code, 3, just_my_code=False)
+    assert vscode.stop() == (path, 3)
+    assert [thread["name"] for thread in vscode.ask("threads")["threads"]] == ["MainThread"]
+    assert (vscode.locals()["size"]["value"], vscode.evaluate("size + 1")) == ("6", "7")
+    vscode.go()
+    assert vscode.finish(request).result == "6"
+    vscode.stop_debugging(path)
+
+    # Run by Line steps in, and goes on by itself wherever that leads out of the cell.
+    path, request = vscode.start_debugging(code, 1, just_my_code=True)
+    stops = [vscode.stop()]
+    while stops[-1] != (path, 4):
+        stops.append(vscode.step("stepIn"))
+    assert [line for file, line in stops if file == path] == [1, 2, 2, 3, 4]
+    assert len(stops) == 6  # the other is in `double`
+    vscode.go("stepIn")
+    assert vscode.finish(request).text() == "6\n"
+    vscode.stop_debugging(path)
+
+
+def test_launch_start_up_completion_debugging_and_stop(vscode):
     assert vscode.hidden(WIDGETS_VERSION).text().startswith("widgets 8.")
     assert vscode.hidden(START_UP + WRAP_RUN_CELL).contents("stream") == []
 
@@ -123,6 +166,7 @@ def test_launch_start_up_completion_and_stop(vscode):
         interrupt()
         assert vscode.finish(request).reply["ename"] == "KeyboardInterrupt"
         assert vscode.finish(vscode.cell("harvest_total")).result == "42"
+    debug_a_cell_and_run_it_by_line(vscode)
     assert vscode.log() == ""
 
     # Stop sends no shutdown_request: it kills every descendant, and then sends SIGTERM.

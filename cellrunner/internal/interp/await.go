@@ -47,7 +47,14 @@ func (p *process) await(ctx context.Context, x *exchange) bool {
 		clock.reset(interruptGrace)
 	}
 	for {
+		release, holdChanged := p.hold.watch()
+		if asking.answer != nil || release != nil && !inGrace {
+			clock.pause()
+		} else {
+			clock.resume()
+		}
 		select {
+		case <-holdChanged:
 		case <-x.done:
 			return true
 		case <-p.ended:
@@ -57,7 +64,6 @@ func (p *process) await(ctx context.Context, x *exchange) bool {
 		case <-x.Interrupt:
 			p.interrupt(x)
 			asking.drop()
-			clock.resume()
 		case <-cancelled:
 			atDeadline.cause = Cancelled
 			startGrace()
@@ -89,17 +95,14 @@ func (p *process) await(ctx context.Context, x *exchange) bool {
 			if replacedPrompts > maxReplacedPrompts {
 				prompts = nil
 				asking.drop()
-				clock.resume()
 			}
 			if inGrace || prompts == nil {
 				p.tell(shimlink.InputReply, x.id, []byte(endOfInput))
 				continue
 			}
-			clock.pause()
 			asking.ask(ctx, x.Input, prompt)
 		case answer := <-asking.answer:
 			asking.drop()
-			clock.resume()
 			p.tell(shimlink.InputReply, x.id, answer)
 		}
 	}
@@ -117,6 +120,9 @@ func (p *process) interrupt(x *exchange) {
 		p.tell(shimlink.Interrupt, x.id, []byte(emptyObject))
 	}
 	_ = p.main.Interrupt() // fails only if the process has ended
+	if release, _ := p.hold.watch(); release != nil {
+		release()
+	}
 }
 
 // clock is a deadline that can be paused.

@@ -29,6 +29,8 @@ type Interpreter interface {
 	// Resume ends the interpreter if it still runs, and wakes one of its copies in its place, which
 	// uses the copy up. Output goes to sink until the next cell. After an error, Close is still due.
 	Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpreter, Revoked, error)
+	// Debug starts the debugger. No other request may be open.
+	Debug(settings DebugSettings, abort <-chan struct{}) (*DebugLink, error)
 
 	// Spawn starts a program beside the interpreter, whose output goes to sink. Its box must have
 	// been started for that.
@@ -80,6 +82,8 @@ type Hello struct {
 	Version      string `json:"version"`
 	Shell        string `json:"shell"`
 	ShellVersion string `json:"shell_version"`
+	// Debugger says that debugpy is installed.
+	Debugger bool `json:"debugger"`
 }
 
 // Sink takes a request's output, also what its threads and child processes write after the reply.

@@ -28,6 +28,7 @@ type process struct {
 	boxLeft atomic.Bool
 	// dismissed says that the process was asked to exit.
 	dismissed atomic.Bool
+	hold      hold
 
 	mu          sync.Mutex
 	order       stopOrder // why stopping was closed

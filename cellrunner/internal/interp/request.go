@@ -17,7 +17,7 @@ type Request struct {
 	Message Message
 	// Sink may be nil.
 	Sink Sink
-	// Timeout does not count the wait for input, nor a comm's wait behind a running cell.
+	// Timeout does not count the wait for input, a stop in the debugger, nor a comm's wait behind a running cell.
 	Timeout time.Duration
 	// InterruptAtDeadline tries an interrupt first. Otherwise the deadline ends the interpreter at once.
 	InterruptAtDeadline bool

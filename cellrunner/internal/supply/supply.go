@@ -189,6 +189,8 @@ type Description struct {
 	Limits warmbox.Limits
 	// Interpreter is the program that runs cells. Version is empty for an image.
 	Interpreter, Version string
+	// Debugger says that the interpreter has debugpy. It is false for an image.
+	Debugger bool
 }
 
 // Describe describes the boxes of one language.
@@ -200,6 +202,10 @@ func (s *Supply) Describe(l *language.Language) Description {
 	}
 	d.Limits.Memory = s.launcher.Memory()
 	d.Interpreter, d.Version = s.interpreterOf(l)
+	if l.HasDebugger() {
+		command, err := s.interpreterCommand(l)
+		d.Debugger = err == nil && len(command.Interpreters) > 0 && command.Interpreters[0].HasDebugpy()
+	}
 	return d
 }
 

@@ -4,6 +4,7 @@
     compat/     patches to other libraries; imports core
     plain/      the shell that needs only the standard library; imports core and compat
     ipython/    the shell that is IPython's; imports core and compat
+    debug/      Jupyter's debug protocol; imports core and compat
     installer/  stands in for pip and uv, as a program of its own; imports core
     childsite/  runs in child interpreters; imports none of these
 
@@ -18,12 +19,13 @@ from posix import _exit, environ
 
 from _kern_shim.compat import common
 from _kern_shim.compat.hooks import ImportHooks
-from _kern_shim.core import guard, paths
+from _kern_shim.core import guard, paths, wire
 from _kern_shim.core.interpreter import Interpreter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _kern_shim.core.interpreter import Shell
+    from _kern_shim.core.state import Fields
 
 
 def main() -> None:
@@ -35,8 +37,16 @@ def main() -> None:
     if notebook := environ.get(b"JPY_SESSION_NAME"):
         shell.namespace["__session__"] = notebook.decode(errors="surrogateescape")
     paths.add_working_folder()
+    interpreter.handlers[wire.DEBUG] = lambda fields, _: _start_debugger(interpreter, fields)
     guard.seal()
     interpreter.serve(shell)
+
+
+def _start_debugger(interpreter: Interpreter, fields: Fields) -> Fields:
+    with guard.Pristine():
+        from _kern_shim import debug
+
+    return debug.start(interpreter, fields)
 
 
 def _start_shell(hooks: ImportHooks, interpreter: Interpreter) -> Shell:

@@ -10,11 +10,12 @@ from shim_host import SHIM
 PACKAGE = "_kern_shim"
 SETTINGS = {"sys", "logger"}
 MAY_IMPORT = {
-    "": {"core", "compat", "plain", "ipython"},  # the entry point
+    "": {"core", "compat", "plain", "ipython", "debug"},  # the entry point
     "core": {"core"},
     "compat": {"core", "compat"},
     "plain": {"core", "compat", "plain"},
     "ipython": {"core", "compat", "ipython"},
+    "debug": {"core", "compat", "debug"},
     "installer": {"core", "installer"},
     "childsite": set(),
 }

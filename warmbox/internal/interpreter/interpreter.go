@@ -30,6 +30,7 @@ const probeTimeout = 30 * time.Second
 type Interpreter struct {
 	Path    string // as the box runs it
 	Version string // such as "3.11.7"
+	Debugpy bool   // it is among the packages
 
 	Paths    []string      // real paths to show read-only
 	Links    []reaper.Link // the links that lead to them

@@ -71,6 +71,7 @@ func (f *finder) findPython(ctx context.Context, path string) (*Interpreter, err
 			filepath.Join(prefix, "local/lib", name, "dist-packages"), filepath.Join(prefix, "local/lib", name, "site-packages"))
 	}
 	f.addEditables(sites)
+	f.Debugpy = slices.ContainsFunc(sites, func(site string) bool { return hostfs.IsDir(filepath.Join(site, "debugpy")) })
 	return f.result(program, base)
 }
 

@@ -10,14 +10,22 @@ if TYPE_CHECKING:
 
 __builtins__ = BUILTINS
 
+# The start of the names that debugpy's compiled files have, and a part of the others' paths.
+_DEBUGGER_PREFIX, _DEBUGGER_FOLDER = "_pydevd_", "/debugpy/_vendored/pydevd/"
+
 
 def without_shim(traceback: TracebackType | None) -> TracebackType | None:
     """Unlink the shim's frames, and the import system's, which a hook keeps Python from hiding."""
     kept: list[TracebackType] = []
     while traceback is not None:
-        if not traceback.tb_frame.f_code.co_filename.startswith(
-            (FOLDER, "<frozen importlib._bootstrap")
-        ):
+        name = traceback.tb_frame.f_code.co_filename
+        if name.startswith(_DEBUGGER_PREFIX) or _DEBUGGER_FOLDER in name:
+            # Stopped code was interrupted. Python lists the frame that was traced twice.
+            if len(kept) > 1 and kept[-1].tb_frame is kept[-2].tb_frame:
+                kept.pop()
+            traceback = None
+            break
+        if not name.startswith((FOLDER, "<frozen importlib._bootstrap")):
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):
