@@ -18,11 +18,15 @@ import (
 func TestKernelInfoIsAnsweredWhileACellRuns(t *testing.T) {
 	f := start(t, cellrunner.Config{}, jupyter.Options{Version: "1.2.3"})
 	f.block("")
+	features := []any{}
+	if f.Status().Debugger { // which depends on the machine's Python
+		features = append(features, "debugger")
+	}
 	for _, socket := range []*wiretest.Socket{f.shell, f.control} {
 		reply := f.finishOn(socket, socket.Send(wiretest.New("kernel_info_request", fields{}))).reply
 		language := reply["language_info"].(fields)
 		same(t, []any{reply["status"], reply["protocol_version"], reply["implementation_version"], reply["supported_features"]},
-			[]any{"ok", "5.5", "1.2.3", []any{}})
+			[]any{"ok", "5.5", "1.2.3", features})
 		same(t, []any{language["name"], language["file_extension"], language["version"]}, []any{"python", ".py", f.Status().Version})
 		// A front end that shows the latest status must not be left with "idle".
 		next := f.iopub.Receive()
@@ -74,7 +78,7 @@ func TestEveryBadRequestIsAnswered(t *testing.T) {
 		{"history_request", "{}", "5", "the content must be a JSON object"},
 		{"comm_info_request", "{}", `{"target_name": 5}`, `"target_name"`},
 		{"shutdown_request", "{}", `{"restart": "no"}`, `"restart"`},
-		{"debug_request", "{}", "{}", `does not support "debug_request"`},
+		{"create_subshell_request", "{}", "{}", `does not support "create_subshell_request"`},
 		{"comm_msg", "{}", "{}", ""},
 		{"comm_open", "{}", `{"comm_id": 5}`, ""},
 		{"no_such_type", "{}", "{}", ""},

@@ -20,7 +20,7 @@ def test_stopping_at_a_breakpoint_for_longer_than_the_deadline(user, page):
     open_notebook(page, address)
     cell = page.locator(".jp-Notebook .jp-CodeCell")
     current_line = cell.locator(".jp-DebuggerEditor-highlight")
-    variables = page.locator(".jp-DebuggerVariables-body")
+    variables = page.locator(".jp-DebuggerVariables-body").first
     breakpoints = page.locator(".jp-DebuggerBreakpoint")
 
     page.locator(".jp-DebuggerBugButton").first.click()

@@ -130,7 +130,7 @@ func FuzzFilter(f *testing.F) {
 			t.Fatal(err)
 		}
 		filter, data := withWidgets(), json.RawMessage(source)
-		results := []json.RawMessage{filter.Payload(data), filter.UserExpressions(data), filter.History(data)}
+		results := []json.RawMessage{filter.Payload(data), filter.UserExpressions(data), filter.History(data), filter.DebugBody(data)}
 		for _, id := range append(widgetNames, "control") {
 			got, _ := filter.Comm(Comm{Kind: "msg", ID: id, Data: data, Buffers: [][]byte{nil}})
 			results = append(results, got.Data)

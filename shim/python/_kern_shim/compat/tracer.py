@@ -193,7 +193,7 @@ class Tracer:
         return frame.f_lineno in self._db.breakpoints.get(path, ())
 
     def settle(self) -> None:
-        """End a step that ran off the end of its cell, and trace on if an interrupt stopped that."""
+        """End a step that ran off its cell, and trace again if an interrupt stopped that."""
         thread = threading.current_thread()
         info = _part("pydevd_additional_thread_info").set_additional_thread_info(thread)
         if info.pydev_state == _part("pydevd_constants").STATE_RUN:

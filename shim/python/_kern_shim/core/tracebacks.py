@@ -6,26 +6,29 @@ from _kern_shim.core.guard import BUILTINS, FOLDER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import TracebackType
+    from types import CodeType, TracebackType
 
 __builtins__ = BUILTINS
 
-# The start of the names that debugpy's compiled files have, and a part of the others' paths.
-_DEBUGGER_PREFIX, _DEBUGGER_FOLDER = "_pydevd_", "/debugpy/_vendored/pydevd/"
+
+def _is_debugpy(code: CodeType) -> bool:
+    """Its compiled parts have no real path, and some show whose they are only by their name."""
+    place = code.co_filename + code.co_name
+    return "_pydevd_" in place or "/debugpy/_vendored/pydevd/" in place
 
 
 def without_shim(traceback: TracebackType | None) -> TracebackType | None:
     """Unlink the shim's frames, and the import system's, which a hook keeps Python from hiding."""
     kept: list[TracebackType] = []
     while traceback is not None:
-        name = traceback.tb_frame.f_code.co_filename
-        if name.startswith(_DEBUGGER_PREFIX) or _DEBUGGER_FOLDER in name:
+        code = traceback.tb_frame.f_code
+        if _is_debugpy(code):
             # Stopped code was interrupted. Python lists the frame that was traced twice.
             if len(kept) > 1 and kept[-1].tb_frame is kept[-2].tb_frame:
                 kept.pop()
             traceback = None
             break
-        if not name.startswith((FOLDER, "<frozen importlib._bootstrap")):
+        if not code.co_filename.startswith((FOLDER, "<frozen importlib._bootstrap")):
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):

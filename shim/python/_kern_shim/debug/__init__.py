@@ -1,4 +1,4 @@
-"""Jupyter's debug protocol on debugpy. Nothing here is imported until a front end switches it on."""
+"""Jupyter's debug protocol on debugpy. It is imported only when a front end switches it on."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The requests that Jupyter adds for looking at values. They work whether or not code is stopped."""
+"""The requests that Jupyter adds for looking at values. The code need not be stopped."""
 
 from __future__ import annotations
 
