@@ -68,7 +68,7 @@ def test_breakpoints_steps_and_variables(kernel, module_user):
     request = kernel.send(CELL)
     assert kernel.stop() == (cell, 3)
     assert {"basket", "total"} - set(kernel.locals()) == {"total"}  # it is among the functions
-    assert not {"In", "_i1", "exit"} & set(kernel.locals())
+    assert not {"In", "_i1", "_", "exit"} & set(kernel.locals())
     assert kernel.step("continue") == (earlier, 5)
     assert [(f["name"], f["line"]) for f in kernel.frames] == [("total", 5), ("<module>", 3)]
     assert kernel.ask("source", source={"path": earlier}, sourceReference=0)["content"] == EARLIER

@@ -30,7 +30,9 @@ class Variables:
 
     def is_the_shells(self, name: str) -> bool:
         """Tell whether a global is one that no cell has set, such as `In` or `_i3`."""
-        return name in self._shells_own and self._shells_own[name] is self._namespace.get(name)
+        if name not in self._shells_own:
+            return name == "_" and bool(self._shells_own)  # IPython's, also before any result
+        return self._shells_own[name] is self._namespace.get(name)
 
     def knows(self, reference: object) -> bool:
         return isinstance(reference, int) and reference in self._known
@@ -80,14 +82,15 @@ class Variables:
 
 
 def modules(arguments: Fields) -> Fields:
-    """List the loaded modules that have source."""
+    """List the loaded modules that have source, apart from the shim and the debugger."""
     found = []
     for name, module in sorted(sys.modules.copy().items()):
         try:  # an ordinary look-up would load a lazy module
             path = object.__getattribute__(module, "__dict__").get("__file__")
         except AttributeError:
             continue
-        if isinstance(path, str) and path.endswith(".py") and not name.startswith("_kern_shim"):
+        is_ours = name.startswith(("_kern_shim", "_pydev", "pydev", "debugpy"))
+        if isinstance(path, str) and path.endswith(".py") and not is_ours:
             found.append({"id": name, "name": name, "path": path})
     rest = found[arguments.get("startModule", 0) :]
     return {"modules": rest[: arguments.get("moduleCount") or None], "totalModules": len(found)}
