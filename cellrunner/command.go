@@ -97,6 +97,7 @@ func (k *Kernel) StartCommand(ctx context.Context, command Command) (*Job, error
 		} else {
 			job.follow(ctx, child, command)
 		}
+		job.afterLoss = k.lostUntold.Swap(false)
 		if command.Background {
 			k.jobs.add(job)
 		}

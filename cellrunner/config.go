@@ -80,6 +80,9 @@ type Config struct {
 	// if it is missing and its parent is not.
 	// Default: a temporary folder, which Close removes.
 	Workspace string
+	// OwnWorkspace says that only boxes use the workspace, and that the host runs nothing from it. Its
+	// repositories and environments then stay writable in later boxes, and git has a default identity.
+	OwnWorkspace bool
 	// RealPaths makes boxes look like the user's machine, as a notebook needs. Cells start at the
 	// workspace's real path. Their home has the path of the user's, but is a private folder on disk that
 	// lasts, one for each workspace. Their /tmp and /var/tmp are on disk, and do not count as memory.
@@ -308,6 +311,6 @@ func (c Config) policy() warmbox.Policy {
 		Engine: c.Engine, Image: c.Image, Workspace: c.Workspace, Mounts: c.Mounts, Hide: c.Hide, Env: c.Env,
 		Network: c.Network, EgressAllow: c.EgressAllow, Profiles: c.Profiles,
 		Memory: c.Memory, DefaultMemory: c.DefaultMemory, Pids: c.Pids, CPUs: c.CPUs,
-		RequireLimits: c.RequireLimits, DepsReadOnly: c.DepsReadOnly, RealPaths: c.RealPaths,
+		RequireLimits: c.RequireLimits, DepsReadOnly: c.DepsReadOnly, RealPaths: c.RealPaths, OwnWorkspace: c.OwnWorkspace,
 	}
 }

@@ -1,6 +1,7 @@
 package cellrunner
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -25,7 +26,9 @@ var errTimedOut = errors.New("the command timed out")
 // Job is a command that has been started. It ends when its first process does. The processes that it
 // leaves behind go on until Kill, and their output still goes to its log. It is safe for concurrent use.
 type Job struct {
-	id          string
+	id, text string
+	// afterLoss says that it is the first to learn that an earlier kernel has gone.
+	afterLoss   bool
 	sb          *Sandbox
 	call        *call
 	log         *jobLog
@@ -43,6 +46,7 @@ func (k *Kernel) newJob(command Command) *Job {
 		limit = min(limit, backgroundOutput)
 	}
 	j := &Job{id: strings.ToLower(rand.Text()[:16]), sb: k.sb, log: newJobLog(limit), stop: func() {}, done: make(chan struct{})}
+	j.text = cmp.Or(command.Command, quoteWords(command.Argv))
 	j.call = newCall(Cell{
 		Code: command.Command, Argv: command.Argv, Language: Language(language.WithShell().Name),
 		OnEvent: j.log.add, StreamOnly: true, SkipFiles: command.SkipFiles || command.Background,
@@ -50,6 +54,17 @@ func (k *Kernel) newJob(command Command) *Job {
 	j.call.late, j.call.screen = j.log.add, k.sb.newScreen(nil)
 	j.listChanges = k.sb.trackFiles(j.call)
 	return j
+}
+
+// quoteWords writes an argv as a shell would read it.
+func quoteWords(argv []string) string {
+	words := slices.Clone(argv)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n\"'\\$`;&|<>()*?[]{}#~!") {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 // notRun ends the job as a shell would.
@@ -128,6 +143,9 @@ func (j *Job) finish() {
 // ID names the job for [Kernel.Job].
 func (j *Job) ID() string { return j.id }
 
+// Text returns the command line.
+func (j *Job) Text() string { return j.text }
+
 // Done is closed when the command has ended, and its output so far is in its log.
 func (j *Job) Done() <-chan struct{} { return j.done }
 
@@ -141,6 +159,7 @@ func (j *Job) Result() (result *Result, running bool) {
 	} else {
 		r = *j.result
 	}
+	r.StateLost = r.StateLost || j.afterLoss
 	r.Stdout, r.Stderr, r.Truncated = j.log.text()
 	return &r, running
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
@@ -24,7 +25,7 @@ type KernelOptions struct {
 	// If it is nil, such text and displays come with the next cell.
 	OnLate func(Event)
 	// Lost, if set, is a sentence that says why an earlier kernel on these files has gone. The first warm
-	// cell shows it, and has Result.StateLost.
+	// cell shows it, and has Result.StateLost. So has the first command, if it comes before that cell.
 	Lost string
 	// OnDebug is given the content of each Jupyter debug event, under the same rules. See [Kernel.Debug].
 	OnDebug func(json.RawMessage)
@@ -49,6 +50,7 @@ type Kernel struct {
 	lifecycle   *lifecycle
 	checkpoints checkpoints
 	jobs        jobs
+	lostUntold  atomic.Bool // neither a cell nor a command has been told of KernelOptions.Lost
 
 	// These belong to the request that holds the kernel.
 	count    int
@@ -78,6 +80,7 @@ func (sb *Sandbox) NewKernel(opts KernelOptions) (*Kernel, error) {
 	}
 	if opts.Lost != "" {
 		k.untold = &loss{what: opts.Lost}
+		k.lostUntold.Store(true)
 	}
 	if k.late == nil {
 		k.late = k.backlog.add

@@ -68,6 +68,7 @@ func (k *Kernel) runCode(ctx context.Context, c *call, withCopy bool) error {
 		c.update(func(r *Result) { r.StateLost = true })
 		c.note("before this cell: " + k.untold.message(lostState))
 		k.untold = nil
+		k.lostUntold.Store(false)
 	}
 	if stopped {
 		return k.runFresh(ctx, c)

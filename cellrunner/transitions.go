@@ -62,6 +62,7 @@ func (k *Kernel) stop() bool {
 	k.checkpoints.discardAll()
 	k.lastCell, k.untold, k.damage = nil, nil, damage{}
 	k.shell = nil
+	k.lostUntold.Store(false)
 	return previous.phase != empty && previous.phase != lost
 }
 

@@ -19,7 +19,7 @@ import (
 
 // The patterns name each level, to leave out tests and bytecode.
 //
-//go:embed python/_kern_install.py python/_kern_shim/*.py python/_kern_shim/*/*.py commands/*/* bash/*.sh
+//go:embed python/_kern_install.py python/_kern_shim/*.py python/_kern_shim/*/*.py commands/*/* bash/*.sh git/config
 //go:embed node/*.js node/*.mjs node/flags.txt node/acorn/acorn.js node/acorn/LICENSE
 var sources embed.FS
 

@@ -90,7 +90,7 @@ def browser():
         "--disable-sync",
         "--no-first-run",
         "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE *localhost, EXCLUDE 127.0.0.1",
     ]
     chromium = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:

@@ -36,7 +36,8 @@ type boxFiles struct {
 func (l *Launcher) openReach(interpreters []*Interpreter) {
 	p, found := &l.policy, installations(interpreters)
 	r := &reach{workspace: p.Workspace, writable: p.writable(), passed: p.passed, hidden: p.Hide}
-	r.guarded, r.warnings = plan.FindGuarded(r.writable, found)
+	searched := slices.DeleteFunc(p.writable(), func(dir string) bool { return p.OwnWorkspace && dir == p.Workspace })
+	r.guarded, r.warnings = plan.FindGuarded(searched, found)
 	r.hideCredentials(p.Workspace, p.Layer == nil)
 	for _, m := range p.Mounts {
 		r.hideCredentials(m.Source, !m.ReadOnly)

@@ -58,6 +58,8 @@ type Policy struct {
 	// WillWrite names the folders that AllowPath is about to make writable. A cell may have written them
 	// before, so the host runs no program from there. It allows nothing itself.
 	WillWrite []string
+	// OwnWorkspace says that the host runs nothing from the workspace, so that nothing in it needs a guard.
+	OwnWorkspace bool
 
 	Network     bool     // share the host's network
 	EgressAllow []string // domains to reach, with the names below them, on ports 80 and 443; in place of Network

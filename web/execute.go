@@ -61,7 +61,7 @@ func (s *Server) serveCell(w http.ResponseWriter, r *http.Request, run runFunc) 
 		}
 		return answer{ID: request.ID, Result: result}, err
 	}
-	if isSet(r, "stream") || strings.Contains(r.Header.Get("Accept"), ndjson) {
+	if wantsStream(r) {
 		return streamCell(w, request.Cell(), finish, channels.MaxBacklog(s.pool.Policy().MaxOutput))
 	}
 	done, err := finish(request.Cell())
@@ -69,6 +69,10 @@ func (s *Server) serveCell(w http.ResponseWriter, r *http.Request, run runFunc) 
 		writeJSON(w, http.StatusOK, done)
 	}
 	return err
+}
+
+func wantsStream(r *http.Request) bool {
+	return isSet(r, "stream") || strings.Contains(r.Header.Get("Accept"), ndjson)
 }
 
 // eventLine is one line of a streamed answer.

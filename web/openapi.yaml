@@ -139,6 +139,94 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Result" }
         default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/commands:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    get:
+      operationId: listCommands
+      tags: [sandboxes]
+      summary: List the background commands that run, and the latest that have ended
+      responses:
+        "200":
+          description: The commands, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [commands]
+                properties: { commands: { type: array, items: { $ref: "#/components/schemas/JobSummary" } } }
+        default: { $ref: "#/components/responses/Problem" }
+    post:
+      operationId: startCommand
+      tags: [sandboxes]
+      summary: Run a command in the kernel's own box, beside any running cell
+      description: Closing the connection kills the command, unless it is in the background.
+      parameters: [$ref: "#/components/parameters/stream"]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Command" } } }
+      responses:
+        "200":
+          description: The result; or, at once, the background command.
+          content:
+            application/json: { schema: { anyOf: [$ref: "#/components/schemas/Result", $ref: "#/components/schemas/Job"] } }
+            application/x-ndjson: { schema: { $ref: "#/components/schemas/Event" } }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/commands/{command}:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - { name: command, in: path, required: true, schema: { type: string }, description: A background command's id. }
+    get:
+      operationId: getCommand
+      tags: [sandboxes]
+      summary: Get a background command's state and output
+      description: A stream has the output that is kept, then the rest as it comes, and then `done` with these fields.
+      parameters: [$ref: "#/components/parameters/stream"]
+      responses:
+        "200":
+          description: The command.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Job" } }
+            application/x-ndjson: { schema: { $ref: "#/components/schemas/Event" } }
+        default: { $ref: "#/components/responses/Problem" }
+    delete:
+      operationId: killCommand
+      tags: [sandboxes]
+      summary: Kill a background command, and all that it started
+      responses:
+        "204": { description: Its processes are gone. Its output can still be read. }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/ports:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    post:
+      operationId: exposePort
+      tags: [sandboxes]
+      summary: Get the secret URL of a port in the box
+      description: >-
+        The URL is /ports/LABEL/ on this server. It passes on every method and path, and WebSockets, and needs no token.
+        It stays the same until the sandbox is deleted, and answers 502 while nothing listens.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [port]
+              properties: { port: { type: integer, minimum: 1, maximum: 65535 } }
+      responses:
+        "200":
+          description: The port's addresses.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [port, url]
+                properties:
+                  port: { type: integer }
+                  url: { type: string, description: For any client. It ends with a slash. }
+                  browser_url: { type: string, description: "The port's own origin, to which `url` sends a browser." }
+                  warning: { type: string, description: Why there is no browser_url. }
+        default: { $ref: "#/components/responses/Problem" }
   /api/sandboxes/{sandbox}/interrupt:
     parameters: [$ref: "#/components/parameters/sandbox"]
     post:
@@ -509,7 +597,7 @@ components:
       type: object
       additionalProperties: false
       properties:
-        language: { enum: [python, node] }
+        language: { enum: [python, node, bash] }
         shell: { enum: [auto, ipython, plain] }
         env: { type: object, additionalProperties: { type: string }, description: Variables for cells and commands. }
         labels: { type: object, maxProperties: 32, additionalProperties: { type: string, maxLength: 256 } }
@@ -558,9 +646,39 @@ components:
         code: { type: string, examples: [6 * 7] }
         timeout_s: { type: number, minimum: 0, description: At most the server's --max-timeout. 0 means the default. }
         ephemeral: { type: boolean, description: Run in a fresh box over the kernel's workspace. }
-        language: { enum: [python, node, bash], description: Another language than the kernel's runs ephemerally. }
+        language: { enum: [python, node, bash], description: "In a sandbox, bash runs in the lasting shell. Any other that is not the kernel's runs ephemerally." }
         checkpoint: { type: string, description: Take a checkpoint of this name. }
         rollback: { type: string, description: Return to the checkpoint of this name. }
+    Command:
+      type: object
+      additionalProperties: false
+      oneOf: [required: [command], required: [argv]]
+      properties:
+        command: { type: string, minLength: 1, description: A line for bash., examples: [ls -l] }
+        argv: { type: array, minItems: 1, items: { type: string }, description: A program and its arguments. }
+        cwd: { type: string, description: It may be relative to /workspace. }
+        env: { type: object, additionalProperties: { type: string } }
+        stdin: { type: string }
+        timeout_s: { type: number, minimum: 0, description: "As for a cell. In the background it has no cap, and 0 means none." }
+        background: { type: boolean, description: Answer at once. The sandbox does not idle while it runs. }
+    JobSummary:
+      type: object
+      required: [id, command, running, exit_code]
+      properties:
+        id: { type: string }
+        command: { type: string }
+        running: { type: boolean }
+        exit_code: { type: [integer, "null"] }
+    Job:
+      allOf: [$ref: "#/components/schemas/JobSummary"]
+      required: [stdout, stderr, truncated, duration_ms, fault, state_lost]
+      properties:
+        stdout: { type: string, description: The last mebibyte. }
+        stderr: { type: string }
+        truncated: { type: boolean, description: The start of a stream was dropped. }
+        duration_ms: { type: number }
+        fault: { $ref: "#/components/schemas/Result/properties/fault" }
+        state_lost: { type: boolean }
     Result:
       type: object
       required: [stdout, stderr, exit_code, success, duration_ms, results, error, fault, files, truncated, state_lost]
@@ -642,7 +760,7 @@ components:
       required: [state, language, engine, limits, usage, checkpoints]
       properties:
         state: { enum: [starting, idle, busy, stopped] }
-        language: { enum: [python, node] }
+        language: { enum: [python, node, bash] }
         interpreter: { type: string }
         version: { type: string }
         shell: { type: string }

@@ -77,6 +77,12 @@ func poolStatus(kind pool.ErrorKind) (status int, reason string) {
 		return http.StatusTooManyRequests, "max_sessions"
 	case pool.NoSandbox:
 		return http.StatusNotFound, "no_sandbox"
+	case pool.NoCommand:
+		return http.StatusNotFound, "no_command"
+	case pool.NoPort:
+		return http.StatusNotFound, "no_port"
+	case pool.TooManyRequests:
+		return http.StatusTooManyRequests, "max_connections"
 	case pool.TooManySandboxes:
 		return http.StatusTooManyRequests, "max_sandboxes"
 	case pool.SettingsDiffer:

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kern-kernel/kern-kernel/internal/portproxy"
 	"github.com/kern-kernel/kern-kernel/internal/stall"
 	"github.com/kern-kernel/kern-kernel/internal/users"
 )
@@ -23,7 +24,7 @@ type route struct {
 	public       bool // needs no token
 }
 
-// routes is the whole of the server's surface. openapi.yaml describes each entry.
+// routes is the server's surface, but for what its sandboxes' ports serve. openapi.yaml describes each entry.
 func (s *Server) routes() []route {
 	const get, post, put, patch, del = "GET", "POST", "PUT", "PATCH", "DELETE"
 	return []route{
@@ -64,6 +65,11 @@ func (s *Server) routes() []route {
 		{method: post, path: "/api/sandboxes/{sandbox}/restart", serve: s.withSandbox(restartSandbox)},
 		{method: post, path: "/api/sandboxes/{sandbox}/stop", serve: s.withSandbox(stopSandbox)},
 		{method: get, path: "/api/sandboxes/{sandbox}/channels", serve: s.withSandbox(s.serveSandboxChannels)},
+		{method: get, path: "/api/sandboxes/{sandbox}/commands", serve: s.withSandbox(listCommands)},
+		{method: post, path: "/api/sandboxes/{sandbox}/commands", serve: s.withSandbox(s.startCommand)},
+		{method: get, path: "/api/sandboxes/{sandbox}/commands/{command}", serve: s.withSandbox(getCommand)},
+		{method: del, path: "/api/sandboxes/{sandbox}/commands/{command}", serve: s.withSandbox(killCommand)},
+		{method: post, path: "/api/sandboxes/{sandbox}/ports", serve: s.withSandbox(s.exposePort)},
 		{method: get, path: "/api/sandboxes/{sandbox}/files", serve: s.withSandboxFiles(getFile)},
 		{method: get, path: "/api/sandboxes/{sandbox}/files/{path...}", serve: s.withSandboxFiles(getFile)},
 		{method: put, path: "/api/sandboxes/{sandbox}/files/{path...}", serve: s.withSandboxFiles(s.putFile)},
@@ -104,6 +110,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(stall.Timeout))
 	}
 
+	if target, ok := portproxy.Match(r); ok {
+		s.wrap(s.portRoute(target))(w, r)
+		return
+	}
 	err := cmp.Or(s.guard.checkHost(r), s.guard.checkOrigin(w, r), checkPath(r.URL.Path))
 	switch {
 	case err != nil:

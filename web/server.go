@@ -11,6 +11,7 @@
 //   - No request widens the box's policy. Each sandbox, kernel and run has a workspace of its own.
 //   - A user reaches only their own sandboxes, kernels and sessions.
 //   - Workspace files are sent as downloads, and the page shows a cell's HTML only in sandboxed frames.
+//   - A sandbox's port needs its secret URL instead of a token, and never runs in the server's origin.
 //   - Bodies, frames, kernels, runs and each client's backlog are bounded.
 //
 // A Server is an [http.Handler]:
@@ -41,6 +42,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/markdown"
 	"github.com/kern-kernel/kern-kernel/internal/metrics"
 	"github.com/kern-kernel/kern-kernel/internal/pool"
+	"github.com/kern-kernel/kern-kernel/internal/portproxy"
 	"github.com/kern-kernel/kern-kernel/internal/ratelog"
 )
 
@@ -64,6 +66,9 @@ type Config struct {
 	// AllowOrigins are the other sites, as https://host[:port], whose pages may use the server.
 	// "*" allows any. They still need the token.
 	AllowOrigins []string
+	// PortsDomain, as NAME or NAME:PORT, is a domain whose every subdomain leads to this server. It gives each
+	// port of a sandbox an origin of its own. Default: only clients on the loopback get one, below localhost.
+	PortsDomain string
 	// MaxKernels is how many kernels may live at once, spares apart. Default: 64.
 	MaxKernels int
 	// MaxRuns is how many ephemeral runs go on at once. Further ones wait. Default: 16.
@@ -93,6 +98,7 @@ type Server struct {
 	counters metrics.Counters
 	markdown *markdown.Converter
 	pool     pool.Pool
+	ports    *portproxy.Proxy
 	sessions sync.Map // of *pool.Sessions, by user
 	audit    *audit.Log
 	channels channels.Group
@@ -109,6 +115,7 @@ func New(ctx context.Context, config Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.ports = portproxy.New(config.PortsDomain, func(text string) bool { return s.guard.users.Find(text) != nil })
 	logTo := cmp.Or(config.Logger, slog.New(slog.DiscardHandler)).Handler()
 	s.log = slog.New(redactingHandler{logTo, s.guard.users.Tokens})
 	s.peerLog = ratelog.New(s.log)
@@ -147,6 +154,9 @@ func (c *Config) complete() error {
 		c.UserKernels = cmp.Or(c.UserKernels, (c.MaxKernels+1)/2)
 		c.UserRuns = cmp.Or(c.UserRuns, (c.MaxRuns+1)/2)
 	}
+	if err := portproxy.CheckDomain(c.PortsDomain); err != nil {
+		return invalidf("--ports-domain %v", err)
+	}
 	if min(c.MaxKernels, c.MaxRuns, c.UserSandboxes, c.UserKernels, c.UserRuns) < 0 || c.MaxUpload < 0 || c.CullIdle < 0 {
 		return invalidf("--max-kernels, --max-runs, --max-upload, --cull-idle and the users' quotas must not be below zero")
 	}
@@ -168,6 +178,7 @@ func (s *Server) Drain(ctx context.Context) { s.pool.Drain(ctx) }
 // kernel or a run are refused. It may be called more than once.
 func (s *Server) Close() error {
 	s.pool.Close()
+	s.ports.Close()
 	s.channels.Close()
 	return s.audit.Close()
 }

@@ -12,9 +12,10 @@ func newInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install [--user | --sys-prefix | --prefix DIR] [--name NAME] [flags]",
 		Short: "Add the kernels to Jupyter and VS Code",
-		Long: `Write the kernelspecs kern-python and kern-python-untrusted, and kern-node if Node is found. With
---name, --language or --untrusted, write just one. The box flags are checked now, and apply whenever
-the kernel starts. Beside the others, the untrusted kernel takes only the interpreter and the limits.
+		Long: `Write the kernelspecs kern-python, kern-python-untrusted and kern-bash, and kern-node if Node is
+found. With --name, --language or --untrusted, write just one. The box flags are checked now, and
+apply whenever the kernel starts. Beside the others, the untrusted kernel takes only the interpreter
+and the limits.
 
 The kernels keep the Python, Node and kern that are found now, whatever Jupyter's PATH is later.
 Installing again replaces them. A kernelspec that another program wrote is never replaced.`,

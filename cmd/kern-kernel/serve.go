@@ -107,6 +107,7 @@ func (o *serveOptions) flags() *pflag.FlagSet {
 	set.Var(textValue(&o.tlsKey, "FILE"), "tls-key", "the certificate's PEM key")
 	set.Var(&listValue{&o.config.AllowHosts, "NAME,...", true}, "allow-host", "also answer to these names, besides localhost and IP addresses")
 	set.Var(&listValue{&o.config.AllowOrigins, "ORIGIN,...", true}, "allow-origin", "let these sites' pages use the server (CORS)")
+	set.Var(textValue(&o.config.PortsDomain, "DOMAIN"), "ports-domain", "show sandboxes' ports to browsers at *.DOMAIN, which must lead here")
 	set.Var(countValue(&o.config.MaxKernels, 1), "max-kernels", "how many kernels may live at once")
 	set.Var(countValue(&o.config.MaxRuns, 1), "max-runs", "how many ephemeral runs go on at once; more wait")
 	set.Var(sizeValue(&o.config.MaxUpload), "max-upload", "the largest file that may be uploaded")

@@ -45,6 +45,9 @@ type Entry struct {
 	// Action is what was done to a file, a sandbox or a command, as a verb in the past tense.
 	Action string `json:"action,omitempty"`
 	Path   string `json:"path,omitempty"`
+	// ID is that of a background command, and Port one that was given a URL.
+	ID   string `json:"id,omitempty"`
+	Port int    `json:"port,omitempty"`
 
 	Language string `json:"language,omitempty"`
 	// Code is a cell's source, or a command's text.

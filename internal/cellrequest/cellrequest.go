@@ -1,5 +1,6 @@
 // Package cellrequest reads the JSON object that asks for a cell, on a line of `repl --json` or in the
-// body of an HTTP request. It also reads timeout_s for the front doors that have requests of their own.
+// body of an HTTP request. It also reads those that ask for a command or a port, and timeout_s for the
+// front doors that have requests of their own.
 package cellrequest
 
 import (
@@ -42,48 +43,64 @@ func (requestError) Is(target error) bool { return target == cellrunner.ErrInval
 
 // Parse reads one request. Its errors match cellrunner.ErrInvalid, and come with the ID if that could be read.
 func Parse(data []byte) (Request, error) {
-	r, err := parse(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	r, err := parse(data)
 	if err != nil {
 		return r, requestError{err}
 	}
 	return r, nil
 }
 
-func parse(data []byte) (Request, error) {
+// field is where a request's member goes, and what it must be. With no want it holds variables, which no error quotes.
+type field struct {
+	into any
+	want string
+}
+
+// decode reads an object that has only known fields. "id" is read first, so that it is there after an error.
+func decode(data []byte, example string, known map[string]field) error {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if !utf8.Valid(data) {
-		return Request{}, errors.New("the request is not valid UTF-8; send it in that encoding")
+		return errors.New("the request is not valid UTF-8; send it in that encoding")
 	}
 	var fields map[string]json.RawMessage
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(data, &fields); errors.As(err, &syntax) {
-		return Request{}, fmt.Errorf("the request is not valid JSON (%w, at byte %d); send one object, such as %s", err, syntax.Offset, example)
+		return fmt.Errorf("the request is not valid JSON (%w, at byte %d); send one object, such as %s", err, syntax.Offset, example)
 	} else if err != nil || fields == nil {
-		return Request{}, errors.New("the request is not a JSON object; send one such as " + example)
+		return errors.New("the request is not a JSON object; send one such as " + example)
 	}
+	if id, ok := known["id"].into.(*json.RawMessage); ok {
+		*id = fields["id"]
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		field, ok := known[name]
+		switch {
+		case !ok: // ignoring a misspelt "timeout" or "ephemeral" would run the cell in a way that was not asked for
+			return fmt.Errorf("the request has an unknown field %.40q; the fields are %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+		case json.Unmarshal(fields[name], field.into) == nil:
+		case field.want == "":
+			return fmt.Errorf("%q must be an object whose values are strings", name)
+		default:
+			return fmt.Errorf("%q is %.40s; it must be %s", name, fields[name], field.want)
+		}
+	}
+	return nil
+}
 
-	r := Request{ID: fields["id"]}
+func parse(data []byte) (r Request, err error) {
 	var code, checkpoint, rollback *string
 	var seconds *float64
-	known := map[string]struct {
-		into any
-		want string
-	}{
-		"id":         {new(json.RawMessage), ""},
+	err = decode(data, example, map[string]field{
+		"id":         {&r.ID, "any value"},
 		"code":       {&code, "a string"},
 		"timeout_s":  {&seconds, "a number of seconds"},
 		"ephemeral":  {&r.cell.Ephemeral, "true or false"},
 		"language":   {&r.cell.Language, languageChoices()},
 		"checkpoint": {&checkpoint, "a name, as a string"},
 		"rollback":   {&rollback, "a name, as a string"},
-	}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		field, ok := known[name]
-		if !ok { // ignoring a misspelt "timeout" or "ephemeral" would run the cell in a way that was not asked for
-			return r, fmt.Errorf("the request has an unknown field %.40q; the fields are %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
-		}
-		if json.Unmarshal(fields[name], field.into) != nil {
-			return r, fmt.Errorf("%q is %.40s; it must be %s", name, fields[name], field.want)
-		}
+	})
+	if err != nil {
+		return r, err
 	}
 	if seconds != nil {
 		timeout, err := Timeout(*seconds)
@@ -93,7 +110,6 @@ func parse(data []byte) (Request, error) {
 		r.cell.Timeout = timeout
 	}
 
-	var err error
 	switch {
 	case code != nil && checkpoint == nil && rollback == nil:
 		r.cell.Code = *code

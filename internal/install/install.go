@@ -52,7 +52,7 @@ func Run(ctx context.Context, r Request, out io.Writer) error {
 	if err != nil || r.OneLanguage || r.Config.Untrusted || r.Config.Image != "" { // an image is made for one language
 		return err
 	}
-	for _, other := range language.AllWarm() {
+	for _, other := range language.All() {
 		if other == first {
 			continue
 		}

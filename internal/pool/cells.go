@@ -110,6 +110,10 @@ func (p *local) auditCell(at place, cell cellrunner.Cell, result *cellrunner.Res
 		entry.Outcome = "cancelled"
 	}
 	p.audit(at, entry)
+	p.auditFiles(at, result)
+}
+
+func (p *local) auditFiles(at place, result *cellrunner.Result) {
 	for _, file := range result.Files[:min(len(result.Files), maxAuditedFiles)] {
 		p.audit(at, audit.Entry{Event: audit.File, Action: file.Change, Path: file.Path})
 	}

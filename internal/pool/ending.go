@@ -103,6 +103,7 @@ func (p *local) shutDown() {
 	closing.Go(p.runs.close)
 	closing.Go(p.spares.Close)
 	closing.Wait()
+	p.commands.close()
 	p.places.close()
 	p.culler.Wait()
 	if err := p.store.Close(); err != nil {

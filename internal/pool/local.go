@@ -40,7 +40,10 @@ type local struct {
 	ctx    context.Context // ends when Close is called
 	cancel context.CancelFunc
 	culler sync.WaitGroup
-	close  func()
+
+	commands  quota    // those whose end the audit log has yet to get
+	withPorts sync.Map // of *Sandbox, by the place in its labels
+	close     func()
 
 	mu      sync.Mutex
 	kernels map[string]*Kernel // the live ones, by ID

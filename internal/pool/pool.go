@@ -47,6 +47,8 @@ type Pool interface {
 	Sandbox(owner, name string) (*Sandbox, error)
 	// Sandboxes returns the owner's, sorted by name.
 	Sandboxes(owner string) []*Sandbox
+	// Port returns the port that has a label of [Sandbox.PortLabel], whoever owns it.
+	Port(label string) (Port, error)
 
 	// Policy returns the boxes' settings, with the language and the limits on a cell filled in.
 	Policy() cellrunner.Config
@@ -143,6 +145,9 @@ const (
 	TooManyRuns
 	TooManySessions
 	NoSandbox
+	NoCommand
+	NoPort
+	TooManyRequests
 	TooManySandboxes
 	SettingsDiffer
 	Damaged

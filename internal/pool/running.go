@@ -79,6 +79,7 @@ func (s *Sandbox) open() error {
 	}
 	s.tidy.Do(s.removeDrafts)
 	policy.Workspace, policy.Prewarm = s.dir(), 0
+	policy.OwnWorkspace, policy.Commands = true, true
 	boxes, err := p.openOwn(p.ctx, policy)
 	if err != nil {
 		return err

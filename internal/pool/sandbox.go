@@ -37,11 +37,14 @@ type Sandbox struct {
 	present  bool // it is in the store
 	settings Settings
 	created  time.Time
+	portKey  string // empty until a port has been given a label
 	damage   error
 	lost     string    // why an earlier kernel's variables are gone, if there was one
 	running  *running  // nil while it is stopped
 	holds    int       // under mu alone
 	touched  time.Time // under mu alone
+
+	portRequests int // under mu alone
 }
 
 // Info describes a sandbox at one moment.
@@ -195,7 +198,7 @@ func (s *Sandbox) Change(change Settings) error {
 	}
 	next, _ := s.settings.with(change)
 	next.Language = cmp.Or(next.Language, s.pool.ceiling.policy.Language)
-	if err := s.pool.store.Replace(s.Key, newRecord(s.created, next)); err != nil {
+	if err := s.pool.store.Replace(s.Key, newRecord(s.created, next, s.portKey)); err != nil {
 		return storeProblem(err)
 	}
 	s.update(func() { s.settings, s.damage = next, nil })

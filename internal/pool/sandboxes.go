@@ -34,6 +34,10 @@ func (p *local) loadSandboxes() error {
 		if s.damage != nil {
 			p.config.Logger.Warn("a sandbox's record is damaged; its files are kept", "user", s.Owner, "sandbox", s.Name, "error", s.damage)
 		}
+		if entry.PortKey != "" {
+			s.portKey = entry.PortKey
+			p.withPorts.Store(placeOf(s.Key), s)
+		}
 		p.accountOf(s.Owner).sandboxes[s.Name] = s
 	})
 }
@@ -114,6 +118,7 @@ func (p *local) forget(s *Sandbox) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.sandboxes, s.Name)
+	p.withPorts.CompareAndDelete(placeOf(s.Key), s)
 	s.forgotten = true
 }
 
@@ -141,7 +146,7 @@ func (s *Sandbox) create(settings Settings) error {
 	}
 	now := time.Now().UTC()
 	settings.Language = cmp.Or(settings.Language, s.pool.ceiling.policy.Language) // whatever a later server's default is
-	if err := s.pool.store.Create(s.Key, newRecord(now, settings)); err != nil {
+	if err := s.pool.store.Create(s.Key, newRecord(now, settings, "")); err != nil {
 		return storeProblem(err)
 	}
 	s.update(func() { s.present, s.settings, s.created, s.touched = true, settings, now, now })
@@ -165,9 +170,9 @@ func (s *Sandbox) agrees(settings Settings) error {
 		"Leave those out to use it as it is, or change them with a PATCH.", s.Name, strings.Join(differing, ", "))
 }
 
-func newRecord(created time.Time, settings Settings) store.Record {
+func newRecord(created time.Time, settings Settings, portKey string) store.Record {
 	text, _ := jsonio.Marshal(settings) // it has only strings and finite numbers
-	return store.Record{Created: created, Settings: text}
+	return store.Record{Created: created, Settings: text, PortKey: portKey}
 }
 
 func storeProblem(err error) error {

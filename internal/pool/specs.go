@@ -23,15 +23,6 @@ type Spec struct {
 // the defaults of the policy that the pool needs. It returns a sandbox with that policy, for the caller to close.
 func (p *local) findSpecs(ctx context.Context) (*cellrunner.Sandbox, error) {
 	policy := &p.config.Sandbox
-	warm := slices.DeleteFunc(language.All(), func(l *language.Language) bool { return !l.Warm() })
-	if l := language.Named(policy.Language); l != nil && !l.Warm() {
-		var names []string
-		for _, other := range warm {
-			names = append(names, other.Name)
-		}
-		return nil, refuse(Invalid, `%s has no warm kernel; use --language %s, and send "language": %q with a cell`,
-			l.Name, strings.Join(names, " or "), l.Name)
-	}
 	probe, err := p.tryPolicy(ctx, *policy)
 	if err != nil {
 		return nil, err
@@ -39,7 +30,7 @@ func (p *local) findSpecs(ctx context.Context) (*cellrunner.Sandbox, error) {
 	filled := probe.Config()
 	policy.Language, policy.MaxTimeout, policy.MaxOutput, policy.GrantDir = filled.Language, filled.MaxTimeout, filled.MaxOutput, filled.GrantDir
 
-	for _, l := range warm {
+	for _, l := range language.All() {
 		if err := p.offer(ctx, l, probe); err != nil {
 			return nil, errors.Join(err, probe.Close())
 		}
@@ -62,7 +53,7 @@ func (p *local) offer(ctx context.Context, l *language.Language, probe *cellrunn
 	if err == nil {
 		p.specs = append(p.specs, spec)
 		return sandbox.Close()
-	} else if *policy.Interpreter(cellrunner.Language(l.Name)) != "" {
+	} else if l.Warm() && *policy.Interpreter(cellrunner.Language(l.Name)) != "" {
 		return err
 	}
 	return nil
@@ -78,6 +69,7 @@ func (p *local) tryPolicy(ctx context.Context, policy cellrunner.Config) (*cellr
 func (s Spec) apply(policy cellrunner.Config) cellrunner.Config {
 	policy.Language = cellrunner.Language(s.language.Name)
 	policy.Rollback = policy.Rollback && s.language.HasCheckpoints()
+	policy.Commands = policy.Commands || s.language.Shell != nil
 	// The pool keeps whole kernels as spares. Only an ephemeral kernel uses up a box for each cell.
 	if !policy.Ephemeral {
 		policy.Prewarm = 0
@@ -113,5 +105,5 @@ func (p *local) Spec(name string) (Spec, error) {
 		}
 		names = append(names, spec.Name)
 	}
-	return Spec{}, refuse(NoSpec, "There is no kernelspec %.100q. This server has %s.", name, strings.Join(names, " and "))
+	return Spec{}, refuse(NoSpec, "There is no kernelspec %.100q. This server has %s.", name, strings.Join(names, ", "))
 }

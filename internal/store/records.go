@@ -26,6 +26,8 @@ type Key struct{ Owner, Name string }
 type Record struct {
 	Created  time.Time       `json:"created"`
 	Settings json.RawMessage `json:"settings"`
+	// PortKey is the secret from which the URLs of its ports follow.
+	PortKey string `json:"port_key,omitempty"`
 }
 
 type versionedRecord struct {

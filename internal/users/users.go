@@ -127,6 +127,16 @@ func isToken(text string) bool {
 // Find returns nil for a token that is nobody's.
 func (t *Table) Find(token string) *Caller { return (*t.current.Load())[sha256.Sum256([]byte(token))] }
 
+// Has reports whether a user has a token.
+func (t *Table) Has(name string) bool {
+	for _, c := range *t.current.Load() {
+		if c.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
 // Tokens lists every token, for whoever must keep them out of a log.
 func (t *Table) Tokens() []string {
 	all := *t.current.Load()

@@ -47,7 +47,7 @@ var layers = [][]string{
 	{
 		"bench/internal/lean", "internal/atomicfile", "internal/hostdirs", "internal/hostpath", "internal/htmltree",
 		"internal/jsonio", "internal/lines", "internal/markdown", "internal/metrics", "internal/names",
-		"internal/outfile", "internal/pyjson", "internal/ratelog", "internal/shimlink", "internal/signals",
+		"internal/outfile", "internal/portproxy", "internal/pyjson", "internal/ratelog", "internal/shimlink", "internal/signals",
 		"internal/spares", "internal/stall", "internal/term/ansi", "internal/term/lineedit", "internal/textfile",
 		"internal/units", "internal/usage",
 	},

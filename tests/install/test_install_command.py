@@ -36,6 +36,7 @@ def test_install_then_uninstall(user):
         "kern-python": ("Python (kern sandbox)", "python"),
         "kern-python-untrusted": ("Untrusted Python (kern sandbox)", "python"),
         "kern-node": ("Node.js (kern sandbox)", "javascript"),
+        "kern-bash": ("Bash (kern sandbox)", "bash"),
     }
     assert found["kern-python"]["interrupt_mode"] == "message"
     assert found["kern-python"]["argv"][0] == str(user.binary)
@@ -44,7 +45,7 @@ def test_install_then_uninstall(user):
     assert "Replaced kern-python" in user.kern_kernel("install").stdout
     user.kern_kernel("install", "--name", "Extra", "--language", "bash")
     user.kern_kernel("uninstall", "--name", "kern-node")
-    assert names(user.jupyter_data) == ["extra", "kern-python", "kern-python-untrusted"]
+    assert names(user.jupyter_data) == ["extra", "kern-bash", "kern-python", "kern-python-untrusted"]
     user.kern_kernel("uninstall")
     assert list((user.jupyter_data / "kernels").iterdir()) == []
     assert "Nothing to remove" in user.kern_kernel("uninstall").stdout
@@ -59,7 +60,7 @@ def test_flags_interpreter_and_kern_are_kept_as_they_were_at_install(user):
     env = {"PATH": f"{PYTHON_OLDEST.parent}:{tools}", "KERN_BIN": None, "KERN_KERNEL_ENV": "A=b c"}
     done = user.kern_kernel("install", "--engine=kern", "--mount=data:/data:ro", env=env)
     assert "Skipped kern-node" in done.stdout
-    assert names(user.jupyter_data) == ["kern-python", "kern-python-untrusted"]
+    assert names(user.jupyter_data) == ["kern-bash", "kern-python", "kern-python-untrusted"]
 
     user.work = user.work / "elsewhere"
     user.work.mkdir()

@@ -93,7 +93,7 @@ def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
     assert "===== acorn: LICENSE" in notices
     listed = user.run(prefix / "bin/jupyter", "kernelspec", "list", "--json", env=BARE).stdout
     specs = json.loads(listed)["kernelspecs"]
-    assert sorted(specs) == ["kern-node", "kern-python", "kern-python-untrusted"]
+    assert sorted(specs) == ["kern-bash", "kern-node", "kern-python", "kern-python-untrusted"]
     assert "--untrusted" in specs["kern-python-untrusted"]["spec"]["argv"]
     check_tour(user, prefix, "builtin")
 

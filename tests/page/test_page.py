@@ -414,3 +414,28 @@ def test_opening_and_saving_loses_nothing(ui):
         ui.open("bad.ipynb", content.encode())
         expect(ui.page.locator(".toast").last).to_contain_text(words)
     expect(ui.cells).to_have_count(4)
+
+
+SITE = b"""
+document.body.append(origin, " ", await (await fetch("/version")).text());
+try { await fetch(API + "/healthz"); } catch { document.body.append(" apart"); }
+new WebSocket(`ws://${location.host}/`).onmessage = (event) => { document.title = event.data; };
+"""
+
+
+def test_a_sandboxes_site_runs_in_an_origin_of_its_own(page, server):
+    box = server.sandbox("site", language="bash")
+    box.put("index.html", b'<script type="module" src="/assets/x.js"></script>')
+    box.put("assets/x.js", SITE.replace(b"API", json.dumps(server.url).encode()))
+    box.put("plain.html", b"<script>document.title = origin</script>")
+    box.put("version", b"1")
+    port = box.serve(5173)
+    page.goto(port["url"])
+    expect(page.locator("body")).to_have_text(port["browser_url"].rstrip("/") + " 1 apart")
+    box.put("version", b"2")
+    expect(page).to_have_title("2")
+    # A server behind TLS has no such origin to offer, unless its operator gives a domain.
+    page.set_extra_http_headers({"X-Forwarded-Proto": "https"})
+    page.goto(port["url"] + "plain.html")
+    expect(page).to_have_title("null")
+    box.call("DELETE", status=204)

@@ -60,7 +60,7 @@ def test_it_listens_on_loopback_unless_told_otherwise(user):
         (["--allow-origin", "example.org"], "https://"),
         (["--allow-host", "https://example.org"], "host name"),
         (["--max-kernels", "0"], "from 1 up"),
-        (["--language", "bash"], "no warm kernel"),
+        (["--ports-domain", "https://ports.example.net"], "is not a domain"),
         (["--workspace", "~"], "home"),
     ],
 )

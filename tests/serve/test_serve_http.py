@@ -232,14 +232,19 @@ def test_kernelspecs_and_their_logos(server):
     listing = server.call("GET", "/api/kernelspecs").json()
     assert listing["default"] == "kern-python"
     languages = {name: entry["spec"]["language"] for name, entry in listing["kernelspecs"].items()}
-    assert languages == {"kern-python": "python", "kern-node": "javascript", "python3": "python"}
+    assert languages == {
+        "kern-python": "python",
+        "kern-node": "javascript",
+        "kern-bash": "bash",
+        "python3": "python",
+    }
     for name, entry in listing["kernelspecs"].items():
         assert server.call("GET", f"/api/kernelspecs/{name}").json() == conforms(
             entry, "Kernelspec"
         )
         assert server.call("GET", entry["resources"]["logo-64x64"]).content.startswith(b"\x89PNG")
     unknown = server.call("POST", "/api/kernels", 404, json={"name": "ir"}).json()
-    assert "kern-python and kern-node" in unknown["message"]
+    assert "kern-python, kern-node, kern-bash" in unknown["message"]
     assert "name" in server.call("POST", "/api/kernels", 400, json={"name": 1}).json()["message"]
 
 

@@ -8,6 +8,7 @@ import socket
 import struct
 import subprocess
 import uuid
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import requests
@@ -135,6 +136,22 @@ class Sandbox:
 
     def files(self):
         return [file["path"] for file in self.call("GET", "/files").json()]
+
+    def command(self, command=None, **fields):
+        request = {"command": command, **fields} if command else fields
+        return self.call("POST", "/commands", json=request).json()
+
+    def follow(self, command):
+        """Return an iterator over the events of a background command."""
+        stream = self.call("GET", f"/commands/{command}?stream", stream=True)
+        return map(json.loads, stream.iter_lines(1))
+
+    def serve(self, port, **fields):
+        """Start dev_server.py in the background, and return the port's addresses once it listens."""
+        source = (Path(__file__).parent / "dev_server.py").read_text()
+        job = self.command(argv=["python3", "-S", "-c", source, str(port)], background=True, **fields)
+        assert next(self.follow(job["id"]))["text"].startswith("listening")
+        return self.call("POST", "/ports", json={"port": port}).json()
 
     def connect(self):
         return Channels(self.server, self.name, uuid.uuid4().hex, under="sandboxes")

@@ -55,6 +55,9 @@ func findProgram(name string) string {
 func (s *Supply) addCellPackages(command *warmbox.Command) error {
 	command.Path = append(command.Path, depsPath+"/bin", depsPath+"/node_modules/.bin")
 	command.Env = append(command.Env, "NODE_PATH="+depsPath+"/node_modules")
+	if s.opts.Policy.OwnWorkspace {
+		command.Env = append(command.Env, "GIT_CONFIG_SYSTEM="+shimPath+"/git/config")
+	}
 	if s.hasNetwork() {
 		settings, _ := installenv.ReadPublic(settingsPath, s.writable())
 		addSettings(command, settings)

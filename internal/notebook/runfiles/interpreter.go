@@ -26,12 +26,16 @@ import (
 // and nothing more: no flag, no variable, and no folder for the box to see. An untrusted one chooses nothing.
 func (f *Files) ChooseInterpreter(ctx context.Context, nb *notebook.Notebook, cfg *cellrunner.Config) {
 	lang := language.Named(cfg.Language)
+	name := notebook.Text(notebook.Child(nb.Metadata, "kernelspec"), "name")
+	if lang.Shell != nil && name != "" { // a box with a lasting shell sees what a fresh one does
+		kernel, _ := findKernel(name, lang, reachable(cfg))
+		cfg.Commands = cfg.Commands || slices.Contains(kernel.otherFlags, "--lasting-shell") && !slices.Contains(kernel.otherFlags, "--ephemeral")
+	}
 	if !lang.Warm() || cfg.Untrusted || cfg.Image != "" || *cfg.Interpreter(cfg.Language) != "" {
 		return
 	}
 	c := chooser{cfg: cfg, lang: lang, warn: f.Warn}
 	c.policy = warmbox.Policy{Workspace: cfg.Workspace, WillWrite: reachable(cfg)}
-	name := notebook.Text(notebook.Child(nb.Metadata, "kernelspec"), "name")
 	isStock := slices.Contains(lang.StockKernels, name) // which nearly every notebook names, whatever it ran on
 	program := c.programOfKernel(name, isStock)
 	source := fmt.Sprintf("the notebook's kernel %.60q", name)
