@@ -80,6 +80,7 @@ func (k *Kernel) StartCommand(ctx context.Context, command Command) (*Job, error
 		return nil, err
 	}
 	defer k.sb.runs.Done()
+	k.sb.followWorkspace()
 	for tries := 1; ; tries++ {
 		host, err := k.box(ctx)
 		if err != nil {

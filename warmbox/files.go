@@ -90,6 +90,7 @@ func DiskUse(dir string) (size int64, complete bool) { return private.Size(dir) 
 func (l *Launcher) layOut(request plan.Request, c *Command) (*boxFiles, *plan.Plan, error) {
 	f, now := &boxFiles{request: request, started: time.Now()}, l.paths.current()
 	// A command with no control socket waits for no code, so its box is in use from the start.
+	f.request.OwnWorkspace = l.policy.OwnWorkspace
 	f.request.Dir, f.patrol = l.dir, patrol{used: c.NoControl, tell: l.notices.add}
 	if c.Bare {
 		f.request.Dir = "/"

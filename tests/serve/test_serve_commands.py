@@ -137,6 +137,7 @@ def test_a_coding_agent_fixes_a_repository_and_opens_its_site(ordinary_user, rep
     assert httpx.get(url, trust_env=False).json()["reason"] == "not_listening"
     box.call("PATCH", json={"idle_s": 600})
     shell("cd site && git add index.html && git commit -m 'After idling'")
+    shell("git init /workspace && mkdir /workspace/.venv && : >/workspace/.venv/pyvenv.cfg")
 
     server.process.kill()
     server.process.wait()
@@ -144,6 +145,7 @@ def test_a_coding_agent_fixes_a_repository_and_opens_its_site(ordinary_user, rep
     box = Sandbox(again, "agent")
     log = shell("cd site && git commit -q --allow-empty -m 'After a kill' && git log --format=%s")
     assert log.startswith("After a kill\nAfter idling\nSpell the greeting\nBegin\n")
+    shell("cd /workspace && touch .venv/new && git commit --allow-empty -m 'At the top'")
     url = url.replace(server.url, again.url)
     assert box.serve(3000, cwd="site")["url"] == url
     assert httpx.get(url, trust_env=False).text == "hello\n"

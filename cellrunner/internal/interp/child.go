@@ -39,6 +39,7 @@ func (p *process) Spawn(program warmbox.Program, sink Sink) (*Child, error) {
 	if !alive {
 		return nil, warmbox.ErrEnded
 	}
+	p.box.Reguard()
 	program.Defaults = p.opts.ChildEnv
 	spawned, err := p.box.Spawn(program)
 	if err != nil {

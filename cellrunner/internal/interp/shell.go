@@ -132,6 +132,7 @@ func (s *Shell) Do(ctx context.Context, r *Request) ShellReply {
 			s.set[name], variables[name] = true, value
 		}
 	}
+	s.child.host.box.Reguard()
 	s.child.flush() // what earlier cells' jobs wrote is theirs
 	before := s.child.sink.Swap(&r.Sink)
 	if code.Silent {

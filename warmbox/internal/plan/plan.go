@@ -47,6 +47,7 @@ type Request struct {
 	Temp         string // the host's folder for /tmp and /var/tmp, as TempDirs names them; "" keeps them in memory
 	Interpreters []*interpreter.Interpreter
 	Writable     []string // the host's paths that any box of this policy can change
+	OwnWorkspace bool     // its repository needs no guard
 	Guarded      []string // the host's paths to keep read-only wherever the box could write them
 	Hide         []string // the host's files and folders to show as empty
 	Image        bool     // an image stands in for the host's system folders
@@ -128,15 +129,16 @@ func isThere(path string) bool {
 
 // guarded returns the host's paths that the box may see but not change.
 func (r *Request) guarded() ([]string, error) {
-	guarded := slices.Concat(gitPaths(r.Workspace), r.Guarded, r.Hide)
+	guarded := slices.Concat(r.Guarded, r.Hide)
+	for _, dir := range r.usersFolders() {
+		guarded = append(guarded, gitPaths(dir)...)
+	}
 	for _, found := range r.Interpreters {
 		guarded = append(guarded, found.Prefixes...)
 	}
 	for _, g := range r.Grants {
 		if g.ReadOnly {
 			guarded = append(guarded, g.Path)
-		} else {
-			guarded = append(guarded, gitPaths(g.Path)...)
 		}
 	}
 	if !r.DepsReadOnly {
@@ -146,13 +148,21 @@ func (r *Request) guarded() ([]string, error) {
 	return append(guarded, deps), err
 }
 
-// repositories returns the .git of the workspace and of each writable grant.
-func (r *Request) repositories() []string {
-	paths := []string{filepath.Join(r.Workspace, ".git")}
+// usersFolders returns the workspace and each writable grant, where the host may run git.
+func (r *Request) usersFolders() []string {
+	dirs := []string{r.Workspace}
 	for _, g := range r.Grants {
 		if !g.ReadOnly {
-			paths = append(paths, filepath.Join(g.Path, ".git"))
+			dirs = append(dirs, g.Path)
 		}
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool { return r.OwnWorkspace && dir == r.Workspace })
+}
+
+// repositories returns the .git of each of usersFolders.
+func (r *Request) repositories() (paths []string) {
+	for _, dir := range r.usersFolders() {
+		paths = append(paths, filepath.Join(dir, ".git"))
 	}
 	return paths
 }
