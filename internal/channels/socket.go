@@ -27,6 +27,8 @@ type socket struct {
 	tornado bool
 	mailbox *Mailbox
 
+	toldOfBuffers []byte // the parent header of the latest note about them
+
 	wake     chan struct{} // the mailbox has news
 	replaced chan struct{} // a newer socket waits for the mailbox
 	ended    chan struct{} // closed once the socket has let go of the mailbox
@@ -126,11 +128,15 @@ func (s *socket) send(batch []entry, frame []byte) ([]byte, error) {
 	s.conn.cork()
 	var number [20]byte
 	for _, e := range batch {
-		if s.tornado {
-			e.message = fitForTornado(s.mailbox.hub.session, e.message)
-		}
 		var isBinary bool
-		frame, isBinary = s.framing.Append(frame[:0], e.channel, e.message)
+		if s.tornado {
+			var note []byte
+			if note, frame = s.framesForTornado(frame[:0], e); note != nil {
+				_ = s.ws.WriteMessage(websocket.TextMessage, note)
+			}
+		} else {
+			frame, isBinary = s.framing.Append(frame[:0], e.channel, e.message)
+		}
 		opcode := websocket.TextMessage
 		if isBinary {
 			opcode = websocket.BinaryMessage

@@ -184,6 +184,18 @@ def test_legacy_buffers_even_in_a_text_frame(user):
     assert [m["content"]["data"] for m in seen] == [{"got": "ff00"}] * 2
     assert [m["buffers"] for m in seen] == [[b"\xff\x00"], []]
 
+    code = """
+channel = comm.create_comm("plots")
+picture = {"method": "custom", "content": {"data": '{"type": "binary"}'}}  # as ipympl sends it
+for data in (picture, {}, {}):
+    channel.send(data, buffers=[b"\\x89P"])
+"""
+    with server.connect(kernel, header=["User-Agent: Tornado/6"]) as gateway:
+        seen = gateway.collect(gateway.execute(code))
+    assert [m["buffers"] for m in seen if m["type"] == "comm_msg"] == [[[137, 80]], [], []]
+    (note,) = [m["content"]["text"] for m in seen if m["type"] == "stream"]
+    assert "binary data was left out" in note
+
 
 def test_stopping_a_kernel_answers_its_clients(server, kernel):
     with server.connect(kernel) as client:

@@ -4,6 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
+import nbformat
 import pytest
 import requests
 from playwright.sync_api import expect
@@ -90,6 +91,23 @@ def test_jupyterlab_runs_cells_through_the_gateway(lab, server, module_user, pag
     assert server.kernels() == []
 
 
+def test_a_matplotlib_widget_is_drawn_through_the_gateway(lab, module_user, page):
+    code = "%matplotlib widget\nimport matplotlib.pyplot as plt\nplt.figure(facecolor='red');"
+    metadata = {"kernelspec": {"name": "kern-python", "display_name": "Python"}}
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=metadata)
+    nbformat.write(notebook, module_user.work / "widget.ipynb")
+
+    page.goto(f"{lab.url}/lab/workspaces/widget/tree/widget.ipynb?token={lab.token}")
+    page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for(timeout=180_000)
+    page.locator(".jp-Cell .cm-content").click()
+    page.keyboard.press("Shift+Enter")
+    is_red = """() => [...document.querySelectorAll(".jupyter-matplotlib canvas")].some((canvas) =>
+        canvas.getContext("2d").getImageData(50, 50, 1, 1).data.join() === "255,0,0,255")"""
+    page.wait_for_function(is_red, timeout=120_000, polling=250)
+    page.close()
+    lab.stop_kernels()
+
+
 def test_the_gateway_survives_what_it_cannot_carry(lab, server):
     """Binary buffers, and messages over 10 MiB, would each end the gateway's connection."""
     assert lab.call("GET", "/kernelspecs/kern-node/logo-64x64.png").content.startswith(b"\x89PNG")
@@ -102,7 +120,8 @@ print("x" * 12_000_000)
 display({"text/html": "y" * 11_000_000}, raw=True)
 raise ValueError("z" * 11_000_000)"""
         messages = client.collect(client.execute(code))
-        assert len(text_of(messages)) == 12_000_001
+        printed = [m for m in messages if m["content"].get("name") == "stdout"]
+        assert len(text_of(printed)) == 12_000_001
         contents = {m["type"]: m["content"] for m in messages}
         assert "at most 10 MiB" in contents["display_data"]["data"]["text/plain"]
         assert contents["execute_reply"]["status"] == "error" and "comm_open" in contents
