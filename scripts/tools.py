@@ -38,6 +38,9 @@ CONDA_PINS = {
     # A data scientist's conda environment, in which ipykernel runs too.
     "python-conda": ["python=3.11.17", "ipykernel=7.4.0", "python-dotenv=1.2.1", "editables=0.5"],
     "node-oldest": ["nodejs=20.20.2"],
+    # The oldest that the kernels accept. Linters and npm need the newer "node-oldest".
+    "node-floor": ["nodejs=18.19.0"],
+    "ipython-floor": ["python=3.9.23", "ipython=7.21.0"],
     "node-newest": ["nodejs=26.10.0"],
     "golangci-lint": ["golangci-lint=2.12.2"],
     "postgresql": ["postgresql=18.6"],
@@ -50,6 +53,7 @@ CONDA_PINS = {
 }
 DEFAULT = ["venv", "npm", "python-oldest", "python-newest", "node-newest", "golangci-lint"]
 DEFAULT += ["python-conda", "apidiff", "releases", "postgresql", "agents"]
+DEFAULT += ["node-floor", "ipython-floor"]
 
 # Each virtual environment's pins, and uv's flags. Cells run in venv, and cannot write bytecode.
 VENVS = {

@@ -13,9 +13,11 @@ VENV_BIN = TOOLS / "venv/bin"
 KERN = VENV_BIN / "kern"
 PYTHON = VENV_BIN / "python"  # with IPython, numpy, pandas and matplotlib
 PYTHON_OLDEST = TOOLS / "python-oldest/bin/python"  # the standard library alone
+PYTHON_IPYTHON_FLOOR = TOOLS / "ipython-floor/bin/python"  # the oldest Python and IPython
 PYTHON_NEWEST = TOOLS / "python-newest/bin/python"  # conda, with numpy and no IPython
 PYTHON_CONDA = TOOLS / "python-conda/bin/python"  # conda, with ipykernel and dotenv
 NODE = TOOLS / "node-oldest/bin/node"
+NODE_FLOOR = TOOLS / "node-floor/bin/node"  # the oldest that is accepted
 NODE_NEWEST = TOOLS / "node-newest/bin/node"
 
 ENGINES = ["builtin", "kern"]
