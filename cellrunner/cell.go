@@ -18,7 +18,8 @@ type Cell struct {
 	Code string
 	// File is the path, as a box sees it, that Code was read from. It is Python's __file__
 	// and sys.argv[0], with its folder first on sys.path, Node's __filename and
-	// process.argv[1], and bash's $0.
+	// process.argv[1], and bash's $0. In [Sandbox.Run], or with Ephemeral, Code then runs as a script,
+	// as under `python FILE` or `node FILE`.
 	File string
 	// Argv is a program and its arguments, to run in a fresh box instead of Code.
 	Argv []string
@@ -55,6 +56,11 @@ type Cell struct {
 	// Origin is the JSON object {"header": ..., "metadata": ...} of the Jupyter request behind the
 	// cell, if any. Libraries in the box can read it, and it comes back on each Event.
 	Origin []byte
+	// InNotebook shows only the matplotlib figures that the backend shows, as ipykernel does. Otherwise
+	// each open figure that is new or has changed is returned, whatever the backend.
+	InNotebook bool
+
+	script bool // Code is the whole of File, and nothing follows it
 }
 
 // Prompt is a cell's request for a line of input.
@@ -68,6 +74,7 @@ type Prompt struct {
 func (c Cell) complete(fallback Language, limits timeouts) (Cell, error) {
 	c.Language = cmp.Or(c.Language, fallback)
 	c.NoHistory = c.NoHistory || c.Silent
+	c.script = c.script || c.Ephemeral && c.File != ""
 	l, err := c.Language.record()
 	if err != nil {
 		return c, err

@@ -38,6 +38,7 @@ func (sb *Sandbox) Run(ctx context.Context, cell Cell) (*Result, error) {
 }
 
 func (sb *Sandbox) run(ctx context.Context, cell Cell, reserved *Reservation) (*Result, error) {
+	cell.Ephemeral = true
 	cell, err := cell.complete(sb.cfg.Language, sb.grants.timeouts())
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package cellrunner_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -39,6 +40,24 @@ func TestEphemeralRichResultsAreTheWarmKernels(t *testing.T) {
 	png, err := fresh.Results[0].Bytes("image/png")
 	must(t, err)
 	equal(t, string(png[1:4]), "PNG")
+}
+
+func TestAFileIsAScriptUnlessCellsFollow(t *testing.T) {
+	sandbox := open(t, builtin(t))
+	k, err := sandbox.NewKernel(cellrunner.KernelOptions{})
+	must(t, err)
+	file := cell{Code: "6 * 7", File: "/workspace/job.py"}
+	equal(t, len(run(t, sandbox, file).Results), 0)
+	equal(t, len(run(t, k, file).Results), 1)
+
+	_, err = k.RunScript(t.Context(), cell{Code: "1"})
+	equal(t, errors.Is(err, cellrunner.ErrInvalid), true)
+	file.Code = "raise SystemExit(_)"
+	r, err := k.RunScript(t.Context(), file)
+	must(t, err)
+	equal(t, r.ExitCode, 42)
+	_, err = k.Run(t.Context(), file)
+	equal(t, err, cellrunner.ErrClosed)
 }
 
 func TestCancellingKillsAnEphemeralRun(t *testing.T) {

@@ -31,7 +31,8 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 		return nil, fmt.Errorf(`%w: the content has no "code"`, errBadRequest)
 	}
 	cell := cellrunner.Cell{
-		Code: *ask.Code, Silent: ask.Silent, NoHistory: !ask.StoreHistory,
+		InNotebook: true,
+		Code:       *ask.Code, Silent: ask.Silent, NoHistory: !ask.StoreHistory,
 		UserExpressions: ask.UserExpressions, StreamOnly: true,
 		SkipFiles: true, // a reply has no place for them
 	}
@@ -140,7 +141,9 @@ func (k *Kernel) run(ctx context.Context, r *request, cell cellrunner.Cell) (*ce
 
 // mayAwait errs towards yes. A wrong yes only lets comm messages pass the cells that wait.
 func mayAwait(code string) bool {
-	return strings.Contains(code, "await") || strings.Contains(code, "async for") || strings.Contains(code, "async with")
+	// The last three are how a cell that does not await lets widgets be heard.
+	signs := [...]string{"await", "async for", "async with", "do_one_iteration", "ui_events", "ui_poll"}
+	return slices.ContainsFunc(signs[:], func(sign string) bool { return strings.Contains(code, sign) })
 }
 
 // applyMetadata reads a request's {"kern": {"ephemeral": true, "timeout_s": 90}} into cell.

@@ -45,6 +45,8 @@ type Notebook struct {
 	Metadata Object
 	// FromScript says that the file was a script.
 	FromScript bool
+	// Whole is the only cell of a script that has neither cell markers nor a need for IPython, or nil.
+	Whole *Cell
 
 	minor int
 	extra Object // top-level fields that the format does not define

@@ -2,7 +2,6 @@ package notebook
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,6 +62,10 @@ func (r *reader) script(text string, lang *language.Language) (*Notebook, error)
 		}
 	}
 	s.add(cell, lines[start:])
+	if start == 0 && len(s.nb.Cells) == 1 && !(lang.Syntax.Magics && needsIPython(lines, lang.Syntax)) {
+		s.nb.Whole = cell
+		cell.Source = strings.TrimRight(strings.Join(lines, "\n"), "\n") // its lines keep their numbers
+	}
 	s.nb.assignIDs()
 	return s.nb, nil
 }
@@ -76,7 +79,7 @@ type scriptReader struct {
 	*reader
 	nb       *Notebook
 	language *language.Language
-	magic    *regexp.Regexp // set if Jupytext wrote the script, and so turned its magics into comments
+	jupytext bool // it wrote the script, and turned the magics into comments
 }
 
 // header reads Jupytext's front matter, and returns the index of the line after it.
@@ -124,7 +127,7 @@ func (s *scriptReader) frontMatter(text string) bool {
 		}
 	}
 	if tool := front.Jupyter.Jupytext; tool != nil && s.language.Syntax.Magics && (tool.CommentMagics == nil || *tool.CommentMagics) {
-		s.magic = regexp.MustCompile(`^(\s*)# ((?:[\w, ]+= *)?(?:%{1,2}[A-Za-z]|![A-Za-z./~$]).*)`)
+		s.jupytext = true
 	}
 	return true
 }
@@ -142,8 +145,8 @@ func (s *scriptReader) add(cell *Cell, lines []string) {
 		lines = append([]string{strings.TrimSpace("%%" + magic + " " + Text(cell.Metadata, "magic_args"))}, lines...)
 		delete(cell.Metadata, "language")
 		delete(cell.Metadata, "magic_args")
-	default:
-		s.restoreMagics(lines)
+	case s.jupytext:
+		restoreMagics(lines, s.language.Syntax)
 	}
 	cell.Source = strings.Join(trimBlank(lines), "\n")
 	if cell.Source != "" || len(cell.Metadata) > 0 {
@@ -152,17 +155,6 @@ func (s *scriptReader) add(cell *Cell, lines []string) {
 	// The interpreter would run code that follows the comments of a text cell, so it runs here too.
 	if len(code) > 0 {
 		s.add(NewCell(Code, ""), code)
-	}
-}
-
-func (s *scriptReader) restoreMagics(lines []string) {
-	if s.magic == nil {
-		return
-	}
-	for i, quoted := range quotedLines(lines, s.language.Syntax) {
-		if !quoted {
-			lines[i] = s.magic.ReplaceAllString(lines[i], "$1$2")
-		}
 	}
 }
 

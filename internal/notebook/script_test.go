@@ -42,6 +42,9 @@ func TestScripts(t *testing.T) {
 		{"a.py", "if a:\n  # %%\n  b\n # %%\nc", "code: if a:\n  # %%\n  b | code: c"},
 		{"a.py", "# %%\n# %%time\n# !ls\na", "code: # %%time\n# !ls\na"},
 		{"a.py", jupytextHeader + "# %%\n# %%time\n# !ls\n# 5% off\na", "code: %%time\n!ls\n# 5% off\na"},
+		{"a.py", jupytextHeader + "# %%\n# ! ls\n# !{sys.executable} -V\nif a:\n  # x = !ls\n# len?\n# ?len\n# ls -l", "code: ! ls\n!{sys.executable} -V\nif a:\n  x = !ls\nlen?\n?len\nls -l"},
+		{"a.py", jupytextHeader + "# %%\n# %time f(1, \\\n#   2)\n# note", "code: %time f(1, \\\n  2)\n# note"},
+		{"a.py", jupytextHeader + "# %%\n# # !rm a\n# # ls\n# %a # noescape\n# is it so?\n# ls = 1", "code: # !rm a\n# ls\n# %a # noescape\n# is it so?\n# ls = 1"},
 		{"a.py", jupytextHeader + "# %% language=\"bash\"\n# echo hi", "code: %%bash\necho hi"},
 		{"a.py", "# ---\n# Notes\n# ---\na", "code: # ---\n# Notes\n# ---\na"},
 		{"a.py", "# -*- coding: cp1251 -*-\n'\xe4\xe0'", "code: # -*- coding: cp1251 -*-\n'да'"},
@@ -50,6 +53,23 @@ func TestScripts(t *testing.T) {
 	} {
 		if nb, notes := mustParse(t, c.name, c.text); outline(nb) != c.want || notes != "" {
 			t.Errorf("%q:\n got %q with notes %q\nwant %q", c.text, outline(nb), notes, c.want)
+		}
+	}
+}
+
+func TestWhichScriptsAreWhole(t *testing.T) {
+	for text, want := range map[string]bool{
+		"\n\na = (b\n  != c)\n'''\n%time\n'''":       true,
+		"try: get_ipython()\nexcept NameError: pass": true,
+		"get_ipython().system('ls')":                 false,
+		"a\n%time b":                                 false,
+		"files = !ls":                                false,
+		"# %%\na":                                    false,
+		jupytextHeader + "a":                         false,
+	} {
+		nb, _ := mustParse(t, "a.py", text)
+		if got := nb.Whole != nil; got != want || got && nb.Whole.Source != text {
+			t.Errorf("%q: whole is %v, with the cells %q", text, got, outline(nb))
 		}
 	}
 }

@@ -96,6 +96,11 @@ class Channel {
     this.#socket.on("end", () => callback(0)).on("error", () => callback(0));
   }
 
+  /** Lets the event loop end, although the socket is open. */
+  unref() {
+    this.#socket?.unref();
+  }
+
   /**
    * Reads the socket without the event loop.
    * @param {boolean} wait whether to block until something comes

@@ -20,6 +20,8 @@ const ASSIGNED_NAME = /(?<![\w$.])[\w$]+(?=\s*[-+*/%&|^<>?]*=(?![=>]))/g;
 const RUN_OPTIONS = { displayErrors: false };
 const UNSETTLED_EXIT_CODE = 13;
 
+const { nextTick } = process;
+
 /** @type {Set<string>} */
 const grantedVariables = new Set();
 
@@ -46,6 +48,8 @@ function currentFolder() {
 class Execution {
   /** Once true, no more of the cell's own statements run. */
   stopped = false;
+  /** Whether it runs as a module of its own. */
+  isScript = false;
 
   #kernel;
   #source;
@@ -77,14 +81,19 @@ class Execution {
   start() {
     if (this.#kernel.interruptedID === this.id) return this.interrupt();
     if (this.options.last) this.#endWithProcess();
+    if (this.options.closing) return this.#close();
     try {
       let { code } = this.#source;
-      const { file, last, env } = this.options;
+      const { file, env } = this.options;
       if (env) setGrantedVariables(env);
       if (file) nameScript(this.#kernel.modules, file);
-      if (last) this.#source.file = file;
+      if (this.options.script) this.#source.file = file;
       if (code.includes("npm ")) code = require("./escapes.js").runLeadingCommands(code);
       this.#kernel.modules.prepare(code);
+      // In a module, `var` would hide a parameter that an earlier cell has set.
+      const hidesGlobals = this.options.count > 1 && /\bvar\b/.test(code);
+      const main = this.options.script && !hidesGlobals && require("./script.js").loadScript(code, file);
+      if (main) return this.#runScript(main);
       const plan = () => require("./rewrite.js").planCell(code, this.#source.name);
       const script = this.#compileAsIs(code);
       if (script) {
@@ -98,6 +107,31 @@ class Execution {
     } catch (error) {
       this.fail(error);
     }
+  }
+
+  /** @param {() => Promise<unknown> | void} main */
+  #runScript(main) {
+    this.isScript = true;
+    this.#kernel.stopCatchingErrors();
+    /** @param {unknown} error goes to the script's own `uncaughtException` listeners first */
+    const raise = (error) =>
+      nextTick(() => {
+        throw error;
+      });
+    const ended = () => void (this.stopped = true);
+    // From the event loop, so that what it throws is uncaught.
+    setImmediate(() => {
+      this.stopped = true;
+      const evaluation = main();
+      this.stopped = !evaluation;
+      if (evaluation) settle(evaluation, ended, (error) => (ended(), raise(error)));
+    });
+  }
+
+  /** Ends a kernel's process. `node:test` gives its verdict only when the event loop is empty. */
+  #close() {
+    this.stopped = true;
+    if (!(/** @type {any} */ (process).moduleLoadList?.includes("NativeModule test"))) this.#kernel.exit();
   }
 
   /** Remembers where the cell was when the interrupt came: that is the caller's stack. */
@@ -141,7 +175,9 @@ class Execution {
    */
   #report(error, exitCode) {
     // Stands in if describing the error, which may run its getters, has to be interrupted.
-    this.#outcome = { error: { ename: "KeyboardInterrupt", evalue: "", traceback: [] }, exit_code: 1 };
+    const standIn = { ename: "KeyboardInterrupt", evalue: "", traceback: ["KeyboardInterrupt"] };
+    this.#frames = [encode(Type.error, this.id, [toJSON(standIn)])];
+    this.#outcome = { error: standIn, exit_code: 1 };
     const described = require("./traceback.js").describeError(error, this.#kernel.history, true);
     if (this.#hint && described.ename === "ReferenceError") {
       described.evalue += `. ${this.#hint}`;
@@ -317,6 +353,7 @@ class Execution {
     const emit = process.emit;
     /** @type {(event: any, ...args: any[]) => any} */
     process.emit = (event, ...args) => {
+      if (event === "uncaughtException" && !process.listenerCount(event)) this.fail(args[0]);
       if (event !== "exit") return Reflect.apply(emit, process, [event, ...args]);
       if (!this.stopped && !kernel.exiting) this.#failUnsettled();
       try {

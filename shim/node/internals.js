@@ -30,11 +30,20 @@ const signalListener = () => load("process/signal")?.startListeningIfSignal;
 /** @returns {((error: unknown) => void) | undefined} adds the place of a syntax error to its stack */
 const stackDecorator = () => load("util")?.decorateErrorStack;
 
-/** @returns {{ defaultResolve: Function } | undefined} what resolves `import` on this thread */
+const anyLoader = () =>
+  load("modules/esm/loader")?.getOrInitializeCascadedLoader?.() ?? load("process/esm_loader")?.esmLoader;
+
+/** @returns {[Record<string, Function>, string] | undefined} what resolves `import` on this thread, and its method */
 function esmLoader() {
-  const loader =
-    load("modules/esm/loader")?.getOrInitializeCascadedLoader?.() ?? load("process/esm_loader")?.esmLoader;
-  return typeof loader?.defaultResolve === "function" ? loader : undefined;
+  const loader = anyLoader();
+  const method = /^20\.[0-5]\./.test(process.versions.node) ? "resolve" : "defaultResolve";
+  return typeof loader?.[method] === "function" ? [loader, method] : undefined;
 }
 
-module.exports = { asyncIds, esmLoader, signalListener, stackDecorator, timers };
+/** @returns {((code: string, url: string) => Promise<unknown>) | undefined} runs text as the main ES module */
+function moduleRunner() {
+  const loader = anyLoader();
+  return typeof loader?.eval === "function" ? (code, url) => loader.eval(code, url, true) : undefined;
+}
+
+module.exports = { asyncIds, esmLoader, moduleRunner, signalListener, stackDecorator, timers };

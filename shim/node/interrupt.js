@@ -23,6 +23,8 @@ const ignore = () => {};
 class Interrupter {
   #kernel;
   #started = false;
+  /** @type {import("node:worker_threads").Worker | undefined} */
+  #worker;
   #state = new Int32Array(new SharedArrayBuffer(4));
   #refusals = 0;
 
@@ -34,9 +36,10 @@ class Interrupter {
     Error.stackTraceLimit = 20;
   }
 
-  /** Lets SIGINT end an ephemeral run as it ends a script. It has no variables to keep. */
-  serveOneRun() {
+  /** Lets the last cell end as a script does, also by SIGINT. It has no variables to keep. */
+  serveLastCell() {
     process.off("SIGINT", ignore);
+    this.#worker?.unref();
   }
 
   /** Starts the worker, once. It probes when it is up, so it misses no earlier interrupt. */
@@ -59,18 +62,20 @@ class Interrupter {
       this.#kernel.channel.write(2, `kern-kernel: a busy cell cannot be interrupted: ${error.message}\n`);
     try {
       const { Worker } = require("node:worker_threads");
-      const worker = new Worker(`${__dirname}/interrupt-worker.js`, {
+      this.#worker = new Worker(`${__dirname}/interrupt-worker.js`, {
         workerData: {
           state: this.#state,
           State,
           expression: `this["${PROBE}"]() //# sourceURL=${PROBE_FILE}`,
         },
+        // Before Node 20.18, a worker that is given `env` inherits no flags.
         env: {},
+        execArgv: ["--expose-internals"],
         stdout: true,
         stderr: true,
         resourceLimits: { maxYoungGenerationSizeMb: 1 },
       });
-      worker.on("message", () => this.#kernel.recover()).on("error", warn);
+      this.#worker.on("message", () => this.#kernel.recover()).on("error", warn);
     } catch (error) {
       warn(/** @type {Error} */ (error));
     }

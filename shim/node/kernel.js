@@ -18,6 +18,15 @@ const world = require("./world.js");
 const exitProcess = process.exit.bind(process);
 const { nextTick } = process;
 
+const [MAJOR, MINOR] = process.versions.node.split(".").map(Number);
+const AGE_WARNING =
+  `kern-kernel: Node ${process.versions.node} is too old for this kernel, and may crash. ` +
+  "Give Node 18.19 or newer with --node.\n";
+const UNCAUGHT = ["uncaughtException", "unhandledRejection"];
+
+/** @param {Frame["fields"] | undefined} fields */
+const isLast = (fields) => Boolean(fields?.last || fields?.script || fields?.closing);
+
 class Kernel {
   bindings = new Bindings();
   history = new History();
@@ -36,7 +45,10 @@ class Kernel {
   /** @type {Frame | undefined} */
   #inputReply;
   #closing = false;
+  #isTooOld = MAJOR < 18 || (MAJOR === 18 && MINOR < 19);
   #interrupter;
+  /** @type {Map<string, (error: unknown) => void>} */
+  #listeners = new Map();
 
   /** @param {number} fd the control socket */
   constructor(fd) {
@@ -49,15 +61,16 @@ class Kernel {
     captureStdio(this.channel);
     installGlobals(this);
     hideOwnFrames();
-    for (const event of ["uncaughtException", "unhandledRejection"]) {
+    for (const event of UNCAUGHT) {
       const listener = (/** @type {unknown} */ error) => {
         if (process.listenerCount(event) === 1 || Exit.codeOf(error) !== undefined)
           this.#uncaught(event, error);
       };
       process.on(event, listener);
+      this.#listeners.set(event, listener);
       // Cells and libraries clear listeners with `removeAllListeners`, and the kernel must outlive that.
       process.on("removeListener", (_, removed) => {
-        if (removed === listener) nextTick(() => process.on(event, listener));
+        if (removed === this.#listeners.get(event)) nextTick(() => process.on(event, listener));
       });
     }
     while (!this.#closing && !this.#queue.length) {
@@ -65,9 +78,15 @@ class Kernel {
       if (this.#queue[0]?.type === Type.start) this.#dispatch(this.#queue.splice(0, 1)[0]);
     }
     // An ephemeral run hears no more requests, and is spared the cost of listening for them.
-    if (this.#queue[0]?.fields.last) this.#interrupter.serveOneRun();
-    else this.channel.listen(() => this.advance());
+    if (!isLast(this.#queue[0]?.fields)) this.channel.listen(() => this.advance());
     setImmediate(() => this.advance());
+  }
+
+  /** Lets Node itself decide which errors end the process, as it does for a script. */
+  stopCatchingErrors() {
+    const listeners = [...this.#listeners];
+    this.#listeners.clear();
+    for (const [event, listener] of listeners) process.off(event, listener);
   }
 
   /** Whether the host waits for a request that it has asked to interrupt. */
@@ -152,7 +171,17 @@ class Kernel {
       );
     } else if (frame.type === Type.execute) {
       this.channel.owner = frame.id;
-      if (!frame.fields.last) this.#interrupter.start();
+      if (this.#isTooOld && frame.fields.store_history) {
+        this.#isTooOld = false;
+        this.channel.write(2, AGE_WARNING);
+      }
+      frame.fields.last = isLast(frame.fields);
+      if (frame.fields.last) {
+        this.#interrupter.serveLastCell();
+        this.channel.unref();
+      } else {
+        this.#interrupter.start();
+      }
       this.running = new Execution(this, frame);
       this.running.start();
     } else {

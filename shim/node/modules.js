@@ -130,14 +130,14 @@ function addFallback(fallbackURL) {
     return;
   }
   // Older versions have only Module.register, whose thread costs more than the rest of the start.
-  const loader = esmLoader();
+  const [loader, method = ""] = esmLoader() ?? [];
   if (!loader) {
     Module.register?.(pathToFileURL(`${__dirname}/resolve-hook.mjs`), { data: fallbackURL });
     return;
   }
-  const original = loader.defaultResolve.bind(loader);
+  const original = loader[method].bind(loader);
   /** @type {(specifier: string, importer: string, ...rest: unknown[]) => unknown} */
-  loader.defaultResolve = (specifier, importer, ...rest) =>
+  loader[method] = (specifier, importer, ...rest) =>
     resolve(specifier, (parentURL) => original(specifier, parentURL ?? importer, ...rest));
 }
 

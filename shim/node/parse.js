@@ -26,6 +26,8 @@ const NO_TYPESCRIPT =
 const LOOKS_TYPED =
   /\b(?:interface|enum|namespace)\s+\w+[^\n]*\{|\btype\s+\w+[^\n]*=|\b(?:import|export)\s+type\b|[\w)?]\s*:\s*(?:string|number|boolean|any|unknown|void|[A-Z]\w*)\b|\b(?:as|satisfies|implements)\s+(?:const|string|number|any|[A-Z]\w*)\b|\w<[\w, [\]]+>\(/;
 
+const DECLARES_OR_TESTS = /^(?:as|const|function|import|let|typeof|var)$/;
+
 class CellParser extends acorn.Parser {
   /** Whether the text holds `f<T>(x)`, which JavaScript reads as two comparisons. */
   sawTypeArguments = false;
@@ -191,4 +193,28 @@ function scan(code) {
   }
 }
 
-module.exports = { completeness, parseOrExplain };
+/**
+ * @param {string} code
+ * @param {string[]} names
+ * @returns {string[] | undefined} those that it uses and neither declares nor tests for, or undefined if it is no ES module
+ */
+function freeNamesOfModule(code, names) {
+  const [used, known] = [new Set(), new Set()];
+  /** @type {{ value: unknown, type: { label: string } }[]} */
+  const tokens = [];
+  try {
+    new acorn.Parser({ ecmaVersion: "latest", sourceType: "module", onToken: tokens }, code).parse();
+  } catch {
+    return undefined;
+  }
+  for (const [index, { type, value }] of tokens.entries()) {
+    if (type.label !== "name" || !names.includes(String(value))) continue;
+    const [before, after] = [tokens[index - 1], tokens[index + 1].type.label];
+    if (before?.type.label === "." || before?.type.label === "?.") continue;
+    if (DECLARES_OR_TESTS.test(String(before?.value)) || ["=", "=>"].includes(after)) known.add(value);
+    else if (String(value).startsWith("__") ? after !== ":" : after === (value === "require" ? "(" : ".")) used.add(value);
+  }
+  return names.filter((name) => used.has(name) && !known.has(name));
+}
+
+module.exports = { completeness, freeNamesOfModule, parseOrExplain, stripTypes };

@@ -19,7 +19,9 @@ function promptForQuestions(kernel, stdin) {
     const original = prototype.question;
     /** @type {(this: any, query: unknown, ...rest: unknown[]) => unknown} */
     function question(query, ...rest) {
-      if (this.input !== stdin) return Reflect.apply(original, this, [query, ...rest]);
+      const cell = kernel.running;
+      const readsStdin = cell?.isScript && !cell.options.allow_stdin;
+      if (this.input !== stdin || readsStdin) return Reflect.apply(original, this, [query, ...rest]);
       stdin.pause(); // or its end would close the interface between two questions
       const ask = () => {
         const line = kernel.ask(String(query), false, "question");

@@ -17,11 +17,11 @@ from pathlib import Path
 import pytest
 from case_checks import load_cases
 
-from support import ENGINES, NODE, NODE_NEWEST
+from support import ENGINES, NODE_FLOOR, NODE_NEWEST
 
 pytestmark = pytest.mark.xdist_group("node-cases")
 
-NODES = {"oldest": (NODE, "typescript"), "newest": (NODE_NEWEST, "no-typescript")}
+NODES = {"oldest": (NODE_FLOOR, "typescript"), "newest": (NODE_NEWEST, "no-typescript")}
 
 
 def runs(case):

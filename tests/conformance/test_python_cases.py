@@ -7,7 +7,7 @@ A case's tags say what it needs:
   libs     IPython and third-party libraries
   beyond   nothing more: it marks what users want although ipykernel 7.4 does not do it
 
-Each case runs in every set-up that suits it, on one engine, and once more under --rollback.
+Each case runs in every set-up that suits it, on one engine. One of its runs is under --rollback.
 CONFORMANCE_FULL=1 runs every set-up on both engines, with and without --rollback.
 """
 
@@ -19,7 +19,7 @@ from pathlib import Path
 import pytest
 from case_checks import load_cases
 
-from support import ENGINES, PYTHON, PYTHON_NEWEST, PYTHON_OLDEST
+from support import ENGINES, PYTHON, PYTHON_IPYTHON_FLOOR, PYTHON_NEWEST, PYTHON_OLDEST
 
 pytestmark = pytest.mark.xdist_group("python-cases")
 
@@ -27,18 +27,22 @@ pytestmark = pytest.mark.xdist_group("python-cases")
 SETUPS = {
     "ipython": ({"core", "ipython", "libs"}, ("--python", str(PYTHON), "--shell", "ipython")),
     "oldest": ({"core", "plain"}, ("--python", str(PYTHON_OLDEST))),
+    "oldest-ipython": ({"core", "ipython"}, ("--python", str(PYTHON_IPYTHON_FLOOR))),
     "newest": ({"core", "plain"}, ("--python", str(PYTHON_NEWEST), "--shell", "plain")),
 }
 
 
 def variants(case):
     setups = [name for name, (tags, _) in SETUPS.items() if tags & set(case["tags"])]
-    setups = [name for name in setups if name != "oldest" or "since" not in case]
+    setups = [name for name in setups if "oldest" not in name or "since" not in case]
     assert setups, f"{case['name']} has no tag that a set-up runs"
     if os.environ.get("CONFORMANCE_FULL"):
         return list(itertools.product(setups, ENGINES, (False, True)))
     offset = zlib.crc32(case["name"].encode())
-    runs = [(setup, False) for setup in setups] + [(setups[offset // 2 % len(setups)], True)]
+    rolled_back = setups[offset // 2 % len(setups)]
+    runs = [(setup, setup == rolled_back) for setup in setups]
+    if len(runs) == 1:
+        runs.append((rolled_back, False))
     return [
         (setup, ENGINES[(offset + index) % len(ENGINES)], rollback)
         for index, (setup, rollback) in enumerate(runs)

@@ -76,6 +76,12 @@ type Code struct {
 	// Last marks the only cell of a fresh box. The box is killed at the reply, or as soon as the
 	// context ends, since no state is worth an interrupt's grace.
 	Last bool `json:"last,omitempty"`
+	// Script says that Source is the whole of File. Closing asks, with no Source, for the exit code.
+	// The interpreter runs no cell after either.
+	Script  bool `json:"script,omitempty"`
+	Closing bool `json:"closing,omitempty"`
+	// Notebook leaves figures to matplotlib's backend.
+	Notebook bool `json:"notebook,omitempty"`
 }
 
 func (c *Code) encode() (shimlink.Type, [][]byte) {

@@ -66,6 +66,9 @@ func (f *Files) Load(cfg *cellrunner.Config) (*notebook.Notebook, error) {
 		}
 		cfg.Language = cellrunner.Language(lang.Name)
 	}
+	if nb.Whole != nil && f.Input != "-" && cfg.Shell == cellrunner.ShellAuto {
+		cfg.Shell = cellrunner.ShellPlain // libraries must not take a script for a notebook
+	}
 	return nb, f.inject(nb, language.Named(cfg.Language), writable)
 }
 

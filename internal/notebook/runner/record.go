@@ -100,6 +100,9 @@ func (r *record) output(owner *request, e cellrunner.Event) {
 // showFailure makes sure that the cell's own outputs say why it failed. They do not when it only
 // exited with a code, or when an Output widget took the error.
 func (r *record) showFailure(owner *request, failure *cellrunner.CellError) {
+	if failure.Name == "UsageError" {
+		return // IPython has printed it, and ipykernel adds nothing to that
+	}
 	for _, output := range owner.area.outputs {
 		if output["output_type"] == notebook.Error {
 			return

@@ -72,14 +72,18 @@ func Run(ctx context.Context, sandbox *cellrunner.Sandbox, nb *notebook.Notebook
 	r.record.edit(r.prepare)
 
 	saver := startAutosaver(r.autosave)
+	reachedEnd := true
 	for index, cell := range nb.Cells {
 		if !isRunnable(cell) {
 			continue
 		}
 		saver.offer()
-		if !r.runCell(ctx, index) {
+		if reachedEnd = r.runCell(ctx, index); !reachedEnd {
 			break
 		}
+	}
+	if reachedEnd {
+		r.finish(ctx)
 	}
 	_ = r.kernel.Close() // all that could go wrong is in the outputs by now
 	saver.close()
@@ -137,9 +141,13 @@ func (r *run) runCell(ctx context.Context, index int) bool {
 		cell.Count, r.record.requests[string(origin)], r.record.latest = pyjson.Int(count), req, req
 	})
 
-	result, err := r.kernel.Run(ctx, cellrunner.Cell{
+	run := r.kernel.Run
+	if cell == r.record.nb.Whole && r.Script != "" {
+		run = r.kernel.RunScript
+	}
+	result, err := run(ctx, cellrunner.Cell{
 		Code: strings.ReplaceAll(cell.Source, "\r\n", "\n"), File: r.Script, Count: count, Origin: origin,
-		OnEvent: r.event, StreamOnly: true,
+		OnEvent: r.event, StreamOnly: true, InNotebook: true,
 	})
 	end := time.Now()
 	if result == nil {
@@ -165,6 +173,25 @@ func (r *run) runCell(ctx context.Context, index int) bool {
 		}
 	}
 	return goOn
+}
+
+// finish fails the run if the interpreter ends with an exit code, and shows that in the last cell.
+func (r *run) finish(ctx context.Context) {
+	result, _ := r.kernel.Finish(ctx, r.event) // there is none if a script has closed the kernel
+	if result == nil || result.Failure() == nil {
+		return
+	}
+	r.record.edit(func() {
+		o := &r.outcome
+		if r.record.latest != nil {
+			r.record.showFailure(r.record.latest, result.Failure())
+		}
+		if ctx.Err() != nil {
+			o.Interrupted = true
+		} else if o.Failed == nil && (!r.AllowErrors || result.Fault != nil) {
+			o.Failed, o.FailedAt = result, o.Ran
+		}
+	})
 }
 
 // judge adds a cell's result to the outcome, and reports whether the run goes on.

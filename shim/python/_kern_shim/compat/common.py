@@ -6,6 +6,7 @@ import os
 import sys
 
 from _kern_shim.compat import globs
+from _kern_shim.compat.hooks import replace
 from _kern_shim.core.guard import BUILTINS, FOLDER
 
 TYPE_CHECKING = False
@@ -36,6 +37,7 @@ def apply(hooks: ImportHooks, interpreter: Interpreter) -> None:
     hooks.after("pathlib", globs.patch_path_glob, interpreter.empty_globs)
     hooks.after("traceback", patch_printed_stacks)
     hooks.after("warnings", patch_warning_places)
+    hooks.after("wurlitzer", patch_wurlitzer, interpreter.output)
     hooks.after("duckdb", _watch_duckdb)
     interpreter.before_checkpoint = _prepare_checkpoint
 
@@ -64,8 +66,7 @@ def patch_input(builtins: Any, interpreter: Interpreter) -> None:
 
         return prompts.read_line(interpreter, str(prompt))
 
-    input.__module__, input.__qualname__ = "builtins", "input"
-    builtins.input = input
+    replace(builtins, "input", input)
 
 
 def patch_getpass(module: Any, interpreter: Interpreter) -> None:
@@ -82,7 +83,7 @@ def patch_getpass(module: Any, interpreter: Interpreter) -> None:
 
         return prompts.ask(interpreter, str(prompt), password=True)
 
-    module.getpass = getpass
+    replace(module, "getpass", getpass)
 
 
 def patch_asyncio(_asyncio: Any, interpreter: Interpreter) -> None:
@@ -90,10 +91,10 @@ def patch_asyncio(_asyncio: Any, interpreter: Interpreter) -> None:
 
     Test: async-task-runs-between-cells
     """
-    if interpreter.loop is None:
+    if interpreter.loop is None and not interpreter.is_script:
         from _kern_shim.compat import asyncio_loop
 
-        asyncio_loop.patch_loop_lookup(interpreter.event_loop(), interpreter.main_thread)
+        asyncio_loop.patch_loop_lookup(interpreter.event_loop(), interpreter)
 
 
 def patch_comm_class(package: Any, output: Output) -> None:
@@ -124,6 +125,22 @@ def patch_comm_class(package: Any, output: Output) -> None:
             )
 
     package.create_comm = Comm
+
+
+def patch_wurlitzer(wurlitzer: Any, output: Output) -> None:
+    """It refuses to forward descriptor 1 to a stream of that number, but a cell's bypasses it.
+
+    Test: stream-c-output-forwarded-by-wurlitzer
+    """
+    checked = wurlitzer.sys_pipes
+
+    def sys_pipes(*arguments: Any, **options: Any) -> Any:
+        if sys.stdout is output.stdout and sys.stderr is output.stderr:
+            return wurlitzer.pipes(sys.stdout, sys.stderr, *arguments, **options)
+        return checked(*arguments, **options)
+
+    sys_pipes.__doc__ = checked.__doc__
+    replace(wurlitzer, "sys_pipes", sys_pipes)
 
 
 def patch_printed_stacks(traceback: Any) -> None:
@@ -255,4 +272,4 @@ def patch_class_lookup(inspect: Any, interpreter: Interpreter) -> None:
         return getfile(object)
 
     getfile_or_cell.__doc__ = getfile.__doc__
-    inspect.getfile = getfile_or_cell
+    replace(inspect, "getfile", getfile_or_cell)

@@ -84,7 +84,15 @@ class _HookedLoader:
 
 
 def _only_shares_the_name(name: str, module: object) -> bool:
-    """Recognise a user's file, such as comm.py. Each patched library is standard or a package."""
+    """Recognise a user's file, such as comm.py. A library is standard, a package or installed."""
     if "." in name or is_standard(module):
         return False
-    return not hasattr(module, "__path__") or has_standard_name(name)
+    folder = str(getattr(module, "__file__", "")).rpartition("/")[0]
+    is_library = hasattr(module, "__path__") or folder.endswith(("-packages", "/.deps"))
+    return not is_library or has_standard_name(name)
+
+
+def replace(module: Any, name: str, function: Any) -> None:
+    """Put `function` in a module under its name, so that picklers refer to it and copy nothing."""
+    function.__module__, function.__name__, function.__qualname__ = module.__name__, name, name
+    setattr(module, name, function)

@@ -26,6 +26,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import TYPE_CHECKING, Any
 
+from _kern_shim.compat.hooks import replace
 from _kern_shim.core.guard import BUILTINS
 
 if TYPE_CHECKING:
@@ -43,6 +44,9 @@ def apply(hooks: ImportHooks, interpreter: Interpreter, shell: Any) -> None:
     hooks.after("ipykernel.comm.comm", patch_ipykernel_comms)
     hooks.after("comm", _note_comm_functions, hooks)
     hooks.after("matplotlib", patch_inline_backend)
+    hooks.after("matplotlib.figure", patch_figure_formatting, shell, interpreter)
+    hooks.after("traitlets.config.application", patch_application, "Application", shell)
+    hooks.after("ipykernel.kernelapp", patch_application, "IPKernelApp", shell)
     hooks.after("pdb", patch_set_trace)
     hooks.after("warnings", patch_exit_advice)
     interpreter.after_resume.append(lambda: patch_script_magics(shell))
@@ -139,6 +143,31 @@ def patch_inline_backend(matplotlib: Any) -> None:
         matplotlib.rcParams["backend"] = "module://matplotlib_inline.backend_inline"
 
 
+def patch_figure_formatting(module: Any, shell: Any, interpreter: Interpreter) -> None:
+    """A figure that the cell has displayed must not be returned again at its end.
+
+    Test: test_open_figures_are_returned_whatever_the_backend
+    """
+    format_value = shell.display_formatter.format
+
+    def format(value: object, *arguments: Any, **options: Any) -> Any:
+        forms = format_value(value, *arguments, **options)
+        if issubclass(type(value), module.Figure) and any("image/" in mime for mime in forms[0]):
+            interpreter.figures().note_shown(value)
+        return forms
+
+    shell.display_formatter.format = format
+
+
+def patch_application(module: Any, class_name: str, shell: Any) -> None:
+    """Notebooks reach their kernel through the application, most often to restart it.
+
+    Test: ipython-application-has-the-kernel
+    """
+    application = getattr(module, class_name)
+    application.kernel, application.shell = shell.kernel, shell
+
+
 def patch_set_trace(pdb: Any) -> None:
     """`breakpoint()` opens IPython's debugger in other notebooks.
 
@@ -154,4 +183,4 @@ def patch_set_trace(pdb: Any) -> None:
             prompt.message(header)
         prompt.set_trace(sys._getframe(1))
 
-    pdb.set_trace = set_trace
+    replace(pdb, "set_trace", set_trace)

@@ -30,6 +30,8 @@ __builtins__ = BUILTINS
 
 _running_loop: Any = events._get_running_loop
 _set_event_loop = events.set_event_loop
+_all_tasks = asyncio.all_tasks
+_UNTOLD = object()
 _PROBE: contextvars.ContextVar[None] = contextvars.ContextVar("probe")
 
 
@@ -37,12 +39,13 @@ class EventLoop:
     def __init__(self, state: State, serve_comms: Callable[[], None]) -> None:
         self._state = state
         self._serve_comms = serve_comms
-        self.is_default = False  # whether this is the loop that is set for the main thread
+        self.chosen: Any = None  # another loop, which the cell has set for the main thread
         self._loop: Any = None
         self._cell: asyncio.Task[Any] | None = None
         self._background: set[asyncio.Task[Any]] = set()
         self._idle = False
-        self._policy: object = None  # the one that was told of the loop
+        self._policy: object = _UNTOLD  # the one that was told of the loop
+        self._retired = False
         self._cancelled = -1  # the latest request whose task an interrupt has cancelled
         self._readable = select.poll()
         self._readable.register(wire.CONTROL, select.POLLIN)
@@ -59,31 +62,52 @@ class EventLoop:
         self._adopt()
 
     def _adopt(self) -> None:
-        self.is_default = False
+        self._policy = _UNTOLD
         if self.on_main_thread():
-            self._make_default()
+            self.make_default()
 
-    def _make_default(self) -> None:
+    def make_default(self) -> None:
         _set_event_loop(self._loop)
-        self.is_default, self._policy = True, _policy()
+        self.chosen, self._policy = None, _policy()
+
+    def _follow_the_cell(self) -> None:
+        """Take over a loop that a cell has set and left work on, unless that strands other work."""
+        loop = self.chosen
+        is_waiting = not (loop.is_closed() or loop.is_running()) and _has_work(loop)
+        if is_waiting and not _has_work(self._loop):
+            self._loop = loop
+
+    def retire(self) -> None:
+        """Leave asyncio as it is when it has just been imported."""
+        self._retired = True
+        if _policy() is not None:
+            vars(events)["_event_loop_policy"] = None
 
     def owns(self, loop: object) -> bool:
         return loop is self._loop
 
     def on_main_thread(self) -> bool:
-        return get_ident() == self._state.main_thread and self._state.wire.attached
+        state = self._state
+        return get_ident() == state.main_thread and state.wire.attached and not self._retired
 
     def get(self) -> Any:
         """Return the loop: a new one if a cell has closed the last, or given it to a thread."""
-        if self._loop._closed or self._loop._thread_id not in (None, self._state.main_thread):
+        loop = self._loop
+        if loop.is_closed() or (loop.is_running() and not self._runs_here()):
             self._open()
         return self._loop
 
+    def _runs_here(self) -> bool:
+        thread = getattr(self._loop, "_thread_id", None)  # uvloop's has none
+        return thread == self._state.main_thread or _running_loop() is self._loop
+
     def run_while_idle(self) -> None:
         """Run tasks and callbacks until the host has sent something."""
+        if self.chosen is not None:
+            self._follow_the_cell()
         loop, connection = self.get(), self._state.wire
-        if not self.is_default or self._policy is not _policy():
-            self._make_default()
+        if self.chosen is not None or self._policy is not _policy():
+            self.make_default()
         if connection.requests:
             return
         loop.add_reader(wire.CONTROL, loop.stop)
@@ -185,6 +209,8 @@ class EventLoop:
     def _renew(self) -> None:
         """Give the loop its own selector and wake-up pipe: a fork shares them with the original."""
         loop = self.get()
+        if not hasattr(loop, "_selector"):
+            return self._open()  # such as uvloop's, which cannot be carried over
         shared, loop._selector = loop._selector, selectors.DefaultSelector()
         for key in shared.get_map().values():
             try:
@@ -198,7 +224,7 @@ class EventLoop:
             import signal
 
             signal.set_wakeup_fd(loop._csock.fileno())
-        self._adopt()
+        return self._adopt()
 
 
 def _thread_context() -> contextvars.Context | None:
@@ -215,6 +241,11 @@ def _thread_context() -> contextvars.Context | None:
                 break  # the cell runs inside a `Context.run`
             return context
     return None
+
+
+def _has_work(loop: Any) -> bool:
+    callbacks = [*getattr(loop, "_ready", ()), *getattr(loop, "_scheduled", ())]
+    return bool(_all_tasks(loop)) or not all(handle.cancelled() for handle in callbacks)
 
 
 def _policy() -> object:

@@ -38,7 +38,8 @@ class Exit:
         raise self._raised
 
     def _ends_a_process(self) -> bool:
-        return bool(self._state.cell.get("last")) or not self._state.wire.attached
+        cell = self._state.cell
+        return bool(cell.get("last") or cell.get("script")) or not self._state.wire.attached
 
     def is_quiet(self, error: BaseException | None) -> bool:
         """Tell whether `error` ends its cell with no traceback."""

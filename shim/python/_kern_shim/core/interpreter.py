@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
         def adopt_settings(self, folder: str) -> None: ...
         def execute(self, code: str, fields: Fields) -> Fields: ...
+        def begin_script(self, source: str, file: str) -> None: ...
+        def show_value(self, value: object) -> None: ...
+        def flush_figures(self) -> None: ...
         def complete(self, code: str, cursor: int) -> Fields: ...
         def inspect(self, code: str, cursor: int, detail: int) -> Fields: ...
         def is_complete(self, code: str) -> Fields: ...
@@ -57,6 +60,7 @@ class Interpreter(State):
         super().__init__()
         self.exit = finish.Exit(self)
         self.loop: EventLoop | None = None  # made when asyncio is imported
+        self.is_script = False  # whether a whole file has begun to run
         self._missed_interrupt = False
         self._is_spare = True  # until the first cell
         self._script = ""  # the file that the latest script's cells came from
@@ -172,7 +176,7 @@ class Interpreter(State):
 
             from _kern_shim.core.eventloop import EventLoop
 
-            self.loop = self.loop or EventLoop(self, self._serve_comms)
+            self.loop = self.loop or EventLoop(self, self.serve_comms)
         return self.loop
 
     def _interrupt(self, _signal: int, _frame: FrameType | None) -> None:
@@ -201,6 +205,8 @@ class Interpreter(State):
             signal(SIGINT, default_int_handler)
 
     def _execute(self, fields: Fields, parts: list[bytes]) -> Fields:
+        if fields.get("closing"):
+            return {}  # only `sys.exit` gives Python an exit code, and its cell has told of that
         self.cell = fields
         output = self.output
         output.begin(self.request, parts[2] if len(parts) > 2 else b"")
@@ -222,16 +228,47 @@ class Interpreter(State):
         if fields.get("file") and fields["file"] != self._script:
             self._script = fields["file"]
             paths.name_script(self._script, self.shell.namespace)
-        done = self.shell.execute(parts[1].decode("utf-8", "replace"), fields)
+        code = parts[1].decode("utf-8", "replace")
+        done = self._run_script(code) if fields.get("script") else self.shell.execute(code, fields)
         if "error" in done or self.empty_globs:
             self._add_clues(done)
-        if fields.get("last") and self.wire.attached:
+        if "matplotlib.pyplot" in sys.modules and not fields.get("notebook") and self.wire.attached:
+            self._interruptibly(self.figures().show_open)
+        if (fields.get("last") or fields.get("script")) and self.wire.attached:
+            self._interruptibly(lambda: finish.end_script(wait_for_threads=True))
+        output.flush_replacements()
+        return done
+
+    def _interruptibly(self, step: Callable[[], object]) -> None:
+        try:
+            self.interruptible = True
+            step()
+        finally:
+            self.interruptible = False
+
+    def _run_script(self, source: str) -> Fields:
+        from _kern_shim.core import script
+
+        shell = self.shell
+        code = script.compile_file(source, self._script)
+        if code is None:
+            return shell.execute(source, self.cell)
+        self.is_script, self.loop, self.no_input_error = True, None, EOFError
+        for undo in self.before_script:
+            undo()
+        self.output.use_original_streams()
+        shell.begin_script(source, self._script)
+        usual_hook, done = sys.excepthook, {}
+        try:
             try:
-                self.interruptible = True
-                finish.end_script(wait_for_threads=True)
+                self.allow_interrupts()
+                if (value := script.run(code, shell.namespace)) is not None:
+                    shell.show_value(value)
             finally:
                 self.interruptible = False
-        output.flush_replacements()
+        except BaseException as error:
+            done = self.exit.outcome(error) or script.fail(error, usual_hook, shell.report)
+        self._interruptibly(shell.flush_figures)
         return done
 
     def _add_clues(self, done: Fields) -> None:
@@ -272,7 +309,7 @@ class Interpreter(State):
             self.interruptible = False
         return None
 
-    def _serve_comms(self) -> None:
+    def serve_comms(self) -> None:
         """Serve the comm that the host may send while a cell awaits."""
         from _kern_shim.core import comms
 

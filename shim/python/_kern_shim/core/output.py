@@ -41,6 +41,10 @@ class Output:
     def forked(self) -> None:
         self._streams.forked()
 
+    def use_original_streams(self) -> None:
+        """Have `print` follow descriptors 1 and 2 wherever they lead, as it does in a script."""
+        sys.stdout, sys.stderr = self._streams.originals
+
     def begin(self, request: int, origin: bytes) -> None:
         """Give what follows to an `execute`, as the host already has."""
         self.owner, self.origin = request, origin

@@ -22,7 +22,8 @@ _CHECK_MS = 100
 
 def read_line(interpreter: Interpreter, prompt: str) -> str:
     """Do what `input` does. A cell that has replaced `sys.stdin` is read from there."""
-    if sys.stdin is sys.__stdin__ or sys.stdin is None:
+    is_asked = interpreter.cell.get("allow_stdin") or not interpreter.is_script
+    if (sys.stdin is sys.__stdin__ and is_asked) or sys.stdin is None:
         return ask(interpreter, prompt, password=False)
     sys.stdout.write(prompt)
     if line := sys.stdin.readline():

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Protocol
 
+    from _kern_shim.core.figures import Figures
+
     Fields = dict[str, Any]  # the first part of a frame
 
     class Libraries(Protocol):
@@ -52,7 +54,9 @@ class State:
         self.empty_globs: list[str] = []  # patterns that the cell may have found nothing for
         self.pth_files: set[str] = set()  # those of the installed packages that have been read
         self.before_checkpoint: Callable[[], Libraries]  # set before the first request
+        self.before_script: list[Callable[[], object]] = []  # each undoes what only cells need
         self.after_resume: list[Callable[[], object]] = []
+        self._figures: Figures | None = None
         self.cell_texts: dict[str, str] = {}  # as they came, by the name that their code has
         self.debugger: Debugger | None = None
 
@@ -62,3 +66,10 @@ class State:
         if self.debugger is not None:
             self.debugger.note_cell(name, source)
         return name
+
+    def figures(self) -> Figures:
+        if self._figures is None:
+            from _kern_shim.core.figures import Figures
+
+            self._figures = Figures(self.output)
+        return self._figures

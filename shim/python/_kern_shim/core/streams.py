@@ -74,17 +74,19 @@ class Streams:
         self._wire = connection
         self._on_switch = on_switch
         self.forked()
+        # As in other notebooks, a cell's text arrives even if it has closed or redirected 1 or 2.
         self.stdout = self._open(1, wire.STDOUT, "<stdout>")
         self.stderr = self._open(2, wire.STDERR, "<stderr>")
         sys.stdout, sys.stderr = self.stdout, self.stderr
-        vars(sys).update(__stdout__=self.stdout, __stderr__=self.stderr)
+        self.originals = self._open(1, 1, "<stdout>"), self._open(2, 2, "<stderr>")
+        vars(sys).update(__stdout__=self.originals[0], __stderr__=self.originals[1])
 
     def forked(self) -> None:
         """Forget the parent's unfinished lines."""
         self._line_locks = {1: _LineLock(), 2: _LineLock()}
         self._unfinished: dict[int, dict[int, list[bytes]]] = {1: {}, 2: {}}  # then by thread
 
-    def _open(self, fd: int, private: int, name: str) -> TextIOWrapper:
+    def _open(self, fd: int, target: int, name: str) -> TextIOWrapper:
         connection = self._wire
 
         def write_all(data: Any) -> int:
@@ -97,14 +99,13 @@ class Streams:
                 if self.current != fd and len(data):
                     self._on_switch()
                     self.current = fd
-                # As in other notebooks, text arrives even if a cell has closed or redirected `fd`.
                 try:
-                    count = write(private, data)
+                    count = write(target, data)
                 except BlockingIOError:
                     count = 0
                 if count == len(data) and type(data) is bytes:
                     return count
-                return _finish(private, memoryview(data).cast("B"), count)
+                return _finish(target, memoryview(data).cast("B"), count)
             finally:
                 if lock and not _more_follows(data, _getframe().f_back):
                     lock.release()
@@ -127,6 +128,8 @@ class Streams:
             TextIOWrapper.reconfigure(stream, **options)
 
         vars(stream).update(mode="w", detach=lambda: file, reconfigure=reconfigure)
+        if target != fd:
+            vars(stream)["tell"] = lambda: -1  # dill asks any stream but the originals
         return stream
 
     def _write_in_child(self, fd: int, data: Any, more_follows: bool) -> int:

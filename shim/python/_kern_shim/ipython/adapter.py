@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 
 __builtins__ = BUILTINS
 
+_OLDEST = (7, 21)
+_AGE_WARNING = (
+    f"kern-kernel: IPython {IPython.__version__} is too old for this kernel, and some of "
+    "it may fail. Install IPython 7.21 or newer, or use --shell plain.\n"
+)
+
 
 class IPythonShell:
     name = "ipython"
@@ -32,6 +38,7 @@ class IPythonShell:
     def __init__(self, hooks: ImportHooks, interpreter: Interpreter) -> None:
         self._hooks, self._interpreter = hooks, interpreter
         self._startup_folder = ""  # of start-up code that the next cell is to run first
+        self._script: list[str] = []  # its file, once one runs
         self._config, self._config_warning = Config(), ""
         self._is_configured = bool(interpreter.user_settings)
         if interpreter.user_settings:
@@ -41,6 +48,7 @@ class IPythonShell:
         )
         self.namespace: dict[str, Any] = self._shell.user_ns
         self._kernel = self._shell.kernel = Kernel(self._shell, interpreter)
+        self._age_warning = _AGE_WARNING if IPython.version_info < _OLDEST else ""
         self._takes_cell_id = IPython.version_info >= (8, 3)
         self._takes_cell_meta = "cell_meta" in InteractiveShell.run_cell.__code__.co_varnames
         interpreter.no_input_error = StdinNotImplementedError
@@ -86,6 +94,9 @@ class IPythonShell:
             options["cell_id"] = metadata.get("cellId")
         if self._takes_cell_meta:
             options["cell_meta"] = metadata
+        if self._age_warning and options["store_history"]:
+            interpreter.output.stderr.write(self._age_warning)
+            self._age_warning = ""
         shell.shown_error = shell.result_error = None
         try:
             try:
@@ -112,6 +123,21 @@ class IPythonShell:
             done["payload"] = payload + done.get("payload", [])
             shell.payload_manager.clear_payload()
         return done
+
+    def begin_script(self, source: str, file: str) -> None:
+        import linecache
+
+        self._script = [file]
+        linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+        if self._startup_folder:
+            self._start_up()
+        self._shell.events.trigger("pre_execute")
+
+    def show_value(self, value: object) -> None:
+        self._shell.displayhook(value)
+
+    def flush_figures(self) -> None:
+        self._shell.events.trigger("post_execute")
 
     def _failure(self, error: BaseException) -> Fields:
         if self._interpreter.loop is not None:
@@ -144,5 +170,5 @@ class IPythonShell:
     def cell_sources(self) -> list[tuple[str, str]]:
         import linecache
 
-        cells = list(self._shell.compile._filename_map)
+        cells = [*self._interpreter.cell_texts, *self._script]
         return [(name, "".join(linecache.getlines(name))) for name in cells]

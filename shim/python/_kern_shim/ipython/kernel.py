@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from _kern_shim.core.guard import BUILTINS
 
 if TYPE_CHECKING:
+    from collections.abc import Awaitable, Generator
+
     from _kern_shim.core.interpreter import Interpreter
     from _kern_shim.core.output import Output
 
@@ -82,10 +84,19 @@ class MessageSession:
             output.comm(kind, body, metadata, buffers)
 
 
+class _Done:
+    """ipykernel 5 gave a result that could be ignored, and later ones one that is awaited."""
+
+    def __await__(self) -> Generator[None, None, None]:
+        yield from ()
+
+
 class Kernel:
     implementation = "kern-kernel"
     iopub_socket = None
     eventloop = None
+    _parent_ident = None
+    _aborting = False
 
     def __init__(self, shell: Any, interpreter: Interpreter) -> None:
         self.shell = shell
@@ -98,6 +109,8 @@ class Kernel:
             "mimetype": "text/x-python",
             "file_extension": ".py",
         }
+        # The host queues cells, so nothing calls these. Libraries that hold cells back swap them.
+        self.shell_handlers: Table = {"execute_request": None}
         self._interpreter = interpreter
 
     @property
@@ -126,6 +139,12 @@ class Kernel:
         from _kern_shim.core import prompts
 
         return prompts.ask(self._interpreter, prompt, password=False)
+
+    def do_one_iteration(self) -> Awaitable[None]:
+        """Handle a widget's message in the middle of a cell, if one has come. Any thread may."""
+        self._interpreter.wire.poll()
+        self._interpreter.serve_comms()
+        return _Done()
 
     def do_shutdown(self, restart: bool = False) -> None:
         """End the interpreter, as notebooks do to reload packages. The next cell gets a new one."""

@@ -59,4 +59,7 @@ def register(shell: Any, interpreter: Interpreter) -> None:
         manager.register_function(magic, "line")
     manager.register_function(less, "line", "more")
     manager.register_function(connect_info, "line", "qtconsole")
-    getattr(manager, "lazy_magics", {}).setdefault("store", "storemagic")
+    if hasattr(manager, "lazy_magics"):
+        manager.lazy_magics.setdefault("store", "storemagic")
+    else:  # before IPython 8.1
+        shell.extension_manager.load_extension("IPython.extensions.storemagic")

@@ -5,7 +5,9 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import threading
+import tokenize
 from collections.abc import Callable
 from typing import Any
 
@@ -26,12 +28,10 @@ class ResultPublisher(displayhook.DisplayHook):
         """Look for the `;` in the running cell. IPython looks in the last one that it recorded."""
         cell = self.shell.cells[-1] if self.shell.cells else ""
         is_recorded = self.shell.history_manager.input_hist_raw[-1:] == [cell.rstrip("\n")]
-        if is_recorded or not hasattr(self, "semicolon_at_end_of_expression"):
+        if is_recorded:
             return bool(super().quiet())
-        return bool(
-            self.semicolon_at_end_of_expression(
-                self.shell.input_transformer_manager.transform_cell(cell)
-            )
+        return ";" in cell and _ends_with_semicolon(
+            self.shell.input_transformer_manager.transform_cell(cell)
         )
 
     def compute_format_data(self, result: object) -> Any:
@@ -51,6 +51,12 @@ class ResultPublisher(displayhook.DisplayHook):
 
     def finish_displayhook(self) -> None:
         self._is_active = False
+
+
+def _ends_with_semicolon(code: str) -> bool:
+    tokens = tokenize.generate_tokens(io.StringIO(code).readline)
+    words = [token.string for token in tokens if token.type != tokenize.COMMENT]
+    return [word for word in words if word.strip()][-1:] == [";"]
 
 
 class _Hooks(threading.local):

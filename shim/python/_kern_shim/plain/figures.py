@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from io import BytesIO
 from typing import Any
-from weakref import WeakSet
 
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from _kern_shim.core.figures import Figures, open_managers
 from _kern_shim.core.guard import BUILTINS
 
 __builtins__ = BUILTINS
@@ -19,16 +18,9 @@ class FigureCanvas(FigureCanvasAgg):  # type: ignore[misc,unused-ignore]
     """The name is the one that matplotlib looks for in a backend."""
 
 
-def render(figure: Any) -> bytes:
-    picture = BytesIO()
-    figure.savefig(picture, format="png", bbox_inches="tight")
-    return picture.getvalue()
-
-
-class Figures:
-    def __init__(self, display: Callable[[Any], object]) -> None:
-        self._display = display
-        self._shown: WeakSet[Any] = WeakSet()
+class Inline:
+    def __init__(self, display: Callable[[Any], object], figures: Figures) -> None:
+        self._display, self._figures = display, figures
         FigureCanvas.manager_class = self._manager_class()  # type: ignore[assignment,unused-ignore]
 
     def _manager_class(self) -> type:
@@ -42,23 +34,16 @@ class Figures:
 
         return FigureManager
 
-    def shown(self, figure: Any) -> None:
-        """Note that a figure has been shown as it now is. Any change makes it stale again."""
-        self._shown.add(figure)
-        figure.stale = False
-
     def show(self, *_: object, **__: object) -> None:
         """Show the open figures, and close them."""
         self.flush()
 
     def flush(self) -> None:
-        for manager in sorted(Gcf.get_all_fig_managers(), key=lambda manager: manager.num):
+        for manager in open_managers():
             figure = manager.canvas.figure
             if isinstance(manager.canvas, FigureCanvas):
                 try:
-                    if (figure.stale or figure not in self._shown) and len(
-                        figure.get_children()
-                    ) > 1:
+                    if self._figures.is_stale(figure) and len(figure.get_children()) > 1:
                         self._display(figure)
                 finally:
                     Gcf.destroy(manager)

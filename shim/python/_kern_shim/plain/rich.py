@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from _kern_shim.compat.hooks import ImportHooks
-    from _kern_shim.core.output import Output
+    from _kern_shim.core.state import State
 
     Table = dict[str, Any]
 
@@ -52,8 +52,9 @@ class DisplayHandle:
 
 
 class Display:
-    def __init__(self, hooks: ImportHooks, output: Output) -> None:
-        self._output = output
+    def __init__(self, hooks: ImportHooks, state: State) -> None:
+        self._state = state
+        self._output = output = state.output
         self.draws_figures = False
         self._figures: Any = None
         hooks.after("matplotlib", plain_shell.patch_matplotlib_backend, BACKEND)
@@ -66,8 +67,15 @@ class Display:
         )
         hooks.after("plotly.io._renderers", plain_shell.patch_plotly_renderer, self)
 
+    def __reduce__(self) -> Any:
+        """`display` stands in for IPython's, which a cell's function can take to a worker."""
+        from importlib import import_module
+
+        return import_module, ("IPython.display",)
+
     def _adopt_figures(self, backend: Any) -> None:
-        self._figures, self.draws_figures = backend.Figures(self.display), True
+        self._figures = backend.Inline(self.display, self._state.figures())
+        self.draws_figures = True
         backend.show = self._figures.show
 
     def flush_figures(self) -> None:
@@ -157,11 +165,10 @@ class Display:
                         if extra:
                             metadata[mime] = extra
             if issubclass(type(value), getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
-                from _kern_shim.plain.figures import render
+                from _kern_shim.core.figures import render
 
                 bundle["image/png"] = render(value)
-                if self.draws_figures:
-                    self._figures.shown(value)
+                self._state.figures().note_shown(value, bundle["image/png"])
         if "text/plain" not in bundle:
             bundle["text/plain"] = repr(value)
         if include or exclude:

@@ -35,7 +35,7 @@ class PlainShell:
     def __init__(self, hooks: ImportHooks, interpreter: Interpreter) -> None:
         self._hooks = hooks
         self.interpreter = interpreter
-        self.display = Display(hooks, interpreter.output)
+        self.display = Display(hooks, interpreter)
         main = sys.modules["__main__"] = type(sys)("__main__")
         self.namespace = vars(main)
         self.namespace["__builtins__"] = builtins
@@ -63,10 +63,15 @@ class PlainShell:
             self._sources[name] = source
         return self.interpreter.note_cell(name, source)
 
-    def _remember_script(self, source: str, file: str) -> None:
-        """A whole script keeps its name."""
+    def begin_script(self, source: str, file: str) -> None:
         self._sources[file] = source
         self._hooks.after("linecache", plain_shell.patch_script_source, file)
+
+    def show_value(self, value: object) -> None:
+        self.display.result(value)
+
+    def flush_figures(self) -> None:
+        self.display.flush_figures()
 
     def execute(self, code: str, fields: Fields) -> Fields:
         interpreter, count = self.interpreter, fields.get("count", 0)
@@ -75,8 +80,8 @@ class PlainShell:
         try:
             try:
                 interpreter.allow_interrupts()
-                if fields.get("last") and (name := fields.get("file")):
-                    self._remember_script(code, name)
+                if fields.get("script") and (name := fields.get("file")):
+                    self.begin_script(code, name)
                 else:
                     name = self.remember(code, count)
                 value = self.run(code, name)
@@ -158,11 +163,7 @@ class PlainShell:
         if tree is None:
             tree = compile(source, filename, "exec", self.flags | PyCF_ONLY_AST, True)
         body, last, statements, expression = tree.body, None, None, None
-        if (
-            body
-            and type(body[-1]) is Expr
-            and not (";" in source and _ends_with_semicolon(source, body[-1]))
-        ):
+        if body and type(body[-1]) is Expr and not (";" in source and _is_hidden(source, body[-1])):
             last = Expression(body.pop().value)
         if body:
             statements = compile(tree, filename, "exec", self.flags, True)
@@ -220,6 +221,7 @@ class PlainShell:
         return {"history": history.select(self._history, query)}
 
 
-def _ends_with_semicolon(source: str, last: Any) -> bool:
-    line = source.encode().splitlines()[last.end_lineno - 1]
-    return bool(line[last.end_col_offset :].lstrip().startswith(b";"))
+def _is_hidden(source: str, last: Any) -> bool:
+    from _kern_shim.core.script import ends_with_semicolon
+
+    return ends_with_semicolon(source, last)
