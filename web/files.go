@@ -81,8 +81,7 @@ func (s *Server) putFile(w http.ResponseWriter, r *http.Request, workspace files
 		err = workspace.Write(name, body)
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return refuse(http.StatusRequestEntityTooLarge, "too_large",
-			"The file is over the limit of %s, and was not written. --max-upload raises the limit.", units.FormatSize(s.config.MaxUpload))
+		return s.errUploadTooLarge()
 	}
 	if err != nil {
 		return fileProblem(err)
@@ -90,6 +89,11 @@ func (s *Server) putFile(w http.ResponseWriter, r *http.Request, workspace files
 	workspace.audit(audit.Entry{Event: audit.File, Action: "uploaded", Path: name})
 	w.WriteHeader(http.StatusNoContent)
 	return nil
+}
+
+func (s *Server) errUploadTooLarge() error {
+	return refuse(http.StatusRequestEntityTooLarge, "too_large",
+		"The file is over the limit of %s, and was not written. --max-upload raises the limit.", units.FormatSize(s.config.MaxUpload))
 }
 
 func deleteFile(w http.ResponseWriter, r *http.Request, workspace files) error {

@@ -509,6 +509,19 @@ paths:
       responses:
         "200": { description: The document., content: { application/yaml: {} } }
         default: { $ref: "#/components/responses/Problem" }
+  /mcp/{sandbox}:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    post:
+      operationId: sendMCPMessage
+      tags: [sandboxes]
+      summary: Send a message of the Model Context Protocol, over streamable HTTP
+      description: Creates the sandbox if need be. Accept must list both application/json and text/event-stream.
+      requestBody: { required: true, content: { application/json: { schema: { type: object } } } }
+      responses:
+        "200": { description: The answer, after any progress., content: { text/event-stream: {} } }
+        "202": { description: A notification was taken. }
+        "4XX": { description: A refusal by the server or by the protocol., content: { application/json: {}, text/plain: {} } }
+        default: { $ref: "#/components/responses/Problem" }
   /api/markdown:
     post:
       operationId: renderMarkdown

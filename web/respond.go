@@ -26,6 +26,8 @@ func (w deadlineResponse) Write(data []byte) (int, error) {
 	return stall.Writer{To: w.ResponseWriter, SetDeadline: http.NewResponseController(w.ResponseWriter).SetWriteDeadline}.Write(data)
 }
 
+func (w deadlineResponse) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 // deadlineReader gives up on a client that stops sending its body.
 type deadlineReader struct {
 	io.ReadCloser

@@ -77,6 +77,8 @@ func (s *Server) routes() []route {
 		{method: get, path: "/api/sandboxes/{sandbox}/snapshot", serve: s.withSandboxFiles(getSnapshot)},
 		{method: put, path: "/api/sandboxes/{sandbox}/snapshot", serve: s.withSandboxFiles(s.putSnapshot)},
 
+		{method: post, path: "/mcp/{sandbox}", serve: s.serveMCP},
+
 		{method: post, path: "/api/markdown", serve: s.renderMarkdown},
 		{method: get, path: "/api/openapi.yaml", serve: serveOpenAPI},
 		{method: get, path: "/metrics", serve: s.serveMetrics},

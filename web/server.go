@@ -40,6 +40,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/audit"
 	"github.com/kern-kernel/kern-kernel/internal/channels"
 	"github.com/kern-kernel/kern-kernel/internal/markdown"
+	"github.com/kern-kernel/kern-kernel/internal/mcpserver"
 	"github.com/kern-kernel/kern-kernel/internal/metrics"
 	"github.com/kern-kernel/kern-kernel/internal/pool"
 	"github.com/kern-kernel/kern-kernel/internal/portproxy"
@@ -95,6 +96,7 @@ type Server struct {
 	peerLog  *ratelog.Logger // for what clients do wrong
 	guard    *guard
 	mux      *http.ServeMux
+	mcp      mcpserver.HTTP
 	counters metrics.Counters
 	markdown *markdown.Converter
 	pool     pool.Pool
@@ -118,7 +120,7 @@ func New(ctx context.Context, config Config) (_ *Server, err error) {
 	s.ports = portproxy.New(config.PortsDomain, func(text string) bool { return s.guard.users.Find(text) != nil })
 	logTo := cmp.Or(config.Logger, slog.New(slog.DiscardHandler)).Handler()
 	s.log = slog.New(redactingHandler{logTo, s.guard.users.Tokens})
-	s.peerLog = ratelog.New(s.log)
+	s.peerLog, s.mcp.Version = ratelog.New(s.log), config.Version
 	variables := variableValues(config.Sandbox)
 	secrets := func() []string { return append(s.guard.users.Tokens(), variables...) }
 	s.audit, err = audit.Open(config.AuditLog, secrets, func(err error) {

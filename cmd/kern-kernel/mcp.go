@@ -20,11 +20,13 @@ func newMCPCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Offer a sandbox to a model, as an MCP server on standard input and output",
-		Long: `Mcp serves the Model Context Protocol. Its tools are run_code, write_file, read_file, list_files,
-restart, checkpoint and rollback. Variables last from call to call unless --ephemeral is given.
+		Long: `Mcp serves the Model Context Protocol. Its tools run code and shell commands, read and write files,
+read, edit and run notebooks, and save and return to checkpoints. Variables last from call to call
+unless --ephemeral is given.
 
 It can take the place of kern-mcp, and reads that server's variables: KERN_MCP_IMAGE, _SETUP,
-_MEMORY_MB, _TIMEOUT, _WORKSPACE, _PROFILES, _PREWARM and _KERNEL. Flags and KERN_KERNEL_* win over them.`,
+_MEMORY_MB, _TIMEOUT, _WORKSPACE, _WORKSPACE_MAX_MB, _PROFILES, _PREWARM and _KERNEL. Flags and
+KERN_KERNEL_* win over them.`,
 		Example: `  kern-kernel mcp
   kern-kernel mcp --workspace ~/agent-files --timeout 2m --rollback`,
 		Args: cobra.NoArgs,
@@ -40,6 +42,7 @@ _MEMORY_MB, _TIMEOUT, _WORKSPACE, _PROFILES, _PREWARM and _KERNEL. Flags and KER
 		if err != nil {
 			return err
 		}
+		cfg.Commands = true // for the shell tool
 		if !flags.given("prewarm") {
 			cfg.Prewarm = 1
 		}
@@ -62,6 +65,7 @@ func readKernMCPVariables(flags *boxFlags) error {
 		{"KERN_MCP_WORKSPACE", "workspace", asIs},
 		{"KERN_MCP_PREWARM", "prewarm", asIs},
 		{"KERN_MCP_MEMORY_MB", "memory", amountIn("m", "megabytes")},
+		{"KERN_MCP_WORKSPACE_MAX_MB", "disk", amountIn("m", "megabytes")},
 		{"KERN_MCP_TIMEOUT", "timeout", amountIn("s", "seconds")},
 		{"KERN_MCP_PROFILES", "profile", withoutEmptyItems},
 		{"KERN_MCP_KERNEL", "ephemeral", opposite},
@@ -78,7 +82,7 @@ func readKernMCPVariables(flags *boxFlags) error {
 			return usagef("%s cannot be used: %w", v.name, err)
 		}
 	}
-	for _, name := range []string{"KERN_MCP_USER", "KERN_MCP_TMPFS_MB", "KERN_MCP_WORKSPACE_MAX_MB"} {
+	for _, name := range []string{"KERN_MCP_USER", "KERN_MCP_TMPFS_MB"} {
 		if os.Getenv(name) != "" {
 			fmt.Fprintf(os.Stderr, "kern-kernel: %s is ignored, as there is no such setting here\n", name)
 		}

@@ -35,6 +35,10 @@ func WriteLine(w io.Writer, value any, options ...Option) error {
 	return encoder.Encode(value)
 }
 
+// EscapeControls returns a writer that escapes those controls in JSON that a library has encoded.
+// No Write may end inside a character.
+func EscapeControls(w io.Writer) io.Writer { return controlEscaper{w} }
+
 // controlEscaper takes whole JSON values. Outside a string they have no such character.
 type controlEscaper struct{ w io.Writer }
 

@@ -3,7 +3,6 @@ package jupyter
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -12,17 +11,6 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
-
-// LanguageInfo returns the language_info of a kernel_info_reply, which notebooks also store.
-func LanguageInfo(status cellrunner.Status) json.RawMessage {
-	lang := languageOf(status).Jupyter
-	info := newObject(256).text("name", lang.Name).text("mimetype", lang.MIMEType).text("file_extension", lang.Extension).
-		raw("codemirror_mode", []byte(lang.CodeMirror), "null").text("pygments_lexer", lang.Pygments)
-	if lang.Exporter != "" {
-		info = info.text("nbconvert_exporter", lang.Exporter)
-	}
-	return []byte(info.text("version", status.Version).end())
-}
 
 // languageOf falls back on the default, since a kernel with no sandbox may have been given no language.
 func languageOf(status cellrunner.Status) *language.Language {
@@ -42,7 +30,7 @@ func (k *Kernel) kernelInfo(context.Context, *request) (object, error) {
 	}
 	return okReply().text("protocol_version", kernelproto.Version).
 		text("implementation", "kern-kernel").text("implementation_version", version).
-		raw("language_info", LanguageInfo(status), "{}").text("banner", banner).raw("help_links", links, "[]").
+		raw("language_info", lang.Info(status.Version), "{}").text("banner", banner).raw("help_links", links, "[]").
 		flag("debugger", status.Debugger).texts("supported_features", features), nil
 }
 

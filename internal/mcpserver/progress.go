@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/digest"
 )
 
 const (
@@ -55,13 +56,13 @@ func (p *progress) stop() {
 func (p *progress) observe(event cellrunner.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.tail = lastBytes(p.tail+lastBytes(event.Text, progressTail), progressTail)
+	p.tail = digest.LastBytes(p.tail+digest.LastBytes(event.Text, progressTail), progressTail)
 }
 
 func (p *progress) message(seconds float64) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	text := strings.TrimSpace(readable(p.tail))
+	text := strings.TrimSpace(digest.Readable(p.tail))
 	if text == "" {
 		return fmt.Sprintf("running for %.1f s", seconds)
 	}

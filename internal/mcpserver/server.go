@@ -1,60 +1,54 @@
-// Package mcpserver offers a sandbox to a model over the Model Context Protocol. Its tools are those
-// of kern's own server, and more for a kernel that keeps its variables.
+// Package mcpserver offers a sandbox to a model over the Model Context Protocol, on standard input and
+// output or over HTTP. Its tools are those of kern's own server, and more for a kernel that keeps its
+// variables, a shell and notebooks.
 package mcpserver
 
 import (
 	"context"
-	"errors"
-	"io"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
-// server serves one client. The transport lets one tool run at a time, so it needs no lock.
-type server struct {
-	sandbox *cellrunner.Sandbox
-	config  cellrunner.Config
-	kernels map[cellrunner.Language]*cellrunner.Kernel
-	spills  *spills
-	// pendingNotes holds notes that a cancelled call could not deliver, for the next run_code.
-	pendingNotes []string
+// Target is the sandbox that the tools act on.
+type Target interface {
+	// Config returns its settings, with the defaults filled in.
+	Config() cellrunner.Config
+	// Workspace is for reading, and for output that does not fit in a reply.
+	Workspace() *warmbox.Workspace
+	// WriteFile writes a file that the model asked for.
+	WriteFile(name string, data []byte) error
+	// KeepsVariables says whether Run has a warm kernel for a language.
+	KeepsVariables(lang *language.Language) bool
+	// Run runs a cell on that kernel, and a shell's cell in the lasting shell. Any other, and any that is
+	// ephemeral, gets a fresh box.
+	Run(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Result, error)
+	// Restart drops all variables.
+	Restart(ctx context.Context) error
+	// Checkpointed returns the kernel that checkpoints are asked of.
+	Checkpointed() (*cellrunner.Kernel, error)
+	// Refused hears of each call that ended with an error in place of a result.
+	Refused(tool string, err error)
 }
 
-// Serve answers one client until its input ends and every call has its answer, or until ctx ends.
-// The caller closes the sandbox, and with it the kernels that Serve made.
-func Serve(ctx context.Context, sandbox *cellrunner.Sandbox, version string, in io.Reader, out io.Writer) error {
-	s := &server{
-		sandbox: sandbox, config: sandbox.Config(),
-		kernels: map[cellrunner.Language]*cellrunner.Kernel{},
-		spills:  newSpills(sandbox.Workspace()),
-	}
-	if _, err := s.kernel(s.config.Language); err != nil { // boots while the client introduces itself
-		return err
-	}
+// server holds the tools. All that lasts from call to call is in its target.
+type server struct {
+	target Target
+	config cellrunner.Config
+}
+
+// newSDK returns the protocol's server. around may change the context that a tool runs in.
+func newSDK(target Target, version string, around func(mcp.ToolHandler) mcp.ToolHandler) *mcp.Server {
+	s := &server{target, target.Config()}
 	sdk := mcp.NewServer(&mcp.Implementation{Name: "kern-kernel", Version: version},
 		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
 	for _, t := range s.tools() {
-		sdk.AddTool(t.describe(), t.call)
+		sdk.AddTool(t.describe(), around(s.handler(t)))
 	}
-	err := sdk.Run(ctx, newStdio(ctx, in, out))
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
-// kernel returns a language's kernel, and starts it on first use.
-func (s *server) kernel(language cellrunner.Language) (*cellrunner.Kernel, error) {
-	if k, ok := s.kernels[language]; ok {
-		return k, nil
-	}
-	k, err := s.sandbox.NewKernel(cellrunner.KernelOptions{Language: language})
-	if err == nil {
-		s.kernels[language] = k
-	}
-	return k, err
+	return sdk
 }
 
 func textResult(text string) *mcp.CallToolResult {

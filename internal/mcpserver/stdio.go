@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -17,16 +18,14 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/lines"
 )
 
-const (
-	maxMessage = 16 << 20
-	// maxWaiting is how many tool calls may wait before reading pauses.
-	maxWaiting = 64
-)
+// maxWaiting is how many tool calls may wait before reading pauses.
+const maxWaiting = 64
 
 const (
-	methodCall   = "tools/call"
-	methodCancel = "notifications/cancelled"
-	methodListen = "subscriptions/listen" // is answered only when the connection ends
+	methodInitialize = "initialize"
+	methodCall       = "tools/call"
+	methodCancel     = "notifications/cancelled"
+	methodListen     = "subscriptions/listen" // is answered only when the connection ends
 )
 
 // stdio is the stdio transport. It differs from the SDK's own in three ways: a bad line gets an error
@@ -36,6 +35,9 @@ const (
 // Lock order: writing, then mu.
 type stdio struct {
 	input    <-chan lines.Line // nil after the end of input
+	batched  []json.RawMessage // the messages of a batch that are still to be read
+	reading  *batch            // the one that they belong to
+	batches  bool              // the client speaks the one version that has them
 	waiting  []*jsonrpc.Request
 	answered chan struct{}
 	closed   <-chan struct{}
@@ -48,13 +50,14 @@ type stdio struct {
 
 	writing sync.Mutex
 	output  io.Writer
+	batchOf map[jsonrpc.ID]*batch
 }
 
 func newStdio(ctx context.Context, in io.Reader, out io.Writer) *stdio {
 	ctx, cancel := context.WithCancel(ctx)
 	return &stdio{
-		input: lines.Read(ctx, in, maxMessage), output: out, closed: ctx.Done(), close: cancel,
-		answered: make(chan struct{}, 1), owed: map[jsonrpc.ID]bool{},
+		input: lines.Read(ctx, in, MaxMessage), output: jsonio.EscapeControls(out), closed: ctx.Done(), close: cancel,
+		answered: make(chan struct{}, 1), owed: map[jsonrpc.ID]bool{}, batchOf: map[jsonrpc.ID]*batch{},
 	}
 }
 
@@ -73,6 +76,12 @@ func (s *stdio) Read(ctx context.Context) (jsonrpc.Message, error) {
 		call, settled := s.nextCall()
 		if call != nil {
 			return call, nil
+		}
+		if len(s.batched) > 0 {
+			if message, err := s.acceptBatched(); message != nil || err != nil {
+				return message, err
+			}
+			continue
 		}
 		input := s.input
 		if input == nil && settled {
@@ -118,10 +127,16 @@ func (s *stdio) accept(line lines.Line) (jsonrpc.Message, error) {
 		return nil, line.Err
 	case line.TooLong:
 		return nil, s.refuse(text, jsonrpc.CodeInvalidRequest,
-			fmt.Sprintf("the message is larger than %d MiB; send large data as several files", maxMessage>>20))
+			fmt.Sprintf("the message is larger than %d MiB; send large data as several files", MaxMessage>>20))
 	case !json.Valid(text):
 		return nil, s.refuse(text, jsonrpc.CodeParseError, "the line is not JSON; send one message on each line")
+	case text[0] == '[' && s.batches:
+		return nil, s.openBatch(text)
 	}
+	return s.acceptMessage(text)
+}
+
+func (s *stdio) acceptMessage(text []byte) (jsonrpc.Message, error) {
 	message, err := jsonrpc.DecodeMessage(text)
 	if err != nil {
 		return nil, s.refuse(text, jsonrpc.CodeInvalidRequest, `the line is not one JSON-RPC 2.0 message, with "jsonrpc" and "method"`)
@@ -130,12 +145,15 @@ func (s *stdio) accept(line lines.Line) (jsonrpc.Message, error) {
 	switch {
 	case !ok || request.Method == methodListen:
 	case request.Method == methodCancel && !request.IsCall():
-		s.cancel(request.Params)
+		return message, s.cancel(request.Params)
 	case !request.IsCall() && request.Method == methodCall:
 		return nil, s.refuse(text, jsonrpc.CodeInvalidRequest, `a tool call needs an "id"`)
 	case !request.IsCall():
 	case !s.owe(request.ID):
 		return nil, s.refuse(nil, jsonrpc.CodeInvalidRequest, "that id belongs to a request that has not been answered; use a new one")
+	case request.Method == methodInitialize:
+		var hello mcp.InitializeParams
+		s.batches = json.Unmarshal(request.Params, &hello) == nil && hello.ProtocolVersion == versionWithBatches
 	case request.Method == methodCall:
 		s.waiting = append(s.waiting, request)
 		return nil, nil
@@ -144,39 +162,60 @@ func (s *stdio) accept(line lines.Line) (jsonrpc.Message, error) {
 }
 
 func (s *stdio) owe(id jsonrpc.ID) (isNew bool) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	isNew = !s.owed[id]
 	s.owed[id] = true
+	if isNew && s.reading != nil {
+		s.batchOf[id] = s.reading
+		s.reading.owed++
+	}
 	return isNew
 }
 
-// cancel drops a waiting call. The SDK stops a running one.
-func (s *stdio) cancel(params json.RawMessage) {
+// cancelledID returns the request that a cancellation names. It is not valid if there is none.
+func cancelledID(params json.RawMessage) (id jsonrpc.ID) {
 	var cancelled mcp.CancelledParams
 	decoder := json.NewDecoder(bytes.NewReader(params))
 	decoder.UseNumber()
-	if decoder.Decode(&cancelled) != nil {
-		return
+	if decoder.Decode(&cancelled) == nil {
+		id, _ = jsonrpc.MakeID(cancelled.RequestID)
 	}
-	id, err := jsonrpc.MakeID(cancelled.RequestID)
-	if err != nil {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.cancelled = s.cancelled || id == s.running
-	if i := slices.IndexFunc(s.waiting, func(call *jsonrpc.Request) bool { return call.ID == id }); i >= 0 {
-		s.waiting = slices.Delete(s.waiting, i, i+1)
-		delete(s.owed, id)
-	}
+	return id
 }
 
+// cancel drops a waiting call. The SDK stops a running one.
+func (s *stdio) cancel(params json.RawMessage) error {
+	id := cancelledID(params)
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.mu.Lock()
+	s.cancelled = s.cancelled || id.IsValid() && id == s.running
+	s.mu.Unlock()
+	i := slices.IndexFunc(s.waiting, func(call *jsonrpc.Request) bool { return call.ID == id })
+	if i < 0 {
+		return nil
+	}
+	s.waiting = slices.Delete(s.waiting, i, i+1)
+	s.settle(id)
+	return s.answer(s.takeBatch(id), nil)
+}
+
+// refuse answers the text that was just read. MCP has no null id, so one that is not known is left out.
 func (s *stdio) refuse(text []byte, code int, why string) error {
-	reply, err := jsonio.Marshal(map[string]any{
-		"jsonrpc": "2.0", "id": lines.ID(text), "error": map[string]any{"code": code, "message": why + ". Nothing was run"},
-	}, jsonio.EscapeHTML)
-	return cmp.Or(err, s.writeLine(reply))
+	refusal := map[string]any{"jsonrpc": "2.0", "error": map[string]any{"code": code, "message": why + ". Nothing was run"}}
+	if id := lines.ID(text); id != nil && strings.ContainsRune(`"-0123456789`, rune(id[0])) {
+		refusal["id"] = id
+	}
+	reply, err := jsonio.Marshal(refusal, jsonio.EscapeHTML)
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.reading != nil {
+		s.reading.owed++
+	}
+	return cmp.Or(err, s.answer(s.reading, reply))
 }
 
 func (s *stdio) Write(_ context.Context, message jsonrpc.Message) error {
@@ -187,11 +226,14 @@ func (s *stdio) Write(_ context.Context, message jsonrpc.Message) error {
 	// Taken before the call counts as answered, so that the next call's answer cannot overtake it.
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if response, ok := message.(*jsonrpc.Response); ok && !s.settle(response.ID) {
-		return nil
+	response, ok := message.(*jsonrpc.Response)
+	if !ok {
+		return s.answer(nil, data)
 	}
-	_, err = s.output.Write(append(data, '\n'))
-	return err
+	if !s.settle(response.ID) {
+		data = nil
+	}
+	return s.answer(s.takeBatch(response.ID), data)
 }
 
 // settle records that a request has its answer, and says whether the client still wants it.
@@ -208,11 +250,4 @@ func (s *stdio) settle(id jsonrpc.ID) (wanted bool) {
 	default:
 	}
 	return wanted
-}
-
-func (s *stdio) writeLine(data []byte) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	_, err := s.output.Write(append(data, '\n'))
-	return err
 }

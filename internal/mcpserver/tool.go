@@ -6,20 +6,38 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/kern-kernel/kern-kernel/internal/digest"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
 
 // A tool's parameters give both its schema and the check of its arguments. The check is ours because
-// a model reads its messages, and because models send null for an argument that they mean to omit.
+// a model reads its messages, because models send null for an argument that they mean to omit, and
+// because some clients send every argument as text.
 type tool struct {
-	name, description string
-	parameters        []parameter
-	readOnly          bool
-	run               func(context.Context, *request) (*mcp.CallToolResult, error)
+	name, title, description string
+	parameters               []parameter
+	effect                   effect
+	online                   bool // it may reach beyond the sandbox
+	output                   any  // the schema of its structured content, if it has any
+	run                      func(context.Context, *request) (*mcp.CallToolResult, error)
 }
+
+// effect is the most that a tool does to the sandbox's files and variables.
+type effect int
+
+const (
+	changes  effect = iota // anything, and more with each call
+	replaces               // something is lost, but no more by a second call
+	adds
+	reads
+)
 
 // placeholder is a dummy argument that some clients add to a tool that has none.
 const placeholder = "random_string"
@@ -28,6 +46,7 @@ type parameter struct {
 	name, kind, description string // kind is a JSON Schema type
 	required                bool
 	choices                 []string
+	orNumber                bool // a string that may be given as a number
 }
 
 // request is a tool call with its arguments, of which each tool has a few.
@@ -42,6 +61,14 @@ type request struct {
 	Content   string  `json:"content"`
 	Offset    float64 `json:"offset"`
 	Name      string  `json:"name"`
+	Command   string  `json:"command"`
+	Encoding  string  `json:"encoding"`
+	First     string  `json:"first"`
+	Last      string  `json:"last"`
+	Cell      string  `json:"cell"`
+	Action    string  `json:"action"`
+	CellType  string  `json:"cell_type"`
+	Source    *string `json:"source"`
 }
 
 func (t tool) describe() *mcp.Tool {
@@ -59,22 +86,29 @@ func (t tool) describe() *mcp.Tool {
 			schema["required"] = required
 		}
 	}
-	return &mcp.Tool{Name: t.name, Description: t.description, InputSchema: schema, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly}}
+	hints := &mcp.ToolAnnotations{
+		Title: t.title, ReadOnlyHint: t.effect == reads, DestructiveHint: new(t.effect <= replaces),
+		IdempotentHint: t.effect == replaces || t.effect == reads, OpenWorldHint: &t.online,
+	}
+	return &mcp.Tool{Name: t.name, Title: t.title, Description: t.description, InputSchema: schema, OutputSchema: t.output, Annotations: hints}
 }
 
-// call reports every failure as a tool's error, which the model sees, and not as the protocol's.
-func (t tool) call(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	var result *mcp.CallToolResult
-	r, err := t.parse(call.Params.Arguments)
-	if err == nil {
-		r.call = call
-		result, err = t.run(ctx, r)
+// handler reports every failure as a tool's error, which the model sees, and not as the protocol's.
+func (s *server) handler(t tool) mcp.ToolHandler {
+	return func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		var result *mcp.CallToolResult
+		r, err := t.parse(call.Params.Arguments)
+		if err == nil {
+			r.call = call
+			result, err = t.run(ctx, r)
+		}
+		if err != nil {
+			s.target.Refused(t.name, err)
+			result = textResult(digest.Shorten(err.Error(), digest.MaxNote))
+			result.IsError = true
+		}
+		return result, nil
 	}
-	if err != nil {
-		result = textResult(shorten(err.Error(), maxNote))
-		result.IsError = true
-	}
-	return result, nil
 }
 
 func (t tool) parse(arguments json.RawMessage) (*request, error) {
@@ -101,12 +135,41 @@ func (t tool) parse(arguments json.RawMessage) (*request, error) {
 		}
 	}
 	for _, p := range t.parameters {
+		given[p.name] = p.convert(given[p.name])
 		if err := p.check(given[p.name]); err != nil {
 			return nil, fmt.Errorf("%s: %q %w", t.name, p.name, err)
 		}
 	}
+	converted, err := jsonio.Marshal(given)
+	if err != nil {
+		return nil, err
+	}
 	r := &request{}
-	return r, json.Unmarshal(arguments, r)
+	return r, json.Unmarshal(converted, r)
+}
+
+// convert returns the value that was meant by one of another type, or else value itself.
+func (p parameter) convert(value any) any {
+	if number, ok := value.(float64); ok && p.orNumber {
+		return strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	text, ok := value.(string)
+	if !ok || p.kind == "string" && p.choices == nil {
+		return value
+	}
+	text = strings.ToLower(strings.TrimSpace(text))
+	number, err := strconv.ParseFloat(text, 64)
+	switch {
+	case text == "" || text == "null":
+		return nil
+	case p.kind == "number" && err == nil && !math.IsInf(number, 0) && !math.IsNaN(number):
+		return number
+	case p.kind == "boolean" && (text == "true" || text == "false"):
+		return text == "true"
+	case slices.Contains(p.choices, text):
+		return text
+	}
+	return value
 }
 
 func (p parameter) check(value any) error {

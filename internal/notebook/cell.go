@@ -62,6 +62,23 @@ func (c *Cell) Reset() {
 	delete(c.Metadata, papermillKey)
 }
 
+// CopyRun replaces what a run left in c with what one left in other.
+func (c *Cell) CopyRun(other *Cell) {
+	c.Reset()
+	c.Count, c.Outputs = other.Count, other.Outputs
+	if timing, ok := other.Metadata[timingKey]; ok {
+		c.Metadata[timingKey] = timing
+	}
+}
+
+// SetType changes the cell's type, and drops what the new type may not have.
+func (c *Cell) SetType(cellType string) {
+	c.Type = cellType
+	if cellType == Code {
+		delete(c.extra, "attachments")
+	}
+}
+
 // papermillKey holds papermill's record of a run: its times, and whether it failed.
 const papermillKey = "papermill"
 

@@ -52,6 +52,9 @@ type Notebook struct {
 	extra Object // top-level fields that the format does not define
 }
 
+// New returns a notebook with no cells.
+func New() *Notebook { return &Notebook{Metadata: Object{}, minor: currentMinor} }
+
 // Insert puts cell at index, with an id if the notebook's format has ids.
 func (nb *Notebook) Insert(index int, cell *Cell) {
 	nb.Cells = slices.Insert(nb.Cells, index, cell)

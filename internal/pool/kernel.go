@@ -53,6 +53,9 @@ func (k *Kernel) Status() cellrunner.Status { return k.jupyter.Status() }
 // Workspace returns the kernel's files.
 func (k *Kernel) Workspace() *warmbox.Workspace { return k.sandbox.Workspace() }
 
+// Runner returns the kernel below the queue, for what is no cell.
+func (k *Kernel) Runner() *cellrunner.Kernel { return k.jupyter.Runner() }
+
 // Hub returns where clients join to get the kernel's messages.
 func (k *Kernel) Hub() *channels.Hub { return k.hub }
 

@@ -89,10 +89,19 @@ func (s *Sandbox) Details() (d Details) {
 	asked := s.settings
 	s.mu.Unlock()
 	d.Settings, d.Warnings = s.pool.ceiling.fit(asked)
-	policy, _, _ := s.pool.ceiling.policyFor(asked) // a warning has the error
+	policy, _ := s.Policy() // a warning has the error
 	d.Network = policy.DescribeNetwork()
 	d.Disk, _ = warmbox.DiskUse(s.dir())
 	return d
+}
+
+// Policy returns the settings of the sandbox's boxes, but for the workspace.
+func (s *Sandbox) Policy() (cellrunner.Config, error) {
+	s.mu.Lock()
+	asked := s.settings
+	s.mu.Unlock()
+	policy, _, err := s.pool.ceiling.policyFor(asked)
+	return policy, err
 }
 
 // Kernel returns the sandbox's kernel, and starts it if there is none. Its interpreter may still be

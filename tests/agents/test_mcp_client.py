@@ -1,55 +1,17 @@
 """`kern-kernel mcp`, driven by the official Python client."""
 
 import base64
-import contextlib
 import json
 import re
 import time
 
+import jsonschema
 import pytest
-from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
 
 from support import ROOT, wait_for
+from support.mcp import serve
 
 pytestmark = pytest.mark.xdist_group("mcp-client")
-
-
-class Server:
-    """The client, for tests that are not coroutines."""
-
-    def __init__(self, portal, client):
-        self.portal, self.client = portal, client
-
-    def start(self, tool, progress=None, **arguments):
-        return self.portal.start_task_soon(self.client.call_tool, tool, arguments, 120, progress)
-
-    def call(self, tool, **arguments):
-        return self.start(tool, **arguments).result()
-
-    def text(self, tool, failing=False, **arguments):
-        result = self.call(tool, **arguments)
-        assert result.is_error == failing, result
-        return result.content[-1].text
-
-    def run(self, code, **arguments):
-        return self.text("run_code", code=code, **arguments)
-
-    def tools(self):
-        return {tool.name: tool for tool in self.portal.call(self.client.list_tools).tools}
-
-
-@contextlib.contextmanager
-def serve(user, *flags, env=None, mode="auto"):
-    parameters = StdioServerParameters(
-        command=str(user.binary),
-        args=["mcp", *map(str, flags)],
-        env={**user.env, **(env or {})},
-        cwd=user.home,
-    )
-    with start_blocking_portal() as portal:
-        with portal.wrap_async_context_manager(Client(parameters, mode=mode)) as client:
-            yield Server(portal, client)
 
 
 @pytest.fixture(scope="module")
@@ -67,13 +29,58 @@ def test_tools_take_what_kerns_own_server_takes(server):
     from kern_sandbox.mcp import _TOOLS
 
     ours = server.tools()
-    assert set(ours) == {t["name"] for t in _TOOLS} | {"restart", "checkpoint", "rollback"}
+    assert set(ours) - {t["name"] for t in _TOOLS} == {
+        *("restart", "checkpoint", "rollback", "shell", "read_notebook", "edit_cell", "run_cells")
+    }
     for theirs in _TOOLS:
         want, schema = theirs["inputSchema"], ours[theirs["name"]].input_schema
         assert schema.get("required") == want.get("required")
         for name, argument in want["properties"].items():
             assert schema["properties"][name]["type"] == argument["type"]
             assert schema["properties"][name].get("enum") == argument.get("enum")
+
+
+def test_tools_say_what_they_change_and_what_they_return(server):
+    tools = server.tools()
+    hints = {name: tool.annotations for name, tool in tools.items()}
+    readers = {name for name, hint in hints.items() if hint.read_only_hint}
+    assert readers == {"read_file", "list_files", "read_notebook"}
+    harmless = {name for name, hint in hints.items() if hint.destructive_hint is False}
+    assert harmless == {*readers, "checkpoint"}
+    assert {hint.open_world_hint for hint in hints.values()} == {False}
+    for code in ["1", "1 / 0", "open('listed', 'w').close()"]:
+        result = server.call("run_code", code=code).structured_content
+        jsonschema.validate(result, tools["run_code"].output_schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({**result, "exit_code": "0"}, tools["run_code"].output_schema)
+
+
+def test_arguments_may_come_as_text(server):
+    server.run("warm = 1")
+    probe = "'warm' in globals()"
+    assert server.run(probe, timeout_s="20", ephemeral="False", language="Python") == "True"
+    assert server.run(probe, timeout_s="", ephemeral="true", language="null") == "False"
+
+
+def test_binary_files_go_both_ways(server, work):
+    data = bytes(range(256)) * 200
+    content = base64.encodebytes(data).decode()
+    server.text("write_file", path="data.bin", content=content, encoding="base64")
+    assert (work / "data.bin").read_bytes() == data
+    first, more = server.text("read_file", path="data.bin", encoding="base64").split("\n")
+    offset = re.search(r"offset=(\d+)", more)[1]
+    rest = server.text("read_file", path="data.bin", encoding="base64", offset=offset)
+    assert base64.b64decode(first + rest) == data
+    said = server.text("write_file", True, path="data.bin", content="a,b", encoding="base64")
+    assert "not base64" in said and (work / "data.bin").read_bytes() == data
+
+
+def test_the_shell_lasts_and_a_timeout_ends_only_its_command(server):
+    server.run("kept = 1")
+    server.text("shell", command="mkdir -p sub && cd sub; export A=1; f() { echo f$A; }")
+    assert "timeout" in server.text("shell", True, command="sleep 60", timeout_s=0.2)
+    assert server.text("shell", command="f; pwd; cd ..") == "f1\n/workspace/sub"
+    assert server.run("kept") == "1"
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -185,7 +192,8 @@ def test_languages_and_ephemeral_runs(server):
         ({}, '"code" is required'),
         ({"code": 1}, '"code" must be a string'),
         ({"code": "", "timeout": 1}, "it takes code, language, timeout_s, ephemeral"),
-        ({"code": "", "timeout_s": "5"}, '"timeout_s" must be a number'),
+        ({"code": "", "timeout_s": "soon"}, '"timeout_s" must be a number'),
+        ({"code": "", "timeout_s": "nan"}, '"timeout_s" must be a number'),
         ({"code": "", "timeout_s": -1}, "must not be negative"),
         ({"code": "", "ephemeral": "yes"}, "must be a boolean"),
         ({"code": "", "language": "ruby"}, "use one of python, bash, sh, node"),

@@ -18,17 +18,18 @@ def call(id, tool="run_code", **arguments):
     return message("tools/call", id, name=tool, arguments=arguments)
 
 
-def session(*lines):
+def session(*lines, version="2024-11-05"):
     client = {"name": "test", "version": "1"}
     hello = message(
-        "initialize", "hello", protocolVersion="2024-11-05", capabilities={}, clientInfo=client
+        "initialize", "hello", protocolVersion=version, capabilities={}, clientInfo=client
     )
     return "\n".join([hello, message("notifications/initialized"), *lines]) + "\n"
 
 
-def replies(user, *lines):
-    done = user.kern_kernel("mcp", input=session(*lines))
-    return [reply for reply in map(json.loads, done.stdout.splitlines()) if reply["id"] != "hello"]
+def replies(user, *lines, **options):
+    done = user.kern_kernel("mcp", input=session(*lines, **options))
+    answers = map(json.loads, done.stdout.splitlines())
+    return [reply for reply in answers if "id" not in reply or reply["id"] != "hello"]
 
 
 def text(reply):
@@ -66,21 +67,44 @@ def test_bad_lines_get_errors_and_cost_no_state(user):
         '{"id": "old", "method": "ping"}',
         f"[{call(2, code='x = 0')}]",
         call(None, code="x = 0"),
+        '{"id": null}',
         json.dumps({"id": "huge", "code": "x" * (16 << 20)}),
         call("unknown", "no_such_tool"),
         "\ufeff" + call("last", code="x") + "\r",
     )
-    errors = [(reply["id"], reply["error"]["code"]) for reply in got if "error" in reply]
+    errors = [
+        (reply.get("id", "no id"), reply["error"]["code"]) for reply in got if "error" in reply
+    ]
     assert errors == [
-        (None, -32700),
+        ("no id", -32700),
         ("cut", -32700),
         ("old", -32600),
-        (None, -32600),
-        (None, -32600),
+        ("no id", -32600),
+        ("no id", -32600),
+        ("no id", -32600),
         ("huge", -32600),
         ("unknown", -32602),
     ]
     assert text(got[-1]) == "42"
+
+
+def test_the_version_that_has_batches_gets_one_array_for_each(user):
+    def batch(*messages):
+        return f"[{','.join(messages)}]"
+
+    got = replies(
+        user,
+        batch(call(1, code="x = 6"), "7", call(2, code="x * 7"), message("ping", 3)),
+        batch(message("notifications/cancelled", requestId=99)),
+        batch(),
+        batch(call(4, code="while True: pass"), call(5, "list_files"), call(6, code="x")),
+        message("notifications/cancelled", requestId=5),
+        message("notifications/cancelled", requestId=4),
+        version="2025-03-26",
+    )
+    first, last = ({r.get("id"): r for r in reply} for reply in got if isinstance(reply, list))
+    assert first.keys() == {1, 2, 3, None} and last.keys() == {6} and len(got) == 3
+    assert (text(first[2]), first[None]["error"]["code"], text(last[6])) == ("42", -32600, "6")
 
 
 def test_a_waiting_call_that_is_cancelled_never_runs(user):

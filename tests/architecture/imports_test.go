@@ -18,11 +18,13 @@ var layers = [][]string{
 	{"cmd/kern-kernel", "bench", "bench/load", "tests/architecture"},
 	// Front doors, and the work of the other commands.
 	{
-		"web", "internal/zmqkernel", "internal/repl", "internal/mcpserver", "internal/notebook/runfiles",
+		"web", "internal/zmqkernel", "internal/repl", "internal/notebook/runfiles",
 		"internal/doctor", "internal/install", "internal/snapshotfile",
 	},
+	{"internal/mcpserver"},
 	{"internal/pool", "internal/notebook/runner", "internal/notebookdir", "internal/project"},
 	{"internal/jupyter"},
+	{"internal/digest"},
 	{"internal/cellrequest", "internal/scriptfile", "internal/term/termout"},
 
 	{"cellrunner"},

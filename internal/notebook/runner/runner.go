@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/jupyter"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/notebook"
 	"github.com/kern-kernel/kern-kernel/internal/pyjson"
 )
@@ -107,6 +107,8 @@ func isRunnable(cell *notebook.Cell) bool {
 	return cell.Type == notebook.Code && strings.TrimSpace(cell.Source) != "" && !cell.HasTag(skipTag)
 }
 
+func source(cell *notebook.Cell) string { return strings.ReplaceAll(cell.Source, "\r\n", "\n") }
+
 // prepare clears the traces of an earlier run, so that a saved notebook never mixes two runs.
 func (r *run) prepare() {
 	nb := r.record.nb
@@ -122,7 +124,8 @@ func (r *run) prepare() {
 	if record := notebook.Child(nb.Metadata, "papermill"); record["exception"] != nil {
 		record["exception"] = nil
 	}
-	nb.Metadata["language_info"] = decodeObject(jupyter.LanguageInfo(r.kernel.Status()))
+	status := r.kernel.Status()
+	nb.Metadata["language_info"] = decodeObject(language.Named(status.Language).Info(status.Version))
 }
 
 // runCell reports whether the run goes on.
@@ -146,7 +149,7 @@ func (r *run) runCell(ctx context.Context, index int) bool {
 		run = r.kernel.RunScript
 	}
 	result, err := run(ctx, cellrunner.Cell{
-		Code: strings.ReplaceAll(cell.Source, "\r\n", "\n"), File: r.Script, Count: count, Origin: origin,
+		Code: source(cell), File: r.Script, Count: count, Origin: origin,
 		OnEvent: r.event, StreamOnly: true, InNotebook: true,
 	})
 	end := time.Now()

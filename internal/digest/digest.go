@@ -1,40 +1,54 @@
-package mcpserver
+// Package digest turns a result into the short text and the few images that a model reads.
+package digest
 
 import (
 	"fmt"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/internal/term/termout"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
-// What one reply may hold. Sizes are in bytes.
+// What one digest may hold. Sizes are in bytes.
 const (
+	MaxNote  = 2_000
+	MaxImage = 3_750_000 // 5 MB in base64, above which models refuse an image
+
 	maxSection = 12_000 // each of stdout, stderr, the results and the traceback
-	maxNote    = 2_000
 	maxFiles   = 20
 	maxImages  = 8
-	maxImage   = 3_750_000 // 5 MB in base64, above which models refuse an image
-	maxSaved   = 8         // images that go to files instead
+	maxSaved   = 8 // images that go to files instead
 )
 
-// reply is a result on its way to being what a model reads.
+// Digest is a result as a model reads it.
+type Digest struct {
+	Text   string
+	Images []Image
+	// Result is the usual result, cut in the same way and with its values as text.
+	Result cellrunner.Result
+}
+
+// Image is a picture in a format that models can see.
+type Image struct {
+	MIMEType string
+	Data     []byte
+}
+
+// reply is a digest in the making.
 type reply struct {
-	spills   *spills
+	spills   spills
 	sections []string
 	notes    []string
-	images   []mcp.Content
+	images   []Image
 	skipped  int // images that did not fit
 }
 
-// newReply gives the images and then one text. The structured content is the usual result, cut in
-// the same way, since some clients show a model that instead of the text.
-func newReply(whole *cellrunner.Result, spills *spills, notes []string) *mcp.CallToolResult {
-	spills.prune()
-	r := &reply{spills: spills, notes: notes}
+// Of returns the digest of a result, with the caller's notes before its own. What does not fit is saved
+// in workspace, unless that is nil.
+func Of(whole *cellrunner.Result, workspace *warmbox.Workspace, notes ...string) Digest {
+	r := &reply{spills: spills{workspace: workspace}, notes: notes}
 	result := *whole
 	result.Stdout = r.addSection("", "stdout.txt", whole.Stdout)
 	result.Stderr = r.addSection("[stderr]\n", "stderr.txt", whole.Stderr)
@@ -45,22 +59,18 @@ func newReply(whole *cellrunner.Result, spills *spills, notes []string) *mcp.Cal
 			text += "\n" + e.Error()
 		}
 		result.Error = &cellrunner.CellError{
-			Name: shorten(e.Name, maxNote), Value: shorten(e.Value, maxNote),
+			Name: Shorten(e.Name, MaxNote), Value: Shorten(e.Value, MaxNote),
 			Traceback: []string{r.addSection("", "traceback.txt", strings.TrimLeft(text, "\n"))},
 		}
 	}
 	result.Files = whole.Files[:min(len(whole.Files), maxFiles)]
 	r.noteOutcome(whole)
-	return &mcp.CallToolResult{
-		Content:           append(r.images, &mcp.TextContent{Text: r.text()}),
-		StructuredContent: result,
-		IsError:           !whole.Success,
-	}
+	return Digest{r.text(), r.images, result}
 }
 
 // addSection returns the text as it is shown: if it is long, its head and tail.
 func (r *reply) addSection(heading, file, whole string) string {
-	text := readable(whole)
+	text := Readable(whole)
 	if len(text) > maxSection {
 		head, tail := headAndTail(text, maxSection)
 		left := text[len(head) : len(text)-len(tail)]
@@ -97,18 +107,18 @@ func (r *reply) addResults(bundles []cellrunner.Bundle) []cellrunner.Bundle {
 func (r *reply) addImage(bundle cellrunner.Bundle) {
 	for _, label := range imageTypes() {
 		data, err := bundle.Bytes(label)
-		mime := imageType(data)
+		mime := ImageType(data)
 		if err != nil || mime == "" {
 			continue
 		}
-		if len(data) <= maxImage && len(r.images) < maxImages {
-			r.images = append(r.images, &mcp.ImageContent{MIMEType: mime, Data: data})
+		if len(data) <= MaxImage && len(r.images) < maxImages {
+			r.images = append(r.images, Image{mime, data})
 			return
 		}
 		r.skipped++
 		if r.skipped <= maxSaved {
 			r.note("an image is not shown, as a reply holds %d of up to %d bytes; %s",
-				maxImages, maxImage, r.spills.save("image."+strings.TrimPrefix(mime, "image/"), data))
+				maxImages, MaxImage, r.spills.save("image."+strings.TrimPrefix(mime, "image/"), data))
 		}
 		return
 	}
@@ -131,7 +141,7 @@ func (r *reply) noteOutcome(result *cellrunner.Result) {
 			changes = append(changes, fmt.Sprintf("and %d more", len(result.Files)-i))
 			break
 		}
-		changes = append(changes, fmt.Sprintf("%s %s", file.Change, showPath(file.Path)))
+		changes = append(changes, fmt.Sprintf("%s %s", file.Change, ShowPath(file.Path)))
 	}
 	if changes != nil {
 		r.note("files: %s", strings.Join(changes, ", "))
@@ -145,7 +155,11 @@ func (r *reply) noteOutcome(result *cellrunner.Result) {
 		r.note("exit %d", result.ExitCode)
 	}
 	if result.StateLost {
-		r.note("all variables, imports and checkpoints are gone: define again what you need. Files in the workspace are kept")
+		lost := "all variables, imports and checkpoints are gone"
+		if result.Fault == nil { // which may have come before the cell
+			lost = "the interpreter or shell is a new one, and variables and imports from before it are gone"
+		}
+		r.note("%s: define again what you need. Files in the workspace are kept", lost)
 	}
 }
 
@@ -155,7 +169,7 @@ func (r *reply) text() string {
 		parts = []string{"(no output)"}
 	}
 	for _, note := range r.notes {
-		parts = append(parts, "["+shorten(note, maxNote)+"]")
+		parts = append(parts, "["+Shorten(note, MaxNote)+"]")
 	}
 	return strings.Join(parts, "\n")
 }

@@ -1,4 +1,4 @@
-package mcpserver
+package digest
 
 import (
 	"net/http"
@@ -10,9 +10,9 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/term/ansi"
 )
 
-// readable removes what only a terminal has use for: escape sequences, and all but the last drawing
+// Readable removes what only a terminal has use for: escape sequences, and all but the last drawing
 // of a progress bar.
-func readable(text string) string {
+func Readable(text string) string {
 	text = ansi.Strip(text)
 	if !strings.Contains(text, "\r") {
 		return text
@@ -31,7 +31,7 @@ func readable(text string) string {
 // headAndTail returns at most limit bytes from the ends of a longer text, in whole lines where a line
 // ends nearby.
 func headAndTail(text string, limit int) (head, tail string) {
-	head, tail = firstBytes(text, limit/2), lastBytes(text, limit/2)
+	head, tail = FirstBytes(text, limit/2), LastBytes(text, limit/2)
 	if i := strings.LastIndexByte(head, '\n'); i > len(head)/2 {
 		head = head[:i+1]
 	}
@@ -41,16 +41,17 @@ func headAndTail(text string, limit int) (head, tail string) {
 	return head, tail
 }
 
-func shorten(text string, limit int) string {
-	text = readable(text)
+// Shorten returns readable text, and past limit bytes only its two ends.
+func Shorten(text string, limit int) string {
+	text = Readable(text)
 	if len(text) <= limit {
 		return text
 	}
-	return firstBytes(text, limit/2) + " ... " + lastBytes(text, limit/2)
+	return FirstBytes(text, limit/2) + " ... " + LastBytes(text, limit/2)
 }
 
-// firstBytes and lastBytes return at most n bytes, and split no character.
-func firstBytes(text string, n int) string {
+// FirstBytes returns at most n bytes, and splits no character.
+func FirstBytes(text string, n int) string {
 	if n >= len(text) {
 		return text
 	}
@@ -60,7 +61,8 @@ func firstBytes(text string, n int) string {
 	return text[:n]
 }
 
-func lastBytes(text string, n int) string {
+// LastBytes is FirstBytes from the other end.
+func LastBytes(text string, n int) string {
 	text = text[max(0, len(text)-n):]
 	for text != "" && !utf8.RuneStart(text[0]) {
 		text = text[1:]
@@ -68,8 +70,8 @@ func lastBytes(text string, n int) string {
 	return text
 }
 
-// showPath quotes a name that could pass for more than one line of a list.
-func showPath(path string) string {
+// ShowPath quotes a name that could pass for more than one line of a list.
+func ShowPath(path string) string {
 	if !utf8.ValidString(path) || strings.ContainsFunc(path, func(r rune) bool { return !strconv.IsGraphic(r) }) {
 		return strconv.Quote(path)
 	}
@@ -78,8 +80,8 @@ func showPath(path string) string {
 
 func imageTypes() []string { return []string{"image/png", "image/jpeg", "image/gif", "image/webp"} }
 
-// imageType returns the MIME type of an image that models can see, or "".
-func imageType(data []byte) string {
+// ImageType returns the MIME type of an image that models can see, or "".
+func ImageType(data []byte) string {
 	if mime := http.DetectContentType(data); slices.Contains(imageTypes(), mime) {
 		return mime
 	}
