@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import sys
 from datetime import datetime
 
@@ -12,8 +11,6 @@ from debug_client import Debugger, by_name
 from stock_client import launched
 
 from support import wait_for
-
-PYTHON = os.environ.get("DEBUGGED_PYTHON", sys.executable)
 
 PRICES = """\
 def with_tax(net):
@@ -38,7 +35,7 @@ due
 
 @contextlib.contextmanager
 def debugged(user, *flags):
-    with launched("kern-python", ["--python", PYTHON, *flags], cwd=user.work) as plain:
+    with launched("kern-python", ["--python", sys.executable, *flags], cwd=user.work) as plain:
         yield Debugger(plain.client, plain.manager, plain._log)
 
 
