@@ -79,7 +79,8 @@ func (k *Kernel) Debug(ctx context.Context, r DebugRequest) (json.RawMessage, er
 	case "initialize":
 		if !session.isOn() {
 			var err error
-			if session, err = k.startDebugging(ctx); err != nil {
+			session, err = k.startDebugging(ctx)
+			if err != nil {
 				return nil, err
 			}
 		}

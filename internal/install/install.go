@@ -112,7 +112,8 @@ func (in *installer) install(ctx context.Context, lang *language.Language, name 
 	if err := spec.Rename(name); err != nil {
 		return usage.Errorf("--name: %w", err)
 	}
-	if spec.Metadata["debugger"], err = in.check(ctx, lang); err != nil {
+	spec.Metadata["debugger"], err = in.check(ctx, lang)
+	if err != nil {
 		return err
 	}
 	if slices.Contains(in.args, "--untrusted") { // which the template may have too
