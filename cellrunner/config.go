@@ -98,7 +98,7 @@ type Config struct {
 	DefaultMemory int64
 	// Pids limits each box's processes and threads. Default: 256.
 	Pids int
-	// CPUs limits each box's CPU time, in cores. It needs kern. Default: no limit.
+	// CPUs limits each box's CPU time, in cores. It needs a cgroup. Default: no limit.
 	CPUs float64
 	// Disk limits what the workspace holds, in bytes. Default: no limit.
 	Disk int64

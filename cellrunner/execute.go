@@ -163,6 +163,14 @@ func (sb *Sandbox) record(c *call, reply interp.Reply) {
 		r.Error, r.ExitCode, r.Truncated = failure, reply.ExitCode, r.Truncated || reply.Truncated
 		r.Payload, r.UserExpressions = reply.Payload, reply.UserExpressions
 	})
+	if reply.Disk != nil && !reply.Late {
+		kept := keptState
+		if reply.Last {
+			kept = lostNothing
+		}
+		c.report(sb.lossOf(interp.DiskEnding(reply.Disk)), kept)
+		return
+	}
 	if !reply.Late {
 		c.ran = &outcome{c.failure(), reply.Clues}
 		return

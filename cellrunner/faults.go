@@ -39,6 +39,8 @@ func (sb *Sandbox) lossOf(end interp.Ending) loss {
 		l.fault = FaultTimeout
 	case interp.Memory:
 		l.fault = FaultOOM
+	case interp.Disk:
+		l.fault = FaultDisk
 	case interp.Seccomp:
 		l.fault = FaultEscapeBlocked
 	}

@@ -138,7 +138,7 @@ func (sb *Sandbox) limitAdvice(end interp.Ending) string {
 		}
 	case end.Cause == interp.Pids && inNotebook:
 		return "To allow more, set pids in " + grant.ProjectFile + ", run `%kern trust`, and restart the kernel."
-	default:
+	case end.Cause != interp.Disk:
 		return advice
 	}
 	if sb.cfg.Audience == AudienceGuest {

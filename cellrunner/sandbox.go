@@ -92,6 +92,7 @@ func (sb *Sandbox) prepare(ctx context.Context) error {
 	if err := sb.place.open(sb.cfg.Workspace); err != nil {
 		return err
 	}
+	sb.workspace.SetLimit(sb.cfg.Disk)
 	warnings, err := sb.openSupply(ctx)
 	if err == nil {
 		sb.warnings = append(sb.supply().Warnings(), warnings...)
@@ -106,7 +107,7 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 	program := func(l *language.Language) string { return *cfg.Interpreter(Language(l.Name)) }
 	policy := cfg.policy()
 	policy.Workspace = sb.place.current(policy.Workspace)
-	policy.OnRefused = sb.grants.connectionRefused
+	policy.OnRefused, policy.Disk = sb.grants.connectionRefused, sb.workspace
 	policy.WillWrite, policy.Layer = sb.grants.writablePaths(), sb.layer
 	opened, err := supply.Open(ctx, supply.Options{
 		Policy: policy, Workspace: sb.workspace, Shared: sb.scratch == nil && sb.layer == nil,

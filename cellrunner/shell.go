@@ -87,6 +87,8 @@ func (k *Kernel) runInShell(ctx context.Context, warm interp.Interpreter, c *cal
 			", and was ended with the processes that it started. " + kept + " " + advice})
 	case reply.Interrupted:
 		c.fail("KeyboardInterrupt", "", exitInterrupted)
+	case reply.Disk != nil:
+		c.report(k.sb.lossOf(interp.DiskEnding(reply.Disk)), kept)
 	case reply.End != nil && isFault(reply.End.Ending):
 		c.report(k.sb.lossOf(reply.End.Ending), "")
 	default:

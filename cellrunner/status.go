@@ -48,6 +48,9 @@ type Status struct {
 	Debugger  bool    `json:"-"`
 	TimeoutS  float64 `json:"timeout_s"`
 	MaxOutput int64   `json:"max_output"`
+	// Disk is the workspace's limit. DiskUsed is measured only if there is one.
+	Disk     int64 `json:"disk,omitempty"`
+	DiskUsed int64 `json:"disk_used,omitempty"`
 	// Limits says how each limit is enforced only once a box has started.
 	Limits warmbox.Limits `json:"limits"`
 	// Usage is zero while there is no box.
@@ -73,6 +76,10 @@ func (k *Kernel) Status() Status {
 	}
 	status.Grants, status.Refused = k.sb.grants.list()
 	status.Debugger = k.canDebug()
+	if cfg.Disk > 0 {
+		status.Disk = cfg.Disk
+		status.DiskUsed, _ = k.sb.workspace.DiskUse()
+	}
 	folders := k.sb.supply().Folders()
 	status.Dir, status.Home = folders.Start, folders.Home
 	if k.language.HasShells() {
@@ -139,6 +146,9 @@ func (s Status) String() string {
 	add("memory", choose(running, units.FormatSize(s.Usage.Memory)+" in use of", "limit"), units.FormatSize(s.Limits.Memory), enforced(s.Limits.MemoryBy))
 	add("pids", choose(running, fmt.Sprint(s.Usage.Processes, " in use of"), "limit"), fmt.Sprint(s.Limits.Pids), enforced(s.Limits.PidsBy))
 	add("cpus", choose(s.Limits.CPUs > 0, fmt.Sprint(s.Limits.CPUs, " ", cmp.Or(enforced(s.Limits.CPUsBy), "(not enforced: that takes a cgroup)")), "no limit"))
+	if s.Disk > 0 {
+		add("disk", units.DescribeSize(s.DiskUsed), "in use of", units.FormatSize(s.Disk), enforced("watchdog"))
+	}
 	add("timeout", units.FormatDuration(time.Duration(s.TimeoutS*float64(time.Second)).Round(time.Microsecond)), "for each cell (enforced by the host)")
 	add("output", units.FormatSize(s.MaxOutput), "for each stream and cell (enforced by the host)")
 	if l := language.Named(s.Language); l != nil && l.HasCheckpoints() && !s.Ephemeral {

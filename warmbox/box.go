@@ -31,6 +31,7 @@ type Box struct {
 	private  []int         // the folders of plan.Private, which procs owns
 	cgroup   *watch.Cgroup // nil where none caps the box
 	watchdog *watch.Watchdog
+	disk     *diskGuard // nil without Policy.Disk
 	caps     watch.Caps // as it started; the watchdog has the memory limit of now
 	init     *Process
 	ended    chan struct{} // closed when listen, the box's one goroutine, returns
@@ -80,7 +81,7 @@ const byCgroup, byWatchdog = "cgroup", "watchdog"
 var errEnded = join.ErrEnded
 
 // newBox takes over files and all that was started, but for the streams.
-func newBox(started engine.Started, files *boxFiles, caps watch.Caps) *Box {
+func newBox(started engine.Started, files *boxFiles, caps watch.Caps, stores []watch.Store, disk *diskGuard) *Box {
 	var inMemory []int
 	for i, folder := range files.plan.Private {
 		if folder.Source == "" {
@@ -97,11 +98,15 @@ func newBox(started engine.Started, files *boxFiles, caps watch.Caps) *Box {
 	b.inside = join.New(b.procs.OpenInit)
 	if started.InitPid != 0 {
 		b.cgroup = watch.FindCgroup(started.InitPid, &b.caps)
+		b.cgroup.FitPids(caps.Pids, b.procs)
 	}
 	b.init, b.main = b.newProcess(1), b.newProcess(started.MainPid)
 	b.tracked = map[int]*Process{started.MainPid: b.main}
 	b.watchdog = watch.NewWatchdog(enforcer{b}, b.procs, b.caps)
+	b.procs.SetStores(stores)
+	b.disk = disk
 	b.watchdog.Start()
+	disk.start(b)
 	go b.listen()
 	return b
 }
@@ -184,7 +189,7 @@ func (b *Box) Adopt(pid int) (*Process, error) {
 		return nil, fmt.Errorf("process %d is not a live child of the box's PID 1", pid)
 	}
 	p.frozen, b.tracked[pid] = true, p
-	b.cgroup.SpareOthers()
+	b.cgroup.Spare(pid, b.main.pid)
 	return p, nil
 }
 
@@ -195,6 +200,7 @@ func (b *Box) Promote(p *Process) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p.frozen, b.main = false, p
+	b.cgroup.Spare(0, p.pid)
 	b.promotions.Add(1)
 	b.watchdog.ResetPeak()
 }
@@ -300,6 +306,7 @@ func (b *Box) release() {
 		time.Sleep(pause)
 	}
 	b.uplink.close()
+	b.disk.stop()
 	b.onEnd()
 	b.init.release()
 	b.procs.Close()
@@ -311,22 +318,22 @@ type enforcer struct{ box *Box }
 
 func (e enforcer) Generation() int64 { return e.box.promotions.Load() }
 
-// Enforce kills all that is not frozen. If that cannot help, it ends the box.
 func (e enforcer) Enforce(breach watch.Breach) {
-	b := e.box
+	causes := map[watch.Cause]Cause{watch.OverPids: CausePids, watch.OverMemory: CauseMemory, watch.Blind: CauseUnwatched}
+	e.box.enforce(breach.Generation, Exit{Cause: causes[breach.Cause], Processes: breach.Threads})
+}
+
+// enforce kills all that is not frozen, and reports whether it did. If that cannot help, it ends the box.
+func (b *Box) enforce(generation int64, exit Exit) bool {
 	if !b.sweeping.TryLock() {
-		return // all is being killed anyway
+		return false // all is being killed anyway
 	}
 	defer b.sweeping.Unlock()
-	if breach.Generation != e.Generation() {
-		return // the sample is from before a rollback
+	if generation != b.promotions.Load() {
+		return false // the sample is from before a rollback
 	}
 	frozen := b.frozenPids()
-	victims := slices.DeleteFunc(breach.Pids, func(pid int) bool { return slices.Contains(frozen, pid) })
-	exit := Exit{Cause: CausePids, Processes: breach.Threads}
-	if breach.Memory {
-		exit.Cause = CauseMemory
-	}
+	victims := slices.DeleteFunc(b.procs.Pids(), func(pid int) bool { return slices.Contains(frozen, pid) })
 	b.mu.Lock()
 	b.main.breach = exit
 	for _, p := range b.tracked {
@@ -343,4 +350,5 @@ func (e enforcer) Enforce(breach watch.Breach) {
 	if len(victims) == 0 || b.sweep(ctx) != nil {
 		b.Kill()
 	}
+	return true
 }

@@ -105,7 +105,7 @@ func TestWhereKernIsLookedFor(t *testing.T) {
 	_, err := NewLauncher(Policy{Workspace: workspace, Engine: EngineKern})
 	boxtest.WantError(t, err, "pip install kern-sandbox")
 	for flag, p := range map[string]Policy{
-		"--image": {Image: "a"}, "--cpus": {CPUs: 1}, "--profile": {Profiles: []string{"vcpu:a"}},
+		"--image": {Image: "a"}, "--profile": {Profiles: []string{"vcpu:a"}},
 	} {
 		for _, p.Engine = range []Engine{EngineAuto, EngineBuiltin} {
 			p.Workspace = workspace
@@ -122,6 +122,21 @@ func TestWhereKernIsLookedFor(t *testing.T) {
 		t.Setenv("KERN_BIN", path)
 		_, err := NewLauncher(policy)
 		boxtest.WantError(t, err, "KERN_BIN", why)
+	}
+}
+
+func TestACPULimitThatNothingHoldsIsRefusedOrWarnedOf(t *testing.T) {
+	kern := kernLauncher(t, Policy{Engine: EngineKern, CPUs: 1})
+	held := startIn(t, kern, shellCommand("read line")).Limits().CPUsBy == byCgroup
+	if warned := strings.Contains(strings.Join(kern.Warnings(), ""), "--cpus is not enforced"); warned == held {
+		t.Errorf("held is %v, and the warnings are %q", held, kern.Warnings())
+	}
+	if !held {
+		_, err := NewLauncher(Policy{Engine: EngineBuiltin, CPUs: 1, Workspace: t.TempDir()})
+		boxtest.WantError(t, err, "--cpus needs a cgroup", "Delegate=yes")
+		if !errors.Is(err, ErrPolicy) {
+			t.Errorf("%v is no policy error", err)
+		}
 	}
 }
 

@@ -43,6 +43,7 @@ type Command struct {
 type Launcher struct {
 	policy  Policy
 	engine  engines
+	config  *engine.Config
 	dir     string
 	home    *private.Home // nil if it is in memory
 	paths   pathState
@@ -90,6 +91,7 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 		KernDirs: convert(found, func(i *interpreter.Interpreter) string { return i.HostDir }),
 	}
 	var err error
+	l.config = config
 	l.engine, err = engine.Choose(config)
 	if err != nil {
 		return nil, err
@@ -98,6 +100,10 @@ func NewLauncher(p Policy, interpreters ...*Interpreter) (*Launcher, error) {
 		l.paths.now.guarded = append(l.paths.now.guarded, config.Program)
 	}
 	l.system.memory, l.system.boxes, l.policy.CPUs = config.Memory, map[*Box]bool{}, config.CPUs
+	l.paths.now.warnings = append(l.paths.now.warnings, diskWarnings(p.Disk)...)
+	if config.CPUs > 0 && !config.Capped {
+		l.paths.now.warnings = append(l.paths.now.warnings, "--cpus is not enforced. It needs a cgroup, and "+config.WhySoft()+".")
+	}
 	if p.RealPaths && p.Layer == nil {
 		l.openHome()
 	}
@@ -214,16 +220,17 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 	if err != nil {
 		return nil, errors.Join(err, files.close())
 	}
+	stores, disk := l.stores(), newDiskGuard(policy)
 	uplink := l.connectEarly(ctx, &how, c.Setup)
 	started, err := engine.Start(ctx, how, spec, !c.NoControl)
 	if err != nil {
 		uplink.close()
 		return nil, errors.Join(err, files.close())
 	}
-	b := newBox(started, files, watch.Caps{Memory: memory, Pids: policy.Pids, CPUs: policy.CPUs})
+	b := newBox(started, files, watch.Caps{Memory: memory, Pids: policy.Pids, CPUs: policy.CPUs}, stores, disk)
 	b.uplink, b.firstExtras = *uplink, len(extras)
-	if policy.RequireLimits && (!b.caps.HardMemory || !b.caps.HardPids) {
-		err = engine.ErrSoftLimits
+	if policy.RequireLimits && (!b.caps.HardMemory || !b.caps.HardPids || policy.CPUs > 0 && !b.caps.HardCPUs) {
+		err = l.config.SoftLimitsError()
 	} else if !view.Network {
 		err = l.connectLate(ctx, b, c.Setup)
 	}

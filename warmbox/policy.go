@@ -72,7 +72,11 @@ type Policy struct {
 	Memory        int64   // bytes; 0 means a profile's, or else DefaultMemory
 	DefaultMemory int64   // 0 means 512 MiB
 	Pids          int     // processes and threads; 0 means 256
-	CPUs          float64 // 0 means no cap; needs kern
+	CPUs          float64 // 0 means no cap; needs a cgroup
+
+	// Disk, if set, is Workspace opened, with a limit from SetLimit. A box that grows it past that is
+	// stopped as if it had passed Memory.
+	Disk *Workspace
 
 	RequireLimits bool // refuse to start unless cgroups enforce the caps
 	DepsReadOnly  bool // only a set-up command may write DepsDir

@@ -16,11 +16,13 @@ type Cause int
 
 // The causes.
 const (
-	CauseNone    Cause = iota // it exited or crashed by itself
-	CauseMemory               // the box went over its memory cap
-	CausePids                 // the box went over its cap on processes and threads
-	CauseSeccomp              // it made a forbidden system call
-	CauseKilled               // SIGKILL from anyone, or the box ended
+	CauseNone      Cause = iota // it exited or crashed by itself
+	CauseMemory                 // the box went over its memory cap
+	CausePids                   // the box went over its cap on processes and threads
+	CauseSeccomp                // it made a forbidden system call
+	CauseKilled                 // SIGKILL from anyone, or the box ended
+	CauseDisk                   // the box took its workspace over the limit
+	CauseUnwatched              // this program had no descriptor left with which to measure the box
 )
 
 // Exit is how a process ended.
@@ -28,8 +30,9 @@ type Exit struct {
 	Code       int            // the exit status, or 128 plus Signal
 	Signal     syscall.Signal // 0 if it exited by itself
 	Cause      Cause
-	PeakMemory int64 // the most that the box was seen to hold
-	Processes  int   // processes and threads when the watchdog acted
+	PeakMemory int64       // the most that the box was seen to hold
+	Processes  int         // processes and threads when the watchdog acted
+	Disk       *DiskBreach // set with CauseDisk
 }
 
 // Process is a box's main process, a frozen one, or one that Spawn started.
@@ -118,7 +121,7 @@ func (p *Process) finish(status syscall.WaitStatus, oomKilled bool) {
 	p.exit = exitOf(status)
 	p.exit.PeakMemory = p.box.watchdog.Peak()
 	if p.breach.Cause != CauseNone {
-		p.exit.Cause, p.exit.Processes = p.breach.Cause, p.breach.Processes
+		p.exit.Cause, p.exit.Processes, p.exit.Disk = p.breach.Cause, p.breach.Processes, p.breach.Disk
 	} else if p.exit.Cause == CauseKilled && oomKilled {
 		p.exit.Cause, p.exit.PeakMemory = CauseMemory, max(p.exit.PeakMemory, p.box.watchdog.MemoryLimit())
 	}

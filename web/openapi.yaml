@@ -790,6 +790,8 @@ components:
         rollback: { type: boolean }
         timeout_s: { type: number }
         max_output: { type: integer }
+        disk: { type: integer, description: "The workspace's limit, if it has one." }
+        disk_used: { type: integer, description: Given only with a limit. }
         limits:
           type: object
           properties:

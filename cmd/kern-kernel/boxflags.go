@@ -94,7 +94,7 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 	set.Var(durationValue(&c.MaxTimeout), "max-timeout", "the most that one cell may ask for (default: "+maxTimeout+")")
 	set.Var(sizeValue(&c.Memory), "memory", "the box's memory (default: a profile's, or "+units.FormatSize(defaults.memory)+")")
 	set.Var(countValue(&c.Pids, 1), "pids", "the box's processes and threads")
-	set.Var(coresValue(&c.CPUs), "cpus", "the box's CPU time (needs kern; default: no limit)")
+	set.Var(coresValue(&c.CPUs), "cpus", "the box's CPU time (needs a cgroup; default: no limit)")
 	set.Var(sizeValue(&c.Disk), "disk", "what the workspace may hold (default: no limit)")
 	set.Var(sizeValue(&c.MaxOutput), "max-output", "output for each stream and cell; the rest is dropped")
 	set.BoolVar(&c.RequireLimits, "require-limits", false, "refuse to start unless cgroups enforce --memory and --pids")

@@ -21,8 +21,10 @@ device, an absolute path or "..". When restore fails, the workspace is as it was
 		Args:    cobra.ExactArgs(1),
 	}
 	dir := addWorkspaceFlag(cmd, "the `folder` to unpack into")
+	var disk int64
+	cmd.Flags().Var(sizeValue(&disk), "disk", "what the workspace may hold (default: no limit)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		leftOut, err := snapshotfile.Restore(cmd.Context(), *dir, args[0])
+		leftOut, err := snapshotfile.Restore(cmd.Context(), *dir, args[0], disk)
 		reportLeftOut(cmd, ".git is never restored, as git would run its hooks outside the sandbox", leftOut)
 		return err
 	}

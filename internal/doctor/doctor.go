@@ -123,12 +123,9 @@ func whyNotKern(ctx context.Context, cfg cellrunner.Config, lang *language.Langu
 func boxChecks(ctx context.Context, s cellrunner.Status, cfg cellrunner.Config) []check {
 	engine := check{"engine", checkOK, string(s.Engine) + ": a box started and ran a cell", ""}
 	fixLimit := "For hard caps, run under a delegated cgroup v2, as in `systemd-run --user --scope -p Delegate=yes kern-kernel ...`."
-	if s.Engine == warmbox.EngineBuiltin {
-		fixLimit = "For hard caps, use the kern engine on a machine with delegated cgroup v2."
-		if cfg.Engine != warmbox.EngineBuiltin {
-			engine.Status = checkNote
-			engine.Fix = "kern adds images, profiles and cgroup limits, but is not in use: " + whyNotKern(ctx, cfg, language.Named(string(s.Language)))
-		}
+	if s.Engine == warmbox.EngineBuiltin && cfg.Engine != warmbox.EngineBuiltin {
+		engine.Status = checkNote
+		engine.Fix = "kern adds images and profiles, but is not in use: " + whyNotKern(ctx, cfg, language.Named(string(s.Language)))
 	}
 	limit := func(name, value, by string) check {
 		if by == "watchdog" {

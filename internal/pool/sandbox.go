@@ -167,6 +167,8 @@ func (s *Sandbox) Files() (files *warmbox.Workspace, release func(), err error) 
 	if err != nil {
 		return nil, nil, refuse(Conflict, "The sandbox's folder cannot be opened: %v. Ask the server's operator.", rootCause(err))
 	}
+	settings, _ := s.pool.ceiling.fit(s.settings)
+	files.SetLimit(settings.Disk)
 	s.holds++
 	return files, func() {
 		_ = files.Close() // it holds nothing unwritten

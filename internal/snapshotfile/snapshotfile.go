@@ -65,10 +65,10 @@ func Save(ctx context.Context, dir, file string) (leftOut []string, err error) {
 
 // Restore unpacks file, or standard input for "-", into dir, and names what it left out. It makes dir
 // if need be, and removes it again after a failure.
-func Restore(ctx context.Context, dir, file string) (leftOut []string, err error) {
+func Restore(ctx context.Context, dir, file string, limit int64) (leftOut []string, err error) {
 	made, err := makeFolders(dir)
 	if err == nil {
-		leftOut, err = unpack(ctx, dir, file)
+		leftOut, err = unpack(ctx, dir, file, limit)
 	}
 	if err != nil {
 		for _, folder := range made {
@@ -78,12 +78,13 @@ func Restore(ctx context.Context, dir, file string) (leftOut []string, err error
 	return leftOut, err
 }
 
-func unpack(ctx context.Context, dir, file string) (leftOut []string, err error) {
+func unpack(ctx context.Context, dir, file string, limit int64) (leftOut []string, err error) {
 	workspace, err := openWorkspace(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer workspace.Close()
+	workspace.SetLimit(limit)
 	source := os.Stdin
 	if file != "-" {
 		if name := nameInWorkspace(workspace, file); name != "" {

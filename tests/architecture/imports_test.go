@@ -36,7 +36,7 @@ var layers = [][]string{
 	{"warmbox/internal/plan"},
 	{"warmbox/internal/throwaway"},
 	{"warmbox/internal/watch", "warmbox/internal/workspace"},
-	{"warmbox/internal/interpreter", "warmbox/internal/egress", "warmbox/internal/join", "warmbox/internal/private"},
+	{"warmbox/internal/cgroup", "warmbox/internal/interpreter", "warmbox/internal/egress", "warmbox/internal/join", "warmbox/internal/private"},
 	{"warmbox/internal/access", "warmbox/internal/layout"},
 	{"warmbox/internal/hostfs"},
 	{"warmbox/internal/reaper", "warmbox/internal/filter", "warmbox/internal/parse", "warmbox/internal/boxtest"},

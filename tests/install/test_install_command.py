@@ -117,7 +117,7 @@ def test_another_programs_kernelspec_is_never_changed(user):
         (["install", "--name", ""], 2, "cannot name a kernel"),
         (["install", "--user", "--sys-prefix"], 2, "only one of"),
         (["install", "--mount", "../home:/data"], 2, "home"),
-        (["install", "--engine", "builtin", "--cpus", "1"], 2, "kern"),
+        (["install", "--engine", "builtin", "--image", "a"], 2, "kern"),
         (["install", "--python", "/no/python"], 125, "/no/python"),
         (["install", "--node", "/no/node"], 125, "/no/node"),
         (["uninstall", "--name", "absent"], 1, "absent"),

@@ -13,11 +13,12 @@ import (
 
 // Child is a program that runs in an interpreter's box, beside it. It ends with the interpreter.
 type Child struct {
-	host    *process
-	spawned *warmbox.Spawned
-	input   *os.File
-	pipes   [2]*pipe
-	sink    atomic.Pointer[Sink]
+	host      *process
+	spawned   *warmbox.Spawned
+	input     *os.File
+	pipes     [2]*pipe
+	checkDisk warmbox.DiskCheck
+	sink      atomic.Pointer[Sink]
 }
 
 // ChildEnding is how a Child ended.
@@ -41,11 +42,12 @@ func (p *process) Spawn(program warmbox.Program, sink Sink) (*Child, error) {
 	}
 	p.box.Reguard()
 	program.Defaults = p.opts.ChildEnv
+	checkDisk := p.box.CheckDisk()
 	spawned, err := p.box.Spawn(program)
 	if err != nil {
 		return nil, err
 	}
-	c := &Child{host: p, spawned: spawned, input: os.NewFile(uintptr(spawned.Stdin), "input")}
+	c := &Child{host: p, checkDisk: checkDisk, spawned: spawned, input: os.NewFile(uintptr(spawned.Stdin), "input")}
 	c.sink.Store(&sink)
 	current := func() Sink { return *c.sink.Load() }
 	c.pipes = [2]*pipe{
@@ -75,7 +77,11 @@ func (c *Child) Run(ctx context.Context, input string) (end ChildEnding, killed 
 		killed = !isClosed(c.spawned.Done())
 		c.Kill()
 	}
-	return c.wait(), killed
+	end = c.wait()
+	if !end.WithHost {
+		end.Ending = end.orDisk(c.checkDisk)
+	}
+	return end, killed
 }
 
 // Kill ends the program and its descendants, also those that have outlived it.

@@ -25,6 +25,7 @@ const (
 	Protocol
 	Memory
 	Pids
+	Disk
 	Seccomp
 	Killed // by a SIGKILL that was not ours
 )
@@ -73,6 +74,26 @@ func explain(order stopOrder, exit warmbox.Exit, limits warmbox.Limits) Ending {
 	return e
 }
 
+// DiskEnding explains a workspace that has passed its limit.
+func DiskEnding(breach *warmbox.DiskBreach) Ending {
+	e := Ending{Cause: Disk, Advice: "Delete files, which a cell can still do, or raise the limit with --disk.",
+		What: fmt.Sprintf("The workspace passed its limit of %s, with %s.", units.FormatSize(breach.Limit), units.FormatSize(breach.Size))}
+	if breach.Unread != "" {
+		e.What += fmt.Sprintf(" Its folder %.200q is closed, too deep or too large to read, so all that the disk gained is counted.", breach.Unread)
+	}
+	return e
+}
+
+// orDisk blames a process that exited by itself, if the workspace has passed its limit since check began.
+func (e Ending) orDisk(check warmbox.DiskCheck) Ending {
+	if e.Cause == Exited {
+		if breach, _ := check(); breach != nil {
+			return DiskEnding(breach)
+		}
+	}
+	return e
+}
+
 func explainExit(exit warmbox.Exit, limits warmbox.Limits) Ending {
 	switch {
 	case exit.Cause == warmbox.CauseMemory:
@@ -82,6 +103,11 @@ func explainExit(exit warmbox.Exit, limits warmbox.Limits) Ending {
 	case exit.Cause == warmbox.CausePids:
 		return Ending{Cause: Pids, Advice: "Raise the limit with --pids.",
 			What: fmt.Sprintf("The box passed its limit of %d processes and threads, with %d.", limits.Pids, exit.Processes)}
+	case exit.Cause == warmbox.CauseDisk:
+		return DiskEnding(exit.Disk)
+	case exit.Cause == warmbox.CauseUnwatched:
+		return Ending{Cause: Killed, Advice: "Raise `ulimit -n`, or run fewer boxes at once.",
+			What: "kern-kernel had no file descriptor left with which to measure the box, so it could not hold its limits."}
 	case exit.Cause == warmbox.CauseSeccomp:
 		return Ending{Cause: Seccomp, Advice: "No flag allows mount and its like. For a debugger or a profiler, use --engine builtin.",
 			What: "The code made a system call that the sandbox forbids, such as mount, or under kern also ptrace or bpf."}

@@ -26,6 +26,8 @@ type process struct {
 	// boxLeft says that the process has ended and left the box, with only its copies in it.
 	// Whoever clears it owns the box.
 	boxLeft atomic.Bool
+	// checkDisk is that of the last cell, or of the program.
+	checkDisk atomic.Pointer[warmbox.DiskCheck]
 	// dismissed says that the process was asked to exit.
 	dismissed atomic.Bool
 	hold      hold
@@ -92,7 +94,20 @@ func (p *process) awaitEnd() {
 	}
 	p.boxLeft.Store(keepBox)
 	p.ending = explain(order, p.main.Exit(), p.box.Limits())
+	if check := p.checkDisk.Load(); check != nil {
+		p.ending = p.ending.orDisk(*check)
+	}
 	close(p.ended)
+}
+
+// beginDiskCheck is called before a cell. A program's check began with its box.
+func (p *process) beginDiskCheck() warmbox.DiskCheck {
+	if earlier := p.checkDisk.Load(); earlier != nil && p.control < 0 {
+		return *earlier
+	}
+	check := p.box.CheckDisk()
+	p.checkDisk.Store(&check)
+	return check
 }
 
 // sweep clears the box of all but its frozen copies.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/internal/shimlink"
 	"github.com/kern-kernel/kern-kernel/internal/units"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // Request is one thing to ask of an interpreter.
@@ -52,6 +53,10 @@ type Reply struct {
 	// Late says that the request ended only because it was interrupted at its deadline.
 	// The traceback of that interrupt is in Error, and was kept from the Sink.
 	Late bool
+	// Disk is set if a cell that reached its end has taken the workspace past its limit.
+	Disk *warmbox.DiskBreach
+	// Last says that the box has ended with the cell, as Code.Last asked.
+	Last bool
 	// Missed says that a Comm never reached its handlers. It is also set if the interpreter has ended.
 	Missed bool
 

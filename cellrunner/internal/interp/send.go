@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/internal/shimlink"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // exitGrace is how long an interpreter that has closed its socket gets to exit by itself.
@@ -39,6 +40,10 @@ func (p *process) Do(ctx context.Context, r *Request) (Reply, bool) {
 		p.setKeepCopies(true)
 	}
 	p.box.Reguard()
+	var checkDisk warmbox.DiskCheck
+	if isCode {
+		checkDisk = p.beginDiskCheck()
+	}
 	x := p.send(r, -1)
 	if r.OnSent != nil {
 		r.OnSent()
@@ -66,8 +71,14 @@ func (p *process) Do(ctx context.Context, r *Request) (Reply, bool) {
 		<-p.ended
 		return Reply{}, false
 	}
+	var killed bool
+	if reply.Disk, killed = checkDisk(); killed {
+		<-p.ended
+		return Reply{}, false
+	}
 	p.setKeepCopies(false)
 	if code.Last {
+		reply.Last = true
 		p.abandon()
 	}
 	return reply, true

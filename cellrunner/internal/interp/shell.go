@@ -43,6 +43,8 @@ type shellAnswer struct {
 
 // ShellReply is how a cell went in a shell.
 type ShellReply struct {
+	// Disk is set if the cell has taken the workspace past its limit.
+	Disk     *warmbox.DiskBreach
 	ExitCode int
 	// Interrupted says that the cell was cut short, and Late that its deadline did that.
 	Interrupted, Late bool
@@ -140,7 +142,14 @@ func (s *Shell) Do(ctx context.Context, r *Request) ShellReply {
 	}
 	s.lastID++
 	tag := s.child.host.box.NewTag()
-	return s.follow(ctx, r, s.record.Cell(s.lastID, uint64(tag), variables, code.Source), tag)
+	checkDisk := s.child.host.box.CheckDisk()
+	reply := s.follow(ctx, r, s.record.Cell(s.lastID, uint64(tag), variables, code.Source), tag)
+	var killed bool
+	if reply.Disk, killed = checkDisk(); killed && reply.End == nil {
+		end := s.child.wait()
+		reply.End = &end
+	}
+	return reply
 }
 
 // follow sends input, and waits for the answer to the last id.

@@ -55,6 +55,9 @@ func (e *StartError) Error() string { return e.Ending.What }
 func Start(ctx context.Context, box *warmbox.Box, opts Options) (Interpreter, error) {
 	p := newProcess(box, box.Control, opts)
 	p.textSink = opts.Sink
+	if p.control < 0 {
+		p.beginDiskCheck()
+	}
 	if err := p.listen(); err != nil {
 		return nil, err
 	}

@@ -30,9 +30,8 @@ func (e *builtinEngine) Close() error {
 }
 
 func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
-	if e.config.RequireLimits {
-		return Launch{}, errors.New("--require-limits needs hard caps, and the builtin engine has only the watchdog: " +
-			getKern + ", on a host that delegates cgroup v2; or drop --require-limits")
+	if e.config.RequireLimits && e.config.soft != nil {
+		return Launch{}, e.config.SoftLimitsError()
 	}
 	skeleton, err := e.skeletons.Get(p, nil)
 	if err != nil {
@@ -63,5 +62,7 @@ func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
 	if !p.Network {
 		namespaces |= syscall.CLONE_NEWNET
 	}
-	return Launch{Path: hostfs.Self, Argv: []string{"kern-kernel-reaper"}, env: reaper.Env(), dir: "/", namespaces: namespaces, late: late, layer: p.Layer}, nil
+	how := Launch{Path: hostfs.Self, Argv: []string{"kern-kernel-reaper"}, env: reaper.Env(), dir: "/", namespaces: namespaces, late: late, layer: p.Layer}
+	e.config.placeIn(&how, p)
+	return how, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/join"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
@@ -42,14 +43,20 @@ type Launch struct {
 	cgroups    bool           // kern may put the box in a cgroup
 	late       []reaper.Mount // what the engine cannot mount, which the host adds before the command starts
 	layer      *join.Layer    // holds some of their sources; may be nil
+	groups     *cgroup.Parent // makes the cgroup of the box; may be nil
+	caps       cgroup.Caps    // of that cgroup
 }
+
+// capped reports whether the box may be in a cgroup of its own.
+func (how *Launch) capped() bool { return how.cgroups || how.groups != nil }
 
 // Child is that process, running. It owns its descriptors and two goroutines: run, which ends with
 // the process, and drain, which ends with Close.
 type Child struct {
 	socket     *os.File // to the reaper
 	stderr     *os.File
-	verdict    int // where kern says how the box ended, or -1
+	verdict    int           // where kern says how the box ended, or -1
+	group      *cgroup.Group // nil unless the host made the box's cgroup
 	exited     chan struct{}
 	status     unix.WaitStatus // valid once exited
 	diagnostic []byte          // the end of stderr; valid once drained
@@ -71,10 +78,18 @@ func spawn(how Launch) (*Child, error) {
 		var theirs int
 		c.verdict, theirs = d.pipe()
 		files, how.env = append(files, uintptr(theirs)), append(slices.Clip(how.env), "KERN_STARTED_FD=3")
+	}
+	if how.capped() {
 		d.err = cmp.Or(d.err, unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PASSCRED, 1))
 	}
 	defer reaper.CloseAll(d.theirs)
 	err := d.failure()
+	if err == nil && how.groups != nil {
+		c.group, err = how.groups.NewGroup()
+		if err == nil {
+			err = c.group.Cap(how.caps)
+		}
+	}
 	if err == nil {
 		started := make(chan error)
 		go c.run(how, files, started)
@@ -82,6 +97,7 @@ func spawn(how Launch) (*Child, error) {
 	}
 	if err != nil {
 		reaper.CloseAll(d.ours)
+		c.group.Remove()
 		return nil, err
 	}
 	c.socket, c.stderr = os.NewFile(uintptr(socket), "reaper"), os.NewFile(uintptr(stderr), "diagnostic")
@@ -102,11 +118,22 @@ func (c *Child) run(how Launch, files []uintptr, started chan<- error) {
 		// The reaper is not uid 0, so it keeps only these across exec, to build the box with.
 		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_SETPCAP}
 	}
+	if c.group != nil && how.namespaces != 0 { // kern would leave it, so its box is moved there later
+		dir, err := unix.Open(c.group.Dir, unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
+			started <- fmt.Errorf("cannot open the box's cgroup: %w", err)
+			return
+		}
+		attributes.UseCgroupFD, attributes.CgroupFD = true, dir
+	}
 	// VS Code interrupts by signalling every descendant of a kernel. kern inherits this mask.
 	interrupt, before := unix.Sigset_t{Val: [16]uint64{1 << (unix.SIGINT - 1)}}, unix.Sigset_t{}
 	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &interrupt, &before)
 	pid, err := syscall.ForkExec(how.Path, how.Argv, &syscall.ProcAttr{Dir: how.dir, Env: how.env, Files: files, Sys: attributes})
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
+	if attributes.UseCgroupFD {
+		_ = unix.Close(attributes.CgroupFD)
+	}
 	if err != nil {
 		action := "run " + how.Path
 		if how.namespaces != 0 {
@@ -180,13 +207,14 @@ func (c *Child) Wait() {
 // WasKilled reports, after Wait, whether a signal ended the process.
 func (c *Child) WasKilled() bool { return c.status.Signaled() }
 
-// Close disconnects, waits as Wait does, and closes the descriptors.
+// Close disconnects, waits as Wait does, closes the descriptors, and removes the cgroup.
 func (c *Child) Close() {
 	c.Disconnect()
 	c.Wait()
 	c.stderr.Close()
 	<-c.drained
 	reaper.CloseAll([]int{c.verdict})
+	c.group.Remove()
 }
 
 // ReportedOOM reads kern's last word, which outlasts the cgroup. Its third byte is 1 after a kill for memory.

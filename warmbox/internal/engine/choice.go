@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
@@ -23,10 +24,12 @@ type Choice struct {
 // Choose returns the engine that c asks for. It sets c.Memory and c.CPUs to the caps in force, and
 // keeps c, which must not change afterwards.
 func Choose(c *Config) (*Choice, error) {
+	c.openGroups()
 	first, err := pick(c)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, c.groups.Close())
 	}
+	c.CPUs, c.Capped = min(c.CPUs, float64(runtime.NumCPU())), c.Capped || c.soft == nil
 	c.Memory = cmp.Or(c.Memory, c.DefaultMemory)
 	c.limits = plan.NewLimitFiles(c.Memory, c.Pids, c.CPUs)
 	choice := &Choice{config: c, first: first}
@@ -42,7 +45,7 @@ func pick(c *Config) (Engine, error) {
 		if setting != "" {
 			return nil, access.Refusef("the builtin engine has no %s: %s, and use --engine kern", setting, getKern)
 		}
-		return newBuiltin(c), nil
+		return c.builtinOnly()
 	}
 	path, err := findKern(c.Writable, c.KernDirs)
 	switch {
@@ -67,11 +70,11 @@ func pick(c *Config) (Engine, error) {
 	case c.Name == Kern:
 		return nil, fmt.Errorf("kern was not found: %s, or use --engine builtin", getKern)
 	}
-	return newBuiltin(c), nil
+	return c.builtinOnly()
 }
 
 func (c *Config) builtinWillDo() bool {
-	return c.Name != Kern && c.needsKern() == "" && !c.RequireLimits
+	return c.Name != Kern && c.needsKern() == "" && (!c.needsGroups() || c.soft == nil)
 }
 
 func (c *Choice) current() Engine {
@@ -104,7 +107,7 @@ func (c *Choice) SetMemory(bytes int64) error { return c.config.limits.SetMemory
 
 // Close is called once every box has ended.
 func (c *Choice) Close() error {
-	err := errors.Join(c.first.Close(), c.config.limits.Close())
+	err := errors.Join(c.first.Close(), c.config.limits.Close(), c.config.groups.Close())
 	if c.fallback != nil {
 		err = errors.Join(err, c.fallback.Close())
 	}

@@ -3,8 +3,7 @@
 package engine
 
 import (
-	"errors"
-
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
@@ -17,10 +16,6 @@ const (
 )
 
 const getKern = "install kern outside the workspace with `pip install kern-sandbox`, or set KERN_BIN to its path"
-
-// ErrSoftLimits is the refusal of Config.RequireLimits under kern.
-var ErrSoftLimits = errors.New("--require-limits needs hard caps, and this host gives kern no cgroup v2 with the memory and pids " +
-	"controllers: run in a systemd user session or a unit with Delegate=yes, or drop --require-limits to use the watchdog")
 
 // Engine turns a plan into the process that becomes, or starts, a box's reaper. It is safe for
 // concurrent use.
@@ -49,7 +44,10 @@ type Config struct {
 
 	// Choose sets these.
 	Program string // the real path of the kern that starts boxes, or ""
+	Capped  bool   // boxes can be expected to have a cgroup
 	limits  *plan.LimitFiles
+	groups  *cgroup.Parent // nil where none is delegated
+	soft    error          // why groups cannot hold every cap, or nil
 }
 
 // needsKern names the first setting that the built-in engine lacks, if any.
@@ -59,8 +57,6 @@ func (c *Config) needsKern() string {
 		return "--image"
 	case len(c.Profiles) > 0:
 		return "--profile"
-	case c.CPUs > 0:
-		return "--cpus"
 	}
 	return ""
 }

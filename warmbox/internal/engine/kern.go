@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,13 +16,13 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/filter"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/watch"
 )
 
 // profileTimeout bounds the run of kern that reads the profiles.
@@ -35,8 +34,8 @@ type kernEngine struct {
 	skeletons plan.Skeletons
 	path      string
 	env       []string
-	cgroups   bool // the host has cgroup v2
-	delegated bool // and kern can be expected to get one for each box
+	cgroups   bool // kern is to make the boxes' cgroups, if it can
+	delegated bool // and can be expected to
 	filter    []byte
 	self      selfMounts
 	tidy      sync.WaitGroup // clearKernLeftovers, which Close waits for
@@ -81,14 +80,14 @@ func findKern(writable []string, beside []string) (string, error) {
 
 // newKern also settles the limits that c leaves to a profile.
 func newKern(path string, c *Config, points []string) (Engine, error) {
-	e := &kernEngine{config: c, path: path, cgroups: watch.HasCgroups(), points: points, filter: filter.Builtin(hostfs.OwnsProc())}
-	e.env, e.delegated = kernEnv(c, e.cgroups), e.cgroups && watch.IsDelegated()
+	e := &kernEngine{config: c, path: path, cgroups: cgroup.IsV2() && c.groups == nil, points: points, filter: filter.Builtin(hostfs.OwnsProc())}
+	e.env, e.delegated = kernEnv(c, e.cgroups), e.cgroups && kernGetsCgroups()
+	c.Capped = e.delegated
 	if len(c.Profiles) > 0 {
 		if err := e.readProfiles(c); err != nil {
 			return nil, err
 		}
 	}
-	c.CPUs = min(c.CPUs, float64(runtime.NumCPU()))
 	e.tidy.Go(clearKernLeftovers)
 	return e, nil
 }
@@ -118,7 +117,7 @@ func kernEnv(c *Config, cgroups bool) []string {
 		}
 	}
 	if !cgroups {
-		env = append(env, "KERN_NO_SCOPE=1") // a systemd scope would cost time and cap nothing
+		env = append(env, "KERN_NO_SCOPE=1") // a systemd scope would cost time, and cap nothing
 	}
 	if dir := runtimeDir(cgroups); dir != "" {
 		env = append(env, "XDG_RUNTIME_DIR="+dir)
@@ -154,10 +153,11 @@ func boxName() string { return fmt.Sprintf("%s%012x", boxNamePrefix, rand.Uint64
 
 func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 	config := e.config
-	if config.RequireLimits && !e.cgroups {
-		return Launch{}, ErrSoftLimits
+	if config.RequireLimits && !e.cgroups && config.soft != nil {
+		return Launch{}, config.SoftLimitsError()
 	}
 	how := Launch{Path: e.path, env: e.env, dir: "/", cgroups: e.cgroups, layer: p.Layer}
+	config.placeIn(&how, p)
 	args := append([]string{e.path, "box", boxName()}, config.Profiles...)
 	command, err := e.self.addTo(p, config.Image != "")
 	if err == nil && hostfs.OwnsProc() {
@@ -167,7 +167,7 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 		return how, err
 	}
 	var links []reaper.Link
-	if !e.delegated && !config.RequireLimits { // else the box sees its real cgroup
+	if !e.cgroups || !e.delegated && !config.RequireLimits { // else the box sees its real cgroup
 		links, err = config.limits.AddTo(p, true)
 	}
 	if err := errors.Join(err, p.AddCPUs(), e.splitAtMountPoints(p)); err != nil {
@@ -209,24 +209,23 @@ func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
 
 func kernFlags(config *Config, p *plan.Plan) []string {
 	size := strconv.FormatInt(plan.FolderSize(p.Memory)>>10, 10) + "k"
-	tasks := max(config.Pids, reaper.Threads) + reaper.Threads // the starter has threads too, until it is the command
 	flags := []string{
 		"--quiet", "--rm", "--read-only", "--cap-drop", "ALL", "--hostname", reaper.Hostname,
 		"--shm-size", size,
-		"--memory", strconv.FormatInt(p.Memory, 10), "--pids-limit", strconv.Itoa(tasks),
+		"--memory", strconv.FormatInt(p.Memory, 10), "--pids-limit", strconv.Itoa(config.Pids + ownTasks),
 	}
 	for _, path := range p.InMemory() {
 		if path != reaper.ShmDir {
 			flags = append(flags, "--tmpfs", path+":"+size)
 		}
 	}
-	if config.CPUs > 0 {
+	if config.CPUs > 0 && config.groups == nil {
 		flags = append(flags, "--cpus", strconv.FormatFloat(config.CPUs, 'f', -1, 64))
 	}
 	if p.Network {
 		flags = append(flags, "--network", "host")
 	}
-	if config.RequireLimits {
+	if config.RequireLimits && config.groups == nil {
 		return append(flags, "--require-limits")
 	}
 	return append(flags, "--allow-uncapped")

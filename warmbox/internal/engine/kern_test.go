@@ -17,6 +17,7 @@ import (
 
 // Whatever this host has, kern is started as on one with cgroup v2. The host must then learn which
 // process is the box's PID 1, whose cgroup it reads, and kern must answer on the verdict's pipe.
+// The caps themselves need a real cgroup, and are tested in tests/guest.
 func TestKernStartedForCgroups(t *testing.T) {
 	t.Setenv("KERN_BIN", testenv.Kern(t))
 	t.Setenv("XDG_DATA_HOME", t.TempDir())

@@ -6,12 +6,18 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 )
 
@@ -63,6 +69,19 @@ func runtimeDir(cgroups bool) string {
 		return access.SpareRuntimeDir()
 	}
 	return dir
+}
+
+// kernGetsCgroups reports, on a host with cgroup v2, whether kern may make a cgroup with a memory cap:
+// beside or above its own, or under the user's systemd.
+func kernGetsCgroups() bool {
+	uid := strconv.Itoa(os.Geteuid())
+	dirs := []string{layout.Cgroup + "/user.slice/user-" + uid + ".slice/user@" + uid + ".service"}
+	for dir := cgroup.Of("self"); hostfs.Within(dir, layout.Cgroup); dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		return unix.Access(dir, unix.W_OK) == nil && strings.Contains(hostfs.ReadSmall(dir+"/cgroup.subtree_control"), "memory")
+	})
 }
 
 // probesOff tells programs not to try the calls at which kern's filter kills, though Docker's answers

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,7 +11,6 @@ import (
 	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 )
 
 // boxNamePrefix marks our boxes in `kern ps` and in kern's runtime folder.
@@ -45,15 +43,10 @@ func clearKernLeftovers() {
 			dir := filepath.Join(state, kind)
 			for _, path := range append(hostfs.PathsIn(dir, boxNamePrefix+"*-*"), hostfs.PathsIn(dir, "."+boxNamePrefix+"*-*.tmp")...) {
 				pid, err := strconv.Atoi(strings.TrimSuffix(path[strings.LastIndexByte(path, '-')+1:], ".tmp"))
-				if err == nil && pid > 0 && hasEnded(pid) {
+				if err == nil && pid > 0 && hostfs.HasEnded(pid) {
 					_ = hostdirs.RemoveAll(path) // the next launcher tries again
 				}
 			}
 		}
 	}
-}
-
-func hasEnded(pid int) bool {
-	return errors.Is(unix.Kill(pid, 0), unix.ESRCH) ||
-		strings.HasPrefix(parse.ValueOf(hostfs.ReadSmall("/proc/"+strconv.Itoa(pid)+"/status"), "State", ":"), "Z")
 }

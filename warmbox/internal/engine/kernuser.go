@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/join"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
@@ -25,8 +25,13 @@ func nestingFlags() []string {
 }
 
 // finish does the host's part of a kern box while its reaper is paused. init is the reaper's folder
-// in /proc. It returns the socket of the starter, if it launched one, for the caller to close.
-func (c *Child) finish(ctx context.Context, how Launch, spec *reaper.Spec, init int) (starter []int, err error) {
+// in /proc, and pid its number on a host with cgroups. It returns the socket of the starter, if it launched one, for the caller to close.
+func (c *Child) finish(ctx context.Context, how Launch, spec *reaper.Spec, init, pid int) (starter []int, err error) {
+	if c.group != nil && how.namespaces == 0 {
+		if err := c.group.Take(pid); err != nil {
+			return nil, err
+		}
+	}
 	open := func(name string) (int, error) { return unix.Openat(init, name, unix.O_RDONLY|unix.O_CLOEXEC, 0) }
 	box := join.New(open)
 	if len(how.late) > 0 {
@@ -43,7 +48,7 @@ func (c *Child) finish(ctx context.Context, how Launch, spec *reaper.Spec, init 
 		return nil, nil
 	}
 	program := join.Program{Argv: spec.Starter, Env: reaper.StarterEnv(), UID: spec.UID, GID: spec.GID}
-	if how.cgroups {
+	if how.capped() {
 		program.Cgroup, err = otherCgroup(open)
 		if err != nil {
 			return nil, fmt.Errorf("cannot find the box's cgroup: %w", err)
@@ -74,13 +79,8 @@ func otherCgroup(open func(string) (int, error)) (string, error) {
 	file := os.NewFile(uintptr(fd), "cgroup")
 	defer file.Close()
 	theirs, err := io.ReadAll(file)
-	unified := func(table string) string {
-		_, rest, _ := strings.Cut("\n"+table, "\n0::")
-		path, _, _ := strings.Cut(rest, "\n")
-		return path
-	}
-	if path := unified(string(theirs)); path != unified(hostfs.ReadSmall("/proc/self/cgroup")) {
-		return "/sys/fs/cgroup" + path, err
+	if dir := cgroup.In(string(theirs)); dir != cgroup.Of("self") {
+		return dir, err
 	}
 	return "", err
 }

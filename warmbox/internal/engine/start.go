@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
 
@@ -76,6 +77,7 @@ func (c *Child) handshake(ctx context.Context, how Launch, spec *reaper.Spec, st
 // startFailure closes c, and returns the engine's own account of a handshake that ended in err.
 func (c *Child) startFailure(err error) error {
 	c.Disconnect()
+	starved := c.group != nil && cgroup.Kills(c.group.Dir) > 0
 	closed := Finishes(GiveUpAfter, func() {
 		c.Wait()
 		_ = c.stderr.SetReadDeadline(time.Now().Add(time.Second)) // a helper of kern's may still hold it
@@ -84,6 +86,9 @@ func (c *Child) startFailure(err error) error {
 	})
 	if !closed {
 		return fmt.Errorf("the engine failed (%w), and does not exit though it was killed", err)
+	}
+	if starved {
+		return errors.New("the box passed its memory limit before its command could start; raise it with --memory")
 	}
 	code := c.status.ExitStatus()
 	if c.status.Signaled() {
@@ -148,9 +153,10 @@ type hostFailure struct{ error }
 // converse takes the reaper from its Spec to Started. After an error it holds no descriptor.
 func (c *Child) converse(ctx context.Context, how Launch, spec *reaper.Spec, streams reaper.Streams) (Started, error) {
 	spec.Pause = how.BeforeCommand != nil || len(how.late) > 0
+	spec.Capped = how.capped()
 	got, err := c.exchange(spec, streams.List())
 	if _, paused := got.event.(reaper.Paused); paused && len(got.files) == 1 {
-		starter, finishErr := c.finish(ctx, how, spec, got.files[0])
+		starter, finishErr := c.finish(ctx, how, spec, got.files[0], got.sender)
 		defer reaper.CloseAll(append(starter, got.files[0]))
 		if finishErr != nil {
 			return Started{}, hostFailure{finishErr}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -195,6 +196,12 @@ func OwnBin() string {
 		return filepath.Dir(self)
 	}
 	return ""
+}
+
+// HasEnded reports whether the host's process pid has exited.
+func HasEnded(pid int) bool {
+	return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) ||
+		strings.Contains(ReadSmall("/proc/"+strconv.Itoa(pid)+"/status"), "\nState:\tZ")
 }
 
 // IsRoot reports whether this program runs as root.

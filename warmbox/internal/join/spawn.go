@@ -47,6 +47,9 @@ func (b *Box) Spawn(p Program) error {
 	s.add("fork", unix.SYS_CLONE, uintptr(unix.SIGCHLD))
 	s.add("start a session", unix.SYS_SETSID)
 	s.add("create namespaces", unix.SYS_UNSHARE, unix.CLONE_NEWUSER)
+	if p.Cgroup != "" { // it may not be the one that the box's namespace shows as the root
+		s.add("create namespaces", unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
+	}
 	s.writeFile("/proc/self/setgroups", "deny")
 	s.writeFile("/proc/self/uid_map", fmt.Sprintf("%d 0 1", p.UID))
 	s.writeFile("/proc/self/gid_map", fmt.Sprintf("%d 0 1", p.GID))

@@ -122,12 +122,13 @@ func (f *LimitFiles) folder(own map[string]string) (string, error) {
 func (f *LimitFiles) contents(own map[string]string) map[string]string {
 	read := func(controller, file string) string { return hostfs.ReadSmall(hostfs.Under(own[controller], file)) }
 	number := func(text string) int64 { return parse.LeadingNumber([]byte(text)) }
-	hostQuota, hostPeriod, _ := strings.Cut(read("", "cpu.max"), " ")
-	if own["cpu"] != "" {
-		hostQuota, hostPeriod = read("cpu", "cpu.cfs_quota_us"), read("cpu", "cpu.cfs_period_us")
+	share := func(quota, period string) int64 { return number(quota) * cpuPeriod / max(1, number(period)) }
+	memory := lowest(f.memory, number(read("memory", "memory.limit_in_bytes")))
+	quota := lowest(int64(f.cpus*cpuPeriod), share(read("cpu", "cpu.cfs_quota_us"), read("cpu", "cpu.cfs_period_us")))
+	for dir := own[""]; hostfs.Within(dir, layout.Cgroup); dir = filepath.Dir(dir) {
+		hostQuota, hostPeriod, _ := strings.Cut(hostfs.ReadSmall(dir+"/cpu.max"), " ")
+		memory, quota = lowest(memory, number(hostfs.ReadSmall(dir+"/memory.max"))), lowest(quota, share(hostQuota, hostPeriod))
 	}
-	memory := lowest(f.memory, number(read("", "memory.max")), number(read("memory", "memory.limit_in_bytes")))
-	quota := lowest(int64(f.cpus*cpuPeriod), number(hostQuota)*cpuPeriod/max(1, number(hostPeriod)))
 
 	bytes, period := strconv.FormatInt(memory, 10), strconv.Itoa(cpuPeriod)
 	quotaV1, quotaV2 := "-1", "max"

@@ -91,6 +91,9 @@ func receiveSpec() (*Spec, Streams, error) {
 	if !isSpec || !complete || len(spec.Argv) == 0 {
 		return nil, streams, errMalformed
 	}
+	if spec.Capped {
+		reserveThreads()
+	}
 	return spec, streams, nil
 }
 

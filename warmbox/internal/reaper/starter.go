@@ -60,7 +60,7 @@ func spawnAsUser(spec *Spec, streams Streams) (int, error) {
 	}
 	command := Spec{
 		Argv: spec.Argv, Env: syscall.Environ(), Dir: spec.Dir, ControlStdin: spec.ControlStdin,
-		MaxTasks: spec.MaxTasks, Filter: spec.Filter, Spawns: spec.Spawns,
+		MaxTasks: spec.MaxTasks, Filter: spec.Filter, Spawns: spec.Spawns, Capped: spec.Capped && spec.Spawns,
 	}
 	_ = send(socket, EncodeRequest(&command), streams.List()...) // a starter that has ended may have said why
 	if spec.Spawns {
@@ -90,12 +90,16 @@ func launchStarter(spec *Spec) (int, error) {
 	if err != nil {
 		return -1, wrap("make a socket", err)
 	}
+	namespaces := uintptr(syscall.CLONE_NEWUSER)
+	if spec.Capped { // the host may have moved the box from the cgroup that kern shows as the root
+		namespaces |= syscall.CLONE_NEWCGROUP
+	}
 	theirs := uintptr(ends[1])
 	defer syscall.Close(ends[1])
 	_, err = syscall.ForkExec(spec.Starter[0], spec.Starter, &syscall.ProcAttr{
 		Env: StarterEnv(), Files: []uintptr{theirs, theirs, theirs},
 		Sys: &syscall.SysProcAttr{
-			Setsid: true, Cloneflags: syscall.CLONE_NEWUSER, AmbientCaps: []uintptr{CapSetPcap},
+			Setsid: true, Cloneflags: namespaces, AmbientCaps: []uintptr{CapSetPcap},
 			UidMappings: []syscall.SysProcIDMap{{ContainerID: spec.UID, Size: 1}},
 			GidMappings: []syscall.SysProcIDMap{{ContainerID: spec.GID, Size: 1}},
 		},

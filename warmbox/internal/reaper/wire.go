@@ -153,6 +153,7 @@ type Spec struct {
 	ControlStdin bool     // the control socket is on descriptor 0 as well as 3
 	Pause        bool     // wait for Resume before the command runs, as a box with a Starter always does
 	Spawns       bool     // serve Spawn
+	Capped       bool     // a cgroup may refuse a new thread
 	Private      []string // the box's own folders, of which the host wants handles
 
 	// Starter is how to run this program in the box. With it, the command gets a user namespace of
@@ -253,7 +254,7 @@ func (s *Spec) visit(c *codec) {
 	number(c, &s.GID)
 	c.text(&s.Path)
 	c.text(&s.Dir)
-	for _, b := range []*bool{&s.ControlStdin, &s.Pause, &s.Spawns, &s.Build, &s.Loopback, &s.Mask} {
+	for _, b := range []*bool{&s.ControlStdin, &s.Pause, &s.Spawns, &s.Build, &s.Loopback, &s.Mask, &s.Capped} {
 		c.flag(b)
 	}
 	number(c, &s.TmpSize)

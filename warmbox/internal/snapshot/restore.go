@@ -45,7 +45,9 @@ func Restore(w *workspace.Workspace, src io.Reader) (leftOut []string, err error
 // restore unpacks into a staging folder, and moves nothing into place until the whole archive has passed.
 func restore(w *workspace.Workspace, src io.Reader) ([]string, error) {
 	clearAbandoned(w)
-	name := workspace.TempName()
+	draft := w.NewDraft()
+	defer draft.Close()
+	name := draft.Name
 	if err := w.Root().Mkdir(name, 0o700); err != nil {
 		return nil, workspace.PathError("write", w.Dir(), err)
 	}
@@ -64,11 +66,14 @@ func restore(w *workspace.Workspace, src io.Reader) ([]string, error) {
 		defer lock.Close()
 	}
 
-	u := unpacker{staging: staging, isFolder: map[string]bool{".": true}, leftOut: map[string]bool{}}
+	u := unpacker{draft: draft, sizes: map[string]int64{}, staging: staging, isFolder: map[string]bool{".": true}, leftOut: map[string]bool{}}
 	if err := u.unpack(src); err != nil {
 		return nil, err
 	}
-	err = placeMembers(w.Root(), staging, u.members)
+	for name := range u.isFolder {
+		draft.Add(name, u.sizes[name])
+	}
+	err = draft.Place(func() error { return placeMembers(w.Root(), staging, u.members) })
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +89,8 @@ type member struct {
 }
 
 type unpacker struct {
+	draft    *workspace.Draft
+	sizes    map[string]int64 // of the files
 	staging  *os.Root
 	members  []member
 	isFolder map[string]bool // every name so far, and the folders above them
@@ -166,6 +173,10 @@ func (u *unpacker) add(h *tar.Header, content io.Reader, first bool) error {
 	if folder {
 		m.mode |= 0o700
 	} else {
+		u.sizes[name] = h.Size
+		if err := u.draft.Hold(max(h.Size, workspace.EntrySize)); err != nil {
+			return err
+		}
 		m.temp = strconv.Itoa(len(u.members))
 		if err := u.stage(m, content); err != nil {
 			return workspace.PathError("unpack", name, err)

@@ -2,17 +2,15 @@ package watch
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
@@ -26,10 +24,7 @@ type Caps struct {
 	HardMemory, HardPids, HardCPUs bool
 }
 
-const (
-	cgroupRoot = layout.Cgroup
-	kernsShare = 16 << 20 // kern may add room for its own supervisor
-)
+const kernsShare = 16 << 20 // kern may add room for its own supervisor
 
 // Cgroup is the one that caps a box's memory. Its methods do nothing on nil.
 type Cgroup struct {
@@ -39,32 +34,9 @@ type Cgroup struct {
 	ungroup sync.Once
 }
 
-// HasCgroups reports whether the host has cgroup v2.
-func HasCgroups() bool {
-	var fs unix.Statfs_t
-	return unix.Statfs(cgroupRoot, &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
-}
-
-// IsDelegated reports, on a host with cgroup v2, whether this user may make a cgroup with a memory cap:
-// beside or above its own, or under the user's systemd.
-func IsDelegated() bool {
-	uid := strconv.Itoa(os.Geteuid())
-	dirs := []string{cgroupRoot + "/user.slice/user-" + uid + ".slice/user@" + uid + ".service"}
-	for dir := cgroupOf("self"); hostfs.Within(dir, cgroupRoot); dir = filepath.Dir(dir) {
-		dirs = append(dirs, dir)
-	}
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		return unix.Access(dir, unix.W_OK) == nil && strings.Contains(hostfs.ReadSmall(dir+"/cgroup.subtree_control"), "memory")
-	})
-}
-
-func cgroupOf(process string) string {
-	return filepath.Join(cgroupRoot, parse.ValueOf(hostfs.ReadSmall("/proc/"+process+"/cgroup"), "0", "::"))
-}
-
-// FindCgroup reads back what kern set for the box whose PID 1 is pid, and records it in caps.
+// FindCgroup reads back what was set for the box whose PID 1 is pid, and records it in caps.
 func FindCgroup(pid int, caps *Caps) *Cgroup {
-	return readCaps(cgroupOf(strconv.Itoa(pid)), cgroupOf("self"), caps)
+	return readCaps(cgroup.Of(strconv.Itoa(pid)), cgroup.Of("self"), caps)
 }
 
 // readCaps looks from dir upwards. A cgroup that also holds the host is not the box's own.
@@ -81,7 +53,7 @@ func readCaps(dir, host string, caps *Caps) (found *Cgroup) {
 		case strings.HasSuffix(dir, ".scope"): // a slice holds other boxes too
 			found.outer = append(found.outer, dir)
 		}
-		if capped("pids.max", int64(caps.Pids)+2*reaper.Threads) {
+		if capped("pids.max", int64(caps.Pids)+4*reaper.Threads) {
 			caps.HardPids = true
 		}
 		if caps.CPUs > 0 && capped("cpu.max", 1<<62) {
@@ -97,12 +69,7 @@ func (c *Cgroup) SetMemory(bytes int64) error {
 		return nil
 	}
 	write := func(dir string, bytes int64) error {
-		file, err := os.OpenFile(filepath.Join(dir, "memory.max"), os.O_WRONLY|os.O_TRUNC, 0)
-		if err != nil {
-			return err
-		}
-		_, err = file.WriteString(strconv.FormatInt(bytes, 10))
-		return errors.Join(err, file.Close())
+		return cgroup.Write(dir, "memory.max", strconv.FormatInt(bytes, 10))
 	}
 	for _, dir := range c.outer {
 		if err := write(dir, bytes+kernsShare); err != nil {
@@ -118,7 +85,7 @@ func (c *Cgroup) NewKill() bool {
 		return false
 	}
 	before := c.kills
-	c.kills = max(before, parse.LeadingNumber([]byte(parse.ValueOf(hostfs.ReadSmall(filepath.Join(c.dir, "memory.events")), "oom_kill", " "))))
+	c.kills = max(before, cgroup.Kills(c.dir))
 	return c.kills > before
 }
 
@@ -133,10 +100,34 @@ func (c *Cgroup) EndedBox(verdict bool) bool {
 	return c.NewKill() || verdict && (c == nil || c.kills == 0)
 }
 
-// SpareOthers asks the kernel to kill the largest process at the cap, and not the whole box with
-// its frozen copies. If it cannot, the box ends there instead.
-func (c *Cgroup) SpareOthers() {
-	if c != nil {
-		c.ungroup.Do(func() { _ = os.WriteFile(filepath.Join(c.dir, "memory.oom.group"), []byte("0"), 0o644) })
+// FitPids lowers the cap on tasks to pids, and those of the processes that make the box. If the command
+// keeps forking while those are counted, it keeps their spare room too.
+func (c *Cgroup) FitPids(pids int, procs *Procfs) {
+	if c == nil {
+		return
+	}
+	read := func(name string) int { return int(parse.LeadingNumber([]byte(hostfs.ReadSmall(c.dir + "/" + name)))) }
+	for range 8 {
+		before, command := read("pids.current"), countThreads(procs.list())
+		if before > command && before == read("pids.current") {
+			_ = cgroup.Write(c.dir, "pids.max", strconv.Itoa(min(read("pids.max"), pids+before-command)))
+			return
+		}
+	}
+}
+
+// Spare has the kernel kill one process at the cap, and not the whole box, and choose main or its
+// children before frozen, which may be 0. If it cannot, the box ends there instead.
+func (c *Cgroup) Spare(frozen, main int) {
+	if c == nil {
+		return
+	}
+	c.ungroup.Do(func() { _ = cgroup.Write(c.dir, "memory.oom.group", "0") })
+	scores := map[string]string{strconv.Itoa(frozen): hostfs.ReadSmall("/proc/self/oom_score_adj"), strconv.Itoa(main): "1000"}
+	for pid := range strings.FieldsSeq(hostfs.ReadSmall(c.dir + "/cgroup.procs")) {
+		names := strings.Fields(parse.ValueOf(hostfs.ReadSmall("/proc/"+pid+"/status"), "NSpid", ":"))
+		if len(names) > 1 && scores[names[len(names)-1]] != "" {
+			_ = cgroup.Write("/proc/"+pid, "oom_score_adj", scores[names[len(names)-1]])
+		}
 	}
 }

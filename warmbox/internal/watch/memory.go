@@ -3,8 +3,6 @@ package watch
 import (
 	"bytes"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -12,30 +10,65 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
 
-// measureShared adds up what a box holds apart from its processes: the private folders, memfd files
-// and System V segments.
-func (f *Procfs) measureShared(all []status) int64 {
-	total := f.memfds(all)
+// shared is the memory that a box holds apart from its processes' own. A map of a file does not count,
+// since the file is either counted here or not the box's.
+type shared struct {
+	files int64     // in the private folders, stores, memfd files and System V segments
+	maps  []mapping // of shared memory that has no name and no descriptor
+}
+
+// bound is never less than what s holds.
+func (s shared) bound() int64 {
+	total := s.files
+	for _, m := range s.maps {
+		total += m.length
+	}
+	return total
+}
+
+// measureShared adds up what a box holds apart from its processes. busy says that a cell is running.
+func (f *Procfs) measureShared(all []status, busy bool) (s shared) {
+	open, mapped := f.unlinkedOpen(all), f.unlinkedMaps(all)
+	memfds := map[uint64]bool{}
+	for _, file := range open {
+		if isAnonymous(file.path) && !memfds[file.inode] {
+			memfds[file.inode] = true
+			s.files += file.allocated
+		}
+	}
+	for _, m := range mapped {
+		if isAnonymous(m.path) && !memfds[m.inode] {
+			s.maps = append(s.maps, m)
+		}
+	}
+	s.files += f.measureStores(open, mapped, busy)
+
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.handles == nil {
-		return 0
+		return shared{}
 	}
 	for _, folder := range f.inMemory {
-		const inodeSize = 1024 // about what the kernel spends on an empty file
 		var fs unix.Statfs_t
 		_ = unix.Fstatfs(folder, &fs)
-		total += int64(fs.Blocks-fs.Bfree)*fs.Bsize + int64(fs.Files-fs.Ffree)*inodeSize
+		s.files += usedIn(&fs)
 	}
 	if f.handles.SysV >= 0 {
 		const rssColumn = 14
 		for line := range bytes.Lines(f.readAll(f.handles.SysV)) {
 			if columns := bytes.Fields(line); len(columns) > rssColumn {
-				total += parse.LeadingNumber(columns[rssColumn])
+				s.files += parse.LeadingNumber(columns[rssColumn])
 			}
 		}
 	}
-	return total
+	return s
+}
+
+// InodeSize is about the memory that the kernel spends on an empty file.
+const InodeSize = 1024
+
+func usedIn(fs *unix.Statfs_t) int64 {
+	return int64(fs.Blocks-fs.Bfree)*fs.Bsize + int64(fs.Files-fs.Ffree)*InodeSize
 }
 
 // OpenInMemory returns new descriptors of the private folders that are in memory, which the caller
@@ -57,65 +90,34 @@ func (f *Procfs) OpenInMemory() (folders []int, err error) {
 	return folders, nil
 }
 
-// maxDescriptors bounds the search for memfd files, which would otherwise hold up the watchdog.
-const maxDescriptors = 8192
-
-// memfds adds up the anonymous files that processes hold open, each once.
-func (f *Procfs) memfds(all []status) (total int64) {
-	const prefix = "/memfd:"
-	seen, budget := map[uint64]bool{}, maxDescriptors
-	for _, s := range all {
-		dir := f.open(f.liveThread(s), "fd")
-		if dir < 0 {
-			continue
-		}
-		open := reaper.Numbers(dir)
-		open = open[:min(len(open), budget)]
-		budget -= len(open)
-		for _, fd := range open {
-			var target [len(prefix)]byte
-			var st unix.Stat_t
-			name := strconv.Itoa(fd)
-			if _, err := unix.Readlinkat(dir, name, target[:]); err == nil && strings.HasPrefix(string(target[:]), prefix) &&
-				unix.Fstatat(dir, name, &st, 0) == nil && !seen[st.Ino] {
-				seen[st.Ino] = true
-				total += st.Blocks * 512
-			}
-		}
-		_ = unix.Close(dir)
+// boundMemory is never less than exactMemory, and costs nothing more to find.
+func boundMemory(all []status, s shared) int64 {
+	total := s.bound()
+	for _, process := range all {
+		total += process.private
 	}
 	return total
 }
 
-// boundMemory is never less than exactMemory, and costs nothing more to find. The shared memory
-// that processes have mapped is mostly that of measureShared seen again, so only the larger counts.
-func boundMemory(all []status, shared int64) int64 {
-	var private, mapped int64
-	for _, s := range all {
-		private, mapped = private+s.private, mapped+s.shared
+// exactMemory counts once the pages that forked processes share, and leaves out those that they have
+// given back with MADV_FREE. It walks their page tables, which takes milliseconds for each gigabyte.
+func (f *Procfs) exactMemory(all []status, s shared) int64 {
+	total := s.files + f.measureMaps(s.maps)
+	for _, process := range all {
+		if !process.borrowed {
+			total += f.ownMemory(process)
+		}
 	}
-	return private + max(shared, mapped)
+	return total
 }
 
-// exactMemory counts once the pages that forked processes share. It walks their page tables, which
-// takes milliseconds for each gigabyte.
-func (f *Procfs) exactMemory(all []status, shared int64) int64 {
-	if len(all) <= 1 {
-		return boundMemory(all, shared)
+func (f *Procfs) ownMemory(s status) int64 {
+	sizes := map[string]int64{}
+	if !f.fields(f.liveThread(s), "smaps_rollup", func(key, value []byte) { sizes[string(key)] = parse.LeadingNumber(value) }) {
+		again, _ := f.status(s.pid) // nothing, if it has ended
+		return again.private
 	}
-	var private, mapped int64
-	for _, s := range all {
-		if s.borrowed {
-			continue
-		}
-		f.fields(f.liveThread(s), "smaps_rollup", func(key, value []byte) {
-			switch string(key) {
-			case "Pss_Anon", "SwapPss":
-				private += parse.LeadingNumber(value) << 10
-			case "Pss_Shmem":
-				mapped += parse.LeadingNumber(value) << 10
-			}
-		})
-	}
-	return private + max(shared, mapped)
+	share := sizes["Pss_Anon"]
+	share -= sizes["LazyFree"] * share / max(1, sizes["Anonymous"])
+	return (share+sizes["SwapPss"])<<10 + s.tables
 }

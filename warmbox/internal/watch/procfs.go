@@ -20,18 +20,31 @@ type Procfs struct {
 	mu       sync.Mutex      // no other lock is taken under it
 	handles  *reaper.Handles // nil once closed
 	inMemory []int           // those of handles.Private that take memory
+	spare    int             // a descriptor to give up when this process has no other, or -1
 	buffer   []byte
 	spawner  atomic.Int64
+
+	failures atomic.Int64 // counts the files that could not be opened for want of resources
+	stores   stores
 }
 
 // NewProcfs takes over the descriptors in handles, until Close. inMemory are those of its private
 // folders that count as memory.
 func NewProcfs(handles reaper.Handles, inMemory []int) *Procfs {
-	return &Procfs{handles: &handles, inMemory: inMemory}
+	f := &Procfs{handles: &handles, inMemory: inMemory}
+	f.takeSpare()
+	return f
 }
 
-// Pids lists every process but the reaper.
-func (f *Procfs) Pids() []int { return pidsOf(f.list()) }
+// Pids lists every process but the reaper. It needs no new descriptor.
+func (f *Procfs) Pids() []int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.handles == nil {
+		return nil
+	}
+	return slices.DeleteFunc(reaper.NumbersFrom(f.handles.Proc, firstProcessEntry), func(pid int) bool { return pid == 1 || pid == f.Spawner() })
+}
 
 // Followers lists the other processes in the group that leader leads.
 func (f *Procfs) Followers(leader int) []int {
@@ -60,7 +73,7 @@ func pidsOf(all []status) []int {
 type status struct {
 	pid, leader, parent, group, threads int
 	zombie                              bool
-	private, shared                     int64 // anonymous and swapped; mapped shared memory
+	private, tables                     int64 // anonymous, swapped and page tables; the last alone
 	files                               int64 // mapped pages of files
 	borrowed                            bool  // its memory is its parent's
 }
@@ -72,7 +85,7 @@ func (f *Procfs) Close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.handles != nil {
-		reaper.CloseAll(f.handles.List())
+		reaper.CloseAll(append(f.handles.List(), f.spare))
 	}
 	f.handles = nil
 }
@@ -95,21 +108,62 @@ func (f *Procfs) openPath(path string) (int, error) {
 	return unix.Openat(f.handles.Proc, path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }
 
-// fields calls each with every line of a process's file, split at the colon.
-func (f *Procfs) fields(pid int, name string, each func(key, value []byte)) bool {
-	fd := f.open(pid, name)
-	if fd < 0 {
-		return false
+// takeSpare is called with mu held, or before f is shared.
+func (f *Procfs) takeSpare() {
+	var err error
+	if f.spare, err = unix.FcntlInt(uintptr(f.handles.Proc), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+		f.spare = -1
 	}
-	defer unix.Close(fd)
+}
+
+// use lends work a file of a process, or its folder if name is empty, with mu held. It reports
+// whether it could, which it can even while this process has no descriptor left.
+func (f *Procfs) use(pid int, name string, work func(fd int)) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	text := f.readAll(fd)
-	for line := range bytes.Lines(text) {
-		key, value, _ := bytes.Cut(line, []byte(":"))
-		each(key, value)
+	if f.handles == nil {
+		return false
 	}
-	return len(text) > 0
+	open := func() (int, error) {
+		return unix.Openat(f.handles.Proc, strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	}
+	fd, err := open()
+	if isExhausted(err) && f.spare >= 0 {
+		_ = unix.Close(f.spare)
+		f.spare = -1
+		fd, err = open()
+	}
+	if err != nil {
+		if isExhausted(err) {
+			f.failures.Add(1)
+		} else if f.spare < 0 {
+			f.takeSpare()
+		}
+		return false
+	}
+	work(fd)
+	if f.spare < 0 && unix.Dup3(f.handles.Proc, fd, unix.O_CLOEXEC) == nil { // so that the number is never free
+		f.spare = fd
+	} else {
+		_ = unix.Close(fd)
+	}
+	return true
+}
+
+func isExhausted(err error) bool {
+	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM)
+}
+
+// fields calls each with every line of a process's file, split at the colon.
+func (f *Procfs) fields(pid int, name string, each func(key, value []byte)) (found bool) {
+	f.use(pid, name, func(fd int) {
+		for line := range bytes.Lines(f.readAll(fd)) {
+			key, value, _ := bytes.Cut(line, []byte(":"))
+			each(key, value)
+			found = true
+		}
+	})
+	return found
 }
 
 // readAll is called with mu held, and its result lasts until mu is released.
@@ -139,12 +193,13 @@ func (s *status) set(key, value []byte) {
 		s.group = int(parse.LeadingNumber(value))
 	case "Threads":
 		s.threads = int(parse.LeadingNumber(value))
-	case "RssAnon", "VmSwap", "VmPTE":
+	case "VmPTE":
+		s.tables = parse.LeadingNumber(value) << 10
+		s.private += s.tables
+	case "RssAnon", "VmSwap":
 		s.private += parse.LeadingNumber(value) << 10
 	case "RssFile":
 		s.files = parse.LeadingNumber(value) << 10
-	case "RssShmem":
-		s.shared = parse.LeadingNumber(value) << 10
 	}
 }
 
@@ -154,7 +209,7 @@ func (f *Procfs) status(pid int) (status, bool) {
 	if s.zombie && s.threads > 1 { // only its first thread has exited
 		var live status
 		f.fields(f.liveThread(s), "status", live.set)
-		s.private, s.shared = live.private, live.shared
+		s.private, s.tables = live.private, live.tables
 	}
 	return s, found
 }
@@ -182,28 +237,15 @@ func (f *Procfs) liveThread(s status) int {
 	return s.pid
 }
 
-func (f *Procfs) numbers(pid int, name string) []int {
-	dir := f.open(pid, name)
-	if dir < 0 {
-		return nil
-	}
-	defer unix.Close(dir)
-	return reaper.Numbers(dir)
+func (f *Procfs) numbers(pid int, name string) (numbers []int) {
+	f.use(pid, name, func(dir int) { numbers = reaper.Numbers(dir) })
+	return numbers
 }
 
 // list returns every process but the reaper.
 func (f *Procfs) list() []status {
-	var pids []int
-	f.mu.Lock()
-	if f.handles != nil {
-		pids = reaper.NumbersFrom(f.handles.Proc, firstProcessEntry)
-	}
-	f.mu.Unlock()
 	var all []status
-	for _, pid := range pids {
-		if pid == 1 || pid == f.Spawner() {
-			continue
-		}
+	for _, pid := range f.Pids() {
 		if s, found := f.status(pid); found {
 			all = append(all, s)
 		}
@@ -223,7 +265,7 @@ func markBorrowed(all []status) {
 		}
 		gap := all[at].private - child.private
 		if child.files == all[at].files && max(gap, -gap) < child.private/16 {
-			child.borrowed, child.private, child.shared = true, 0, 0
+			child.borrowed, child.private = true, 0
 		}
 	}
 }
@@ -233,10 +275,7 @@ const firstProcessEntry = 256
 
 // Signal sends a signal to a process, if it is still there.
 func (f *Procfs) Signal(pid int, signal unix.Signal) {
-	if handle := f.open(pid, ""); handle >= 0 {
-		_ = unix.PidfdSendSignal(handle, signal, nil, 0) // it may have ended
-		_ = unix.Close(handle)
-	}
+	f.use(pid, "", func(handle int) { _ = unix.PidfdSendSignal(handle, signal, nil, 0) }) // it may have ended
 }
 
 func countThreads(all []status) (n int) {

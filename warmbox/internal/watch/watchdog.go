@@ -21,13 +21,24 @@ const (
 	idleInterval = 2 * time.Second
 	// A walk of the page tables is followed by a pause this many times as long.
 	dutyFactor, idleDutyFactor = 4, 1000
+	// maxBlind is how long a box may run while samples fail.
+	maxBlind = 50 * time.Millisecond
+)
+
+// Cause says what a sample found.
+type Cause int
+
+// The causes.
+const (
+	OverPids Cause = iota
+	OverMemory
+	Blind // the box could not be measured for maxBlind
 )
 
 // Breach is a sample that was over a cap.
 type Breach struct {
 	Generation int64 // the box's, from before the sample
-	Memory     bool  // the memory cap; otherwise the pids cap
-	Pids       []int // every process but the reaper
+	Cause      Cause
 	Threads    int
 }
 
@@ -59,14 +70,16 @@ type Watchdog struct {
 	timer   *time.Timer
 	stopped bool
 
-	sampling  sync.Mutex // guards the rest
-	interval  time.Duration
-	lastBound int64
-	lastCount int
+	sampling   sync.Mutex // guards the rest
+	interval   time.Duration
+	lastBound  int64
+	lastCount  int
+	blindSince time.Time // zero unless the last sample failed
 
-	shared     int64
+	shared     shared
 	hostShared int64 // the whole machine's shared memory when shared was measured
-	sharedDue  time.Time
+	sharedAt   time.Time
+	sharedCost time.Duration
 
 	exact, exactBound int64 // the last exact figure, and the bound at that time
 	exactCount        int
@@ -143,6 +156,9 @@ func (w *Watchdog) SetBusy(busy bool) {
 	}
 }
 
+// Busy reports whether a cell is running.
+func (w *Watchdog) Busy() bool { return w.busy.Load() }
+
 // Resting reports whether the next sample is far off.
 func (w *Watchdog) Resting() bool { return w.resting.Load() }
 
@@ -155,7 +171,7 @@ func (w *Watchdog) ResetPeak() { w.peak.Store(0) }
 // Usage samples the box now. Pages that processes share count once.
 func (w *Watchdog) Usage() (memory, peak int64, threads int) {
 	all := w.procs.list()
-	memory = w.procs.exactMemory(all, w.procs.measureShared(all))
+	memory = w.procs.exactMemory(all, w.procs.measureShared(all, w.Busy()))
 	return memory, w.notePeak(memory), countThreads(all)
 }
 
@@ -181,12 +197,23 @@ func (w *Watchdog) Sample() {
 	defer w.sampling.Unlock()
 	w.resting.Store(false)
 	active := w.cellStarted.Swap(false) || w.busy.Load()
-	generation, all := w.box.Generation(), w.procs.list()
+	generation, failures := w.box.Generation(), w.procs.failures.Load()
+	all := w.procs.list()
 	count := countThreads(all)
 	bound, memory := w.measure(all, active)
-	overMemory := !w.caps.HardMemory && memory > w.MemoryLimit()
-	if overMemory || !w.caps.HardPids && count > w.caps.Pids {
-		w.box.Enforce(Breach{Generation: generation, Memory: overMemory, Pids: pidsOf(all), Threads: count})
+	if w.procs.failures.Load() == failures {
+		w.blindSince = time.Time{}
+	} else if active = true; w.blindSince.IsZero() {
+		w.blindSince = time.Now()
+	}
+	switch {
+	case !w.caps.HardMemory && memory > w.MemoryLimit():
+		w.box.Enforce(Breach{generation, OverMemory, count})
+		w.sharedAt, w.exactAt = time.Time{}, time.Time{}
+	case !w.caps.HardPids && count > w.caps.Pids:
+		w.box.Enforce(Breach{generation, OverPids, count})
+	case !w.blindSince.IsZero() && time.Since(w.blindSince) > maxBlind:
+		w.box.Enforce(Breach{generation, Blind, count})
 	}
 	// Threads and children can grow between cells too.
 	active = active || bound > w.lastBound+1<<20 || count > w.lastCount
@@ -214,12 +241,17 @@ func (w *Watchdog) measure(all []status, active bool) (bound, memory int64) {
 	limit, now := w.MemoryLimit(), time.Now()
 	// The box's shared memory cannot move unless the machine's does, save by a chance that the
 	// periodic measurement covers.
-	var host unix.Sysinfo_t
-	_ = unix.Sysinfo(&host)
-	hostShared := int64(host.Sharedram) * int64(host.Unit)
+	hostShared := machineShared()
 	moved := max(hostShared-w.hostShared, w.hostShared-hostShared) > min(limit/32, 16<<20)
-	if moved || active && now.After(w.sharedDue) || w.shared > 1<<20 && boundMemory(all, w.shared) > limit {
-		w.shared, w.hostShared, w.sharedDue = w.procs.measureShared(all), hostShared, now.Add(250*time.Millisecond)
+	since, fresh := now.Sub(w.sharedAt), false
+	measureShared := func() {
+		began := time.Now()
+		w.shared, w.hostShared, fresh = w.procs.measureShared(all, active), hostShared, true
+		w.sharedAt, w.sharedCost = time.Now(), time.Since(began)
+	}
+	if (moved || active && since > 250*time.Millisecond) && since > dutyFactor*w.sharedCost {
+		measureShared()
+		active = active || moved && len(w.shared.maps) > 0 // a map fills with no change in the bound
 	}
 	bound = boundMemory(all, w.shared)
 	if bound <= limit {
@@ -227,7 +259,7 @@ func (w *Watchdog) measure(all []status, active bool) (bound, memory int64) {
 		for _, s := range all {
 			largest = max(largest, s.private)
 		}
-		w.notePeak(largest + w.shared)
+		w.notePeak(largest + w.shared.files)
 		w.exact, w.exactBound = bound, bound
 		return bound, bound
 	}
@@ -241,9 +273,11 @@ func (w *Watchdog) measure(all []status, active bool) (bound, memory int64) {
 		return bound, min(guess, limit)
 	}
 	memory = w.procs.exactMemory(all, w.shared)
-	if memory > limit && len(all) > 1 {
+	if memory > limit && (len(all) > 1 || !fresh && w.shared.files > 1<<20) {
 		// A process that exits during the walk leaves its share to the others, and is counted twice.
+		// A file may have been deleted since it was measured.
 		all = w.procs.list()
+		measureShared()
 		memory = min(memory, w.procs.exactMemory(all, w.shared))
 	}
 	w.exact, w.exactBound, w.exactCount = memory, bound, len(all)

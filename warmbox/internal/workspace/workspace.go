@@ -35,6 +35,7 @@ type Workspace struct {
 	earlier []*os.Root // those that Reopen has replaced, which may be in use; under the tracker's lock
 	top     *os.File   // the folder itself
 	changes tracker
+	limit   limit
 }
 
 // Open opens an existing folder. The caller closes the result.
@@ -60,6 +61,7 @@ func OpenAs(files, abs string) (*Workspace, error) {
 	}
 	w := &Workspace{dir: abs, real: hostfs.RealPath(abs), top: top, changes: tracker{top: top}}
 	w.root.Store(root)
+	w.limit.meter.top = top
 	return w, nil
 }
 
@@ -76,6 +78,7 @@ func (w *Workspace) Reopen(dir string) error {
 	if err := t.withTop(func(top int) error { return syscall.Dup3(int(next.top.Fd()), top, syscall.O_CLOEXEC) }); err != nil {
 		return errors.Join(err, next.Root().Close())
 	}
+	w.limit.meter.renew()
 	w.earlier = append(w.earlier, w.root.Swap(next.Root()))
 	if t.root != nil {
 		t.unwatch(t.root)
@@ -93,6 +96,7 @@ func (w *Workspace) Root() *os.Root { return w.root.Load() }
 // Close releases the workspace and leaves its files.
 func (w *Workspace) Close() error {
 	w.changes.close()
+	w.limit.meter.close()
 	err := errors.Join(w.top.Close(), w.Root().Close())
 	w.changes.mu.Lock()
 	defer w.changes.mu.Unlock()
@@ -152,7 +156,9 @@ func (w *Workspace) write(name string, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	parent, err := OpenFolder(w.Root(), path.Dir(resolved), true)
+	draft := w.NewDraft()
+	defer draft.Close()
+	parent, err := draft.makeFolders(path.Dir(resolved))
 	if err != nil {
 		return err
 	}
@@ -166,7 +172,7 @@ func (w *Workspace) write(name string, r io.Reader) error {
 		return err
 	}
 
-	temp := TempName()
+	temp := draft.Name
 	f, err := parent.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
@@ -174,12 +180,13 @@ func (w *Workspace) write(name string, r io.Reader) error {
 	if old != nil {
 		_ = f.Chmod(old.Mode().Perm()) // some file systems have no permissions
 	}
-	_, err = io.Copy(f, r)
+	size, err := io.Copy(f, draft.reader(r))
 	if closeErr := f.Close(); err == nil {
 		err = closeErr
 	}
 	if err == nil {
-		err = parent.Rename(temp, base)
+		draft.Add(resolved, size)
+		err = draft.Place(func() error { return parent.Rename(temp, base) })
 	}
 	if err != nil {
 		_ = parent.Remove(temp)
