@@ -21,7 +21,7 @@ test-go: export CGO_ENABLED := 1
 test-go: tools-gcc
 endif
 
-.PHONY: build dist tools pins test test-go test-node test-python
+.PHONY: build dist tools pins test test-go test-node test-python test-guest test-systemd
 .PHONY: lint lint-go lint-python lint-js lint-types format fuzz bench clean
 
 build:
@@ -66,6 +66,14 @@ test-node: tools
 
 test-python: tools
 	$(VENV)/python -m pytest $(PYTEST_FLAGS)
+
+# The limits under cgroup v2, in an emulated guest. They need Debian's qemu-system-x86 and busybox-static.
+test-guest: build tools-venv tools-guest-kernel
+	tests/guest/boot tests/guest/limits.py
+
+# The same with systemd, and deploy's unit. It also needs dbus-user-session, and CI does not run it.
+test-systemd: build tools-venv tools-guest-kernel
+	tests/guest/boot --systemd tests/guest/systemd.py deploy/kern-kernel.service
 
 lint: lint-go lint-python lint-js lint-types
 

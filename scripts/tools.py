@@ -210,8 +210,15 @@ def need_releases() -> None:
             need_release(line)
 
 
+def need_guest_kernel() -> None:
+    script = ROOT / "scripts" / "guest_kernel.py"
+    home = TOOLS / "guest-kernel"
+    once(home.name, [script.read_text()], lambda: run(sys.executable, script, home))
+
+
 def need(name: str) -> None:
     own = {"npm": need_npm, "apidiff": need_apidiff, "releases": need_releases}
+    own["guest-kernel"] = need_guest_kernel
     if name in own:
         own[name]()
     elif name in VENVS:
