@@ -116,7 +116,7 @@ func (s *systemState) close() error {
 // matplotlib settings, and git name and e-mail address, as they are now. The boxes that are running
 // get the files, and not the variables of GrantedEnv. A set-up box gets neither.
 func (l *Launcher) AllowSettings(ctx context.Context) error {
-	writable := l.paths.current().writable
+	now := l.paths.current()
 	s := &l.system
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -130,7 +130,7 @@ func (l *Launcher) AllowSettings(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot make a temporary folder: %w", err)
 	}
-	extra, err := settings.Copy(ctx, settings.Request{Into: hostfs.RealPath(copies.Path), Workspace: l.policy.Workspace, Writable: writable})
+	extra, err := settings.Copy(ctx, settings.Request{Into: hostfs.RealPath(copies.Path), Workspace: now.workspace, Writable: now.writable})
 	added := false
 	if err == nil {
 		added, err = s.add(ctx, extra)

@@ -49,7 +49,7 @@ func (l *Launcher) Locate(dir, path string) Place {
 	if place.Path == "" {
 		return Place{}
 	}
-	shown := append([]plan.Grant{{Path: l.policy.Workspace}}, now.grants...)
+	shown := append([]plan.Grant{{Path: now.workspace}}, now.grants...)
 	for range maxLinks {
 		next := followLink(place.Path, shown)
 		if next == place.Path {
@@ -57,7 +57,7 @@ func (l *Launcher) Locate(dir, path string) Place {
 		}
 		place.Path = next
 	}
-	place.Nearby = topOfTmp(place.Path) == topOfTmp(l.policy.Workspace)
+	place.Nearby = topOfTmp(place.Path) == topOfTmp(now.workspace)
 
 	holder, granted := innermost(shown, place.Path)
 	guard := slices.IndexFunc(now.guarded, func(dir string) bool { return hostfs.Within(place.Path, dir) && now.shows(dir, shown) })
@@ -86,7 +86,7 @@ func (r *reach) shows(guarded string, shown []plan.Grant) bool {
 
 // hostName returns the zero Place for a path that means nothing on the host.
 func (l *Launcher) hostName(dir, path string) Place {
-	home := plan.UserHome("", nil).Name
+	home, now := plan.UserHome("", nil).Name, l.paths.current()
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		path = reaper.HomeDir + path[1:]
 	}
@@ -99,12 +99,12 @@ func (l *Launcher) hostName(dir, path string) Place {
 	case !filepath.IsAbs(inBox) || l.isMounted(inBox):
 		return Place{}
 	case hostfs.Within(inBox, layout.Workspace):
-		return Place{Path: rebase(inBox, layout.Workspace, l.policy.Workspace)}
+		return Place{Path: rebase(inBox, layout.Workspace, now.workspace)}
 	case !filepath.IsAbs(path) && hostfs.Within(dir, layout.Workspace):
-		if len(l.paths.current().grants) == 0 || l.paths.current().grants[0].Path != l.policy.Workspace {
+		if len(now.grants) == 0 || now.grants[0].Path != now.workspace {
 			return Place{} // nothing lies beside a temporary workspace
 		}
-		return Place{Path: filepath.Join(rebase(dir, layout.Workspace, l.policy.Workspace), path), Renamed: true}
+		return Place{Path: filepath.Join(rebase(dir, layout.Workspace, now.workspace), path), Renamed: true}
 	case hostfs.Within(inBox, reaper.HomeDir) && home != "":
 		return Place{Path: rebase(inBox, reaper.HomeDir, home), Renamed: !l.policy.RealPaths}
 	}
