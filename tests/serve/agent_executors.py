@@ -13,8 +13,8 @@ async def with_autogen():
     from autogen_core.code_executor import CodeBlock
     from autogen_ext.code_executors.docker_jupyter import (
         DockerJupyterCodeExecutor,
-        JupyterConnectionInfo,
     )
+    from autogen_ext.code_executors.docker_jupyter._jupyter_server import JupyterConnectionInfo
 
     async def run(code):
         blocks = [CodeBlock(code=code, language="python")]
