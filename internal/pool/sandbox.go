@@ -162,6 +162,8 @@ func (s *Sandbox) Files() (files *warmbox.Workspace, release func(), err error) 
 	defer s.mu.Unlock()
 	if !s.present {
 		return nil, nil, errNoSandbox(s.Name)
+	} else if s.pool.ctx.Err() != nil {
+		return nil, nil, errShuttingDown
 	}
 	files, err = warmbox.OpenWorkspace(s.dir())
 	if err != nil {

@@ -51,7 +51,7 @@ func (p *local) runSetup(ctx context.Context) (string, error) {
 	if !named {
 		policy.Workspace = base
 	}
-	policy.Prewarm, policy.Untrusted, policy.Disk = 0, policy.Untrusted && named, 0
+	policy.Prewarm, policy.Untrusted, policy.Disk = 0, false, 0
 	sandbox, err := p.openSandbox(ctx, policy)
 	if err != nil {
 		return "", err

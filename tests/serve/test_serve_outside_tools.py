@@ -28,7 +28,7 @@ def test_schemathesis_finds_no_server_error(user):
     limits = ("--timeout", "2s", "--max-kernels", "4", "--prewarm", "0", "--engine", "builtin")
     server = Server(user, "--shell", "plain", *limits)
     server.sandbox("known").put("file")
-    # Most requests go to things that exist, and so get past the 404. Only their deletion is left to chance.
+    # Most requests go to things that exist, and so get past the 404.
     (user.work / "schemathesis.toml").write_text(f"""
 [[operations]]
 include-path-regex = "{{sandbox}}/"

@@ -160,26 +160,34 @@ import os
 def can(path, mode):
     try: return bool(open("{shown}/" + path + "/file", mode))
     except OSError: return False
-"".join(p[-4] if can(p, m) else "-" for p, m in [("data/part", "r"), ("out/part", "a"), ("out/kept", "a")])"""
+tries = [("data/part", "r"), ("out/part", "a"), ("out/kept", "a")]
+"".join("y" if can(*one) else "-" for one in tries)"""
     for name, allow, reached, network in [
-        ("all", None, "pp-", "only example.org"),
+        ("all", None, "yy-", "only example.org"),
         ("none", [], "---", "off"),
-        ("part", [f"read={shown}/data/part", "connect=a.example.org"], "p--", "only a.example.org"),
-        ("out", [f"write={shown}/out"], "-p-", "off"),
+        ("part", [f"read={shown}/data/part", "connect=a.example.org"], "y--", "only a.example.org"),
+        ("out", [f"write={shown}/out"], "-y-", "off"),
     ]:
         box = server.sandbox(name, allow=allow)
         assert (box.value(probe), box.model()["network"]) == (repr(reached), network)
 
 
 def test_bad_settings_are_named_and_create_nothing(server, shown):
-    bad = [
-        {"memry": "1m"}, {"network": True}, {"memory": "2g"}, {"memory": "lots"}, {"memory": 512},
-        {"memory": -1}, {"disk": "1g"}, {"disk": [1]}, {"timeout_s": 101}, {"timeout_s": "5"},
-        {"timeout_s": -1}, {"idle_s": 3601}, {"idle_s": 1e300}, {"language": "ruby"}, {"shell": "zsh"},
-        {"env": ["A=1"]}, {"env": {"A": 1}}, {"env": {"A": None}}, {"env": {"1A": ""}}, {"env": {"A=B": ""}},
-        {"env": {"A": "\0"}}, {"env": {"FIXED": "2"}}, {"env": {"A": "x" * 70_000}}, {"labels": {"": "x"}},
-        {"labels": {"a": "x" * 257}}, {"labels": {str(i): "" for i in range(33)}}, {"allow": "gpu"},
-    ]  # fmt: skip
+    values = {
+        "memry": ["1m"],
+        "network": [True],
+        "memory": ["2g", "lots", 512, -1],
+        "disk": ["1g", [1]],
+        "timeout_s": [101, "5", -1],
+        "idle_s": [3601, 1e300],
+        "language": ["ruby"],
+        "shell": ["zsh"],
+        "env": [["A=1"], {"A": 1}, {"A": None}, {"1A": ""}, {"A=B": ""}, {"A": "\0"}],
+        "labels": [{"": "x"}, {"a": "x" * 257}, {str(i): "" for i in range(33)}],
+        "allow": ["gpu"],
+    }
+    values["env"] += [{"FIXED": "2"}, {"A": "x" * 70_000}]
+    bad = [{name: value} for name in values for value in values[name]]
     grants = ["install", "gpu", "env=HOME", "memory=8g", "timeout=1h", "fly", "connect=example.com"]
     grants += ["connect=example.org:22", f"write={shown}/data", f"read={shown}", "read=data"]
     grants += [f"read={shown}/{path}" for path in ("data/link", "data/../secret", "out/part")]
