@@ -25,7 +25,7 @@ def test_autogen_and_ag2_work_with_their_defaults(user):
 
 def test_schemathesis_finds_no_server_error(user):
     """For a longer run, set FUZZ_EXAMPLES and FUZZ_SEED."""
-    limits = ("--timeout", "2s", "--max-kernels", "4", "--prewarm", "0", "--engine", "builtin")
+    limits = ("--timeout", "2s", "--max-kernels", "16", "--prewarm", "0", "--engine", "builtin")
     server = Server(user, "--shell", "plain", *limits)
     server.sandbox("known").put("file")
     # Most requests go to things that exist, and so get past the 404.
