@@ -38,7 +38,9 @@ func (l *Launcher) openReach(interpreters []*Interpreter) {
 	r := &reach{workspace: p.Workspace, writable: p.writable(), passed: p.passed, hidden: p.Hide}
 	searched := slices.DeleteFunc(p.writable(), func(dir string) bool { return p.OwnWorkspace && dir == p.Workspace })
 	r.guarded, r.warnings = plan.FindGuarded(searched, found)
-	r.hideCredentials(p.Workspace, p.Layer == nil)
+	if !p.OwnWorkspace {
+		r.hideCredentials(p.Workspace, p.Layer == nil)
+	}
 	for _, m := range p.Mounts {
 		r.hideCredentials(m.Source, !m.ReadOnly)
 	}

@@ -208,7 +208,11 @@ func (p *Policy) settleWorkspace() error {
 	if p.Workspace == "" {
 		return access.Refusef("a box needs a workspace folder")
 	}
-	dir, links, err := access.ResolveSource(p.Workspace)
+	resolve := access.ResolveSource
+	if p.OwnWorkspace {
+		resolve = access.ResolveOwn
+	}
+	dir, links, err := resolve(p.Workspace)
 	if err != nil {
 		return fmt.Errorf("workspace: %w", err)
 	}

@@ -47,14 +47,19 @@ func (s server) send(method, path, content string) ([]byte, error) {
 // usage is what the server's own process holds.
 type usage struct{ bytes, goroutines, descriptors int }
 
-func (s server) usage() (usage, error) {
+func (s server) metrics() (map[string]float64, error) {
 	body, err := s.call(http.MethodGet, "/metrics")
-	values := map[string]int{}
+	values := map[string]float64{}
 	for lines := bufio.NewScanner(bytes.NewReader(body)); lines.Scan(); {
 		name, value, _ := strings.Cut(lines.Text(), " ")
-		values[name], _ = strconv.Atoi(value) // the three that matter are whole numbers
+		values[name], _ = strconv.ParseFloat(value, 64) // a line with labels may not split there, and is not needed
 	}
-	u := usage{values["process_resident_memory_bytes"], values["go_goroutines"], values["process_open_fds"]}
+	return values, err
+}
+
+func (s server) usage() (usage, error) {
+	values, err := s.metrics()
+	u := usage{int(values["process_resident_memory_bytes"]), int(values["go_goroutines"]), int(values["process_open_fds"])}
 	if err == nil && min(u.bytes, u.goroutines, u.descriptors) == 0 {
 		err = fmt.Errorf("/metrics lacks a figure: %+v", u)
 	}

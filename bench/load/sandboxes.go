@@ -22,6 +22,7 @@ type sandboxFigures struct {
 	start, stored, started usage
 	creating, starting     time.Duration
 	listing                time.Duration // the median, with all of them there
+	listingCPU             float64       // the server's, in seconds for each
 }
 
 func sandboxPath(i int) string { return fmt.Sprintf("/api/sandboxes/chat-%d", i) }
@@ -64,7 +65,11 @@ func measureSandboxes(s server, stopped, running int) (f sandboxFigures, err err
 	return f, f.list(s)
 }
 
-func (f *sandboxFigures) list(s server) (err error) {
+func (f *sandboxFigures) list(s server) error {
+	before, err := s.metrics()
+	if err != nil {
+		return err
+	}
 	var body []byte
 	times := make([]time.Duration, 11)
 	for i := range times {
@@ -74,6 +79,11 @@ func (f *sandboxFigures) list(s server) (err error) {
 		}
 		times[i] = time.Since(began)
 	}
+	after, err := s.metrics()
+	if err != nil {
+		return err
+	}
+	f.listingCPU = (after["process_cpu_seconds_total"] - before["process_cpu_seconds_total"]) / float64(len(times))
 	slices.Sort(times)
 	f.listing = times[len(times)/2]
 
@@ -108,7 +118,7 @@ func (f *sandboxFigures) missedTargets() (err error) {
 func (f *sandboxFigures) print(w io.Writer) {
 	fmt.Fprintf(w, "%d sandboxes created in %.1f s, and %d of them started in %.1f s\n",
 		f.stopped+f.running, f.creating.Seconds(), f.running, f.starting.Seconds())
-	fmt.Fprintf(w, "listing them all: median %.1f ms\n", f.listing.Seconds()*1000)
+	fmt.Fprintf(w, "listing them all: median %.1f ms, with %.1f ms of the server's CPU\n", f.listing.Seconds()*1000, f.listingCPU*1000)
 	fmt.Fprintf(w, "server memory for each stopped sandbox: %.1f kB\n\n", float64(f.bytesPerStopped())/1000)
 	printUsage(w, []string{"at the start", "all stopped", "some running"}, f.start, f.stored, f.started)
 }

@@ -88,6 +88,15 @@ def test_idling_keeps_the_files_and_the_next_cell_is_told(server):
     assert not box.execute("1")["state_lost"], "whoever restarts knows"
 
 
+def test_what_a_sandbox_holds_is_its_own_to_use_after_a_stop(server):
+    box = server.sandbox("own")
+    box.put(".ssh/key", b"uploaded")
+    write = "import os; os.makedirs('repo/.git', exist_ok=True); open('repo/.git/HEAD', 'w')"
+    for _ in range(2):
+        assert box.value(f"{write}; open('.ssh/key').read()") == "'uploaded'"
+        box.call("POST", "/stop")
+
+
 def test_interrupt_restart_and_checkpoints(server):
     box = server.sandbox("control")
     box.call("POST", "/interrupt", 204)

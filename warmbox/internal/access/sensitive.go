@@ -17,6 +17,15 @@ import (
 // ResolveSource returns the real path of a mount or workspace and the links on the way, or refuses it.
 // The caller hides CredentialsIn that path.
 func ResolveSource(path string) (string, []reaper.Link, error) {
+	return resolveSource(path, wasWritten)
+}
+
+// ResolveOwn is ResolveSource for a folder that has nothing of the host's, and so is not judged by what it holds.
+func ResolveOwn(path string) (string, []reaper.Link, error) {
+	return resolveSource(path, func(string) bool { return true })
+}
+
+func resolveSource(path string, wasWritten func(string) bool) (string, []reaper.Link, error) {
 	if path == "" || parse.HasControl(path) {
 		return "", nil, Refusef("%q is not a usable path", path)
 	}
