@@ -79,7 +79,7 @@ type Details struct {
 	Warnings []string
 	// Network is as [cellrunner.Config.DescribeNetwork].
 	Network string
-	// Disk is the size of the files.
+	// Disk is the size of the files, as the limit counts it.
 	Disk int64
 }
 
@@ -91,7 +91,10 @@ func (s *Sandbox) Details() (d Details) {
 	d.Settings, d.Warnings = s.pool.ceiling.fit(asked)
 	policy, _ := s.Policy() // a warning has the error
 	d.Network = policy.DescribeNetwork()
-	d.Disk, _ = warmbox.DiskUse(s.dir())
+	if files, err := warmbox.OpenWorkspace(s.dir()); err == nil {
+		defer files.Close()
+		d.Disk, _ = files.DiskUse()
+	}
 	return d
 }
 

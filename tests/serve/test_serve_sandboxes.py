@@ -163,6 +163,22 @@ def test_a_cell_cannot_pass_the_sandboxs_timeout(server):
     box.call("POST", "/execute", 400, json={"code": "1", "timeout_s": 50})
 
 
+def test_disk_caps_uploads_and_cells_and_files_can_still_be_deleted(server):
+    box = server.sandbox("small", disk="1m")
+
+    def upload(name):
+        return server.http.put(f"{server.url}{box.path}/files/{name}", bytes(400_000)).status_code
+
+    with ThreadPoolExecutor(6) as pool:
+        assert sorted(pool.map(upload, "abcdef")) == [204] * 2 + [507] * 4
+    assert 800_000 <= box.model()["usage"]["disk"] <= 1 << 20
+    assert box.execute("open('big', 'wb').write(bytes(600_000))")["fault"]["type"] == "disk_full"
+    box.call("POST", "/stop")
+    for name in box.files():
+        box.call("DELETE", f"/files/{name}", 204)
+    assert box.value("open('fits', 'wb').write(bytes(600_000))") == "600000"
+
+
 def test_allow_is_all_that_a_sandbox_reaches(server, shown):
     probe = f"""
 import os
