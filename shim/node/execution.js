@@ -1,6 +1,7 @@
 // The life of one cell, from `execute` to `done`.
 "use strict";
 
+const { closeSync } = require("node:fs");
 const { isPromise } = require("node:util").types;
 const { Script } = require("node:vm");
 const { hold, holdEach, settle } = require("./awaits.js");
@@ -145,7 +146,7 @@ class Execution {
 
   /** Ends the cell, which is not on the stack now. */
   interrupt() {
-    if (this.stopped) this.#finish();
+    if (this.stopped && !this.options.last) this.#finish();
     else this.fail(this.noteInterrupt());
   }
 
@@ -376,7 +377,11 @@ class Execution {
     this.#outcome.exit_code = Number(process.exitCode ?? 0) & 0xff;
     this.#finish();
     this.#kernel.waitForClose();
-    process.kill(process.pid, "SIGKILL");
+    try {
+      closeSync(2); // or Node may say there that it waits for a debugger, which is the interrupter
+    } finally {
+      process.kill(process.pid, "SIGKILL");
+    }
   }
 }
 

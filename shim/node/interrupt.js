@@ -36,9 +36,13 @@ class Interrupter {
     Error.stackTraceLimit = 20;
   }
 
-  /** Lets the last cell end as a script does, also by SIGINT. It has no variables to keep. */
-  serveLastCell() {
+  /** Lets SIGINT end an ephemeral run as it ends a script. It has no variables to keep. */
+  serveOneRun() {
     process.off("SIGINT", ignore);
+  }
+
+  /** Lets the event loop end, although the worker runs. */
+  unref() {
     this.#worker?.unref();
   }
 

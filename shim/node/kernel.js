@@ -24,9 +24,6 @@ const AGE_WARNING =
   "Give Node 18.19 or newer with --node.\n";
 const UNCAUGHT = ["uncaughtException", "unhandledRejection"];
 
-/** @param {Frame["fields"] | undefined} fields */
-const isLast = (fields) => Boolean(fields?.last || fields?.script || fields?.closing);
-
 class Kernel {
   bindings = new Bindings();
   history = new History();
@@ -78,7 +75,8 @@ class Kernel {
       if (this.#queue[0]?.type === Type.start) this.#dispatch(this.#queue.splice(0, 1)[0]);
     }
     // An ephemeral run hears no more requests, and is spared the cost of listening for them.
-    if (!isLast(this.#queue[0]?.fields)) this.channel.listen(() => this.advance());
+    if (this.#queue[0]?.fields.last) this.#interrupter.serveOneRun();
+    else this.channel.listen(() => this.advance());
     setImmediate(() => this.advance());
   }
 
@@ -175,12 +173,11 @@ class Kernel {
         this.#isTooOld = false;
         this.channel.write(2, AGE_WARNING);
       }
-      frame.fields.last = isLast(frame.fields);
-      if (frame.fields.last) {
-        this.#interrupter.serveLastCell();
+      if (!frame.fields.last) this.#interrupter.start();
+      if (frame.fields.script || frame.fields.closing) {
+        frame.fields.last = true;
+        this.#interrupter.unref();
         this.channel.unref();
-      } else {
-        this.#interrupter.start();
       }
       this.running = new Execution(this, frame);
       this.running.start();

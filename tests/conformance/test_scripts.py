@@ -183,3 +183,9 @@ def test_an_old_ipython_is_named(user):
     flags = ("--workspace", ".", "--python", PYTHON_IPYTHON_FLOOR, "--shell", "auto")
     done = user.kern_kernel("exec", *flags, "-c", "6 * 7")
     assert done.stdout == "42\n" and "IPython 7.16 is too old" in done.stderr
+
+
+@pytest.mark.parametrize("code", ["for (;;);", "setInterval(() => {}, 99)"])
+def test_a_node_script_is_interrupted_at_its_deadline(user, code):
+    (user.work / "job.js").write_text(code)
+    user.kern_kernel("run", "job.js", "--timeout", "1s", "--on-timeout", "interrupt", status=124)
