@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 type command = cellrunner.Command
@@ -108,7 +109,16 @@ func TestCommandsShareTheKernelsBox(t *testing.T) {
 		job, _ = background(t, k, tree)
 		run(t, k, cell{Code: segfault})
 		wantFault(t, job.Wait(), cellrunner.FaultKilled, 137, "SIGSEGV")
-		job, _ = background(t, k, tree) // which starts the next box
+		// Under kern a process of the box starts the commands, and the box's code can reach it.
+		if cfg.Engine == warmbox.EngineKern {
+			const spawner = `$(grep -lx 'Name:.reaper' /proc/[0-9]*/status | cut -d/ -f3 | grep -vx 1)`
+			sh(t, k, "p="+spawner+"; kill -TERM $p && kill -STOP $p && ! cat /proc/$p/environ && ! grep -h ^CapEff /proc/$p/status | grep '[1-9]'")
+			sh(t, k, "kill -KILL "+spawner)
+			_, err = k.StartCommand(t.Context(), command{Command: "true"})
+			contains(t, fmt.Sprint(err), "Restart it")
+			must(t, k.Restart(t.Context()))
+		}
+		job, _ = background(t, k, tree)
 		must(t, k.Close())
 		wantFault(t, job.Wait(), cellrunner.FaultKilled, 137, "stopped")
 	})

@@ -71,7 +71,15 @@ func TestAnyCodeArrivesUnchanged(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"id": [1], "code": "1", "timeout_s": 1e300}`))
+	f.Add([]byte(`{"argv": ["a"], "env": {"A": "b"}, "timeout_s": 1e300}`))
+	f.Add([]byte(`{"port": 80}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
+		if c, err := ParseCommand(line); err == nil && (c.Timeout < 0 || (c.Command == "") == (c.Argv == nil)) {
+			t.Fatalf("got %+v", c)
+		}
+		if port, err := ParsePort(line); err == nil && (port < 1 || port > 65535) {
+			t.Fatalf("got port %d", port)
+		}
 		got, err := Parse(line)
 		if err != nil && !errors.Is(err, cellrunner.ErrInvalid) || got.Cell().Timeout < 0 || got.ID != nil && !json.Valid(got.ID) {
 			t.Fatalf("got %+v, %v", got, err)

@@ -78,7 +78,7 @@ __kern_save() {
         esac
     done
     builtin set +o
-    builtin echo 'builtin return 0'
+    builtin echo '__kern_status=0'
 }
 
 # Takes a kind of name, as compgen has it, and its start.
@@ -102,7 +102,9 @@ __kern_check() {
     fi
 }
 
-# The status says whether this shell has the state of the one before.
-builtin source "$__kern_saved"
-__kern_status=$?
-builtin command -p rm -f -- "$__kern_saved"
+# The status says whether this shell has the whole state of the one before.
+__kern_status=1
+if [[ -s $__kern_saved ]]; then
+    builtin source "$__kern_saved"
+    builtin : >|"$__kern_saved"
+fi

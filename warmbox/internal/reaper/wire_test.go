@@ -30,7 +30,7 @@ func TestASpecSurvivesTheWire(t *testing.T) {
 }
 
 func TestEventsSurviveTheWire(t *testing.T) {
-	for _, sent := range []Event{Started{Pid: 2}, Exited{Pid: 1 << 21, Status: 137 << 8}, Swept{}} {
+	for _, sent := range []Event{Started{Pid: 2, Spawner: 3}, Spawned{Step: StepRun, Errno: 2}, Exited{Pid: 1 << 21, Status: 137 << 8}, Swept{}} {
 		if got, err := DecodeEvent([EventSize]byte(sent.encode())); got != sent || err != nil {
 			t.Errorf("%#v came back as %#v, %v", sent, got, err)
 		}
@@ -42,6 +42,7 @@ func TestEventsSurviveTheWire(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(EncodeRequest(&Spec{Argv: []string{"a"}, Mounts: []Mount{{Source: "/a"}}})[4:])
+	f.Add(EncodeRequest(&Spawn{Argv: []string{"a"}, Dir: "/", Tag: 1})[4:])
 	f.Add([]byte(`a /b\040c\1`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		ParseMountPoints(string(body))
