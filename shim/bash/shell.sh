@@ -14,21 +14,26 @@ __kern_running='' __kern_status='' __kern_options=''
 
 # Takes the tag of the cell's processes, and its code. Traps that a cell has set are left alone.
 __kern_begin() {
-    builtin local traps traces
+    builtin local traps options
     traps=$(builtin trap -p ERR EXIT)$'\n'
     [[ $traps == *$' ERR\n'* ]] || builtin trap -- '{ __kern_failed "$?"; } 2>/dev/null' ERR
     [[ $traps == *$' EXIT\n'* ]] || builtin trap -- '{ __kern_save >|"$__kern_saved"; } 2>/dev/null' EXIT
     builtin trap -- '{ __kern_leave 130; } 2>/dev/null' URG
     builtin ulimit -S -x "$1"
-    traces=${__kern_options//e/}
-    __kern_code=${traces:+builtin set -$traces$'\n'}$2 __kern_status=''
+    options=${__kern_options//e/}
+    __kern_code=${options:+builtin set -$options$'\n'}$2 __kern_status=''
 }
 
-# Turns off the options that would end the shell or trace this file, until the next cell.
+# Turns off the options that would end the shell, or trace or export this file, until the next cell.
 __kern_pause() {
     [[ -n $__kern_running ]] || builtin return 0
-    __kern_options=${-//[^evx]/} __kern_running=''
-    builtin set +evx
+    builtin set --
+    [[ ! -o allexport ]] || builtin set -- "$@" a
+    [[ ! -o errexit ]] || builtin set -- "$@" e
+    [[ ! -o verbose ]] || builtin set -- "$@" v
+    [[ ! -o xtrace ]] || builtin set -- "$@" x
+    builtin set +aevx
+    __kern_options=${1-}${2-}${3-}${4-} __kern_running=''
 }
 
 # Ends the running cell with a status.
@@ -41,7 +46,7 @@ __kern_leave() {
 }
 
 __kern_failed() {
-    if [[ $- == *e* && $BASHPID == "$$" ]]; then __kern_leave "$1"; fi
+    if [[ -o errexit && $BASHPID == "$$" ]]; then __kern_leave "$1"; fi
 }
 
 # Answers the host. Takes the request's id, and the status of the cell's last command.
