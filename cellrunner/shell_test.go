@@ -44,7 +44,7 @@ func TestTheShellOutlastsItsCells(t *testing.T) {
 		{"echo 3 >&3; cat out three; exec 3>&-", "hidden\n3\n", "", 0},
 		{"PS1=a PROMPT_COMMAND='echo b' TMOUT=1; alias l='echo c'\nl", "c\n", "", 0},
 		{"set -a; shopt -s nocasematch; false; echo a", "a\n", "", 0},
-		{"v=1; printenv v; env | grep -c kern_; set +a; : " + strings.Repeat("x", 300_000), "1\n0\n", "", 0},
+		{"v=1; printenv v; env | grep -c __kern_; set +a; : " + strings.Repeat("x", 300_000), "1\n0\n", "", 0},
 		// These end bash itself, and the next one takes over.
 		{"set -eu; echo $missing\necho b", "", "unbound variable", 1},
 		{"set -e\nif then", "", "syntax error", 2},

@@ -3,6 +3,9 @@
 # Only an interactive bash can drop all that it is running and go on: it does so on SIGINT. That is how
 # an interrupt, `exit` and `set -e` end a cell and leave the shell. Where bash exits all the same, as on
 # a syntax error under `set -e`, it saves its state in the file $1 for the next shell.
+#
+# The host sources cell.sh to run a cell. In a sourced file an interactive bash reports no jobs, and `return`
+# works. That file has one line, so that a cell's lines keep their numbers and `set -v` shows no other.
 
 # Prompts and job reports go nowhere. Each cell gets the two pipes back.
 exec 61>&1 62>&2 >/dev/null 2>&1

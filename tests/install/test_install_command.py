@@ -45,7 +45,12 @@ def test_install_then_uninstall(user):
     assert "Replaced kern-python" in user.kern_kernel("install").stdout
     user.kern_kernel("install", "--name", "Extra", "--language", "bash")
     user.kern_kernel("uninstall", "--name", "kern-node")
-    assert names(user.jupyter_data) == ["extra", "kern-bash", "kern-python", "kern-python-untrusted"]
+    assert names(user.jupyter_data) == [
+        "extra",
+        "kern-bash",
+        "kern-python",
+        "kern-python-untrusted",
+    ]
     user.kern_kernel("uninstall")
     assert list((user.jupyter_data / "kernels").iterdir()) == []
     assert "Nothing to remove" in user.kern_kernel("uninstall").stdout

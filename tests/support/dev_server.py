@@ -1,4 +1,4 @@
-"""A development server to run in a box: files, hot reload over a WebSocket, and an echo of each request."""
+"""A development server for a box: files, hot reload over a WebSocket, and an echo of requests."""
 
 import base64
 import hashlib

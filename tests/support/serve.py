@@ -147,9 +147,11 @@ class Sandbox:
         return map(json.loads, stream.iter_lines(1))
 
     def serve(self, port, **fields):
-        """Start dev_server.py in the background, and return the port's addresses once it listens."""
+        """Start dev_server.py in the background, and return its addresses once it listens."""
         source = (Path(__file__).parent / "dev_server.py").read_text()
-        job = self.command(argv=["python3", "-S", "-c", source, str(port)], background=True, **fields)
+        job = self.command(
+            argv=["python3", "-S", "-c", source, str(port)], background=True, **fields
+        )
         assert next(self.follow(job["id"]))["text"].startswith("listening")
         return self.call("POST", "/ports", json={"port": port}).json()
 
