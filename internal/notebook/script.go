@@ -62,7 +62,7 @@ func (r *reader) script(text string, lang *language.Language) (*Notebook, error)
 		}
 	}
 	s.add(cell, lines[start:])
-	if start == 0 && len(s.nb.Cells) == 1 && !(lang.Syntax.Magics && needsIPython(lines, lang.Syntax)) {
+	if start == 0 && len(s.nb.Cells) == 1 && (!lang.Syntax.Magics || !needsIPython(lines, lang.Syntax)) {
 		s.nb.Whole = cell
 		cell.Source = strings.TrimRight(strings.Join(lines, "\n"), "\n") // its lines keep their numbers
 	}
