@@ -131,7 +131,8 @@ func (s *socket) send(batch []entry, frame []byte) ([]byte, error) {
 		var isBinary bool
 		if s.tornado {
 			var note []byte
-			if note, frame = s.framesForTornado(frame[:0], e); note != nil {
+			note, frame = s.framesForTornado(frame[:0], e)
+			if note != nil {
 				_ = s.ws.WriteMessage(websocket.TextMessage, note)
 			}
 		} else {

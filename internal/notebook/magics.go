@@ -28,7 +28,8 @@ func restoreMagics(lines []string, syntax *language.Syntax) {
 		line := lines[i]
 		isMagic := commentedMagic.MatchString(line) && !optedOut.MatchString(line) || commentedCommand.MatchString(line)
 		text, isComment := cutComment(line)
-		if continued = !quoted && isComment && (continued || isMagic); continued {
+		continued = !quoted && isComment && (continued || isMagic)
+		if continued {
 			lines[i] = line[:strings.IndexAny(line, "#/")] + text
 			continued = strings.HasSuffix(strings.TrimSpace(line), `\`)
 		}

@@ -78,7 +78,8 @@ func Run(ctx context.Context, sandbox *cellrunner.Sandbox, nb *notebook.Notebook
 			continue
 		}
 		saver.offer()
-		if reachedEnd = r.runCell(ctx, index); !reachedEnd {
+		reachedEnd = r.runCell(ctx, index)
+		if !reachedEnd {
 			break
 		}
 	}
