@@ -1,8 +1,10 @@
 """kern-bash, as Jupyter and `run` start it."""
 
+import contextlib
 import signal
 
 import nbformat
+import psutil
 from stock_client import launched
 
 
@@ -15,7 +17,8 @@ def test_variables_last_through_interrupts_and_not_through_a_restart(user, insta
         assert front.finish(cell).error == "KeyboardInterrupt"
         cell = front.begin("echo; sleep 100")
         for process in front.processes():  # as VS Code interrupts
-            process.send_signal(signal.SIGINT)
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(signal.SIGINT)
         assert front.finish(cell).reply["status"] == "error"
         assert front.run("exit 3").reply["evalue"] == "3"
         assert front.run("f").text() == "1 sub\n"
