@@ -27,7 +27,8 @@ func copyNew(to, from *os.Root, name, except string) error {
 	switch {
 	case err != nil || name == except:
 	case info.IsDir():
-		if err = to.MkdirAll(name, 0o755); err != nil {
+		err = to.MkdirAll(name, 0o755)
+		if err != nil {
 			break
 		}
 		for _, entry := range readDir(from, name) {
@@ -37,7 +38,8 @@ func copyNew(to, from *os.Root, name, except string) error {
 		}
 	case info.Mode()&fs.ModeSymlink != 0:
 		var target string
-		if target, err = from.Readlink(name); err == nil {
+		target, err = from.Readlink(name)
+		if err == nil {
 			err = to.Symlink(target, name)
 		}
 	case info.Mode().IsRegular():

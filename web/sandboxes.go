@@ -18,8 +18,8 @@ type sandboxSummary struct {
 	State        string              `json:"state"`
 	Labels       map[string]string   `json:"labels"`
 	Language     cellrunner.Language `json:"language,omitempty"`
-	Created      time.Time           `json:"created,omitzero"`
-	LastActivity time.Time           `json:"last_activity,omitzero"`
+	Created      string              `json:"created,omitempty"`
+	LastActivity string              `json:"last_activity,omitempty"`
 	Problem      string              `json:"problem,omitempty"`
 }
 
@@ -50,7 +50,15 @@ func newSandboxSummary(sandbox *pool.Sandbox) sandboxSummary {
 	if info.Labels == nil {
 		info.Labels = map[string]string{}
 	}
-	return sandboxSummary{sandbox.Name, info.State, info.Labels, info.Language, info.Created.UTC(), info.LastActivity.UTC(), info.Problem}
+	return sandboxSummary{sandbox.Name, info.State, info.Labels, info.Language, formatTime(info.Created), formatTime(info.LastActivity), info.Problem}
+}
+
+// formatTime costs less than encoding a time.Time, which counts in a long list.
+func formatTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano)
 }
 
 func newSandboxModel(sandbox *pool.Sandbox) sandboxModel {

@@ -30,7 +30,8 @@ func sandboxPath(i int) string { return fmt.Sprintf("/api/sandboxes/chat-%d", i)
 // measureSandboxes returns an error if a sandbox is missing or in the wrong state.
 func measureSandboxes(s server, stopped, running int) (f sandboxFigures, err error) {
 	f.stopped, f.running = stopped, running
-	if f.start, err = s.baseline(); err != nil {
+	f.start, err = s.baseline()
+	if err != nil {
 		return f, err
 	}
 	began := time.Now()
@@ -43,7 +44,8 @@ func measureSandboxes(s server, stopped, running int) (f sandboxFigures, err err
 		return f, err
 	}
 	f.creating = time.Since(began)
-	if f.stored, err = s.usage(); err != nil {
+	f.stored, err = s.usage()
+	if err != nil {
 		return f, err
 	}
 
@@ -59,7 +61,8 @@ func measureSandboxes(s server, stopped, running int) (f sandboxFigures, err err
 		return f, err
 	}
 	f.starting = time.Since(began)
-	if f.started, err = s.usage(); err != nil {
+	f.started, err = s.usage()
+	if err != nil {
 		return f, err
 	}
 	return f, f.list(s)
@@ -74,7 +77,8 @@ func (f *sandboxFigures) list(s server) error {
 	times := make([]time.Duration, 11)
 	for i := range times {
 		began := time.Now()
-		if body, err = s.call(http.MethodGet, "/api/sandboxes"); err != nil {
+		body, err = s.call(http.MethodGet, "/api/sandboxes")
+		if err != nil {
 			return err
 		}
 		times[i] = time.Since(began)

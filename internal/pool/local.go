@@ -89,7 +89,8 @@ func (p *local) open(ctx context.Context) (err error) {
 	if err := p.checkPrivate(); err != nil {
 		return err
 	}
-	if p.store, err = store.Open(p.config.StateDir); err != nil {
+	p.store, err = store.Open(p.config.StateDir)
+	if err != nil {
 		return refuse(Invalid, "--state-dir: %v", err)
 	}
 	if err := warmbox.CheckSource(p.store.SetupDir()); err != nil {
@@ -220,7 +221,8 @@ func (p *local) admit(at place, start func() (*Kernel, error)) (*Kernel, error) 
 	if err != nil {
 		return nil, err
 	}
-	if k.place = at; k.home == nil {
+	k.place = at
+	if k.home == nil {
 		k.place.kernel, k.place.stopped = k.ID, new(atomic.Pointer[StopCause])
 	}
 	added = p.add(k)

@@ -90,7 +90,8 @@ func (p *local) Ensure(owner, name string, settings Settings) (s *Sandbox, creat
 		return nil, false, err
 	}
 	for done := false; !done; { // again if it was deleted meanwhile
-		if s, err = p.claim(owner, name); err != nil {
+		s, err = p.claim(owner, name)
+		if err != nil {
 			return nil, false, err
 		}
 		created, done, err = s.ensure(settings)

@@ -41,7 +41,8 @@ func (p *local) findSpecs(ctx context.Context) (*cellrunner.Sandbox, error) {
 // offer adds a language's spec if it is usable. It is an error if it is not, and the operator asked for it.
 func (p *local) offer(ctx context.Context, l *language.Language, probe *cellrunner.Sandbox) (err error) {
 	policy, spec := &p.config.Sandbox, Spec{language: l}
-	if spec.Spec, err = kernelspec.New(l.Name, "kern-kernel"); err != nil {
+	spec.Spec, err = kernelspec.New(l.Name, "kern-kernel")
+	if err != nil {
 		return err
 	}
 	spec.Metadata["debugger"] = probe.CanDebug(cellrunner.Language(l.Name), policy.Setup)

@@ -36,7 +36,8 @@ func (p *local) openFor(ctx context.Context, owner string, policy cellrunner.Con
 func (p *local) openOwn(ctx context.Context, policy cellrunner.Config) (_ *cellrunner.Sandbox, err error) {
 	if policy.Setup != "" {
 		policy.Setup = ""
-		if policy.Base, err = p.base(); err != nil {
+		policy.Base, err = p.base()
+		if err != nil {
 			return nil, err
 		}
 	}

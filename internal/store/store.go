@@ -44,7 +44,8 @@ func Open(dir string) (*Store, error) {
 	s := &Store{}
 	var err error
 	if dir == "" {
-		if s.scratch, err = hostdirs.NewScratch("state"); err != nil {
+		s.scratch, err = hostdirs.NewScratch("state")
+		if err != nil {
 			return nil, err
 		}
 		dir = s.scratch.Path
@@ -59,10 +60,12 @@ func (s *Store) open(dir string) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
-	if s.dir, err = filepath.EvalSymlinks(dir); err != nil {
+	s.dir, err = filepath.EvalSymlinks(dir)
+	if err != nil {
 		return err
 	}
 	if err := s.takeLock(); err != nil {
