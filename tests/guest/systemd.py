@@ -61,13 +61,14 @@ def test_the_unit_is_installed():
     subprocess.run(["chown", "-hR", f"{UID}:{UID}", HOME], check=True)
     subprocess.run(["loginctl", "enable-linger", "ada"], check=True)
     subprocess.run(["systemctl", "start", f"user@{UID}"], check=True)
+    systemctl("start", "dbus")
     systemctl("enable", "--quiet", "kern-kernel")
 
 
 def test_the_unit_holds_its_boxes_and_outlives_their_faults():
     for engine in ("builtin", "kern"):
         settings = {"TOKEN": "t" * 32, "ENGINE": engine, "MEMORY": "64m", "CPUS": 0.9}
-        settings |= {"SHELL": "plain", "NODE": "/absent", "TIMEOUT": "5m"}
+        settings |= {"SHELL": "plain", "TIMEOUT": "5m"}
         lines = "".join(f"KERN_KERNEL_{name}={value}\n" for name, value in settings.items())
         (HOME / ".config/kern-kernel/serve.env").write_text(lines)
         systemctl("start", "kern-kernel")
@@ -114,4 +115,7 @@ def test_a_service_gets_hard_caps_only_by_delegation():
     check_hard(user_in(*service, "-EKERN_KERNEL_NODE", "-EPATH"), "--engine", "builtin")
 
 
-run_tests(globals())
+try:
+    run_tests(globals())
+finally:
+    subprocess.run(["journalctl", "--no-pager", "--lines=15", "--output=cat", "-t", "kern-kernel"])

@@ -20,7 +20,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 )
 
-const systemdTimeout = 10 * time.Second
+const systemdTimeout = time.Minute
 
 // IsV2 reports whether the host has cgroup v2 alone. Beside version 1, that holds no controller.
 func IsV2() bool {
@@ -121,8 +121,10 @@ func (u unit) delegates() bool {
 		return answer == true
 	}
 	said, err := askSystemd(u.ofUser, "systemctl", "show", "--property=Delegate", "--", u.name)
-	answer := err == nil && parse.ValueOf(said, "Delegate", "=") == "yes"
-	answers.Store(u, answer)
+	answer := parse.ValueOf(said, "Delegate", "=") == "yes"
+	if err == nil {
+		answers.Store(u, answer)
+	}
 	return answer
 }
 
@@ -148,7 +150,10 @@ func askSystemd(ofUser bool, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, dirs[at]+program, args...)
 	cmd.Dir, cmd.Env = "/", []string{"XDG_RUNTIME_DIR=" + runtimeDir(ofUser)}
 	said, err := cmd.CombinedOutput()
-	return string(said), err
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: %.200s", program, err, strings.TrimSpace(string(said)))
+	}
+	return string(said), nil
 }
 
 // scopeMu keeps two launchers from asking for a scope at once.
@@ -156,29 +161,30 @@ var scopeMu sync.Mutex
 
 // EnterScope asks systemd to move this program from a terminal's or a login's scope to a delegated one
 // of its own, and reports whether it is in one now. It leaves no service, and no group that has a limit.
-func EnterScope() bool {
+func EnterScope() (entered bool, err error) {
 	scopeMu.Lock()
 	defer scopeMu.Unlock()
 	pid, own := strconv.Itoa(os.Getpid()), Of("self")
 	name := prefix + pid + ".scope"
 	u, _ := unitOf(own)
 	if u.name == name {
-		return true
+		return true, nil
 	}
 	if !IsV2() || !hasSystemd() || !strings.HasSuffix(u.name, ".scope") || isLimited(own) {
-		return false
+		return false, nil
 	}
-	_, err := askSystemd(!hostfs.IsRoot(), "busctl", "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+	_, err = askSystemd(!hostfs.IsRoot(), "busctl", "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
 		"org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", name, "fail",
 		"3", "PIDs", "au", "1", pid, "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed", "0")
 	if err != nil {
-		return false
+		return false, fmt.Errorf("systemd gave this program no scope (%w)", err)
 	}
 	// The answer says only that the job is queued.
 	for end := time.Now().Add(systemdTimeout); time.Now().Before(end); time.Sleep(2 * time.Millisecond) {
-		if now := Of("self"); filepath.Base(now) == name && checkDelegated(now) == nil {
-			return true
+		if filepath.Base(Of("self")) == name {
+			// systemd hands the controllers down before it moves a process.
+			return true, nil
 		}
 	}
-	return false
+	return false, errors.New("systemd did not move this program to its scope")
 }

@@ -35,8 +35,12 @@ func (c *Config) needsGroups() bool { return c.RequireLimits || c.CPUs > 0 }
 
 // builtinOnly returns the built-in engine where kern is not to be had.
 func (c *Config) builtinOnly() (Engine, error) {
-	if c.needsGroups() && c.groups == nil && cgroup.EnterScope() {
-		c.openGroups()
+	if c.needsGroups() && c.groups == nil {
+		if entered, err := cgroup.EnterScope(); entered {
+			c.openGroups()
+		} else if err != nil {
+			c.soft = err
+		}
 	}
 	if c.CPUs > 0 && c.soft != nil {
 		return nil, access.Refusef("--cpus needs a cgroup, and %v: %s, or drop --cpus", c.soft, getCgroup)
