@@ -72,7 +72,8 @@ func (p *process) Do(ctx context.Context, r *Request) (Reply, bool) {
 		return Reply{}, false
 	}
 	var killed bool
-	if reply.Disk, killed = checkDisk(); killed {
+	reply.Disk, killed = checkDisk()
+	if killed {
 		<-p.ended
 		return Reply{}, false
 	}

@@ -145,7 +145,8 @@ func (s *Shell) Do(ctx context.Context, r *Request) ShellReply {
 	checkDisk := s.child.host.box.CheckDisk()
 	reply := s.follow(ctx, r, s.record.Cell(s.lastID, uint64(tag), variables, code.Source), tag)
 	var killed bool
-	if reply.Disk, killed = checkDisk(); killed && reply.End == nil {
+	reply.Disk, killed = checkDisk()
+	if killed && reply.End == nil {
 		end := s.child.wait()
 		reply.End = &end
 	}

@@ -65,7 +65,7 @@ func TestMountPointsAreUnescaped(t *testing.T) {
 
 func TestTheReaperStartsBeforeOtherInitialisers(t *testing.T) {
 	self, err := gobuild.ImportDir(".", 0)
-	if want := []string{"errors", "strconv", "syscall", "unsafe"}; err != nil || !slices.Equal(self.Imports, want) {
+	if want := []string{"errors", "runtime", "strconv", "syscall", "unsafe"}; err != nil || !slices.Equal(self.Imports, want) {
 		t.Errorf("the package imports %v (%v), and may import only %v", self.Imports, err, want)
 	}
 }

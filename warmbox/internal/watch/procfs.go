@@ -111,7 +111,8 @@ func (f *Procfs) openPath(path string) (int, error) {
 // takeSpare is called with mu held, or before f is shared.
 func (f *Procfs) takeSpare() {
 	var err error
-	if f.spare, err = unix.FcntlInt(uintptr(f.handles.Proc), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+	f.spare, err = unix.FcntlInt(uintptr(f.handles.Proc), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
 		f.spare = -1
 	}
 }

@@ -201,9 +201,11 @@ func (w *Watchdog) Sample() {
 	all := w.procs.list()
 	count := countThreads(all)
 	bound, memory := w.measure(all, active)
-	if w.procs.failures.Load() == failures {
+	blind := w.procs.failures.Load() != failures
+	active = active || blind
+	if !blind {
 		w.blindSince = time.Time{}
-	} else if active = true; w.blindSince.IsZero() {
+	} else if w.blindSince.IsZero() {
 		w.blindSince = time.Now()
 	}
 	switch {

@@ -193,7 +193,8 @@ func (m *meter) drop(f *folder, name string) {
 		delete(f.files, name)
 		m.entries--
 		file := m.files[old.inode]
-		if file.names--; file.names == 0 {
+		file.names--
+		if file.names == 0 {
 			m.beyond -= file.beyond
 			delete(m.files, old.inode)
 		}
