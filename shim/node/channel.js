@@ -80,10 +80,11 @@ class Channel {
   }
 
   /**
-   * Hands the socket to the event loop. Until then it can only be read by blocking.
+   * Hands the socket to the event loop, which it keeps alive. Until then it can only be read by blocking.
    * @param {() => void} onReady called after frames have come
    */
   listen(onReady) {
+    if (this.#socket) return void this.#socket.ref();
     const buffer = Buffer.allocUnsafeSlow(64 << 10);
     /** @param {number} size */
     const callback = (size) => {

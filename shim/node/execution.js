@@ -343,6 +343,7 @@ class Execution {
     if (this.#interruption && !this.#outcome.error) this.#report(this.#interruption, 1);
     const done = encode(Type.done, this.id, [toJSON(this.#outcome)]);
     kernel.bindings.end();
+    kernel.tools?.abandon(Boolean(this.#outcome.error));
     kernel.channel.critical = true;
     kernel.running = undefined;
     kernel.channel.send(...this.#frames, done);

@@ -14,6 +14,7 @@ const Type = Object.freeze({
   history: 8,
   hostComm: 9,
   shutdown: 12,
+  toolReply: 14,
   hello: 32,
   done: 33,
   fence: 34,
@@ -23,6 +24,7 @@ const Type = Object.freeze({
   error: 38,
   input: 39,
   comm: 40,
+  tool: 42,
 });
 
 const HEADER = 16;

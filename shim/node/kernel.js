@@ -30,6 +30,8 @@ class Kernel {
   modules = new Modules();
   /** @type {InstanceType<typeof Execution> | undefined} the open `execute` */
   running;
+  /** @type {InstanceType<typeof import("./tools.js").Tools> | undefined} once a cell has been given any */
+  tools;
   /** The latest request that the host asked to interrupt. */
   interruptedID = 0;
   /** Whether a cell has asked the process to end. */
@@ -76,8 +78,14 @@ class Kernel {
     }
     // An ephemeral run hears no more requests, and is spared the cost of listening for them.
     if (this.#queue[0]?.fields.last) this.#interrupter.serveOneRun();
-    else this.channel.listen(() => this.advance());
+    else this.listen(true);
     setImmediate(() => this.advance());
+  }
+
+  /** @param {boolean} wanted whether the event loop is to wait for the host */
+  listen(wanted) {
+    if (wanted) this.channel.listen(() => this.advance());
+    else this.channel.unref();
   }
 
   /** Lets Node itself decide which errors end the process, as it does for a script. */
@@ -98,6 +106,7 @@ class Kernel {
   /** Acts on the frames that have come. Runs from the event loop only. */
   advance() {
     if (this.running?.id === this.interruptedID) this.running.interrupt();
+    this.tools?.deliver();
     for (let frame; (frame = this.#queue.shift());) this.#dispatch(frame);
     if (this.#closing) exitProcess(0);
   }
@@ -131,8 +140,8 @@ class Kernel {
       const reply = /** @type {Frame | undefined} */ (this.#inputReply);
       if (reply) return reply.fields.eof ? null : (reply.fields.value ?? "");
       this.channel.read(true);
-      // A comm may have come too, and the event loop will not hear of it.
-      if (this.#queue.length) setImmediate(() => this.advance());
+      // A comm or a tool's reply may have come too, and the event loop will not hear of it.
+      if (this.#queue.length || this.tools) setImmediate(() => this.advance());
     }
   }
 
@@ -156,6 +165,7 @@ class Kernel {
   #receive(frame) {
     if (frame.type === Type.interrupt) this.interruptedID = frame.id;
     else if (frame.type === Type.inputReply) this.#inputReply = frame;
+    else if (frame.type === Type.toolReply) this.tools?.take(frame);
     else if (frame.type === Type.shutdown) this.#closing = true;
     else this.#queue.push(frame);
   }
@@ -179,6 +189,8 @@ class Kernel {
         this.#interrupter.unref();
         this.channel.unref();
       }
+      if (frame.fields.tools)
+        (this.tools ??= new (require("./tools.js").Tools)(this)).define(frame.fields.tools);
       this.running = new Execution(this, frame);
       this.running.start();
     } else {

@@ -6,6 +6,7 @@ module.exports = {
   /** @type {Record<string | symbol, any>} */
   global: globalThis,
   builtinNames: Object.getOwnPropertyNames(globalThis),
+  parseJSON: JSON.parse,
   Error,
   Promise,
   RangeError,
