@@ -33,7 +33,7 @@ func (k *Kernel) askToFinish(ctx context.Context, onEvent func(Event)) (*Result,
 	}
 	defer k.scheduler.release(t)
 	c := k.newCall(t, Cell{OnEvent: onEvent})
-	if now := k.lifecycle.current(); now.phase == ready {
+	if now := k.lifecycle.current(); now.phase == ready && k.language.Warm() { // a lasting shell has no shim to ask
 		request := c.ask(&interp.Code{Silent: true, Closing: true}, k.sb.grants.timeouts().usual)
 		if reply, done := now.interp.Do(ctx, request); done {
 			k.sb.record(c, reply)
