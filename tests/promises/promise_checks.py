@@ -19,6 +19,8 @@ VARYING = {
     *("duration_ms", "last_activity", "date", "id", "msg_id", "session", "workspace", "usage"),
     *("execution_state", "state", "shell_version", "limits", "modified"),
 }
+# Fields that offer a feature. One that a release lacked may be offered now.
+OFFERS = {"debugger", "supported_features"}
 
 
 def losses(old, new, where="", exact=True):
@@ -26,7 +28,8 @@ def losses(old, new, where="", exact=True):
     if isinstance(old, dict) and isinstance(new, dict):
         found = [f"{where}.{key} is gone" for key in old if key not in new]
         for key in old.keys() & new.keys():
-            found += losses(old[key], new[key], f"{where}.{key}", exact and key not in VARYING)
+            varies = key in VARYING or (key in OFFERS and not old[key])
+            found += losses(old[key], new[key], f"{where}.{key}", exact and not varies)
         return found
     if isinstance(old, list) and isinstance(new, list) and (len(old) == len(new) or not exact):
         pairs = enumerate(zip(old, new, strict=False))

@@ -1,6 +1,7 @@
 """Cells through each transport, with faults, grants and rollbacks at random.
 
-SOAK_CELLS says how many go through each, and SOAK_SEED draws other events.
+SOAK_CELLS says how many go through each, and SOAK_BATCH how many are sent at once. Half of the
+batches meet an event, and SOAK_SEED draws other ones.
 """
 
 import collections
@@ -14,7 +15,8 @@ from soak_doors import WebSocketDoor, ZeroMQDoor
 
 from support import ENGINES, assert_gone, descendants, wait_for
 
-CELLS, BATCH = int(os.environ.get("SOAK_CELLS", "4000")), 40
+CELLS = int(os.environ.get("SOAK_CELLS", "4000"))
+BATCH = int(os.environ.get("SOAK_BATCH", "40"))
 EVENTS = ["interrupt", "timeout", "restart", "kill", "crash", "drop", "rollback", "grant"]
 SLEEP = "import time; time.sleep(60)"
 
@@ -134,7 +136,7 @@ def test_every_request_gets_one_reply_and_one_idle(user, door, engine, rollback)
     print(f"\ndescriptors, processes, MiB: {descriptors, processes, memory}")
     for done, event in enumerate(events, 1):
         soak.batch(event)
-        if done % 1000 == 0 or done == batches:
+        if done % 500 == 0 or done == batches:
             after = wait_for(nothing_leaked, f"{descriptors} descriptors and {processes} processes")
             print(f"after {soak.sent} requests: {after}")
             assert after[2] < memory + 24
