@@ -57,6 +57,9 @@ type shownDisplay struct {
 }
 
 func newCall(cell Cell, out *outbox, maxOutput int64) *call {
+	if cell.MaxOutput > 0 {
+		maxOutput = min(maxOutput, cell.MaxOutput)
+	}
 	return &call{signals: newSignals(), cell: cell, out: out, maxOutput: maxOutput, started: time.Now()}
 }
 

@@ -3,6 +3,7 @@ package cellrunner
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,10 @@ type Cell struct {
 	Language Language
 	// Timeout replaces Config.Timeout. It may not be above Config.MaxTimeout.
 	Timeout time.Duration
+	// FixedTimeout keeps a "%%kern timeout=" line from asking for more than Timeout.
+	FixedTimeout bool
+	// MaxOutput, if it is set and lower, replaces Config.MaxOutput.
+	MaxOutput int64
 	// Ephemeral makes a kernel run this cell in a fresh box, and leave its own state untouched.
 	Ephemeral bool
 
@@ -44,6 +49,11 @@ type Cell struct {
 	// Input answers a prompt. Any error reads as the end of input. Its context ends when the answer is
 	// no longer wanted. If Input is nil, asking for input is an error in the cell.
 	Input func(context.Context, Prompt) (string, error)
+	// Tools are functions that the code can call by these names. The deadline keeps running meanwhile.
+	Tools []string
+	// CallTool runs one, and returns its value as JSON of up to 16 MiB. Calls may overlap, and their context
+	// ends with the cell. An error is raised in the cell: a *CellError under its name.
+	CallTool func(context.Context, ToolCall) (json.RawMessage, error)
 
 	// Count is the execution count that the cell is shown with. If it is zero, the kernel counts.
 	Count int
@@ -83,6 +93,8 @@ func (c Cell) complete(fallback Language, limits timeouts) (Cell, error) {
 	switch {
 	case c.Code != "" && len(c.Argv) > 0:
 		return c, invalidf("a cell has both code and an argv; give one of them")
+	case len(c.Tools) > 0 && c.CallTool == nil:
+		return c, invalidf("a cell has Tools and no CallTool; give both")
 	case len(c.Code) > interp.MaxCode:
 		return c, invalidf("the code is larger than %s; put the data in a workspace file", units.FormatSize(interp.MaxCode))
 	case slices.ContainsFunc(c.Argv, hasNUL) || hasNUL(c.File) || !l.Warm() && hasNUL(c.Code):

@@ -19,6 +19,9 @@ var errInterrupted = errors.New("interrupted")
 // runCall applies a cell's %%kern line, calls run, and returns the Result with the files that changed.
 func (sb *Sandbox) runCall(ctx context.Context, c *call, run func(directive.Cell) error) (*Result, error) {
 	parsed, err := parseDirectives(c.cell.Code, sb.grants.timeouts())
+	if err == nil && c.cell.FixedTimeout && parsed.Timeout > cmp.Or(c.cell.Timeout, sb.grants.timeouts().usual) {
+		err = errors.New("this cell's caller has set its time limit, and `%%kern timeout=` can only lower it")
+	}
 	if err != nil {
 		c.usage(err)
 		return c.finish(), nil
@@ -133,11 +136,11 @@ func (sb *Sandbox) request(c *call) (*interp.Request, *interp.Code) {
 	code := &interp.Code{
 		Source: cell.Code, File: cell.File, Origin: cell.Origin, Count: cell.Count, Silent: cell.Silent,
 		StoreHistory: !cell.NoHistory, AllowStdin: cell.Input != nil, UserExpressions: cell.UserExpressions,
-		Script: cell.script, Notebook: cell.InNotebook,
+		Script: cell.script, Notebook: cell.InNotebook, Tools: cell.Tools,
 		Env: sb.grants.variablesToSend(), Network: sb.grants.mayConnect(),
 	}
 	request := c.ask(code, cell.Timeout)
-	request.OnSent = c.onStart
+	request.OnSent, request.CallTool = c.onStart, c.toolCaller()
 	if input := cell.Input; input != nil {
 		request.Input = func(ctx context.Context, prompt interp.Prompt) (string, error) {
 			c.out.flush() // the user sees the output that leads up to the prompt

@@ -49,17 +49,9 @@ func (s *Server) serveChannels(w http.ResponseWriter, r *http.Request, k *pool.K
 	defer k.Touch()
 	defer mailbox.Leave()
 
-	upgrader := websocket.Upgrader{
-		ReadBufferSize: 4096, WriteBufferSize: 4096,
-		Subprotocols: []string{string(kernelproto.FramingV1)},
-		CheckOrigin:  func(*http.Request) bool { return true }, // the guard has done that
-		Error: func(_ http.ResponseWriter, _ *http.Request, status int, reason error) {
-			err = refuse(status, "bad_request", "%v", reason)
-		},
-	}
-	ws, _ := upgrader.Upgrade(channelsHijacker{w}, r, nil)
+	ws, err := upgrade(w, r, string(kernelproto.FramingV1))
 	if ws == nil {
-		return err // nil if the connection broke after it was taken over
+		return err
 	}
 	defer context.AfterFunc(callerOf(r).Valid, func() { ws.Close() })()
 	mailbox.Serve(ws, r.UserAgent(), func(channel kernelproto.Channel, m *kernelproto.Message, err error) {
@@ -70,6 +62,19 @@ func (s *Server) serveChannels(w http.ResponseWriter, r *http.Request, k *pool.K
 		k.Handle(channel, m, mailbox)
 	})
 	return nil
+}
+
+// upgrade takes the connection over. It returns two nils if that broke afterwards.
+func upgrade(w http.ResponseWriter, r *http.Request, subprotocols ...string) (ws *websocket.Conn, err error) {
+	upgrader := websocket.Upgrader{
+		ReadBufferSize: 4096, WriteBufferSize: 4096, Subprotocols: subprotocols,
+		CheckOrigin: func(*http.Request) bool { return true }, // the guard has done that
+		Error: func(_ http.ResponseWriter, _ *http.Request, status int, reason error) {
+			err = refuse(status, "bad_request", "%v", reason)
+		},
+	}
+	ws, _ = upgrader.Upgrade(channelsHijacker{w}, r, nil)
+	return ws, err
 }
 
 // channelsHijacker gives the WebSocket library a [channels.Conn] in place of the bare connection.

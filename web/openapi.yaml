@@ -264,6 +264,16 @@ paths:
       responses:
         "101": { description: The WebSocket is open. }
         default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/link:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    get:
+      operationId: linkToSandbox
+      tags: [sandboxes]
+      summary: Open the WebSocket that the libraries use
+      description: Its first message can create the sandbox. docs/link-protocol.md has the messages.
+      responses:
+        "101": { description: The WebSocket is open. }
+        default: { $ref: "#/components/responses/Problem" }
   /api/sandboxes/{sandbox}/files:
     parameters: [$ref: "#/components/parameters/sandbox"]
     get:

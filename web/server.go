@@ -82,6 +82,9 @@ type Config struct {
 	MaxUpload int64
 	// CullIdle stops a kernel or a sandbox that has had no client and no work for this long. Default: never.
 	CullIdle time.Duration
+	// Private makes the server that of one library's Sandbox: Sandbox.Workspace is that sandbox's folder,
+	// and the library's options are taken to be in Sandbox already.
+	Private bool
 	// Version is what kernels report as their implementation's version.
 	Version string
 	// Logger gets the server's events. Default: none are logged.
@@ -104,6 +107,7 @@ type Server struct {
 	sessions sync.Map // of *pool.Sessions, by user
 	audit    *audit.Log
 	channels channels.Group
+	links    links
 }
 
 // New checks the configuration, finds the interpreters, runs the set-up command and starts the spares.
@@ -132,7 +136,7 @@ func New(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s.pool, err = pool.Open(ctx, pool.Config{
 		Sandbox: config.Sandbox, MaxKernels: config.MaxKernels, MaxRuns: config.MaxRuns, CullIdle: config.CullIdle,
-		StateDir: config.StateDir, SeveralUsers: config.Tokens != "", Audit: s.audit,
+		StateDir: config.StateDir, SeveralUsers: config.Tokens != "", Audit: s.audit, Library: config.Private,
 		Quota:   pool.Quota{Sandboxes: config.UserSandboxes, Kernels: config.UserKernels, Runs: config.UserRuns},
 		Private: map[string]string{"--tokens": config.Tokens, "--audit-log": config.AuditLog},
 		Version: config.Version, Channels: &s.channels, Logger: s.log,
@@ -182,6 +186,7 @@ func (s *Server) Close() error {
 	s.pool.Close()
 	s.ports.Close()
 	s.channels.Close()
+	s.links.close()
 	return s.audit.Close()
 }
 

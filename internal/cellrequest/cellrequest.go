@@ -114,9 +114,9 @@ func parse(data []byte) (r Request, err error) {
 	case code != nil && checkpoint == nil && rollback == nil:
 		r.cell.Code = *code
 	case code == nil && checkpoint != nil && rollback == nil:
-		r.cell.Code, err = directive("checkpoint", *checkpoint)
+		r.cell.Code, err = Directive("checkpoint", *checkpoint)
 	case code == nil && checkpoint == nil && rollback != nil:
-		r.cell.Code, err = directive("rollback", *rollback)
+		r.cell.Code, err = Directive("rollback", *rollback)
 	case code == nil && checkpoint == nil:
 		err = errors.New(`the request has no "code"; send one such as ` + example)
 	default:
@@ -143,7 +143,8 @@ func languageChoices() string {
 	return `"` + strings.Join(names[:last], `", "`) + `" or "` + names[last] + `"`
 }
 
-func directive(verb, name string) (string, error) {
+// Directive returns the cell that takes a checkpoint, or rolls back to one.
+func Directive(verb, name string) (string, error) {
 	if name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
 		return "", fmt.Errorf("%q is %.80q; it must be a name with no spaces", verb, name)
 	}

@@ -28,6 +28,7 @@ type local struct {
 	ceiling  *ceiling
 	store    *store.Store
 	base     func() (string, error) // see runSetup
+	own      *ownSettings           // nil without Config.Library
 	runs     *runs
 	spares   *spares.Pool[spareKernel] // of the default spec
 	reserved chan struct{}             // holds a value for each spare box of a sandbox
@@ -55,6 +56,9 @@ type local struct {
 // starts the spares. ctx bounds all but the last.
 func Open(ctx context.Context, config Config) (Pool, error) {
 	p := &local{config: config, kernels: map[string]*Kernel{}, stopped: map[StopCause]int{}, reserved: make(chan struct{}, config.MaxRuns)}
+	if config.Library {
+		p.own = setAside(&p.config.Sandbox)
+	}
 	p.places.limit = config.MaxKernels
 	p.places.errFull = refuse(TooManyKernels,
 		"The server is at its limit of %d running kernels. Stop one, or raise --max-kernels.", config.MaxKernels)
@@ -67,7 +71,7 @@ func Open(ctx context.Context, config Config) (Pool, error) {
 		}
 		return nil, err
 	}
-	p.spares = spares.New(config.spares(), func() (spareKernel, error) {
+	p.spares = spares.New(p.config.spares(), func() (spareKernel, error) {
 		k, err := p.openKernel("", p.specs[0])
 		p.logSpareError(err)
 		return spareKernel{k}, err

@@ -43,6 +43,8 @@ type Pool interface {
 	// Ensure returns the sandbox of that name, and creates it if there is none. One that exists must have
 	// each setting that is given.
 	Ensure(owner, name string, settings Settings) (s *Sandbox, created bool, err error)
+	// Check refuses settings that Ensure would, since they are wider than the pool's.
+	Check(Settings) error
 	// Sandbox returns the sandbox of that name.
 	Sandbox(owner, name string) (*Sandbox, error)
 	// Sandboxes returns the owner's, sorted by name.
@@ -80,6 +82,9 @@ type Config struct {
 	// SeveralUsers gives each owner a folder of their own in Sandbox.Workspace.
 	SeveralUsers bool
 	Quota        Quota
+	// Library says that the pool has one sandbox, for the program that started it. Sandbox.Workspace is
+	// then that sandbox's folder, in which the set-up runs, and all spares are its own.
+	Library bool
 	// Private holds the paths that no box may reach, by the flag that names each.
 	Private map[string]string
 	Audit   *audit.Log

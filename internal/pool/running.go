@@ -22,7 +22,8 @@ type running struct {
 	spec   Spec
 	boxes  *cellrunner.Sandbox
 	kernel *Kernel
-	timer  *time.Timer // calls stopIfIdle
+	timer  *time.Timer            // calls stopIfIdle
+	extras map[string]extraKernel // by id; under Sandbox.mu
 
 	mu     sync.Mutex
 	spare  *cellrunner.Reservation // for the next ephemeral cell
@@ -80,11 +81,11 @@ func (s *Sandbox) open() error {
 	s.tidy.Do(s.removeDrafts)
 	policy.Workspace, policy.Prewarm = s.dir(), 0
 	policy.OwnWorkspace, policy.Commands = true, true
-	boxes, err := p.openOwn(p.ctx, policy)
+	boxes, err := p.openBoxes(policy)
 	if err != nil {
 		return err
 	}
-	r := &running{pool: p, place: s.place(), spec: spec, boxes: boxes}
+	r := &running{pool: p, place: s.place(), spec: spec, boxes: boxes, extras: map[string]extraKernel{}}
 	r.place.stopped = new(atomic.Pointer[StopCause])
 	r.timer = time.AfterFunc(linger, s.stopIfIdle)
 	s.update(func() { s.running, s.touched = r, time.Now() })
@@ -103,16 +104,18 @@ func (s *Sandbox) startKernel() error {
 	if err != nil {
 		return err
 	}
-	s.update(func() { r.kernel = k })
-	r.timer.Reset(cmp.Or(s.idleTime(), linger))
+	s.update(func() {
+		r.kernel = k
+		r.timer.Reset(cmp.Or(s.idleTime(), linger))
+	})
 	p.config.Logger.Info("kernel started", "kernel", k.ID, "name", r.spec.Name, "user", s.Owner)
 	return nil
 }
 
-// idleTime returns zero for never. The caller holds a lock, and the sandbox is running.
+// idleTime returns zero for never. The caller holds s.mu, and the sandbox is running.
 func (s *Sandbox) idleTime() time.Duration {
 	most := s.pool.config.CullIdle
-	if s.running.kernel == nil {
+	if s.running.kernel == nil && len(s.running.extras) == 0 {
 		most = linger
 	}
 	if asked := duration(s.settings.IdleS); asked != 0 && (most == 0 || asked < most) {
@@ -180,6 +183,7 @@ func (s *Sandbox) close(r *running, cause StopCause) {
 	if err := r.boxes.Close(); err != nil {
 		s.pool.config.Logger.Warn("a sandbox did not stop cleanly", "user", s.Owner, "error", err)
 	}
+	s.closeExtras(r)
 }
 
 // runFresh runs an ephemeral cell, and has a box wait for the next if the server keeps spares.

@@ -44,7 +44,9 @@ type Sandbox struct {
 	holds    int       // under mu alone
 	touched  time.Time // under mu alone
 
-	portRequests int // under mu alone
+	portRequests int         // under mu alone
+	links        int         // of libraries; under mu alone
+	absence      *time.Timer // calls abandon; under mu alone
 }
 
 // Info describes a sandbox at one moment.
@@ -253,16 +255,27 @@ func (s *Sandbox) remove() (erase func() error, err error) {
 	if err != nil {
 		return nil, storeProblem(err)
 	}
-	s.update(func() { s.present = false })
+	s.update(func() {
+		s.present = false
+		s.awaitReturn() // which now only stops the timer
+	})
 	s.pool.forget(s)
 	return erase, nil
 }
 
-func (s *Sandbox) dir() string { return s.pool.store.Files(s.Key) }
+func (s *Sandbox) dir() string {
+	if own := s.pool.own; own != nil && own.workspace != "" {
+		return own.workspace
+	}
+	return s.pool.store.Files(s.Key)
+}
 
 // removeDrafts clears away the uploads that an earlier server was killed in. It comes before the first use
 // of the files, so that a server with many sandboxes starts fast.
 func (s *Sandbox) removeDrafts() {
+	if s.pool.own != nil { // another program may be writing to the same folder
+		return
+	}
 	files, err := warmbox.OpenWorkspace(s.dir())
 	if err != nil {
 		return

@@ -38,6 +38,9 @@ func (p *local) loadSandboxes() error {
 			s.portKey = entry.PortKey
 			p.withPorts.Store(placeOf(s.Key), s)
 		}
+		if _, temporary := s.settings.Labels[TemporaryLabel]; temporary {
+			s.awaitReturn()
+		}
 		p.accountOf(s.Owner).sandboxes[s.Name] = s
 	})
 }
@@ -78,6 +81,8 @@ func (p *local) Sandbox(owner, name string) (*Sandbox, error) {
 	}
 	return s, nil
 }
+
+func (p *local) Check(settings Settings) error { return p.ceiling.check(settings) }
 
 func (p *local) Ensure(owner, name string, settings Settings) (s *Sandbox, created bool, err error) {
 	if p.config.Sandbox.Untrusted {

@@ -49,6 +49,8 @@ func (p *local) offer(ctx context.Context, l *language.Language, probe *cellrunn
 	if l.Name == string(policy.Language) {
 		p.specs = slices.Insert(p.specs, 0, spec)
 		return nil
+	} else if p.config.Library { // whose kernels need no spec, and which must start fast
+		return nil
 	}
 	sandbox, err := p.tryPolicy(ctx, spec.apply(*policy))
 	if err == nil {

@@ -26,6 +26,7 @@ const (
 	Resume
 	Shutdown
 	Debug
+	ToolReply
 )
 
 // Frames that a shim sends.
@@ -40,6 +41,7 @@ const (
 	Input
 	CommOut
 	Frozen
+	Tool
 )
 
 // MaxFrame is the most bytes that a frame may hold after its header.
@@ -127,7 +129,7 @@ func (d *decoder) begin() error {
 	d.left, d.parts = int(le.Uint32(h)), int(le.Uint16(h[14:]))
 	d.frame = Frame{ID: le.Uint32(h[4:]), Fence: le.Uint32(h[8:]), Type: Type(le.Uint16(h[12:]))}
 	switch kind := d.frame.Type; {
-	case kind < Hello || kind > Frozen:
+	case kind < Hello || kind > Tool:
 		return fmt.Errorf("a frame of unknown type %d", kind)
 	case d.parts == 0 || d.left < 4*d.parts:
 		return fmt.Errorf("a frame of %d bytes in %d parts", d.left, d.parts)

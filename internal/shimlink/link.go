@@ -87,6 +87,13 @@ func (l *Link) Send(data []byte) error { return l.send(data, nil) }
 // SendWith is Send with a descriptor attached. It fails unless the socket takes the data at once.
 func (l *Link) SendWith(data []byte, fd int) error { return l.send(data, unix.UnixRights(fd)) }
 
+// Unsent returns how many bytes wait for the box to read them.
+func (l *Link) Unsent() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.unsent)
+}
+
 func (l *Link) send(data, rights []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

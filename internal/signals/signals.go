@@ -77,3 +77,20 @@ func AwaitNoReader(f *os.File) bool {
 		}
 	}
 }
+
+// AwaitExit returns once a process has ended. A parent-death signal would come when only the thread
+// that started this one has.
+func AwaitExit(pid int) {
+	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+		defer unix.Close(fd)
+		for err = unix.EINTR; err == unix.EINTR; {
+			_, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1)
+		}
+		if err == nil {
+			return
+		}
+	}
+	for unix.Kill(pid, 0) != unix.ESRCH { // a container's filter may refuse pidfd_open
+		time.Sleep(200 * time.Millisecond)
+	}
+}

@@ -21,7 +21,7 @@ var layers = [][]string{
 		"web", "internal/zmqkernel", "internal/repl", "internal/notebook/runfiles",
 		"internal/doctor", "internal/install", "internal/snapshotfile",
 	},
-	{"internal/mcpserver"},
+	{"internal/mcpserver", "internal/link"},
 	{"internal/pool", "internal/notebook/runner", "internal/notebookdir", "internal/project"},
 	{"internal/jupyter"},
 	{"internal/digest"},

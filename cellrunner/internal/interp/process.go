@@ -44,6 +44,8 @@ type process struct {
 	undelivered Sink   // has had Put since its last Deliver
 	diagnostics []byte // text that no request owns
 	refused     int    // prompts that nobody could answer, since the last request
+	toolCalls   int    // those that are open
+	toolBytes   int    // of their arguments
 }
 
 func newProcess(box *warmbox.Box, control int, opts Options) *process {

@@ -58,6 +58,8 @@ func (r receiver) Frame(f shimlink.Frame) {
 		r.finish(x, f)
 	case f.Type == shimlink.Input:
 		r.prompt(x, f)
+	case f.Type == shimlink.Tool:
+		r.callTool(x, f)
 	case sink == nil:
 	case f.Type == shimlink.Fence:
 		r.textSink = sink
@@ -70,7 +72,7 @@ func (r receiver) Frame(f shimlink.Frame) {
 // outputOf returns the zero Output for a frame that carries none.
 func (r receiver) outputOf(f shimlink.Frame) Output {
 	switch f.Type {
-	case shimlink.Hello, shimlink.Done, shimlink.Fence, shimlink.Input, shimlink.Frozen:
+	case shimlink.Hello, shimlink.Done, shimlink.Fence, shimlink.Input, shimlink.Frozen, shimlink.Tool:
 		return Output{}
 	}
 	if f.Parts == nil {

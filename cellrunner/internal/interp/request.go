@@ -30,6 +30,8 @@ type Request struct {
 
 	// Input answers a prompt, on a goroutine of its own. Any error reads as the end of input, as does nil.
 	Input func(context.Context, Prompt) (string, error)
+	// CallTool answers each tool call, on a goroutine of its own. Its context ends with the request.
+	CallTool func(context.Context, ToolCall) (json.RawMessage, error)
 	// A value on Interrupt interrupts the request, and one on Abort ends the interpreter.
 	Interrupt, Abort <-chan struct{}
 	// OnSent, if set, is called once no later request can overtake this one.
@@ -76,6 +78,8 @@ type Code struct {
 	UserExpressions map[string]string `json:"user_expressions,omitempty"`
 	// Env holds variables for the shim to set, each once.
 	Env map[string]string `json:"env,omitempty"`
+	// Tools are the names that the shim defines for Request.CallTool.
+	Tools []string `json:"tools,omitempty"`
 	// Network says that the box may connect somewhere, which it may not have when it started.
 	Network bool `json:"network,omitempty"`
 	// Last marks the only cell of a fresh box. The box is killed at the reply, or as soon as the

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from _kern_shim.core.eventloop import EventLoop
     from _kern_shim.core.state import Fields
+    from _kern_shim.core.tools import Tools
 
     class Shell(Protocol):
         """Each method returns the fields of the request's `done`."""
@@ -61,6 +62,7 @@ class Interpreter(State):
         self.exit = finish.Exit(self)
         self.loop: EventLoop | None = None  # made when asyncio is imported
         self.is_script = False  # whether a whole file has begun to run
+        self._tools: Tools | None = None  # made when a cell first has some
         self._missed_interrupt = False
         self._is_spare = True  # until the first cell
         self._script = ""  # the file that the latest script's cells came from
@@ -198,6 +200,22 @@ class Interpreter(State):
             self.interruptible = False
             raise KeyboardInterrupt
 
+    def receive_whole(self) -> None:
+        """File what has arrived, from any thread. An interrupt waits, or it would cut a frame."""
+        if self.on_main_thread() and self.interruptible:
+            self._missed_interrupt = self.interruptible = False
+            try:
+                self.wire.poll()
+            finally:
+                self.interruptible = True
+            if self._missed_interrupt:
+                self._missed_interrupt = False
+                self._interrupt(SIGINT, None)
+        else:
+            self.wire.poll()
+        if self.loop is not None and self.wire.requests:
+            self.loop.wake()
+
     def _forked(self) -> None:
         self.wire.detach()
         self.output.forked()
@@ -225,6 +243,12 @@ class Interpreter(State):
         if self.user_settings:
             self.shell.adopt_settings(self.user_settings)
             self.user_settings = None
+        if "tools" in fields:
+            if self._tools is None:
+                from _kern_shim.core.tools import Tools
+
+                self._tools = Tools(self, self.receive_whole)
+            self._tools.define(fields["tools"], self.shell.namespace)
         if fields.get("file") and fields["file"] != self._script:
             self._script = fields["file"]
             paths.name_script(self._script, self.shell.namespace)

@@ -60,6 +60,9 @@ class State:
         self.cell_texts: dict[str, str] = {}  # as they came, by the name that their code has
         self.debugger: Debugger | None = None
 
+    def on_main_thread(self) -> bool:
+        return get_ident() == self.main_thread
+
     def note_cell(self, name: str, source: str) -> str:
         """Take note of a cell that is about to be compiled under `name`, and return that."""
         self.cell_texts[name] = source

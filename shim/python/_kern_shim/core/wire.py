@@ -13,7 +13,7 @@ from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     Frame = tuple[int, int, list[bytes]]  # type, id, parts
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 __builtins__ = BUILTINS
 
 START, EXECUTE, INTERRUPT, INPUT_REPLY, COMPLETE, INSPECT = range(1, 7)
-IS_COMPLETE, HISTORY, COMM_IN, CHECKPOINT, RESUME, SHUTDOWN, DEBUG = range(7, 14)
-HELLO, DONE, FENCE, RESULT, DISPLAY, CLEAR, ERROR, INPUT, COMM_OUT, FROZEN = range(32, 42)
+IS_COMPLETE, HISTORY, COMM_IN, CHECKPOINT, RESUME, SHUTDOWN, DEBUG, TOOL_REPLY = range(7, 15)
+HELLO, DONE, FENCE, RESULT, DISPLAY, CLEAR, ERROR, INPUT, COMM_OUT, FROZEN, TOOL = range(32, 43)
 
 MAX_FRAME = (256 << 20) - 16
 MAX_PARTS = 0xFFFF
@@ -106,6 +106,7 @@ class Wire:
         self.attached = True
         self.requests: list[Frame] = []
         self.input_replies: list[bytes] = []
+        self.on_tool_reply: Callable[[list[bytes]], object] = len  # until a cell has tools
         self.interrupted = 0  # the id in the latest interrupt frame
         self.passed_fd = -1
         self._reset()
@@ -207,6 +208,8 @@ class Wire:
                 self.interrupted = request
             elif kind == INPUT_REPLY:
                 self.input_replies.append(parts[0])
+            elif kind == TOOL_REPLY:
+                self.on_tool_reply(parts)
             else:
                 self.requests.append((kind, request, parts))
             data = data[end:]

@@ -1,0 +1,101 @@
+package link
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/digest"
+	"github.com/kern-kernel/kern-kernel/internal/jsonio"
+	"github.com/kern-kernel/kern-kernel/internal/term/ansi"
+	"github.com/kern-kernel/kern-kernel/warmbox"
+)
+
+// result is a cell's, in kern-sandbox's terms.
+type result struct {
+	Stdout     string                `json:"stdout,omitempty"`
+	Stderr     string                `json:"stderr,omitempty"`
+	ExitCode   int                   `json:"exit_code,omitempty"`
+	DurationMS int64                 `json:"duration_ms,omitempty"`
+	Fault      *cellrunner.Fault     `json:"fault,omitempty"`
+	Files      []warmbox.FileChange  `json:"files,omitempty"`
+	Truncated  bool                  `json:"truncated,omitempty"`
+	Results    []cellrunner.Bundle   `json:"results,omitempty"`
+	Error      *cellrunner.CellError `json:"error,omitempty"`
+	StateLost  bool                  `json:"state_lost,omitempty"`
+	// Ended says that this very cell cost its kernel the interpreter.
+	Ended    bool   `json:"ended,omitempty"`
+	ForModel string `json:"for_model"`
+}
+
+// killedCode is what kern-sandbox gives for every box that it ends.
+const killedCode = 137
+
+// newResult changes whole.
+func newResult(whole *cellrunner.Result) *result {
+	if fault := whole.Fault; fault != nil {
+		whole.Fault = &cellrunner.Fault{Type: fault.Type, Message: Reword(fault.Message)}
+		if fault.Type == cellrunner.FaultDisk {
+			whole.Fault.Type = "workspace_full"
+		}
+		if fault.Type == cellrunner.FaultDisk || fault.Type == cellrunner.FaultTimeout {
+			whole.ExitCode = killedCode
+		}
+	}
+	r := &result{
+		Stdout: whole.Stdout, Stderr: whole.Stderr + traceback(whole), ExitCode: whole.ExitCode, DurationMS: int64(whole.DurationMS),
+		Fault: whole.Fault, Truncated: whole.Truncated, Results: whole.Results, Error: whole.Error, StateLost: whole.StateLost,
+		Ended:    whole.StateLost && (whole.Fault != nil || whole.Error != nil && whole.Error.Name == "InterpreterDied"),
+		ForModel: digest.Of(whole, nil).Text,
+	}
+	for _, file := range whole.Files {
+		if file.Change != "deleted" {
+			r.Files = append(r.Files, file)
+		}
+	}
+	for _, bundle := range r.Results {
+		for mime, form := range bundle {
+			if len(form) > 0 && (form[0] != '"' || strings.HasSuffix(mime, "json")) { // each form is text there, JSON too
+				bundle[mime] = jsonio.AppendString(nil, []byte(form))
+			}
+		}
+	}
+	return r
+}
+
+// isExecFailure reports whether a box failed to start only because its program could not be run, and
+// then makes that the result's fault. No cell has a hand in the message.
+func isExecFailure(r *cellrunner.Result, argv []string) bool {
+	if len(argv) == 0 || !strings.Contains(r.Fault.Message, argv[0]+" was not found") && !strings.Contains(r.Fault.Message, argv[0]+": ") {
+		return false
+	}
+	r.Fault, r.ExitCode = &cellrunner.Fault{Type: "exec_failed", Message: r.Fault.Message}, 127
+	return true
+}
+
+// traceback returns what an interpreter would have written to stderr for the cell's exception.
+func traceback(r *cellrunner.Result) string {
+	if r.Error == nil || r.Error.Name == "SystemExit" && strings.Trim(r.Error.Value, "-0123456789") == "" {
+		return ""
+	}
+	text := cmp.Or(strings.Trim(ansi.Strip(strings.Join(r.Error.Traceback, "\n")), "\n"), r.Error.Error()) + "\n"
+	if r.Stderr != "" && !strings.HasSuffix(r.Stderr, "\n") {
+		text = "\n" + text
+	}
+	return text
+}
+
+var flagNames = sync.OnceValues(func() (*regexp.Regexp, *strings.Replacer) {
+	return regexp.MustCompile(", or for one cell with a first line such as `[^`]*`"), strings.NewReplacer(
+		"--timeout", "timeout_s", "--memory", "memory_mb", "--pids", "pids", "--disk", "workspace_max_bytes", "--cpus", "cpus",
+		"--max-output", "max_output_bytes", "--setup", "setup", "--image", "image", "--require-limits", "require_limits",
+	)
+})
+
+// Reword makes a message of the host's name a library's options in place of flags.
+func Reword(message string) string {
+	directive, flags := flagNames()
+	return flags.Replace(directive.ReplaceAllString(message, ""))
+}
