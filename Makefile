@@ -58,8 +58,9 @@ pins: tools
 
 test: test-go test-node test-python
 
+# `lint` runs vet.
 test-go: tools
-	RAPID_SEED=$(RAPID_SEED) go test -race $(GO_TEST_FLAGS) ./...
+	RAPID_SEED=$(RAPID_SEED) go test -race -vet=off $(GO_TEST_FLAGS) ./...
 
 test-node: tools
 	$(NODE) --test --test-reporter=spec $$($(call SOURCES,.,-name '*.test.*js'))
@@ -79,6 +80,9 @@ lint: lint-go lint-python lint-js lint-types
 
 # The linter's cache records paths, so one that checkouts share misreports once a checkout has gone.
 lint-go: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
+# As in `build`, so that Go compiles each package once.
+lint-go: export CGO_ENABLED := 0
+lint-go: export GOFLAGS := -trimpath
 lint-go: tools
 	@unformatted=$$(gofmt -l $$($(call SOURCES,.,-name '*.go'))) && test -z "$$unformatted" || \
 		{ echo "run 'make format' for: $$unformatted"; exit 1; }

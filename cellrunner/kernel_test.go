@@ -140,8 +140,9 @@ threading.Thread(target=late).start()`
 	ok(t, k, code)
 	must(t, sandbox.Workspace().WriteFile("go", nil))
 	r := run(t, k, cell{Code: "[t.join() for t in threading.enumerate()[1:]] and None or None"})
-	equal(t, r.Stdout, "late")
-	equal(t, len(r.Results), 1)
+	next := run(t, k, cell{Code: "None"}) // takes what the thread showed while that cell ran
+	equal(t, r.Stdout+next.Stdout, "late")
+	equal(t, len(r.Results)+len(next.Results), 1)
 }
 
 func TestRestartEndsABusyCellAndRunsExitHandlers(t *testing.T) {

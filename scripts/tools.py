@@ -28,6 +28,8 @@ NPM_FILES = [ROOT / "package.json", ROOT / "package-lock.json"]
 RELEASES = ROOT / "tests" / "promises" / "releases.txt"
 
 APIDIFF_PIN = "golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f"
+# As in `make build`, so that Go compiles each package once.
+GO_BUILD = {"CGO_ENABLED": "0", "GOFLAGS": "-trimpath -buildvcs=false"}
 
 # Python 3.9 gets the last py-rattler that runs on it.
 INSTALLER_PINS = ["py-rattler<=0.30.0", "uv==0.13.15"]
@@ -171,7 +173,7 @@ def need_npm() -> None:
 
 def need_apidiff() -> None:
     def install() -> None:
-        run("go", "install", APIDIFF_PIN, env={"GOBIN": str(TOOLS / "apidiff"), "CGO_ENABLED": "0"})
+        run("go", "install", APIDIFF_PIN, env={"GOBIN": str(TOOLS / "apidiff"), **GO_BUILD})
 
     once("apidiff", [APIDIFF_PIN], install)
 
@@ -188,10 +190,10 @@ def need_release(commit: str) -> None:
         run("git", "archive", "--output", home / "source.tar", commit, cwd=ROOT)
         run("tar", "-xf", home / "source.tar", cwd=source)
         (home / "source.tar").unlink()
-        env = {"CGO_ENABLED": "0", "GOFLAGS": "-trimpath -buildvcs=false"}
         module = (source / "go.mod").read_text().split()[1]
-        run(TOOLS / "apidiff" / "apidiff", "-m", "-w", home / "api", module, env=env, cwd=source)
-        run("go", "build", "-o", home / "kern-kernel", "./cmd/kern-kernel", env=env, cwd=source)
+        apidiff, binary = TOOLS / "apidiff" / "apidiff", home / "kern-kernel"
+        run(apidiff, "-m", "-w", home / "api", module, env=GO_BUILD, cwd=source)
+        run("go", "build", "-o", binary, "./cmd/kern-kernel", env=GO_BUILD, cwd=source)
         shutil.rmtree(source)
 
     try:

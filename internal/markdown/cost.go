@@ -15,7 +15,7 @@ import (
 const (
 	// The allowance is in bytes read.
 	baseAllowance    = 4 << 20
-	allowancePerByte = 512
+	allowancePerByte = 1024
 	maxAllowance     = 512 << 20
 	// maxNesting bounds lists and quotes, each of which looks at every line inside it.
 	maxNesting = 100

@@ -1,6 +1,7 @@
 """The released versions that `make tools` built, and what it means to keep their answers."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -71,6 +72,7 @@ def incompatible_changes(released_api, module):
     """Return apidiff's report on a module's packages, internal ones apart."""
     name = subprocess.check_output(["go", "list", "-m"], cwd=module, text=True).strip()
     argv = [TOOLS / "apidiff/apidiff", "-m", "-incompatible", released_api, name]
-    done = subprocess.run(argv, cwd=module, capture_output=True, text=True)
+    env = {**os.environ, "CGO_ENABLED": "0", "GOFLAGS": "-trimpath"}  # as in `make build`
+    done = subprocess.run(argv, cwd=module, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
