@@ -27,8 +27,8 @@ endif
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/kern-kernel ./cmd/kern-kernel
 
-# A binary and a wheel for each processor. The wheel's binary is the same file.
-dist: tools-venv
+# A binary and a wheel for each processor. The wheel's binary is the same file, and the npm package has both.
+dist: tools-venv tools-node-oldest
 	rm -rf dist
 	for arch in amd64 arm64; do \
 		GOARCH=$$arch $(VENV)/hatchling build --target wheel && \
@@ -37,6 +37,7 @@ dist: tools-venv
 	done
 	cp LICENSE dist
 	python3 scripts/notices.py > dist/THIRD-PARTY-NOTICES.txt
+	cd clients/node && KERN_KERNEL_DIST=dist PATH="$(dir $(NODE)):$$PATH" npm pack --silent --pack-destination ../../dist
 	cd dist && sha256sum kern* > SHA256SUMS
 
 tools:
@@ -123,4 +124,4 @@ bench: build tools tools-xeus
 	go run ./bench $(BENCH_FLAGS)
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist clients/node/bin
