@@ -8,11 +8,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/directive"
-	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 )
 
@@ -21,6 +21,12 @@ const debugSeed = 0xC70F6907
 
 var errNotDebugging = errors.New("the debugger is off; switch it on first")
 
+var (
+	// carryingOn are the requests of a front end whose debugger is on, and whose code is not stopped.
+	carryingOn     = []string{"inspectVariables", "dumpCell", "setBreakpoints", "setExceptionBreakpoints"}
+	servedWhileOff = []string{"inspectVariables", "richInspectVariables", "modules"}
+)
+
 // debugger is what a kernel keeps for Jupyter's debug protocol. Only the request that holds the kernel
 // changes it.
 type debugger struct {
@@ -28,7 +34,7 @@ type debugger struct {
 
 	mu      sync.Mutex
 	folder  string        // of the cells' files; empty until it is asked for
-	session *debugSession // the latest on this interpreter, which may have ended
+	session *debugSession // the latest, which may have ended
 }
 
 // current returns the folder for cells' files, and the session if there has been one. A new folder tells
@@ -42,17 +48,17 @@ func (d *debugger) current() (string, *debugSession) {
 	return d.folder, d.session
 }
 
-func (d *debugger) replace(session *debugSession) (previous *debugSession) {
+func (d *debugger) replace(session *debugSession) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	previous, d.session = d.session, session
-	return previous
+	d.session = session
 }
 
-func (d *debugger) forgetFolder() {
+// forget is for a session that has ended.
+func (d *debugger) forget() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.folder = ""
+	d.folder, d.session = "", nil
 }
 
 // DebugRequest is the content of a Jupyter debug request.
@@ -65,9 +71,10 @@ type DebugRequest struct {
 }
 
 // Debug serves a request of Jupyter's debug protocol, and returns the body of its response. Events go to
-// KernelOptions.OnDebug. Only "initialize", which starts debugpy in the box, waits for a running cell.
+// KernelOptions.OnDebug. Only a request that has to start debugpy in the box waits for a running cell.
 //
 // While the code is stopped, deadlines stand still. Debugging ends with the interpreter, and at a rollback.
+// JupyterLab takes no notice of that, so a front end that just carries on gets its breakpoints back.
 func (k *Kernel) Debug(ctx context.Context, r DebugRequest) (json.RawMessage, error) {
 	folder, session := k.debugger.current()
 	switch r.Command {
@@ -76,14 +83,6 @@ func (k *Kernel) Debug(ctx context.Context, r DebugRequest) (json.RawMessage, er
 	case "disconnect", "terminate": // neither ends the kernel
 		session.disconnect(ctx)
 		return nil, nil
-	case "initialize":
-		if !session.isOn() {
-			var err error
-			session, err = k.startDebugging(ctx)
-			if err != nil {
-				return nil, err
-			}
-		}
 	case "dumpCell":
 		var code string
 		if json.Unmarshal(r.Arguments["code"], &code) != nil {
@@ -94,65 +93,28 @@ func (k *Kernel) Debug(ctx context.Context, r DebugRequest) (json.RawMessage, er
 		}
 		r.Arguments = map[string]json.RawMessage{"code": r.Arguments["code"], "runs": toJSON(code)}
 	}
-	if !session.isOn() {
-		return nil, invalid(errNotDebugging)
+	var err error
+	switch {
+	case session.isOn():
+	case r.Command == "initialize":
+		session, err = k.startDebugging(ctx, nil)
+	case slices.Contains(carryingOn, r.Command) && session.isMissed():
+		session, err = k.startDebugging(ctx, session.setupRequests())
+	case slices.Contains(servedWhileOff, r.Command):
+		return k.askOnce(ctx, r)
+	default:
+		err = invalid(errNotDebugging)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return session.ask(ctx, r)
 }
 
-func (k *Kernel) startDebugging(ctx context.Context) (*debugSession, error) {
-	switch {
-	case !k.language.HasDebugger():
-		return nil, invalidf("only Python kernels have a debugger")
-	case k.ephemeral:
-		return nil, invalidf("the debugger needs a warm kernel; leave out --ephemeral")
-	}
-	t, err := k.hold(ctx, inOrder)
-	if err != nil {
-		return nil, err
-	}
-	defer k.scheduler.release(t)
-	folder, session := k.debugger.current()
-	if session.isOn() {
-		return session, nil
-	}
-	if _, stopped := k.awaitsRestart(); stopped {
-		return nil, invalidf("the kernel has lost its interpreter; run `%%kern restart` first")
-	}
-	c := k.newCall(t, Cell{})
-	defer c.finish()
-	warm, err := k.interpreter(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	k.debugger.replace(nil).close() // so that all its events come before those of the next
-	const least, most = 1 << 20, 64 << 20
-	settings := interp.DebugSettings{
-		Folder: folder, Seed: debugSeed, Workspace: k.sb.cfg.Workspace, MaxMessage: int(min(max(k.sb.cfg.MaxOutput, least), most)),
-	}
-	link, err := warm.Debug(settings, c.abort)
-	if err != nil {
-		return nil, errors.New(c.screen.text(err.Error()))
-	}
-	session = newDebugSession(link, k.sb.newScreen(nil), k.publishDebugEvent)
-	k.debugger.replace(session)
-	return session, nil
-}
-
-func (k *Kernel) publishDebugEvent(event json.RawMessage) {
-	if tell := k.debugger.onEvent; tell != nil {
-		k.out.push(func(e Event) { tell(e.Metadata) }, Event{Metadata: event, frameSize: len(event)})
-		k.out.kick()
-	}
-}
-
-// endDebugging is for when the interpreter is replaced. It tells c, which may be nil, since JupyterLab's
-// switch stays on. The caller must hold the kernel.
-func (k *Kernel) endDebugging(c *call) {
-	session := k.debugger.replace(nil)
-	if session.close() && c != nil {
-		c.note("debugging has ended. To go on, switch the debugger off and on again.")
-	}
+// endDebugging is for when the interpreter is replaced. The caller must hold the kernel.
+func (k *Kernel) endDebugging() {
+	_, session := k.debugger.current()
+	session.close()
 }
 
 func (k *Kernel) canDebug() bool {

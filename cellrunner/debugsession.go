@@ -30,7 +30,8 @@ type debugSession struct {
 	waiting     map[int]func(debugMessage)   // each is called with mu
 	breakpoints map[string][]debugBreakpoint // by path
 	stopped     []int                        // empty, or the thread that all have stopped for
-	leaving     bool                         // a front end has disconnected
+	setup       debugSetup
+	letGo       bool // a front end has disconnected, or has asked and learnt of the end
 }
 
 type debugBreakpoint = map[string]json.RawMessage
@@ -54,12 +55,35 @@ func newDebugSession(link *interp.DebugLink, screen screen, publish func(json.Ra
 	s := &debugSession{
 		link: link, screen: screen, publish: publish, ended: make(chan struct{}),
 		waiting: map[int]func(debugMessage){}, breakpoints: map[string][]debugBreakpoint{},
+		setup: debugSetup{places: map[string]int{}},
 	}
 	go s.read()
 	return s
 }
 
 func (s *debugSession) isOn() bool { return s != nil && !isClosed(s.ended) }
+
+// isMissed reports whether front ends may take a session that has ended to be on.
+func (s *debugSession) isMissed() bool {
+	if s == nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.letGo
+}
+
+func (s *debugSession) noteLetGo() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.letGo = true
+}
+
+func (s *debugSession) setupRequests() []DebugRequest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.setup.requests)
+}
 
 func (s *debugSession) read() {
 	defer close(s.ended)
@@ -131,6 +155,10 @@ func (s *debugSession) ask(ctx context.Context, r DebugRequest) (json.RawMessage
 	}
 	answer := make(chan debugMessage, 1)
 	s.mu.Lock()
+	if err := s.setup.note(r); err != nil {
+		s.mu.Unlock()
+		return nil, err
+	}
 	s.lastSeq++
 	seq := s.lastSeq
 	s.waiting[seq] = func(response debugMessage) {
@@ -199,6 +227,8 @@ func (s *debugSession) describe(folder string) json.RawMessage {
 			breakpoints = append(breakpoints, map[string]any{"source": path, "breakpoints": s.breakpoints[path]})
 		}
 		stopped = append(stopped, s.stopped...)
+	} else if s != nil {
+		s.noteLetGo()
 	}
 	return toJSON(map[string]any{
 		"isStarted": on, "breakpoints": breakpoints, "stoppedThreads": stopped,
@@ -212,23 +242,17 @@ func (s *debugSession) disconnect(ctx context.Context) {
 	if s == nil {
 		return
 	}
-	s.mu.Lock()
-	s.leaving = true
-	s.mu.Unlock()
+	s.noteLetGo()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	_, _ = s.ask(ctx, DebugRequest{Command: "disconnect"}) // closing the link does the same, but later
 	s.close()
 }
 
-// close returns once the last event has been queued, and reports whether a front end still wanted the session.
-func (s *debugSession) close() (wanted bool) {
-	if s == nil {
-		return false
+// close returns once the last event has been queued.
+func (s *debugSession) close() {
+	if s != nil {
+		s.link.Close()
+		<-s.ended
 	}
-	s.link.Close()
-	<-s.ended
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return !s.leaving
 }

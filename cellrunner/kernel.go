@@ -141,10 +141,9 @@ func (k *Kernel) Restart(ctx context.Context) error {
 	}
 	func() {
 		defer k.scheduler.release(t)
-		k.endDebugging(nil) // a front end that restarts a kernel starts its debugger again by itself
 		k.restart(k.newCall(t, Cell{OnEvent: k.late}))
 		k.count = 0
-		k.debugger.forgetFolder()
+		k.debugger.forget() // a front end that restarts a kernel starts its debugger again by itself
 	}()
 	return k.Ready(ctx)
 }
@@ -156,7 +155,7 @@ func (k *Kernel) Close() error { return k.close() }
 func (k *Kernel) shutDown() error {
 	t, _ := k.scheduler.preempt(context.Background(), true) // the first final request cannot be refused
 	defer k.scheduler.release(t)
-	k.endDebugging(nil)
+	k.endDebugging()
 	k.stop()
 	k.lifecycle.moveTo(state{phase: closed})
 	k.out.flush()

@@ -68,7 +68,7 @@ func (k *Kernel) stop() bool {
 
 // restart tells c that the variables are gone.
 func (k *Kernel) restart(c *call) {
-	k.endDebugging(c)
+	k.endDebugging()
 	hadInterpreter := k.stop()
 	defer k.out.flush()
 	c.warn(k.sb.reloadGrants(context.Background()))
@@ -85,7 +85,7 @@ func (k *Kernel) restart(c *call) {
 // resume makes a copy the interpreter, in place of from. Output from then on belongs to c.
 // After an error, from has ended, and the caller must lose it.
 func (k *Kernel) resume(from interp.Interpreter, copied interp.Copy, c *call) (damage, error) {
-	k.endDebugging(c)
+	k.endDebugging()
 	next, revoked, err := from.Resume(copied, c, c.abort)
 	if err != nil {
 		return damage{}, err
@@ -104,7 +104,7 @@ func (k *Kernel) lose(ended interp.Interpreter) loss {
 }
 
 func (k *Kernel) loseFor(ended interp.Interpreter, why loss) loss {
-	k.endDebugging(k.lastCell)
+	k.endDebugging()
 	if k.ephemeral {
 		k.lifecycle.moveTo(state{phase: empty})
 	} else {

@@ -56,9 +56,6 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 		return nil, err
 	}
 
-	if cell.NoHistory {
-		k.noteMissingIPython(result.Error)
-	}
 	content := newObject(0).number("execution_count", int(k.count.Load()))
 	if failure := result.Failure(); failure != nil {
 		content = content.text("status", "error").failure(failure)
@@ -66,29 +63,6 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 		content = content.text("status", "ok")
 	}
 	return content.raw("payload", result.Payload, "[]").raw("user_expressions", result.UserExpressions, "{}"), nil
-}
-
-// noteMissingIPython takes the error of code that a front end ran for itself, which the user never sees.
-// VS Code runs all its completion and its variable view through IPython.
-func (k *Kernel) noteMissingIPython(failure *cellrunner.CellError) {
-	if k.toldOfIPython || failure == nil ||
-		!strings.Contains(failure.Value, "No module named 'IPython'") && !strings.Contains(failure.Value, "name 'get_ipython' is not defined") {
-		return
-	}
-	status := k.runner.Status()
-	if status.Shell != cellrunner.ShellPlain {
-		return
-	}
-	fix := "Leave out --shell plain"
-	if failure.Name == "ModuleNotFoundError" {
-		fix = "Run `" + status.Interpreter + " -m pip install ipython` in a terminal"
-	}
-	k.toldOfIPython = true
-	if k.notice != "" {
-		k.notice = strings.TrimSuffix(k.notice, "\n") + "\n"
-	}
-	k.notice += "[kern-kernel: this editor needs IPython for its completion and its variable view, and the kernel runs without it. " +
-		fix + ", and restart the kernel.]"
 }
 
 // announce numbers cell, and publishes its busy and its input.

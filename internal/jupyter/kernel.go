@@ -102,12 +102,11 @@ type Kernel struct {
 
 	unpublished chan struct{} // see serveAhead
 
-	count         atomic.Int64
-	starting      atomic.Bool
-	lastActive    atomic.Int64                        // Unix nanoseconds
-	lastCell      atomic.Pointer[kernelproto.Message] // owns output that names no request
-	notice        string                              // not shown yet; only the queue's worker touches it
-	toldOfIPython bool                                // the same holds for this
+	count      atomic.Int64
+	starting   atomic.Bool
+	lastActive atomic.Int64                        // Unix nanoseconds
+	lastCell   atomic.Pointer[kernelproto.Message] // owns output that names no request
+	notice     string                              // not shown yet; only the queue's worker touches it
 
 	running sync.WaitGroup
 	close   func() error

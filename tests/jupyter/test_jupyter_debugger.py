@@ -49,6 +49,9 @@ def shared_kernel(request, module_user, module_kernels):
         assert kernel.ask("debugInfo")["isStarted"] is False
         assert kernel.run("import sys; 'debugpy' in sys.modules").result == "False"
         assert kernel.run(EARLIER).result is None
+        assert by_name(kernel.ask("inspectVariables"))["total"]["type"] == "function"
+        assert kernel.ask("debugInfo")["isStarted"] is False
+        assert kernel.run("sys.gettrace()").result is None
         yield kernel
         assert kernel.log() == ""
 
@@ -182,7 +185,7 @@ def test_debugging_ends_with_the_interpreter(kernel, ending):
         kernel.event("continued")
     else:
         request = kernel.send(ending)
-    assert "debugging has ended" in kernel.finish(request).text("stderr")
+    kernel.finish(request)
     kernel.event("terminated")
     state = kernel.ask("debugInfo")
     assert (state["isStarted"], state["breakpoints"], state["stoppedThreads"]) == (False, [], [])
@@ -194,6 +197,18 @@ def test_debugging_ends_with_the_interpreter(kernel, ending):
     assert kernel.stop() == (path, 3)
     kernel.go()
     assert kernel.finish(request).result == "1"
+
+
+def test_a_front_end_that_carries_on_gets_its_breakpoints_back(kernel):
+    """JupyterLab ignores `terminated`, and asks for the variables after each cell."""
+    path = kernel.break_in_cell(CELL, 3)
+    kernel.run("import os; os._exit(3)")
+    kernel.ask("inspectVariables")
+    request = kernel.send(CELL)
+    assert kernel.stop() == (path, 3)
+    kernel.ask("disconnect")
+    kernel.finish(request)
+    assert "off" in kernel.refusal("dumpCell", code=CELL)
 
 
 FORGERY = """\
@@ -229,7 +244,7 @@ def test_only_a_stop_holds_the_deadline_and_untrusted_values_are_filtered(
         assert kernel.run(FORGERY, {"kern": {"timeout_s": 0.5}}).error == "SandboxTimeout"
 
 
-def test_without_debugpy_or_ipython(user, install_kernel):
+def test_without_debugpy(user, install_kernel):
     user.run(sys.executable, "-m", "venv", "--without-pip", user.home / "bare")
     python = str(user.home / "bare/bin/python")
     for flags, offered in (((), True), (("--ephemeral",), False), (("--python", python), False)):
@@ -243,13 +258,7 @@ def test_without_debugpy_or_ipython(user, install_kernel):
         info = kernel.on_control("kernel_info_request")
         assert (info["debugger"], info["supported_features"]) == (False, [])
         assert "pip install debugpy" in kernel.refusal("initialize", adapterID="kern")
-        assert "off" in kernel.refusal("inspectVariables")
-
-        for _ in range(2):  # as VS Code starts a kernel, and asks for completions
-            assert kernel.run("import IPython", store_history=False).error == "ModuleNotFoundError"
-        told = kernel.run("1").text("stderr")
-        assert told.count("completion and its variable view") == 1 and "install ipython" in told
-        assert kernel.run("2").text("stderr") == ""
+        assert "pip install debugpy" in kernel.refusal("inspectVariables")
 
 
 def test_usage_and_metadata(module_user, module_kernels):

@@ -15,10 +15,10 @@ print("The total is", total)"""
 
 
 def test_stopping_at_a_breakpoint_for_longer_than_the_deadline(user, page):
-    address, _ = start_lab(user, "orders.ipynb", [CELL])
+    address, _ = start_lab(user, "orders.ipynb", [CELL, "%kern restart"])
     page.set_viewport_size({"width": 1100, "height": 720})
     open_notebook(page, address)
-    cell = page.locator(".jp-Notebook .jp-CodeCell")
+    cell = page.locator(".jp-Notebook .jp-CodeCell").first
     current_line = cell.locator(".jp-DebuggerEditor-highlight")
     variables = page.locator(".jp-DebuggerVariables-body").first
     breakpoints = page.locator(".jp-DebuggerBreakpoint")
@@ -46,5 +46,12 @@ def test_stopping_at_a_breakpoint_for_longer_than_the_deadline(user, page):
     expect(page.locator(".lm-TabBar-tab.jp-mod-dirty")).to_have_count(0)
     page.reload()
     expect(breakpoints).to_have_count(1)
+    run_cell(page, 0)
+    expect(current_line).to_have_text("total = price * 7")
+
+    page.locator("[data-command='debugger:continue']").first.click()
+    expect(cell.locator(".jp-InputPrompt")).to_have_text("[2]:")
+    expect(run_cell(page, 1)).to_contain_text("Restarted")
+    expect(variables).not_to_contain_text("price")
     run_cell(page, 0)
     expect(current_line).to_have_text("total = price * 7")

@@ -14,9 +14,9 @@ import psutil
 import pytest
 from debug_client import Debugger
 from jupyter_client.connect import write_connection_file
-from stock_client import PATIENCE, attached, is_listening
+from stock_client import PATIENCE, attached, is_listening, launched
 
-from support import assert_gone, descendants, wait_for
+from support import PYTHON_OLDEST, assert_gone, descendants, wait_for
 
 WIDGETS_VERSION = "import ipywidgets as _w; print('widgets', _w.__version__); del _w"
 
@@ -42,14 +42,17 @@ get_ipython().run_cell = _wrap(get_ipython().run_cell.__func__, wrapped := [])
 ANSWER = "application/vnd.vscode.bg.execution.0.result"
 
 ON_A_THREAD = f"""
-def _ask():
+def __jupyter_exec_background__():
     import threading
     from IPython.display import display
     shown = display({{'application/vnd.vscode.bg.execution.0': ''}}, raw=True, display_id=True)
-    work = lambda: shown.update({{{ANSWER!r}: get_ipython().kernel.CALL}}, raw=True)
+    def ask():
+        names = %who_ls
+        return CALL
+    work = lambda: shown.update({{{ANSWER!r}: ask()}}, raw=True)
     threading.Thread(target=work, daemon=True).start()
-_ask()
-del _ask
+__jupyter_exec_background__()
+del __jupyter_exec_background__
 """
 
 
@@ -139,6 +142,22 @@ def debug_a_cell_and_run_it_by_line(vscode):
     vscode.stop_debugging(path)
 
 
+def complete_and_list_variables(vscode):
+    found = vscode.on_a_thread("get_ipython().kernel.do_complete('harvest_t', 9)")
+    assert (found["matches"], found["cursor_start"]) == (["harvest_total"], 0)
+    described = vscode.on_a_thread("get_ipython().kernel.do_inspect('harvest_total', 13, 0)")
+    assert "42" in described["data"]["text/plain"]
+    assert "harvest_total" in vscode.on_a_thread("names")
+
+
+def test_completion_and_variables_need_no_ipython(module_user, module_kernels):
+    with launched("kern-python", ["--python", str(PYTHON_OLDEST)], cwd=module_user.work) as plain:
+        vscode = VSCode(plain.client)
+        vscode.finish(vscode.cell("harvest_total = 42"))
+        complete_and_list_variables(vscode)
+        assert vscode.finish(vscode.cell("import IPython")).error == "ModuleNotFoundError"
+
+
 def test_launch_start_up_completion_debugging_and_stop(vscode):
     assert vscode.hidden(WIDGETS_VERSION).text().startswith("widgets 8.")
     assert vscode.hidden(START_UP + WRAP_RUN_CELL).contents("stream") == []
@@ -148,9 +167,7 @@ def test_launch_start_up_completion_debugging_and_stop(vscode):
     assert vscode.hidden("print(wrapped)").text() == "['harvest_total = 42; __vsc_ipynb_file__']\n"
     assert "harvest_total" in vscode.hidden("%who_ls").result
 
-    completions = vscode.on_a_thread("do_complete('harvest_t', 9)")
-    assert (completions["matches"], completions["cursor_start"]) == (["harvest_total"], 0)
-    assert "42" in vscode.on_a_thread("do_inspect('harvest_total', 13, 0)")["data"]["text/plain"]
+    complete_and_list_variables(vscode)
 
     def interrupt_by_message():
         assert vscode.on_control("interrupt_request")["status"] == "ok"

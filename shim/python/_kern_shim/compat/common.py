@@ -26,6 +26,8 @@ def apply(hooks: ImportHooks, interpreter: Interpreter) -> None:
     hooks.after("builtins", patch_input, interpreter)
     hooks.after("getpass", patch_getpass, interpreter)
     hooks.after("asyncio", patch_asyncio, interpreter)
+    for name in ("nest_asyncio", "nest_asyncio2"):
+        hooks.after(name, patch_nest_asyncio, interpreter)
     hooks.after("inspect", patch_class_lookup, interpreter)
     hooks.after("multiprocessing.context", patch_start_method)
     hooks.after("multiprocessing.spawn", patch_spawned_workers, interpreter)
@@ -95,6 +97,26 @@ def patch_asyncio(_asyncio: Any, interpreter: Interpreter) -> None:
         from _kern_shim.compat import asyncio_loop
 
         asyncio_loop.patch_loop_lookup(interpreter.event_loop(), interpreter)
+
+
+def patch_nest_asyncio(module: Any, interpreter: Interpreter) -> None:
+    """In other notebooks it finds the kernel's loop, even if the cell has set one of uvloop's.
+
+    Test: async-loop-or-policy-set-by-a-cell
+    """
+    from asyncio import BaseEventLoop
+    from functools import wraps
+
+    stock = module.apply
+
+    @wraps(stock)
+    def apply(*arguments: Any, **options: Any) -> Any:
+        ours = interpreter.loop
+        if ours and ours.on_main_thread() and not isinstance(ours.chosen, BaseEventLoop):
+            ours.make_default()
+        return stock(*arguments, **options)
+
+    module.apply = apply
 
 
 def patch_comm_class(package: Any, output: Output) -> None:

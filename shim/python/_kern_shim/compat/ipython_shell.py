@@ -166,6 +166,8 @@ def patch_application(module: Any, class_name: str, shell: Any) -> None:
     """
     application = getattr(module, class_name)
     application.kernel, application.shell = shell.kernel, shell
+    if class_name == "IPKernelApp":
+        application._instance = None  # a bare `Application.instance()` would rule it out
 
 
 def patch_set_trace(pdb: Any) -> None:

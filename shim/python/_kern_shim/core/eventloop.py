@@ -41,6 +41,7 @@ class EventLoop:
         self._serve_comms = serve_comms
         self.chosen: Any = None  # another loop, which the cell has set for the main thread
         self._loop: Any = None
+        self._guests: set[Any] = set()  # other loops, which get turns while they have work
         self._cell: asyncio.Task[Any] | None = None
         self._background: set[asyncio.Task[Any]] = set()
         self._idle = False
@@ -59,6 +60,7 @@ class EventLoop:
             self._loop = asyncio.SelectorEventLoop()
         finally:
             logger.disabled = was_disabled
+        self._guests.clear()
         self._adopt()
 
     def _adopt(self) -> None:
@@ -71,11 +73,22 @@ class EventLoop:
         self.chosen, self._policy = None, _policy()
 
     def _follow_the_cell(self) -> None:
-        """Take over a loop that a cell has set and left work on, unless that strands other work."""
+        """Go on with the work that a cell has left on a loop of its own."""
         loop = self.chosen
-        is_waiting = not (loop.is_closed() or loop.is_running()) and _has_work(loop)
-        if is_waiting and not _has_work(self._loop):
+        if not _is_waiting(loop) or loop in self._guests:
+            return
+        if isinstance(loop, asyncio.SelectorEventLoop) and not _has_work(self.get()):
             self._loop = loop
+        else:
+            from _kern_shim.core.guestloop import give_turns
+
+            self._guests.add(loop)
+            give_turns(self.get(), loop, self._keeps_guest)
+
+    def _keeps_guest(self, loop: Any) -> bool:
+        if not _is_waiting(loop):
+            self._guests.discard(loop)
+        return loop in self._guests
 
     def retire(self) -> None:
         """Leave asyncio as it is when it has just been imported."""
@@ -93,13 +106,9 @@ class EventLoop:
     def get(self) -> Any:
         """Return the loop: a new one if a cell has closed the last, or given it to a thread."""
         loop = self._loop
-        if loop.is_closed() or (loop.is_running() and not self._runs_here()):
+        if loop.is_closed() or (loop.is_running() and loop._thread_id != self._state.main_thread):
             self._open()
         return self._loop
-
-    def _runs_here(self) -> bool:
-        thread = getattr(self._loop, "_thread_id", None)  # uvloop's has none
-        return thread == self._state.main_thread or _running_loop() is self._loop
 
     def run_while_idle(self) -> None:
         """Run tasks and callbacks until the host has sent something."""
@@ -122,7 +131,7 @@ class EventLoop:
 
     def is_holding_up_a_request(self) -> bool:
         """Tell whether a task that does not yield keeps the host's next request from being read."""
-        if not self._idle or asyncio.current_task(self._loop) is None:
+        if not self._idle or asyncio.current_task(_running_loop() or self._loop) is None:
             return False
         return bool(self._readable.poll(0))
 
@@ -132,10 +141,15 @@ class EventLoop:
             return asyncio.get_event_loop().run_until_complete(cell)
         loop = self.get()
         contexts: list[contextvars.Context] = []
+        awaited: Any = cell
+        if self._guests:
+            from _kern_shim.core.guestloop import across_loops
+
+            awaited = across_loops(cell, loop)
 
         async def outcome() -> tuple[Any, BaseException | None]:
             try:
-                return await cell, None
+                return await awaited, None
             except BaseException as error:
                 return None, error
             finally:
@@ -209,8 +223,6 @@ class EventLoop:
     def _renew(self) -> None:
         """Give the loop its own selector and wake-up pipe: a fork shares them with the original."""
         loop = self.get()
-        if not hasattr(loop, "_selector"):
-            return self._open()  # such as uvloop's, which cannot be carried over
         shared, loop._selector = loop._selector, selectors.DefaultSelector()
         for key in shared.get_map().values():
             try:
@@ -224,7 +236,7 @@ class EventLoop:
             import signal
 
             signal.set_wakeup_fd(loop._csock.fileno())
-        return self._adopt()
+        self._adopt()
 
 
 def _thread_context() -> contextvars.Context | None:
@@ -241,6 +253,10 @@ def _thread_context() -> contextvars.Context | None:
                 break  # the cell runs inside a `Context.run`
             return context
     return None
+
+
+def _is_waiting(loop: Any) -> bool:
+    return not (loop.is_closed() or loop.is_running()) and _has_work(loop)
 
 
 def _has_work(loop: Any) -> bool:

@@ -286,10 +286,13 @@ class Interpreter(State):
         try:
             try:
                 self.allow_interrupts()
+                signal(SIGINT, default_int_handler)  # asyncio and trio replace only this one
                 if (value := script.run(code, shell.namespace)) is not None:
                     shell.show_value(value)
             finally:
                 self.interruptible = False
+                if getsignal(SIGINT) is default_int_handler:
+                    signal(SIGINT, self._on_sigint)
         except BaseException as error:
             done = self.exit.outcome(error) or script.fail(error, usual_hook, shell.report)
         self._interruptibly(shell.flush_figures)

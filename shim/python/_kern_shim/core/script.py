@@ -65,6 +65,8 @@ def run(code: tuple[CodeType, CodeType | None], namespace: dict[str, Any]) -> ob
     """Return the final expression's value only if it is rich, as a table or a picture is."""
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
     namespace.update(__doc__=None, __loader__=loader("__main__", code[0].co_filename))
+    if sys.version_info < (3, 15):
+        namespace["__cached__"] = None
     eval(code[0], namespace)
     value = code[1] and eval(code[1], namespace)
     kind = type(value)

@@ -63,6 +63,8 @@ class Magics:
             print(os.getcwd())
         elif name == "pwd":
             return os.getcwd()
+        elif name == "who_ls" and not argument:  # for VS Code's variable view
+            return sorted(key for key in list(self._shell.namespace) if not key.startswith("_"))
         elif name == "env":
             return _env(argument)
         elif name == "pip":

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 __builtins__ = BUILTINS
 
+_FROM_VS_CODE = "def __jupyter_exec_background__("
 _CO_COROUTINE = 0x80
 _FUTURE_FLAGS = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 
@@ -83,6 +84,10 @@ class PlainShell:
                 if fields.get("script") and (name := fields.get("file")):
                     self.begin_script(code, name)
                 else:
+                    if not fields.get("store_history") and _FROM_VS_CODE in code:
+                        from _kern_shim.plain import editor
+
+                        code = editor.without_ipython(code, self.namespace, self.display)
                     name = self.remember(code, count)
                 value = self.run(code, name)
                 if value is not None and not fields.get("silent"):
