@@ -18,6 +18,7 @@ from asyncio.log import logger
 
 from _kern_shim.core import wire
 from _kern_shim.core.guard import BUILTINS
+from _kern_shim.core.guestloop import Guests, across_loops, has_work, stands_still
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ __builtins__ = BUILTINS
 
 _running_loop: Any = events._get_running_loop
 _set_event_loop = events.set_event_loop
-_all_tasks = asyncio.all_tasks
 _UNTOLD = object()
 _PROBE: contextvars.ContextVar[None] = contextvars.ContextVar("probe")
 
@@ -41,7 +41,7 @@ class EventLoop:
         self._serve_comms = serve_comms
         self.chosen: Any = None  # another loop, which the cell has set for the main thread
         self._loop: Any = None
-        self._guests: set[Any] = set()  # other loops, which get turns while they have work
+        self._guests = Guests(lambda: self._cell is not None)
         self._cell: asyncio.Task[Any] | None = None
         self._background: set[asyncio.Task[Any]] = set()
         self._idle = False
@@ -60,7 +60,6 @@ class EventLoop:
             self._loop = asyncio.SelectorEventLoop()
         finally:
             logger.disabled = was_disabled
-        self._guests.clear()
         self._adopt()
 
     def _adopt(self) -> None:
@@ -74,21 +73,12 @@ class EventLoop:
 
     def _follow_the_cell(self) -> None:
         """Go on with the work that a cell has left on a loop of its own."""
-        loop = self.chosen
-        if not _is_waiting(loop) or loop in self._guests:
-            return
-        if isinstance(loop, asyncio.SelectorEventLoop) and not _has_work(self.get()):
-            self._loop = loop
-        else:
-            from _kern_shim.core.guestloop import give_turns
-
-            self._guests.add(loop)
-            give_turns(self.get(), loop, self._keeps_guest)
-
-    def _keeps_guest(self, loop: Any) -> bool:
-        if not _is_waiting(loop):
-            self._guests.discard(loop)
-        return loop in self._guests
+        loop, guests = self.chosen, self._guests.loops
+        if stands_still(loop) and has_work(loop):
+            if isinstance(loop, asyncio.SelectorEventLoop) and not has_work(self.get()):
+                guests.discard(loop)
+                loop, self._loop = self._loop, loop
+            guests.add(loop)
 
     def retire(self) -> None:
         """Leave asyncio as it is when it has just been imported."""
@@ -119,6 +109,8 @@ class EventLoop:
             self.make_default()
         if connection.requests:
             return
+        if self._guests.loops:
+            self._guests.wake(loop)
         loop.add_reader(wire.CONTROL, loop.stop)
         try:
             self._idle = True
@@ -141,11 +133,7 @@ class EventLoop:
             return asyncio.get_event_loop().run_until_complete(cell)
         loop = self.get()
         contexts: list[contextvars.Context] = []
-        awaited: Any = cell
-        if self._guests:
-            from _kern_shim.core.guestloop import across_loops
-
-            awaited = across_loops(cell, loop)
+        awaited: Any = across_loops(cell, loop) if self._guests.loops else cell
 
         async def outcome() -> tuple[Any, BaseException | None]:
             try:
@@ -161,6 +149,7 @@ class EventLoop:
         task = self._cell = loop.create_task(outcome(), **options)
         task.add_done_callback(lambda _: loop.stop())
         loop.add_reader(wire.CONTROL, self._serve)
+        self._guests.wake(loop)
         self.wake()
         try:
             self._run_until_done(task)
@@ -253,15 +242,6 @@ def _thread_context() -> contextvars.Context | None:
                 break  # the cell runs inside a `Context.run`
             return context
     return None
-
-
-def _is_waiting(loop: Any) -> bool:
-    return not (loop.is_closed() or loop.is_running()) and _has_work(loop)
-
-
-def _has_work(loop: Any) -> bool:
-    callbacks = [*getattr(loop, "_ready", ()), *getattr(loop, "_scheduled", ())]
-    return bool(_all_tasks(loop)) or not all(handle.cancelled() for handle in callbacks)
 
 
 def _policy() -> object:
