@@ -69,6 +69,8 @@ type Cell struct {
 	// InNotebook shows only the matplotlib figures that the backend shows, as ipykernel does. Otherwise
 	// each open figure that is new or has changed is returned, whatever the backend.
 	InNotebook bool
+	// OnlyRichValue leaves out a script's last value, as its interpreter does, unless it is a table or the like.
+	OnlyRichValue bool
 
 	script bool // Code is the whole of File, and nothing follows it
 }

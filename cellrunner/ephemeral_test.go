@@ -47,6 +47,8 @@ func TestAFileIsAScriptUnlessCellsFollow(t *testing.T) {
 	k, err := sandbox.NewKernel(cellrunner.KernelOptions{})
 	must(t, err)
 	file := cell{Code: "6 * 7", File: "/workspace/job.py"}
+	equal(t, len(run(t, sandbox, file).Results), 1)
+	file.OnlyRichValue = true
 	equal(t, len(run(t, sandbox, file).Results), 0)
 	equal(t, len(run(t, k, file).Results), 1)
 

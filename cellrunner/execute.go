@@ -136,7 +136,7 @@ func (sb *Sandbox) request(c *call) (*interp.Request, *interp.Code) {
 	code := &interp.Code{
 		Source: cell.Code, File: cell.File, Origin: cell.Origin, Count: cell.Count, Silent: cell.Silent,
 		StoreHistory: !cell.NoHistory, AllowStdin: cell.Input != nil, UserExpressions: cell.UserExpressions,
-		Script: cell.script, Notebook: cell.InNotebook, Tools: cell.Tools,
+		Script: cell.script, OnlyRich: cell.OnlyRichValue, Notebook: cell.InNotebook, Tools: cell.Tools,
 		Env: sb.grants.variablesToSend(), Network: sb.grants.mayConnect(),
 	}
 	request := c.ask(code, cell.Timeout)

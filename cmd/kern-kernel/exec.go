@@ -65,7 +65,7 @@ func (o *execOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	cfg.SkipFiles, cell.StreamOnly = !o.asJSON, !o.asJSON
+	cfg.SkipFiles, cell.StreamOnly, cell.OnlyRichValue = !o.asJSON, !o.asJSON, !o.asJSON
 	ctx, stop := context.WithCancelCause(signals.Watch(cmd.Context(), signals.Policy{}))
 	defer stop(nil)
 	finished := make(chan error, 1)

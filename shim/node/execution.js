@@ -93,7 +93,9 @@ class Execution {
       this.#kernel.modules.prepare(code);
       // In a module, `var` would hide a parameter that an earlier cell has set.
       const hidesGlobals = this.options.count > 1 && /\bvar\b/.test(code);
-      const main = this.options.script && !hidesGlobals && require("./script.js").loadScript(code, file);
+      const onValue = this.options.only_rich ? undefined : this.#sendScriptValue.bind(this);
+      const main =
+        this.options.script && !hidesGlobals && require("./script.js").loadScript(code, file, onValue);
       if (main) return this.#runScript(main);
       const plan = () => require("./rewrite.js").planCell(code, this.#source.name);
       const script = this.#compileAsIs(code);
@@ -127,6 +129,13 @@ class Execution {
       this.stopped = !evaluation;
       if (evaluation) settle(evaluation, ended, (error) => (ended(), raise(error)));
     });
+  }
+
+  /** @param {unknown} value a promise is left alone, since to wait for it would handle its rejection */
+  #sendScriptValue(value) {
+    if (value === undefined || this.options.silent || isPromise(value) || bundles.isSilent(value)) return;
+    const bundle = bundles.serialize(bundles.representNow(value));
+    this.#kernel.channel.sendFenced(encode(Type.result, this.id, ["{}", bundle]));
   }
 
   /** Ends a kernel's process. `node:test` gives its verdict only when the event loop is empty. */

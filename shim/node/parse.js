@@ -217,4 +217,23 @@ function freeNamesOfModule(code, names) {
   return names.filter((name) => used.has(name) && !known.has(name));
 }
 
-module.exports = { completeness, freeNamesOfModule, parseOrExplain, stripTypes };
+/**
+ * Passes the value of a file's final expression to a function. No line moves, and columns rarely do.
+ * @param {string} code
+ * @param {string} callee
+ */
+function passLastValue(code, callee) {
+  /** @type {Node[]} */
+  let body;
+  try {
+    body = new acorn.Parser({ ...OPTIONS, allowReturnOutsideFunction: true }, code).parse().body;
+  } catch {
+    return code;
+  }
+  const last = body.at(-1);
+  if (last?.type !== "ExpressionStatement") return code;
+  const [from, to] = [body.at(-2)?.end ?? last.start, last.expression.end];
+  return `${code.slice(0, from)};${callee}((${code.slice(from, to)}))${code.slice(to)}`;
+}
+
+module.exports = { completeness, freeNamesOfModule, passLastValue, parseOrExplain, stripTypes };

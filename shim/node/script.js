@@ -12,6 +12,7 @@ const world = require("./world.js");
 /** @type {any} The loader's underscored members have no types. */
 const Module = require("node:module");
 
+const ON_VALUE = "__kernValue";
 const COMMONJS_NAMES = ["exports", "require", "module", "__filename", "__dirname"];
 
 /**
@@ -43,12 +44,17 @@ function isCommonJS(code) {
 /**
  * @param {string} source
  * @param {string} file
+ * @param {((value: unknown) => void) | undefined} onValue takes the value of a final expression
  * @returns {(() => Promise<unknown> | void) | undefined} what runs it, or undefined if Node would
  *   refuse it. It may still be a cell, such as one that has both `import` and `require`.
  */
-function loadScript(source, file) {
-  const code = /\.[cm]?ts$/.test(file) ? require("./parse.js").stripTypes(source) : source;
+function loadScript(source, file, onValue) {
+  let code = /\.[cm]?ts$/.test(file) ? require("./parse.js").stripTypes(source) : source;
   if (typeof code !== "string") return undefined;
+  if (onValue) {
+    Object.defineProperty(world.global, ON_VALUE, { value: onValue, configurable: true });
+    code = require("./parse.js").passLastValue(code, ON_VALUE);
+  }
   const format = declaredFormat(file);
   if (format !== "module" && isCommonJS(code)) return () => runCommonJS(code, file);
   const needed = require("./parse.js").freeNamesOfModule(code, COMMONJS_NAMES);

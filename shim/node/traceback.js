@@ -10,6 +10,7 @@ const world = require("./world.js");
 
 const FRAME = /^\s+at /;
 const CELL_PLACE = /(In\[[\d.]+\]):(\d+):(\d+)(\)?)$/;
+const FILE_PLACE = /[( ](?:file:\/\/)?(\/.*):(\d+):(\d+)(\)?)$/;
 const MAX_TEXT = 100_000;
 const MAX_LINE = 200;
 const MAX_NESTED = 10;
@@ -96,11 +97,11 @@ function withoutCellFile(message) {
  * @returns {string[]}
  */
 function showFrame(frame, history, rewritten) {
-  const [, name, line, given, close] = CELL_PLACE.exec(frame) ?? [];
-  const source = name ? history.find(name) : undefined;
+  const [, name, line, given, close] = CELL_PLACE.exec(frame) ?? FILE_PLACE.exec(frame) ?? [];
+  const source = name ? (history.find(name) ?? history.cells().find(({ file }) => file === name)) : undefined;
   if (!source) return [frame];
   let column = Number(given);
-  for (const shift of (rewritten && source.shifts) || []) {
+  for (const shift of (rewritten && source.name === name && source.shifts) || []) {
     if (shift.line === Number(line) && shift.column < column)
       column = Math.max(shift.column, column - shift.by);
   }

@@ -1,6 +1,7 @@
 """What people expect of a script that is given as a file."""
 
 import json
+import shutil
 import subprocess
 import tomllib
 from pathlib import Path
@@ -14,6 +15,14 @@ INTERPRETERS = {
     "oldest-node": ("node", NODE_FLOOR),
     "newest-node": ("node", NODE_NEWEST),
 }
+
+
+@pytest.fixture
+def user(module_user):
+    """All share a home, since a new one has to unpack and compile the shims."""
+    yield module_user
+    for entry in module_user.work.iterdir():
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
 
 def scripts(language):
@@ -71,6 +80,25 @@ def test_a_script_keeps_its_rich_output(user, shell):
     shown, value = json.loads(done.stdout)["results"]
     assert shown["text/markdown"] == "<built-in function get_running_loop>"
     assert value["text/html"] == "<b>"
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("a.py", "n = 6\nn * 7"), ("a.js", "let n = 6 // six\nn * 7;"), ("a.mjs", "await 6 * 7")],
+)
+def test_a_program_gets_a_script_s_last_value(user, name, code):
+    (user.work / name).write_text(code)
+    done = user.kern_kernel("exec", "--json", name)
+    assert json.loads(done.stdout)["results"] == [{"text/plain": "42"}]
+
+
+def test_a_node_script_s_error_shows_its_line(user):
+    (user.work / "a.js").write_text("const fail = () => null.size;\nfail();")
+    said = json.loads(user.kern_kernel("exec", "--json", "a.js", status=1).stdout)
+    assert said["error"]["traceback"][-2:] == [
+        "    at Object.<anonymous> (/workspace/a.js:2:1)",
+        "        fail();",
+    ]
 
 
 def test_code_that_runs_once_finds_no_running_loop(user):

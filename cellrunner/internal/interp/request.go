@@ -89,6 +89,8 @@ type Code struct {
 	// The interpreter runs no cell after either.
 	Script  bool `json:"script,omitempty"`
 	Closing bool `json:"closing,omitempty"`
+	// OnlyRich drops a script's last value if it is mere text.
+	OnlyRich bool `json:"only_rich,omitempty"`
 	// Notebook leaves figures to matplotlib's backend.
 	Notebook bool `json:"notebook,omitempty"`
 }

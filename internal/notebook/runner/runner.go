@@ -151,7 +151,7 @@ func (r *run) runCell(ctx context.Context, index int) bool {
 	}
 	result, err := run(ctx, cellrunner.Cell{
 		Code: source(cell), File: r.Script, Count: count, Origin: origin,
-		OnEvent: r.event, StreamOnly: true, InNotebook: true,
+		OnEvent: r.event, StreamOnly: true, InNotebook: true, OnlyRichValue: true,
 	})
 	end := time.Now()
 	if result == nil {

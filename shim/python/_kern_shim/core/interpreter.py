@@ -287,7 +287,8 @@ class Interpreter(State):
             try:
                 self.allow_interrupts()
                 signal(SIGINT, default_int_handler)  # asyncio and trio replace only this one
-                if (value := script.run(code, shell.namespace)) is not None:
+                value = script.run(code, shell.namespace)
+                if value is not None and (not self.cell.get("only_rich") or script.is_rich(value)):
                     shell.show_value(value)
             finally:
                 self.interruptible = False

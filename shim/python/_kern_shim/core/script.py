@@ -62,17 +62,21 @@ def ends_with_semicolon(source: str, last: Any) -> bool:
 
 
 def run(code: tuple[CodeType, CodeType | None], namespace: dict[str, Any]) -> object:
-    """Return the final expression's value only if it is rich, as a table or a picture is."""
+    """Return the final expression's value."""
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
     namespace.update(__doc__=None, __loader__=loader("__main__", code[0].co_filename))
     if sys.version_info < (3, 15):
         namespace["__cached__"] = None
     eval(code[0], namespace)
-    value = code[1] and eval(code[1], namespace)
+    return code[1] and eval(code[1], namespace)
+
+
+def is_rich(value: object) -> bool:
+    """Tell whether a value is shown as more than text, as a table or a picture is."""
     kind = type(value)
     if issubclass(kind, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
-        return value
-    return value if any(hasattr(kind, f"_repr_{form}_") for form in _RICH_FORMS) else None
+        return True
+    return any(hasattr(kind, f"_repr_{form}_") for form in _RICH_FORMS)
 
 
 def fail(error: BaseException, usual_hook: object, report: Report) -> Fields:
