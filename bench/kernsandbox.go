@@ -25,15 +25,24 @@ var (
 
 // kernSandbox is a contender that times kern's own Python API. mode is warm, cold or spare.
 func (l *lab) kernSandbox(name, mode string, p pace) contender {
-	return contender{name, func() (sampler, error) {
+	return l.pythonLibrary(name, mode, p, func() ([]string, error) {
 		image, err := l.image()
+		return []string{"kern_sandbox", image}, err
+	})
+}
+
+// pythonLibrary is a contender that peers/sandbox.py times. which gives the script's first two arguments.
+func (l *lab) pythonLibrary(name, mode string, p pace, which func() ([]string, error)) contender {
+	return contender{name, func() (sampler, error) {
+		library, err := which()
 		if err != nil {
 			return nil, err
 		}
 		var in io.WriteCloser
 		var out io.Reader
-		driver, err := l.start([]string{l.python(), "-c", sandboxScript, image, mode, exact(p.pause.Seconds()), strconv.Itoa(p.atOnce)},
+		driver, err := l.start([]string{l.python(), "-c", sandboxScript, library[0], library[1], mode, exact(p.pause.Seconds()), strconv.Itoa(p.atOnce)},
 			func(cmd *exec.Cmd) (err error) {
+				cmd.Env = append(cmd.Environ(), "KERN_KERNEL_BIN="+l.binary, "PYTHONPATH="+l.library)
 				in, err = cmd.StdinPipe()
 				if err == nil {
 					out, err = cmd.StdoutPipe()

@@ -28,6 +28,7 @@ type lab struct {
 	quick   bool
 	binary  string
 	tools   string
+	library string // the folder that holds the Python library
 	scratch string
 	running []func()
 }
@@ -38,6 +39,9 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 	l.binary, err = resolve(o.binary)
 	if err == nil {
 		l.tools, err = resolve(filepath.Join(o.root, ".tools"))
+	}
+	if err == nil {
+		l.library, err = resolve(filepath.Join(o.root, "clients", "python"))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; run `make bench` at the top of the checkout", err)

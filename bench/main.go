@@ -35,6 +35,7 @@ func experiments() []experiment {
 		{"cold", coldRun},
 		{"spare", spareRun},
 		{"burst", burst},
+		{"library", libraryRows},
 		{"print", printedLines},
 		{"display", largeDisplay},
 		{"notebook", notebookRun},

@@ -1,11 +1,13 @@
-"""Time kern-sandbox through its own Python API: python sandbox.py IMAGE MODE PAUSE_S AT_ONCE.
+"""Time kern-sandbox or our Python library: python sandbox.py MODULE WHERE MODE PAUSE_S AT_ONCE.
 
+WHERE is an image for kern_sandbox, and an interpreter for kern_kernel.
 Each line of input is a number of samples to take, and is answered by a JSON list of seconds. The
 clock runs in this process, so the pipe to the benchmark costs the peer nothing.
 """
 
 from __future__ import annotations
 
+import importlib
 import itertools
 import json
 import sys
@@ -14,8 +16,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
-
-from kern_sandbox import Sandbox  # type: ignore[import-untyped]
 
 
 def small_cell(runner: Any, n: int) -> float:
@@ -35,21 +35,26 @@ def many_cells(runner: Any, count: int) -> float:
     return time.perf_counter() - start
 
 
-def await_bytecode_cache(image: str) -> None:
+def await_bytecode_cache(sandbox: Any) -> None:
     """kern-sandbox compiles an image's bytecode on a thread at first use; let it finish."""
-    with Sandbox(image=image):
+    with sandbox:
         for thread in threading.enumerate():
             if thread is not threading.current_thread():
                 thread.join(300)
 
 
 def main() -> None:
-    image, mode = sys.argv[1:3]
-    pause, at_once = float(sys.argv[3]), int(sys.argv[4])
-    await_bytecode_cache(image)
+    module, where, mode = sys.argv[1:4]
+    pause, at_once = float(sys.argv[4]), int(sys.argv[5])
+    new_sandbox = importlib.import_module(module).Sandbox
+    if module == "kern_sandbox":
+        await_bytecode_cache(new_sandbox(image=where))
+        sandbox = new_sandbox(image=where, prewarm=int(mode == "spare"))
+    else:  # which keeps a spare unless it is told not to
+        sandbox = new_sandbox(python=where, engine="kern")
     numbers = itertools.count()
     with ExitStack() as stack:
-        runner: Any = stack.enter_context(Sandbox(image=image, prewarm=int(mode == "spare")))
+        runner: Any = stack.enter_context(sandbox)
         if mode == "warm":
             runner = stack.enter_context(runner.kernel(timeout_s=600))
         for line in sys.stdin:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/cellrequest"
+	"github.com/kern-kernel/kern-kernel/internal/digest"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/pool"
 )
@@ -198,7 +199,7 @@ func (l *link) cellOf(r *request) (cell cellrunner.Cell, err error) {
 	case r.Code == nil && len(r.Argv) == 0:
 		err = invalidf("there is nothing to run; give code, or a command that is not empty")
 	case r.Code != nil && r.Language == "sh":
-		cell.Language, cell.Argv = "", []string{"sh", "-c", *r.Code}
+		cell.Language, cell.Argv = "", shArgv(*r.Code)
 	case r.Code != nil:
 		cell.Code = *r.Code
 	}
@@ -206,4 +207,18 @@ func (l *link) cellOf(r *request) (cell cellrunner.Cell, err error) {
 		err = invalidError{err}
 	}
 	return cell, err
+}
+
+// shArgv gives sh long code in pieces, since one argument may have only 128 KiB.
+func shArgv(code string) []string {
+	const piece = 100 << 10
+	if len(code) <= piece {
+		return []string{"sh", "-c", code}
+	}
+	argv := []string{"sh", "-c", `IFS=; set -- "$*"; unset IFS; eval "shift; $1"`, "sh"}
+	for code != "" {
+		first := digest.FirstBytes(code, piece)
+		argv, code = append(argv, first), code[len(first):]
+	}
+	return argv
 }

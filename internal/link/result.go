@@ -68,7 +68,7 @@ func newResult(whole *cellrunner.Result) *result {
 // isExecFailure reports whether a box failed to start only because its program could not be run, and
 // then makes that the result's fault. No cell has a hand in the message.
 func isExecFailure(r *cellrunner.Result, argv []string) bool {
-	if len(argv) == 0 || !strings.Contains(r.Fault.Message, argv[0]+" was not found") && !strings.Contains(r.Fault.Message, argv[0]+": ") {
+	if len(argv) == 0 || !strings.Contains(r.Fault.Message, argv[0]+" was not found") && !strings.Contains(r.Fault.Message, argv[0]+" in the box: ") {
 		return false
 	}
 	r.Fault, r.ExitCode = &cellrunner.Fault{Type: "exec_failed", Message: r.Fault.Message}, 127

@@ -32,7 +32,7 @@ def new_environment(user):
     prefix = user.base / "my env"
     user.run(user.python, "-m", "venv", "--without-pip", prefix)
     install = [VENV_BIN / "uv", "pip", "install", "--link-mode=copy", "-c", PINS]
-    host(*install, "--python", prefix / "bin/python", "pip", "nbconvert")
+    host(*install, "--python", prefix / "bin/python", "pip", "nbconvert", "matplotlib")
     return user.own(prefix)
 
 
@@ -57,6 +57,15 @@ def check_tour(user, prefix, engine):
     assert "text/html" in kinds and kinds & {"image/png", "image/svg+xml"}
     assert place.text == f"{prefix} {user.work}\n"
     assert re.search(rf"engine +{engine}\b", str(status))
+
+
+def check_library(user, prefix):
+    readme = (ROOT / "README.md").read_text()
+    [example] = re.findall(r"```python\n(import kern_kernel\n.*?)```", readme, re.S)
+    assert len(example.splitlines()) == 5
+    user.run(prefix / "bin/python", "-c", example, env=BARE)
+    assert (user.work / "chart.png").read_bytes().startswith(b"\x89PNG")
+    assert list(prefix.glob("lib/*/site-packages/kern_kernel/py.typed"))
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +105,7 @@ def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
     assert sorted(specs) == ["kern-bash", "kern-node", "kern-python", "kern-python-untrusted"]
     assert "--untrusted" in specs["kern-python-untrusted"]["spec"]["argv"]
     check_tour(user, prefix, "builtin")
+    check_library(user, prefix)
 
     assert "pip uninstall" in user.run(prefix / "bin/kern-kernel", "uninstall", env=BARE).stdout
     assert (prefix / "share/jupyter/kernels/kern-python/logo-64x64.png").exists()
@@ -108,6 +118,7 @@ def test_git_url_with_the_kern_extra_runs_the_tour_in_kern(source, ordinary_user
     pip = [prefix / "bin/python", "-m", "pip"]
     host(*pip, "install", "-c", PINS, f"kern-kernel[kern] @ git+file://localhost{source}")
     check_tour(ordinary_user, ordinary_user.own(prefix), "kern")
+    check_library(ordinary_user, prefix)
 
 
 def test_the_kern_extra_starts_at_the_version_that_is_tested():

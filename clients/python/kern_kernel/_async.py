@@ -85,10 +85,7 @@ class AsyncSandbox(Settings):
     """As Sandbox. Use it in an `async with`. Callbacks and async tools run on the caller's loop."""
 
     def __post_init__(self) -> None:
-        self._blocking = Sandbox.__new__(Sandbox)
-        vars(self._blocking).update(vars(self))
-        del vars(self._blocking)["_blocking"]
-        self._blocking.__post_init__()
+        self._blocking = Sandbox(**{name: getattr(self, name) for name in vars(self)["_given"]})
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, value)

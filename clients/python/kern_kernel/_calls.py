@@ -56,7 +56,7 @@ class Tools:
 
     def close(self) -> None:
         running, self._running = self._running, None
-        if running:
+        if running and running[0] == os.getpid():
             _, loop, thread = running
             loop.call_soon_threadsafe(loop.stop)
             if thread is not threading.current_thread():

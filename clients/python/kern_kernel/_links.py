@@ -201,7 +201,7 @@ class Links:
         self._closed = True
         self._close_idle()
         for link in list(self._busy):
-            link.socket.hang_up()
+            link.socket.hang_up()  # its thread closes it
         if self._anchor:
             self._anchor.socket.close()
 

@@ -38,7 +38,7 @@ class PrivateServer:
     def __init__(self, options: dict[str, Any], check: bool = False) -> None:
         order = {"caller": os.getpid(), "options": options, "python": sys.executable}
         line = encode({**order, "check": check}) + b"\n"
-        binary = find_binary()
+        binary, self._parent = find_binary(), os.getpid()
         try:
             # In a session of its own, the terminal's Ctrl-C does not reach it.
             self._process = subprocess.Popen(
@@ -73,6 +73,8 @@ class PrivateServer:
     def stop(self) -> None:
         """Return once it has ended its boxes and removed its files."""
         process = self._process
+        if self._parent != os.getpid():
+            process.returncode = 0  # it is not a fork's to end
         process.terminate()
         with contextlib.suppress(BrokenPipeError):
             assert process.stdin

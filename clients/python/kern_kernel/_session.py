@@ -78,12 +78,16 @@ class Session:
     def _delete(self) -> None:
         # If the server cannot be reached now, it deletes the sandbox once nobody has come back.
         with contextlib.suppress(SandboxError):
-            delete(self.endpoint)
+            if self._pid == os.getpid():
+                delete(self.endpoint)
 
     def close(self) -> None:
-        if self._pid == os.getpid():  # what a fork has is still its parent's
-            current.errand = None  # a cancelled task, too, clears up
+        """In a fork, each step lets go only of that process's copy."""
+        errand, current.errand = current.errand, None  # a cancelled task, too, clears up
+        try:
             self._closing.close()
+        finally:
+            current.errand = errand
 
     def run(
         self,

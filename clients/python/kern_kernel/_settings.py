@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -15,7 +16,7 @@ from ._links import encode
 from ._private import PrivateServer
 from ._session import check_callback, check_timeout
 
-Self = TypeVar("Self", bound="Settings")
+T = TypeVar("T")
 
 # The library keeps these, and sends the rest.
 _OWN = {"name", "url", "token", "tools", "on_stdout", "on_stderr"}
@@ -23,6 +24,20 @@ _OWN = {"name", "url", "token", "tools", "on_stdout", "on_stderr"}
 _USUAL = {"image", "timeout_s", "memory_mb", "network", "prewarm", "workspace", "engine"}
 
 
+def _noting_arguments(cls: type[T]) -> type[T]:
+    """A server must honour or refuse what was given, even a default, and may choose the rest."""
+    initialise, names = cls.__init__, list(cls.__annotations__)
+
+    @functools.wraps(initialise)
+    def note(self: T, *args: Any, **kwargs: Any) -> None:
+        vars(self)["_given"] = {*names[: len(args)], *kwargs}
+        initialise(self, *args, **kwargs)
+
+    cls.__init__ = note  # type: ignore[method-assign,assignment]
+    return cls
+
+
+@_noting_arguments
 @dataclass(eq=False)
 class Settings:
     # These are kern-sandbox's, in its order.
@@ -67,12 +82,6 @@ class Settings:
     python: Path | None = None
     node: Path | None = None
     labels: Mapping[str, str] | None = None
-
-    def __new__(cls: type[Self], *args: Any, **kwargs: Any) -> Self:
-        # A server must honour or refuse what was given, even a default, and may choose the rest.
-        self = super().__new__(cls)
-        vars(self)["_given"] = {*kwargs, *(each.name for each in fields(cls)[: len(args)])}
-        return self
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout_s)

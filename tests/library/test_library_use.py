@@ -1,0 +1,127 @@
+"""What the library adds to kern-sandbox's API."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from kern_kernel import Result, Sandbox, SandboxError
+from support import EXAMPLES, PYTHON_OLDEST, ROOT, TOOLS
+
+pytestmark = pytest.mark.xdist_group("library-use")
+
+LIBRARY = ROOT / "clients/python"
+
+
+@pytest.fixture(scope="module")
+def box(where):
+    with Sandbox(workspace_max_bytes=1 << 20, **where) as box:
+        yield box
+
+
+def test_shell_checkpoints_and_restart(box):
+    with box.kernel(timeout_s=60) as kernel:
+        assert kernel.shell("mkdir src && cd src; export A=1; echo shared > /tmp/t")
+        assert kernel.shell("echo $A $PWD").stdout == "1 /workspace/src\n"
+        assert kernel.shell("sleep 60", timeout_s=0.1).fault.type == "timeout"
+        assert kernel.run_code("x = open('/tmp/t').read()") and not kernel.ended
+        kernel.checkpoint("a")
+        kernel.run_code("x = 2")
+        kernel.rollback("a")
+        assert kernel.run_code("x").for_model() == "'shared\\n'"
+        for name in ("missing", "a\nx = 3"):
+            with pytest.raises(SandboxError, match="missing|no spaces"):
+                kernel.rollback(name)
+        assert kernel.run_code("import os; os.abort()").state_lost and kernel.ended
+        kernel.restart()
+        assert kernel.run_code("1") and not kernel.ended
+    assert kernel.ended
+
+
+def test_node(box):
+    assert box.run_code("console.log(6 * 7)", language="node").stdout == "42\n"
+    with box.kernel(language="node") as kernel:
+        kernel.run_code("const x = 6")
+        assert kernel.run_code("x * 7").for_model() == "42"
+
+
+def test_for_model_is_short_and_whole(box):
+    text = box.run_code("print('line\\n' * 10_000); open('out', 'w'); 1 / 0").for_model()
+    assert len(text) < 13_000 and text.count("ZeroDivisionError") == 1
+    assert text.endswith("[files: created out]\n[exit 1]")
+    assert ".kern-output" not in str(box.list_files())
+
+
+def test_a_cell_cannot_raise_its_limits(box):
+    assert "can only lower" in box.run_code("%%kern timeout=5m\n1").stderr
+    full = box.run_code("open('big', 'w').write('x' * (2 << 20))")
+    assert full.fault.type == "workspace_full" and "workspace_max_bytes" in full.fault.message
+    assert box.run(["rm", "big"])
+    with pytest.raises(SandboxError):
+        box.write_file("big", b"x" * (2 << 20))
+
+
+def test_bad_text_and_a_failing_callback_lose_nothing(box):
+    for code in ("'\ud800'", "\0", b"1"):
+        with pytest.raises(SandboxError, match="code"):
+            box.run_code(code)
+    with pytest.warns(RuntimeWarning, match="ZeroDivisionError"):
+        assert box.run_code("print(1)", on_stdout=lambda _: 1 / 0).stdout == "1\n"
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"persist": True},
+        {"persist_ttl_s": 1},
+        {"tmpfs": {"/scratch": "1m"}},
+        {"cap_drop": ()},
+        {"user": "node"},
+        {"apparmor": "strict"},
+        {"security_profile": "untrusted"},
+        {"memory_mb": "512"},
+        {"pids": 0},
+        {"cpus": float("nan")},
+        {"env": {"A": 1}},
+        {"allow": ["everything"]},
+    ],
+    ids=str,
+)
+def test_what_cannot_be_honoured_is_refused_by_name(where, option):
+    with pytest.raises(SandboxError, match=f"^{next(iter(option))} "):
+        Sandbox(**option, **where).__enter__()
+
+
+def test_a_notebook_shows_results_but_runs_none_of_their_script(box, capsys):
+    from IPython.core.formatters import DisplayFormatter
+
+    data = {"text/html": "<script>1</script>", "application/javascript": "1", "image/png": "AAAA"}
+    shown, _ = DisplayFormatter().format(Result(data))
+    assert sorted(shown) == ["image/png", "text/html", "text/plain"]
+    assert shown["text/html"].startswith("<iframe sandbox ") and "<script" not in shown["text/html"]
+    DisplayFormatter().format(box.run_code("print('said'); display(42); 1 / 0"))
+    out, err = capsys.readouterr()
+    assert out.startswith("said\n") and "42" in out and "ZeroDivisionError" in err
+
+
+def test_the_docs_examples_run_on_the_oldest_python(module_user):
+    page = (ROOT / "docs/libraries.md").read_text()
+    examples = [
+        code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "url=" not in code
+    ]
+    script = "".join(examples) + "import sys; print(kern_kernel.run_code('import sys; sys.prefix')"
+    script += ".for_model() == repr(sys.prefix))"
+    done = module_user.run(PYTHON_OLDEST, "-c", script, env={"PYTHONPATH": LIBRARY})
+    assert done.stdout.split("\n") == [
+        *re.findall(r"  # prints (.*)", "".join(examples)),
+        "True",
+        "",
+    ]
+
+
+def test_the_agent_examples(module_user):
+    script = Path(__file__).with_name("scripted_agents.py")
+    env = {"PYTHONPATH": f"{LIBRARY}:{EXAMPLES / 'agents'}"}
+    done = module_user.run(TOOLS / "agents/bin/python", script, env=env, timeout=240)
+    assert json.loads(done.stdout.splitlines()[-1]) == ["42"] * 3
