@@ -79,9 +79,11 @@ func checkDelegated(dir string) error {
 	return nil
 }
 
+// isLimited takes a limit that cannot be read for one that is set.
 func isLimited(dir string) bool {
 	return slices.ContainsFunc([]string{"/memory.max", "/memory.high", "/cpu.max"}, func(name string) bool {
-		return parse.LeadingNumber([]byte(hostfs.ReadSmall(dir+name))) > 0
+		limit, err := os.ReadFile(dir + name)
+		return parse.LeadingNumber(limit) > 0 || err != nil && !errors.Is(err, os.ErrNotExist)
 	})
 }
 

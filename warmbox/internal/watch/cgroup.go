@@ -39,13 +39,14 @@ func FindCgroup(pid int, caps *Caps) *Cgroup {
 	return readCaps(cgroup.Of(strconv.Itoa(pid)), cgroup.Of("self"), caps)
 }
 
-// readCaps looks from dir upwards. A cgroup that also holds the host is not the box's own.
+// readCaps looks from dir upwards. A cgroup that also holds the host is not the box's own. If either
+// is not known, it finds no cap, and so leaves all to the watchdog.
 func readCaps(dir, host string, caps *Caps) (found *Cgroup) {
 	capped := func(file string, most int64) bool {
 		n := parse.LeadingNumber([]byte(hostfs.ReadSmall(filepath.Join(dir, file))))
 		return n > 0 && n <= most
 	}
-	for ; !hostfs.Within(host, dir); dir = filepath.Dir(dir) {
+	for ; host != "" && len(dir) > 1 && !hostfs.Within(host, dir); dir = filepath.Dir(dir) {
 		switch {
 		case !capped("memory.max", caps.Memory+kernsShare):
 		case found == nil:

@@ -35,6 +35,16 @@ func TestCapsAreReadBackFromTheBoxsOwnCgroups(t *testing.T) {
 	}
 }
 
+func TestACgroupThatCannotBeReadIsLeftToTheWatchdog(t *testing.T) {
+	box := t.TempDir()
+	boxtest.PutFile(t, box+"/memory.max", "134217728\n")
+	for _, dirs := range [][2]string{{"", box}, {box, ""}, {"", ""}} {
+		if caps := (Caps{Memory: 128 << 20}); readCaps(dirs[0], dirs[1], &caps) != nil || caps.HardMemory {
+			t.Errorf("%q: %+v", dirs, caps)
+		}
+	}
+}
+
 func TestANewCapReachesTheScopeAroundTheBox(t *testing.T) {
 	slice := filepath.Join(t.TempDir(), "all.slice")
 	box := filepath.Join(slice, "one.scope/box")
