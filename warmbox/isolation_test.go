@@ -184,6 +184,17 @@ for mode in 0o4755, 0o2755:
     fails(os.chmod, "program", mode)
     fails(os.open, "another", os.O_CREAT | os.O_WRONLY, mode)
     fails(os.mknod, "another", 0o100000 | mode)
+    fails(os.fchmod, os.open("program", os.O_RDONLY), mode)
+import subprocess
+subprocess.run("""set -e; mkdir -p a/sub x; chmod 2770 a "$PWD/a/sub"; cp -a a b; tar c a | tar xp -C x
+    mkdir c; ln -s /workspace/c link; cd a; chmod 2770 ../link""", shell=True, check=True)
+__import__("shutil").copytree("a", "d")
+for name in "a/sub", "b/sub", "x/a/sub", "c", "d/sub":
+    assert os.stat(name).st_mode & 0o7777 == 0o2770, name
+os.symlink("program", "to-program")
+for name in "to-program", "missing", "", "/etc", "../../../sys":
+    fails(os.chmod, name, 0o2755)
+assert os.stat("program").st_mode & 0o7777 == 0o755
 `)
 	})
 }

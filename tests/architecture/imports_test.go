@@ -39,7 +39,7 @@ var layers = [][]string{
 	{"warmbox/internal/cgroup", "warmbox/internal/interpreter", "warmbox/internal/egress", "warmbox/internal/join", "warmbox/internal/private"},
 	{"warmbox/internal/access", "warmbox/internal/layout"},
 	{"warmbox/internal/hostfs"},
-	{"warmbox/internal/reaper", "warmbox/internal/filter", "warmbox/internal/parse", "warmbox/internal/boxtest"},
+	{"warmbox/internal/reaper", "warmbox/internal/filter", "warmbox/internal/foldermode", "warmbox/internal/parse", "warmbox/internal/boxtest"},
 
 	// From here down, nothing knows of a box.
 	{"internal/store", "internal/users", "internal/audit", "internal/channels", "internal/notebook/params", "internal/notebook/report"},

@@ -55,6 +55,7 @@ func (how *Launch) capped() bool { return how.cgroups || how.groups != nil }
 type Child struct {
 	socket     *os.File // to the reaper
 	stderr     *os.File
+	listener   *os.File      // of the box's filter; nil unless that leaves calls to the host
 	verdict    int           // where kern says how the box ended, or -1
 	group      *cgroup.Group // nil unless the host made the box's cgroup
 	exited     chan struct{}
@@ -212,6 +213,7 @@ func (c *Child) Close() {
 	c.Disconnect()
 	c.Wait()
 	c.stderr.Close()
+	c.listener.Close()
 	<-c.drained
 	reaper.CloseAll([]int{c.verdict})
 	c.group.Remove()

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/foldermode"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
 
@@ -163,6 +164,13 @@ func (c *Child) converse(ctx context.Context, how Launch, spec *reaper.Spec, str
 		}
 		got, err = c.exchange(&reaper.Resume{}, starter)
 	}
+	if _, filtered := got.event.(reaper.Filtered); filtered {
+		if len(got.files) != 1 {
+			return Started{}, hostFailure{fmt.Errorf("cannot take the listener of the box's filter: %w", unix.EMFILE)}
+		}
+		c.listener = foldermode.Serve(got.files[0])
+		got, err = c.readAnswer()
+	}
 	started, ok := got.event.(reaper.Started)
 	handles, complete := reaper.HandlesOf(got.files, spec)
 	switch {
@@ -190,11 +198,15 @@ const maxAnswerFiles = 16
 
 // exchange sends one request with descriptors, and reads the answer.
 func (c *Child) exchange(request reaper.Request, files []int) (answer, error) {
-	raw, err := c.socket.SyscallConn()
-	if err != nil {
+	if err := c.sendWith(request, files); err != nil {
 		return answer{}, err
 	}
-	if err := c.sendWith(request, files); err != nil {
+	return c.readAnswer()
+}
+
+func (c *Child) readAnswer() (answer, error) {
+	raw, err := c.socket.SyscallConn()
+	if err != nil {
 		return answer{}, err
 	}
 	var n, controlLen int

@@ -17,8 +17,8 @@ func allowedHere() []uint32 {
 	}
 }
 
-func modeCallsHere() []argument {
-	return []argument{{unix.SYS_CREAT, 1}, {unix.SYS_MKNOD, 1}, {unix.SYS_CHMOD, 1}}
-}
+func createCallsHere() []argument { return []argument{{unix.SYS_CREAT, 1}, {unix.SYS_MKNOD, 1}} }
+
+func chmodCallsHere() []argument { return []argument{{unix.SYS_CHMOD, 1}} }
 
 func openCallsHere() []argument { return []argument{{unix.SYS_OPEN, 1}} }

@@ -13,6 +13,7 @@ const (
 	allow   = unix.SECCOMP_RET_ALLOW
 	kill    = unix.SECCOMP_RET_KILL_PROCESS
 	missing = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+	askHost = unix.SECCOMP_RET_USER_NOTIF
 	refuse  = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
 
 	// Offsets in struct seccomp_data.
@@ -58,16 +59,18 @@ func checkArch() []bpf.Instruction {
 }
 
 // noSetuid keeps a box whose files belong to root from leaving a set-user-ID or set-group-ID program
-// on the host. A filter cannot tell a folder from a file, so those cannot be given the bits either.
+// on the host. A filter cannot tell a folder from a file, so it leaves each such chmod to package foldermode.
 func noSetuid() []bpf.Instruction {
 	const setID = unix.S_ISUID | unix.S_ISGID
 	program := []bpf.Instruction{ // openat2 keeps its mode where a filter cannot look
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.SYS_OPENAT2, SkipFalse: 1},
 		bpf.RetConstant{Val: missing},
 	}
-	for _, mode := range append(modeCallsHere(), argument{unix.SYS_MKNODAT, 2},
-		argument{unix.SYS_FCHMOD, 1}, argument{unix.SYS_FCHMODAT, 2}, argument{unix.SYS_FCHMODAT2, 2}) {
+	for _, mode := range append(createCallsHere(), argument{unix.SYS_MKNODAT, 2}) {
 		program = append(program, mode.whenAny(setID, refuse)...)
+	}
+	for _, mode := range append(chmodCallsHere(), argument{unix.SYS_FCHMOD, 1}, argument{unix.SYS_FCHMODAT, 2}, argument{unix.SYS_FCHMODAT2, 2}) {
+		program = append(program, mode.whenAny(setID, askHost)...)
 	}
 	for _, flags := range append(openCallsHere(), argument{unix.SYS_OPENAT, 2}) {
 		program = append(program, flags.check(refuse, // the mode follows the flags, and counts only for a new file

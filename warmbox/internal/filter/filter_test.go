@@ -66,8 +66,9 @@ func TestArgumentsThatAreChecked(t *testing.T) {
 		{unix.SYS_CLONE, []uint32{unix.CLONE_NEWNET}, refuse},
 		{unix.SYS_SOCKET, []uint32{unix.AF_NETLINK}, allow},
 		{unix.SYS_SOCKET, []uint32{unix.AF_VSOCK}, unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)},
-		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o2755}, allow},
-		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o4755}, refuse},
+		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o1755}, allow},
+		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o2755}, askHost},
+		{unix.SYS_FCHMODAT, []uint32{0, 0, 0o4755}, askHost},
 		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_CREAT, 0o4755}, refuse},
 		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_RDONLY, 0o4755}, allow}, // the mode is unused, and may be anything
 		{unix.SYS_OPENAT2, nil, missing},

@@ -12,7 +12,10 @@ const (
 	prSetNoNewPrivs    = 38
 	rlimitNproc        = 6
 	seccompSetFilter   = 1
-	seccompAllThreads  = 1
+	seccompAllThreads  = 1 | 16 // TSYNC, which fails with ESRCH if a thread cannot follow
+	seccompListener    = 8
+	seccompAskHost     = 0x7fc00000
+	seccompErrno       = 0x50000
 	capabilityVersion3 = 0x20080522
 	instructionSize    = 8
 )
@@ -20,8 +23,8 @@ const (
 // threadSignal is how Go's runtime has its other threads repeat a system call.
 const threadSignal = 33
 
-// confine gives up all that the command must not inherit.
-func confine(spec *Spec) error {
+// confine gives up all that the command must not inherit. socket leads to the host, or to the reaper.
+func confine(spec *Spec, socket int) error {
 	if err := dropCapabilities(); err != nil {
 		return wrap("drop capabilities", err)
 	}
@@ -38,16 +41,35 @@ func confine(spec *Spec) error {
 	if len(spec.Filter) == 0 {
 		return nil
 	}
-	program := syscall.SockFprog{
-		Len:    uint16(len(spec.Filter) / instructionSize),
-		Filter: (*syscall.SockFilter)(unsafe.Pointer(&spec.Filter[0])),
+	return wrap("install the seccomp filter", installFilter(spec.Filter, socket))
+}
+
+// installFilter filters every thread, which gives each no-new-privileges too. If the program leaves
+// some calls to the host, its listener is sent on socket.
+func installFilter(filter []byte, socket int) error {
+	program := unsafe.Slice((*syscall.SockFilter)(unsafe.Pointer(&filter[0])), len(filter)/instructionSize)
+	install := func(flags uintptr) (int, error) {
+		whole := syscall.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+		listener, _, errno := syscall.RawSyscall(seccompCall(), seccompSetFilter, seccompAllThreads|flags, uintptr(unsafe.Pointer(&whole)))
+		return int(listener), failure(errno)
 	}
-	// The other threads get no-new-privileges along with the filter.
-	thread, _, errno := syscall.RawSyscall(seccompCall(), seccompSetFilter, seccompAllThreads, uintptr(unsafe.Pointer(&program)))
-	if errno == 0 && thread != 0 { // one that cannot follow
-		errno = syscall.ESRCH
+	var asks []*syscall.SockFilter
+	for i := range program {
+		if program[i].Code == syscall.BPF_RET && program[i].K == seccompAskHost {
+			asks = append(asks, &program[i])
+		}
 	}
-	return wrap("install the seccomp filter", failure(errno))
+	if len(asks) > 0 {
+		if listener, err := install(seccompListener); err == nil {
+			defer syscall.Close(listener)
+			return send(socket, Filtered{}.encode(), listener)
+		}
+	}
+	for _, ask := range asks { // a process has one listener, which some containers have taken
+		ask.K = seccompErrno | uint32(syscall.EPERM)
+	}
+	_, err := install(0)
+	return err
 }
 
 // seccompCall returns the number of seccomp(2), which package syscall lacks on amd64.

@@ -159,7 +159,7 @@ func spawn(spec *Spec, streams Streams) (int, error) {
 			return 0, err
 		}
 	}
-	if err := errors.Join(hideReaper(), confine(spec)); err != nil {
+	if err := errors.Join(hideReaper(), confine(spec, hostSocket)); err != nil {
 		return 0, err
 	}
 	path, table, err := prepareCommand(spec, streams)
@@ -299,33 +299,35 @@ func send(socket int, message []byte, files ...int) error {
 }
 
 func receive() (request Request, files []int, err error) {
-	fill := func(buffer []byte) error {
-		rights := make([]byte, syscall.CmsgSpace(4*maxStreams))
-		for len(buffer) > 0 {
-			n, rightsLen, _, _, err := syscall.Recvmsg(hostSocket, buffer, rights, syscall.MSG_CMSG_CLOEXEC)
-			switch {
-			case errors.Is(err, syscall.EINTR):
-				continue
-			case err != nil:
-				return err
-			case n == 0:
-				return syscall.EPIPE
-			}
-			passed, _ := ParseControl(rights[:rightsLen])
-			files, buffer = append(files, passed...), buffer[n:]
-		}
-		return nil
-	}
 	var length [4]byte
-	if err := fill(length[:]); err != nil {
+	if _, err := fill(hostSocket, length[:], &files); err != nil {
 		return nil, nil, err
 	}
 	body := make([]byte, word(length[:]))
-	if err := fill(body); err != nil {
+	if _, err := fill(hostSocket, body, &files); err != nil {
 		return nil, nil, err
 	}
 	request, err = decodeRequest(body)
 	return request, files, err
+}
+
+// fill reads until buffer is full, and adds the descriptors that come to files.
+func fill(socket int, buffer []byte, files *[]int) (filled int, err error) {
+	rights := make([]byte, syscall.CmsgSpace(4*maxStreams))
+	for filled < len(buffer) {
+		n, rightsLen, _, _, err := syscall.Recvmsg(socket, buffer[filled:], rights, syscall.MSG_CMSG_CLOEXEC)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+			continue
+		case err != nil:
+			return filled, err
+		case n == 0:
+			return filled, syscall.EPIPE
+		}
+		passed, _ := ParseControl(rights[:rightsLen])
+		*files, filled = append(*files, passed...), filled+n
+	}
+	return filled, nil
 }
 
 // ParseControl returns the descriptors in a message's control data, and its sender's pid if given.

@@ -94,18 +94,22 @@ func serveSpawn(request *Spawn, streams []int) {
 	_ = send(hostSocket, answer.encode())
 }
 
-// readEvent returns nil, and the bytes that came, if they are no event.
+// readEvent returns nil, and the bytes that came, if they are no event. It passes Filtered on to the host.
 func readEvent(socket int) (Event, []byte) {
 	var message [EventSize]byte
 	for {
-		n, _, err := syscall.Recvfrom(socket, message[:], syscall.MSG_WAITALL)
-		if errors.Is(err, syscall.EINTR) {
-			continue
+		var files []int
+		n, err := fill(socket, message[:], &files)
+		event, _ := DecodeEvent(message)
+		if event == (Filtered{}) && err == nil {
+			err = send(hostSocket, message[:], files...)
 		}
-		if event, _ := DecodeEvent(message); event != nil && n == EventSize {
+		CloseAll(files)
+		if event == nil || err != nil {
+			return nil, message[:n]
+		} else if event != (Filtered{}) {
 			return event, nil
 		}
-		return nil, message[:max(n, 0)]
 	}
 }
 
@@ -131,7 +135,7 @@ func awaitSpawner(socket int) (int, error) {
 // asked for. It returns only an error.
 func becomeSpawner(spec *Spec, path string, table []int) error {
 	spawner.isSelf = true
-	if err := errors.Join(hideReaper(), confine(spec)); err != nil {
+	if err := errors.Join(hideReaper(), confine(spec, hostSocket)); err != nil {
 		return err
 	}
 	pid, err := forkExec(path, spec.Argv, table, syscall.CLONE_PARENT)

@@ -8,7 +8,7 @@ import (
 
 // kern maps the user to uid 0, so in its boxes the command runs in a user namespace of its own,
 // which maps that id back. The starter is this program, executed in that namespace. It takes a Spec
-// on descriptor 0, answers Started, confines itself, and becomes the command. The socket then
+// on descriptor 0, confines itself, answers Started, and becomes the command. The socket then
 // closes, or first carries the reason why not.
 //
 // The reaper launches the starter itself where kern lets it make a namespace. Otherwise the host
@@ -66,19 +66,14 @@ func spawnAsUser(spec *Spec, streams Streams) (int, error) {
 	if spec.Spawns {
 		return awaitSpawner(socket)
 	}
-	answer, _ := readAll(socket)
-	if len(answer) == 0 {
-		return 0, errStarterKilled
+	event, said := readEvent(socket)
+	if rest, _ := readAll(socket); len(said)+len(rest) > 0 {
+		return 0, errors.New(string(said) + string(rest))
 	}
-	if len(answer) >= EventSize {
-		event, _ := DecodeEvent([EventSize]byte(answer))
-		if started, ok := event.(Started); ok && len(answer) == EventSize {
-			return started.Pid, nil
-		} else if ok {
-			answer = answer[EventSize:]
-		}
+	if started, ok := event.(Started); ok {
+		return started.Pid, nil
 	}
-	return 0, errors.New(string(answer))
+	return 0, errStarterKilled
 }
 
 // launchStarter uses the capabilities that kern left the reaper, and then drops them.
@@ -154,10 +149,10 @@ func becomeCommand(socket int) error {
 			return wrap("arrange the descriptors", err)
 		}
 	}
-	if err := send(socket, Started{Pid: syscall.Getpid()}.encode()); err != nil {
+	if err := confine(spec, socket); err != nil {
 		return err
 	}
-	if err := confine(spec); err != nil {
+	if err := send(socket, Started{Pid: syscall.Getpid()}.encode()); err != nil {
 		return err
 	}
 	return wrap("run "+path+" in the box", syscall.Exec(path, spec.Argv, syscall.Environ()))

@@ -12,6 +12,7 @@ import (
 //	Spec, with Streams         ->
 //	                           <-    Paused, with its /proc/1     these two only if Spec has a Starter or Pause
 //	Resume, maybe with a socket ->
+//	                           <-    Filtered, with a listener    only if the filter leaves calls to the host
 //	                           <-    Started, with Handles        or: a reason on stderr, and exit
 //	                           <-    Exited, for each process reaped
 //	Sweep                      ->
@@ -32,6 +33,7 @@ const (
 	kindResume
 	kindSpawn
 	kindSpawned
+	kindFiltered
 )
 
 // Request is what the host sends: one *Spec, perhaps one *Resume, and then any number of *Sweep and *Spawn.
@@ -52,11 +54,14 @@ func (*Resume) visit(*codec) {}
 func (*Spec) kind() kind  { return kindSpec }
 func (*Sweep) kind() kind { return kindSweep }
 
-// Event is what the reaper sends: Paused, Started, Exited, Swept or Spawned. Pids are as the box sees them.
+// Event is what the reaper sends: Paused, Filtered, Started, Exited, Swept or Spawned. Pids are as the box sees them.
 type Event interface{ encode() []byte }
 
 // Paused says that the box is built, and that nothing runs in it yet.
 type Paused struct{}
+
+// Filtered comes with the listener of the command's seccomp filter.
+type Filtered struct{}
 
 // Started answers a Spec: the command has been executed.
 type Started struct {
@@ -315,6 +320,7 @@ func decodeRequest(body []byte) (Request, error) {
 func (e Started) encode() []byte { return encodeEvent(kindStarted, e.Pid, e.Spawner) }
 func (e Exited) encode() []byte  { return encodeEvent(kindExited, e.Pid, int(e.Status)) }
 func (Paused) encode() []byte    { return encodeEvent(kindPaused, 0, 0) }
+func (Filtered) encode() []byte  { return encodeEvent(kindFiltered, 0, 0) }
 func (Swept) encode() []byte     { return encodeEvent(kindSwept, 0, 0) }
 
 func encodeEvent(k kind, pid, status int) []byte {
@@ -332,6 +338,8 @@ func DecodeEvent(b [EventSize]byte) (Event, error) {
 		return Exited{Pid: word(b[4:]), Status: syscall.WaitStatus(word(b[8:]))}, nil
 	case kindPaused:
 		return Paused{}, nil
+	case kindFiltered:
+		return Filtered{}, nil
 	case kindSwept:
 		return Swept{}, nil
 	}
