@@ -74,6 +74,16 @@ func TestManyFilesHideNoRepository(t *testing.T) {
 	boxtest.WantText(t, strings.Join(l.Warnings(), ""), "")
 }
 
+func TestADeepRepositoryIsGuardedOrNamed(t *testing.T) {
+	workspace := t.TempDir()
+	for _, name := range []string{"a/b/c/d/.git/config", "a/b/c/env/pyvenv.cfg", "a/b/c/e/f/.git/config", strings.Repeat("x/", 40) + "file"} {
+		boxtest.PutFile(t, filepath.Join(workspace, name), "")
+	}
+	l := launcherFor(t, Policy{Engine: EngineBuiltin, Workspace: workspace})
+	checkIn(t, l, `fails(open, "a/b/c/d/.git/config", "w"); fails(open, "a/b/c/env/x", "w"); open("a/b/c/d/code.py", "w")`)
+	boxtest.WantError(t, errors.New(strings.Join(l.Warnings(), " ")), `e/f/.git" is a repository`, "nested too deeply")
+}
+
 func TestAFolderThatACellClosedStaysClosed(t *testing.T) {
 	if hostfs.IsRoot() {
 		passAsTheOtherUser(t, thisTest(t))
@@ -101,7 +111,7 @@ open("b/code.py", "w")`)
 func TestWhatTheHostRebuildsIsGuardedAgain(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		workspace := hostfs.RealPath(t.TempDir())
-		files := []string{".venv/pyvenv.cfg", "src/proj/.git/config", "secret.json"}
+		files := []string{".venv/pyvenv.cfg", "src/in/proj/.git/config", "secret.json"}
 		rebuild := func() {
 			for _, name := range files {
 				top, _, _ := strings.Cut(name, "/")
@@ -120,7 +130,7 @@ for line in sys.stdin:
         time.sleep(0.02)
     assert all(map(guarded, sys.argv[1:])) and open("secret.json").read() == ""
     fails(os.rename, "src", "aside")
-    open("src/proj/code.py", "w").close()
+    open("src/in/proj/code.py", "w").close()
     print("guarded")`, append(files, ".git/config")...))
 		ask := func(line string) {
 			boxtest.Must(box.control.WriteString(line))

@@ -18,7 +18,8 @@ import (
 
 // Bounds on the search for repositories and environments in a writable folder, which may be huge.
 const (
-	guardDepth   = 2
+	guardDepth   = 4 // each folder above a guard is a mount too, so a deeper one is only named
+	searchDepth  = 32
 	guardEntries = 200_000
 	guardFolders = 10_000
 	guardFinds   = 128
@@ -51,10 +52,15 @@ type guardSearch struct {
 	count  int      // of what it would guard, also past guardFinds
 	links  []string // each .git that is a link; kern can mount nothing on one
 	closed []string // the folders that are guarded whole, since it could not look inside
+	deep   []string // those below guardDepth
+	depth  int      // of the folders that it is looking at
 	missed error    // why some other folder was not searched
 }
 
-var errTooManyFiles = errors.New("it has too many files and folders")
+var (
+	errTooManyFiles = errors.New("it has too many files and folders")
+	errTooDeep      = errors.New("its folders are nested too deeply")
+)
 
 func (s *guardSearch) run() {
 	if !hostfs.IsDir(s.root) {
@@ -68,7 +74,11 @@ func (s *guardSearch) run() {
 		s.add(hostfs.RealPath(path))
 	}
 	level := []string{s.root}
-	for range guardDepth {
+	for s.depth = 1; len(level) > 0; s.depth++ {
+		if s.depth > searchDepth {
+			s.missed = errTooDeep
+			return
+		}
 		var next []string
 		for _, dir := range level {
 			for _, path := range s.foldersIn(dir) {
@@ -87,6 +97,9 @@ func (s *guardSearch) run() {
 
 // foldersIn lists the folders in dir, as far as the bounds allow.
 func (s *guardSearch) foldersIn(dir string) (paths []string) {
+	if s.entries < 0 || s.folders < 0 {
+		return nil
+	}
 	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		s.cannotRead(dir, err)
@@ -132,6 +145,8 @@ func (s *guardSearch) cannotRead(dir string, err error) {
 	case !errors.Is(err, fs.ErrPermission) || dir == s.root:
 		s.missed = err
 	case unix.Lstat(dir, &st) == nil && int(st.Uid) != os.Geteuid() && unix.Access(dir, unix.X_OK) != nil: // as closed to cells
+	case s.depth > guardDepth:
+		s.missed = err
 	default:
 		s.closed = append(s.closed, dir)
 		s.add(dir)
@@ -139,6 +154,10 @@ func (s *guardSearch) cannotRead(dir string, err error) {
 }
 
 func (s *guardSearch) add(paths ...string) {
+	if s.depth > guardDepth {
+		s.deep = append(s.deep, paths...)
+		return
+	}
 	s.count++
 	if s.count <= guardFinds {
 		s.found = append(s.found, paths...)
@@ -168,6 +187,10 @@ func (s *guardSearch) warnings() (all []string) {
 	if len(s.closed) > 0 {
 		all = append(all, fmt.Sprintf("%q cannot be searched for repositories and environments, so all of it is read-only. "+
 			"To use it, give it back its permissions with `chmod u+rwx` outside the sandbox, and start again.", s.closed[0]))
+	}
+	if len(s.deep) > 0 {
+		all = append(all, fmt.Sprintf("%q is a repository or an environment that lies more than %d folders down, so cells can change it. "+
+			"To keep it read-only, move it up.", s.deep[0], guardDepth))
 	}
 	if s.count > guardFinds {
 		all = append(all, fmt.Sprintf("%q holds %d repositories and environments, and only %d are made read-only. "+
