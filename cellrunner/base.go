@@ -65,32 +65,38 @@ func (sb *Sandbox) useBase() error {
 	}
 	mount := warmbox.Mount{Source: filepath.Join(sb.cfg.Base, warmbox.DepsDir), Target: baseDeps, ReadOnly: true}
 	sb.cfg.Mounts = append(slices.Clip(sb.cfg.Mounts), mount)
-	linkDeps(workspace, base, ".")
+	if err := linkDeps(workspace, base, "."); err != nil {
+		return fmt.Errorf("reading the set-up's packages: %w", err)
+	}
 	return nil
 }
 
-// linkDeps does what it can: where a cell has put something in the way, only its own sandbox goes without.
-func linkDeps(workspace, base *os.Root, dir string) {
+// linkDeps fails only if the base cannot be read. Where a cell has put something in the way, its own
+// sandbox goes without, and must still start.
+func linkDeps(workspace, base *os.Root, dir string) error {
 	inDeps := path.Join(warmbox.DepsDir, dir)
 	_ = workspace.Mkdir(inDeps, 0o755)
 	if info, err := workspace.Lstat(inDeps); err != nil || !info.IsDir() {
-		return
+		return nil
 	}
-	for _, entry := range readDir(workspace, inDeps) { // of an earlier set-up
+	own, _ := readDir(workspace, inDeps) // a cell may have closed it
+	for _, entry := range own {          // the links of an earlier set-up
 		name := path.Join(inDeps, entry.Name())
 		target, _ := workspace.Readlink(name)
 		if _, err := base.Lstat(name); err != nil && strings.HasPrefix(target, baseDeps+"/") {
 			_ = workspace.Remove(name)
 		}
 	}
-	for _, entry := range readDir(base, inDeps) {
+	offered, err := readDir(base, inDeps)
+	for _, entry := range offered {
 		name := path.Join(dir, entry.Name())
 		if entry.IsDir() && holdsPackages(name) {
-			linkDeps(workspace, base, name)
-		} else if isRecord := !entry.IsDir() && entry.Name()[0] == '.'; !isRecord && !isReplaced(workspace, name) {
+			err = errors.Join(err, linkDeps(workspace, base, name))
+		} else if isRecord := !entry.IsDir() && entry.Name()[0] == '.'; !isRecord && !isReplaced(own, name) {
 			_ = workspace.Symlink(path.Join(baseDeps, name), path.Join(warmbox.DepsDir, name))
 		}
 	}
+	return err
 }
 
 // holdsPackages reports whether installers add to that folder of .deps.
@@ -99,10 +105,10 @@ func holdsPackages(name string) bool {
 	return name == "bin" || name == "node_modules" || parent == "node_modules/" && (last == ".bin" || last[0] == '@')
 }
 
-// isReplaced reports whether name is the record of a Python package of which the workspace has another version.
-func isReplaced(workspace *os.Root, name string) bool {
+// isReplaced reports whether name is the record of a Python package of which own has another version.
+func isReplaced(own []fs.DirEntry, name string) bool {
 	project, _, _ := strings.Cut(name, "-")
-	return strings.HasSuffix(name, ".dist-info") && slices.ContainsFunc(readDir(workspace, warmbox.DepsDir), func(entry fs.DirEntry) bool {
+	return strings.HasSuffix(name, ".dist-info") && slices.ContainsFunc(own, func(entry fs.DirEntry) bool {
 		return entry.IsDir() && strings.HasPrefix(entry.Name(), project+"-") && strings.HasSuffix(entry.Name(), ".dist-info")
 	})
 }

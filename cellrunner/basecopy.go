@@ -11,14 +11,13 @@ import (
 
 // A box may have written either side of these copies, so no open waits for a FIFO, and none leaves its root.
 
-func readDir(root *os.Root, dir string) []fs.DirEntry {
+func readDir(root *os.Root, dir string) ([]fs.DirEntry, error) {
 	folder, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer folder.Close()
-	entries, _ := folder.ReadDir(-1) // those before an error are as good as any
-	return entries
+	return folder.ReadDir(-1)
 }
 
 // copyNew copies the files, folders and links at name, but not at except. It replaces nothing.
@@ -31,7 +30,9 @@ func copyNew(to, from *os.Root, name, except string) error {
 		if err != nil {
 			break
 		}
-		for _, entry := range readDir(from, name) {
+		var entries []fs.DirEntry
+		entries, err = readDir(from, name)
+		for _, entry := range entries {
 			if err := copyNew(to, from, path.Join(name, entry.Name()), except); err != nil {
 				return err
 			}
