@@ -136,12 +136,8 @@ func (o *execOptions) cell(cmd *cobra.Command, args []string, cfg cellrunner.Con
 		return cellrunner.Cell{}, usagef("give one thing to run: -c CODE, a FILE, - for standard input, or -- and a program")
 	}
 
-	if note, err := scriptfile.CheckLink(args[0], true, cfg.WritablePaths()); err != nil {
-		return cellrunner.Cell{}, err
-	} else if note != "" {
-		printer.Log("%s", note)
-	}
-	code, note, err := scriptfile.Read(args[0], cmd.InOrStdin())
+	links := scriptfile.Links{Writable: cfg.WritablePaths(), Warn: func(note string) { printer.Log("%s", note) }}
+	code, note, err := scriptfile.Read(args[0], cmd.InOrStdin(), links)
 	if err != nil {
 		return cellrunner.Cell{}, err
 	}

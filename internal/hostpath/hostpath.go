@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -52,14 +53,18 @@ func PassesThrough(path string, dirs ...string) bool {
 	return false
 }
 
-// LeadsOut returns the real path of a file that is named through one of dirs but lies in none, or else "".
-// Whoever can write that folder may have made the link that leads there.
-func LeadsOut(path string, dirs ...string) string {
-	resolved, err := filepath.EvalSymlinks(Absolute(path))
-	if err != nil || !PassesThrough(path, dirs...) || PassesThrough(resolved, dirs...) {
-		return ""
+// LeadsOut returns the real path of a file that was opened through one of dirs but lies in none, or else "".
+// Whoever can write that folder may have made the link that leads there. It asks the open file, since
+// the link may have changed since.
+func LeadsOut(file *os.File, dirs ...string) (string, error) {
+	if !PassesThrough(file.Name(), dirs...) {
+		return "", nil
 	}
-	return resolved
+	resolved, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd())))
+	if filepath.IsAbs(resolved) && PassesThrough(resolved, dirs...) {
+		return "", nil
+	}
+	return resolved, err
 }
 
 // SameFile reports whether two paths lead to one existing file.

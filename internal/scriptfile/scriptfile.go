@@ -18,7 +18,7 @@ import (
 const maxSize = 128 << 20
 
 // Read returns the code in a file, or in stdin for "-". note is for the user, if it is not empty.
-func Read(name string, stdin io.Reader) (code, note string, err error) {
+func Read(name string, stdin io.Reader, links Links) (code, note string, err error) {
 	var data []byte
 	if name == "-" {
 		name = "standard input"
@@ -26,7 +26,7 @@ func Read(name string, stdin io.Reader) (code, note string, err error) {
 	} else if strings.EqualFold(filepath.Ext(name), ".ipynb") {
 		return "", "", usage.Errorf("%s is a notebook; use `kern-kernel run %[1]s`", name)
 	} else {
-		data, err = textfile.Read(name, maxSize)
+		data, err = links.Read(name, maxSize, true)
 	}
 	if errors.Is(err, os.ErrNotExist) {
 		return "", "", usage.Errorf("there is no file %s; to run a program, put -- before it, and for code, use -c", name)
@@ -46,19 +46,28 @@ func Read(name string, stdin io.Reader) (code, note string, err error) {
 	return textfile.Newlines(code), note, nil
 }
 
-// CheckLink looks at a file that the host is about to read for a box. A cell may have put a link in its
-// place, to be given another file of the user's. A link out of the writable folders is refused, unless
-// it leads from code to code of the same kind; note then says so.
-func CheckLink(name string, isCode bool, writable []string) (note string, err error) {
-	target := hostpath.LeadsOut(name, writable...)
-	if name == "-" || target == "" {
-		return "", nil
-	}
-	message := fmt.Sprintf("%s leads to %q through a link that a cell could have made; if you mean that file, give its own path", name, target)
-	if kind := filepath.Ext(name); isCode && kind != "" && kind == filepath.Ext(target) {
-		return message, nil
-	}
-	return "", usage.Errorf("%s", message)
+// Links guards the files that the host reads for a box. A cell may have put a link in the place of one,
+// to be given another file of the user's.
+type Links struct {
+	Writable []string // the folders that cells can write
+	Warn     func(string)
+}
+
+// Read is textfile.Read. It refuses a link out of the writable folders, unless that leads from code to
+// code of the same kind, which it warns of.
+func (l Links) Read(name string, limit int64, isCode bool) ([]byte, error) {
+	return textfile.ReadChecked(name, limit, func(file *os.File) error {
+		target, err := hostpath.LeadsOut(file, l.Writable...)
+		if target == "" {
+			return err
+		}
+		message := fmt.Sprintf("leads to %q through a link that a cell could have made; if you mean that file, give its own path", target)
+		if kind := filepath.Ext(name); isCode && kind != "" && kind == filepath.Ext(target) {
+			l.Warn(name + " " + message)
+			return nil
+		}
+		return usage.Errorf("it %s", message)
+	})
 }
 
 // PathInBox returns where a box that starts in dir sees a file of the workspace. Any other file is

@@ -21,11 +21,19 @@ import (
 // Read returns the content of the file at path, or an error if it has more than limit bytes.
 // Its errors do not repeat the path.
 func Read(path string, limit int64) ([]byte, error) {
+	return ReadChecked(path, limit, func(*os.File) error { return nil })
+}
+
+// ReadChecked is Read, unless check refuses the open file.
+func ReadChecked(path string, limit int64, check func(*os.File) error) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, withoutPath(err)
 	}
 	defer f.Close()
+	if err := check(f); err != nil {
+		return nil, err
+	}
 	if info, err := f.Stat(); err == nil && info.Size() > limit {
 		return nil, tooLarge(limit)
 	}

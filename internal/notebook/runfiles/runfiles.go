@@ -41,14 +41,9 @@ func (f *Files) Load(cfg *cellrunner.Config) (*notebook.Notebook, error) {
 	if cfg.Workspace == "" && warmbox.CheckSource(f.Folder()) == nil { // which is to be the workspace
 		writable = append(writable, f.Folder())
 	}
-	note, err := scriptfile.CheckLink(f.Input, true, writable)
-	if err != nil {
-		return nil, err
-	} else if note != "" {
-		f.Warn(note)
-	}
+	links := scriptfile.Links{Writable: writable, Warn: f.Warn}
 	var nb *notebook.Notebook
-	err = withContent(f.Input, notebook.MaxSize, func(data []byte) (err error) {
+	err := withContent(links, f.Input, notebook.MaxSize, true, func(data []byte) (err error) {
 		var notes []string
 		nb, notes, err = notebook.Parse(f.Input, data)
 		for _, note := range notes {
@@ -69,17 +64,17 @@ func (f *Files) Load(cfg *cellrunner.Config) (*notebook.Notebook, error) {
 	if nb.Whole != nil && f.Input != "-" && cfg.Shell == cellrunner.ShellAuto {
 		cfg.Shell = cellrunner.ShellPlain // libraries must not take a script for a notebook
 	}
-	return nb, f.inject(nb, language.Named(cfg.Language), writable)
+	return nb, f.inject(nb, language.Named(cfg.Language), links)
 }
 
-func withContent(path string, limit int64, use func([]byte) error) error {
+func withContent(links scriptfile.Links, path string, limit int64, isCode bool, use func([]byte) error) error {
 	var data []byte
 	var err error
 	if path == "-" {
 		path = "standard input"
 		data, err = textfile.ReadAll(os.Stdin, limit)
 	} else {
-		data, err = textfile.Read(hostpath.ExpandHome(path), limit)
+		data, err = links.Read(hostpath.ExpandHome(path), limit, isCode)
 	}
 	if err == nil {
 		err = use(data)
@@ -91,7 +86,7 @@ func withContent(path string, limit int64, use func([]byte) error) error {
 }
 
 // inject applies the files, then -p, then -r, which is papermill's order.
-func (f *Files) inject(nb *notebook.Notebook, lang *language.Language, writable []string) error {
+func (f *Files) inject(nb *notebook.Notebook, lang *language.Language, links scriptfile.Links) error {
 	if lang.Syntax == nil && len(f.ParameterFiles)+len(f.Parameters)+len(f.RawParameters) > 0 {
 		return fmt.Errorf("%s cells share no variables, so they take no parameters; use --env NAME=VALUE", lang.Name)
 	}
@@ -105,10 +100,7 @@ func (f *Files) inject(nb *notebook.Notebook, lang *language.Language, writable 
 		}
 	}
 	for _, path := range files {
-		if _, err := scriptfile.CheckLink(path, false, writable); err != nil {
-			return err
-		}
-		if err := withContent(path, params.MaxFileSize, func(data []byte) error { return set.AddFile(path, data) }); err != nil {
+		if err := withContent(links, path, params.MaxFileSize, false, func(data []byte) error { return set.AddFile(path, data) }); err != nil {
 			return err
 		}
 	}
