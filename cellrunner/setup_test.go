@@ -173,6 +173,7 @@ func TestNoOptionOfPythonLeadsTheSetupToAPlantedModule(t *testing.T) {
 	cfg.Setup = `set -e; pip() { echo "pip $*" >> log; }
 python -u -m pip a; python -E -W ignore -um pip b; python3.9 -Smpip c
 python -m platform; python3 -u -E -m platform; python3.9 -Sc 'import platform'
+env python -W ignore -uE -m platform; sh -c 'python -S -m platform'; "` + cfg.Python + `" -E -m platform
 python -c 'import sys; print(*sys.argv[1:])' -E -m pip >> log`
 	equal(t, run(t, open(t, cfg), cell{Argv: []string{"sh", "-c", "cat log; ls ran"}}).Stdout, "pip a\npip b\npip c\n-E -m pip\n")
 }

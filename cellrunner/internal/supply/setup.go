@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +33,14 @@ const (
 //
 //go:embed setup.sh
 var setupScript string
+
+// isolatePython adds -I wherever a command starts Python with -E or -S, which would let it import from
+// the workspace. setupScript cannot see a Python that is started by its path, or by another program.
+func isolatePython(command string) string {
+	const plain = `[ \t]+-[bBdiOqsuvx]`
+	starts := regexp.MustCompile(`(\bpython[0-9.]*["']?)((?:` + plain + `+|[ \t]+-[WX][ \t]*\S+)*` + plain + `*[ES])`)
+	return starts.ReplaceAllString(command, "$1 -I$2")
+}
 
 // setup is the one run of Options.Setup. It is the Sink of its box.
 type setup struct {
@@ -137,7 +146,7 @@ func (s *Supply) runSetup(run *setup) error {
 
 	run.write("[kern-kernel: running the set-up, with the network on]\n")
 	before, _ := run.read()
-	end, err := s.runInSetupBox(s.life, []string{"sh", "-c", setupScript, "setup", s.opts.Setup}, nil, settings, run)
+	end, err := s.runInSetupBox(s.life, []string{"sh", "-c", setupScript, "setup", isolatePython(s.opts.Setup)}, nil, settings, run)
 	if err != nil {
 		return err
 	}
