@@ -85,6 +85,7 @@ assert not os.path.exists("/proc/keys") or os.path.samefile("/proc/keys", "/dev/
 for thread in os.listdir("/proc/1/task"):
     status = dict(line.split(":", 1) for line in open(f"/proc/1/task/{thread}/status"))
     assert int(status["NoNewPrivs"]) == 1 and int(status["Seccomp"]) == 2 and not int(status["SigCgt"], 16), status
+    assert not int(status["CapPrm"], 16), status  # also where the tests link C, as with -race
 `, listenOnLoopback(t), abstract, secret, connection)
 
 		if !hostfs.IsFile(filepath.Join(workspace, "made")) || len(hostfs.EntriesOf(home, 0)) != 2 {

@@ -84,7 +84,7 @@ func seccompCall() uintptr {
 func hideReaper() error { return wrap("hide the reaper", prctl(syscall.PR_SET_DUMPABLE, 0)) }
 
 // dropCapabilities empties this thread's bounding set, which its children inherit, and the other sets of
-// every thread. In a program that links C, Go cannot reach the other threads. It is called once.
+// every thread. It is called once.
 func dropCapabilities() error {
 	defer resetSignal(threadSignal)
 	for capability := uintptr(0); ; capability++ {
@@ -96,15 +96,17 @@ func dropCapabilities() error {
 			return err
 		}
 	}
-	header, none := [2]uint32{capabilityVersion3}, [6]uint32{}
-	errno := syscall.ENOTSUP
-	if syscall.Getpid() == 1 || spawner.isSelf { // any other starter's other threads end when it becomes the command
-		_, _, errno = syscall.AllThreadsSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	header, none := uintptr(unsafe.Pointer(&capabilityHeader)), uintptr(unsafe.Pointer(&noCapabilities))
+	stays := syscall.Getpid() == 1 || spawner.isSelf // any other starter's other threads end when it becomes the command
+	if stays {
+		if _, _, errno := syscall.AllThreadsSyscall(syscall.SYS_CAPSET, header, none, 0); errno != syscall.ENOTSUP {
+			return failure(errno)
+		}
 	}
-	if errno == syscall.ENOTSUP {
-		_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, header, none, 0); errno != 0 || !stays {
+		return failure(errno)
 	}
-	return failure(errno)
+	return dropOnOtherThreads()
 }
 
 func prctl(option, value uintptr) error {
