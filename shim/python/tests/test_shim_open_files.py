@@ -101,6 +101,16 @@ def test_a_changed_text_file_refuses_the_old_buffer(shim, tmp_path, mode):
     assert texts == ["one two", "one three", "two\nthree\n"]
 
 
+def test_a_changed_archive_refuses_the_next_write(plain):
+    ok(plain, "import bz2, gzip, lzma\nkinds = bz2, gzip, lzma")
+    ok(plain, "files = [kind.open(kind.__name__ + '.z', 'wt') for kind in kinds]")
+    copy, _ = plain.checkpoint()
+    ok(plain, "for file in files: file.write('two'), file.close()")
+    assert len(plain.resume(copy)["changed"]) == 3
+    assert [plain.run(f"files[{n}].write('x')").error for n in range(3)] == ["ValueError"] * 3
+    assert ok(plain, "{kind.open(kind.__name__ + '.z').read() for kind in kinds}") == "{b'two'}"
+
+
 def test_a_changed_shelf_is_closed(shim, tmp_path):
     ok(shim, "import dbm.dumb, shelve\nshelf = lambda name: shelve.Shelf(dbm.dumb.open(name))")
     ok(shim, "used, idle = shelf('used'), shelf('idle')\nused['a'] = idle['a'] = 1")

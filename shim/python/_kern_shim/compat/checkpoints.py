@@ -41,6 +41,10 @@ class Libraries:
         return names
 
     def repair(self, revoked: Revoked, children: dict[int, int] | None, comms: list[str]) -> None:
+        if revoked.paths and _MODULES.keys() & {"h5py", "tables", "netCDF4"}:
+            from _kern_shim.compat import hdf5
+
+            hdf5.close_revoked(revoked.descriptors)
         if revoked.paths:
             stale.keeping_logs(revoked, lambda: self._close_databases(revoked))
             stale.patch_file_objects(revoked)

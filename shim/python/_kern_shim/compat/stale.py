@@ -47,6 +47,15 @@ def patch_file_objects(revoked: Revoked) -> None:
     for file in instances("_io", "FileIO"):
         if not file.closed and file.fileno() in revoked.descriptors:
             FileIO.close(file)
+    # A compressor has a buffer of its own.
+    for kind in (("gzip", "GzipFile"), ("bz2", "BZ2File"), ("lzma", "LZMAFile")):
+        for file in instances(*kind):
+            inner = getattr(file, "fileobj", None) or getattr(file, "_fp", None)
+            if getattr(inner, "closed", False):
+                try:
+                    file.close()
+                except (OSError, ValueError):
+                    continue  # it could not flush, and is closed all the same
 
 
 def patch_maps(revoked: Revoked) -> None:

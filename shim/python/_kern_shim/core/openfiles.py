@@ -46,7 +46,7 @@ class Revoked:
         self.changed: set[str] = set()
         self.unlocked: set[str] = set()
         self.exclusive: set[str] = set()  # those that no other process could have had open
-        self.descriptors: set[int] = set()
+        self.descriptors: dict[int, str] = {}  # the path of each
         self.maps: list[sharedmaps.Map] = []
 
     @property
@@ -140,18 +140,22 @@ class OpenFiles:
             lseek(file.fd, file.offset, 0)
             if file.is_watched and _main_file(file.path, names) in paths:
                 _revoke(file)
-                revoked.descriptors.add(file.fd)
+                revoked.descriptors[file.fd] = file.path
         return revoked
 
 
 def _revoke(file: _File) -> None:
+    for lock in file.locks:
+        _set_lock(file.fd, lock, release=True)  # other copies share the open file
+    disable(file.fd)
+
+
+def disable(fd: int) -> None:
     """Make each read, write and lock fail, and keep the number from going to another file.
 
     The stand-in is not empty, because SQLite deletes by name a journal that it finds empty.
     """
-    for lock in file.locks:
-        _set_lock(file.fd, lock, release=True)  # other copies share the open file
-    replace(file.fd, open_fd("/proc/self/exe", O_PATH))
+    replace(fd, open_fd("/proc/self/exe", O_PATH))
 
 
 def _main_file(path: str, open_paths: set[str]) -> str:
