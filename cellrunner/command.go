@@ -64,7 +64,7 @@ func (c Command) check(limits timeouts) error {
 // the interpreter, by a restart, a rollback or a teardown.
 //
 // A program that cannot be run gives a Job that has ended with code 126 or 127, as in a shell. The
-// errors are ErrInvalid, ErrClosed, that of ctx, and a *Fault if there is no box to run in.
+// errors are ErrInvalid, ErrClosed, that of ctx, and a *Fault if there is no box to run in, or no room.
 func (k *Kernel) StartCommand(ctx context.Context, command Command) (*Job, error) {
 	if !k.sb.cfg.Commands {
 		return nil, invalidf("this kernel's box takes no commands; set Config.Commands")
@@ -81,6 +81,9 @@ func (k *Kernel) StartCommand(ctx context.Context, command Command) (*Job, error
 	}
 	defer k.sb.runs.Done()
 	k.sb.followWorkspace()
+	if err := k.sb.checkDisk(); err != nil {
+		return nil, err
+	}
 	for tries := 1; ; tries++ {
 		host, err := k.box(ctx)
 		if err != nil {

@@ -3,6 +3,7 @@ package cellrunner_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -124,6 +125,24 @@ func TestAWriterBetweenCellsIsStopped(t *testing.T) {
 	r := run(t, k, cell{Code: "import os; os.remove('big')"})
 	contains(t, r.Stderr, "The workspace passed its limit of 1m")
 	equal(t, r.Success && r.StateLost, true)
+	equal(t, r.EarlierFault.Type, cellrunner.FaultDisk)
+}
+
+func TestCellsCannotGrowAFullWorkspaceForEver(t *testing.T) {
+	cfg := builtin(t)
+	cfg.Disk, cfg.Commands, cfg.Workspace = diskLimit, true, t.TempDir()
+	sandbox := open(t, cfg)
+	k, err := sandbox.NewKernel(cellrunner.KernelOptions{})
+	must(t, err)
+	grow := cell{Code: "with open('big', 'ab') as f: f.truncate(f.tell() + (2 << 20))"}
+	for range 4 {
+		equal(t, run(t, k, grow).Fault.Type, cellrunner.FaultDisk)
+	}
+	wantFault(t, run(t, sandbox, grow), cellrunner.FaultDisk, 153, "was not run", "to 4m")
+	_, err = k.StartCommand(t.Context(), cellrunner.Command{Command: "true"})
+	contains(t, fmt.Sprint(err), "was not run")
+	must(t, sandbox.Workspace().WriteFile("big", nil))
+	equal(t, ok(t, k, "1"), "1")
 }
 
 func TestTheSetUpAndAnUntrustedBoxKeepToTheDiskLimit(t *testing.T) {

@@ -66,6 +66,9 @@ func (sb *Sandbox) runFresh(ctx context.Context, c *call, reserved *Reservation)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if err := sb.checkDisk(); err != nil {
+		return c.notStarted(err)
+	}
 	fresh, err := sb.freshInterpreter(ctx, c, reserved)
 	if err != nil {
 		return c.notStarted(err)

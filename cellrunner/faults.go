@@ -78,13 +78,21 @@ func (l loss) failure(consequence string) *CellError {
 	return newCellError(l.fault.traits().name, l.message(consequence))
 }
 
+// asFault returns nil where the sandbox did not act.
+func (l loss) asFault(consequence string) *Fault {
+	if l.fault == "" {
+		return nil
+	}
+	return &Fault{l.fault, l.message(consequence)}
+}
+
 // report ends a cell with a loss.
 func (c *call) report(l loss, consequence string) {
 	if l.fault == "" {
 		c.fail(interpreterDied, l.message(consequence), l.exitCode)
 		return
 	}
-	c.fault(&Fault{l.fault, l.message(consequence)})
+	c.fault(l.asFault(consequence))
 }
 
 // refuse ends a cell that cannot run because of an earlier loss.
@@ -93,6 +101,15 @@ func (c *call) refuse(l loss) {
 	l.advice, l.exitCode = "", max(1, l.exitCode)
 	c.update(func(r *Result) { r.StateLost = true })
 	c.report(l, "Workspace files are kept. Restart the kernel, as with `%kern restart`, or use --after-fault restart.")
+}
+
+// checkDisk returns a *Fault if no more code may run, because cells have gone on filling a full workspace.
+func (sb *Sandbox) checkDisk() error {
+	if err := sb.workspace.CheckGrowth(); err != nil {
+		return &Fault{FaultDisk, "This was not run, because " + err.Error() + ". Variables and workspace files are kept. " +
+			"Delete or empty files from outside the box, as with the file routes or tools, or raise the limit with --disk."}
+	}
+	return nil
 }
 
 // usage ends a cell whose directive cannot be followed.

@@ -23,6 +23,8 @@ type Result struct {
 	Error *CellError `json:"error"`
 	// Fault is set only when the sandbox acted.
 	Fault *Fault `json:"fault"`
+	// EarlierFault is what cost the kernel its variables while no cell ran. This cell has run all the same.
+	EarlierFault *Fault `json:"earlier_fault,omitempty"`
 	// Files lists what changed in the workspace while the cell ran, whoever changed it.
 	Files []warmbox.FileChange `json:"files"`
 	// FilesTruncated says that the workspace could not be checked whole, so Files may lack changes.

@@ -65,13 +65,16 @@ func (k *Kernel) runCode(ctx context.Context, c *call, withCopy bool) error {
 		return nil
 	}
 	if k.untold != nil {
-		c.update(func(r *Result) { r.StateLost = true })
+		c.update(func(r *Result) { r.StateLost, r.EarlierFault = true, k.untold.asFault(lostState) })
 		c.note("before this cell: " + k.untold.message(lostState))
 		k.untold = nil
 		k.lostUntold.Store(false)
 	}
 	if stopped {
 		return k.runFresh(ctx, c)
+	}
+	if err := k.sb.checkDisk(); err != nil {
+		return c.notStarted(err)
 	}
 	warm, err := k.interpreter(ctx, c)
 	if err != nil {

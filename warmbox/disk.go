@@ -25,6 +25,10 @@ func (w *Workspace) DiskUse() (bytes int64, complete bool) {
 	return bytes, unread == ""
 }
 
+// CheckGrowth bounds what boxes can add to a full workspace, since each can overshoot. Call it before a box
+// is given code. It returns ErrDiskFull once the workspace has grown by its limit again since it was found full.
+func (w *Workspace) CheckGrowth() error { return w.files.CheckGrowth() }
+
 func diskWarnings(w *Workspace) []string {
 	if w == nil || w.files.Limit() == 0 {
 		return nil

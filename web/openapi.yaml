@@ -736,6 +736,7 @@ components:
         files_truncated: { type: boolean, description: "Present only if true: files may lack changes." }
         truncated: { type: boolean, description: Output over --max-output was dropped. }
         state_lost: { type: boolean, description: The kernel's variables are gone. }
+        earlier_fault: { $ref: "#/components/schemas/Result/properties/fault", description: Present only if a fault between cells cost the variables. }
     Event:
       description: One line of a stream. The last is `done`, with a Result's fields, or `failed`, with a Problem's.
       type: object

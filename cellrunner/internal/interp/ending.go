@@ -76,7 +76,7 @@ func explain(order stopOrder, exit warmbox.Exit, limits warmbox.Limits) Ending {
 
 // DiskEnding explains a workspace that has passed its limit.
 func DiskEnding(breach *warmbox.DiskBreach) Ending {
-	e := Ending{Cause: Disk, Advice: "Delete files, which a cell can still do, or raise the limit with --disk.",
+	e := Ending{Cause: Disk, Advice: "Delete files, or raise the limit with --disk. Cells still run, unless they go on filling it.",
 		What: fmt.Sprintf("The workspace passed its limit of %s, with %s.", units.FormatSize(breach.Limit), units.FormatSize(breach.Size))}
 	if breach.Unread != "" {
 		e.What += fmt.Sprintf(" Its folder %.200q is closed, too deep or too large to read, so all that the disk gained is counted.", breach.Unread)

@@ -121,6 +121,8 @@ class ExecutionResult:
     error: Optional[CellError] = None  # noqa: UP045
     state_lost: bool = False
     """The kernel's variables are gone, because of this cell or of something before it."""
+    earlier_fault: Optional[SandboxFault] = None  # noqa: UP045
+    """What cost the kernel its variables between cells."""
     _for_model: str = field(default="", repr=False, compare=False)
 
     @property
@@ -157,7 +159,7 @@ class ExecutionResult:
 
 def read_result(fields: dict[str, Any]) -> ExecutionResult:
     get = fields.get
-    fault, error = get("fault"), get("error")
+    fault, earlier, error = get("fault"), get("earlier_fault"), get("error")
     return ExecutionResult(
         get("stdout", ""),
         get("stderr", ""),
@@ -169,5 +171,6 @@ def read_result(fields: dict[str, Any]) -> ExecutionResult:
         list(map(Result, get("results", ()))),
         CellError(error["ename"], error["evalue"], error["traceback"]) if error else None,
         get("state_lost", False),
+        SandboxFault(earlier["type"], earlier["message"]) if earlier else None,
         fields["for_model"],
     )

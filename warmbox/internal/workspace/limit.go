@@ -39,6 +39,8 @@ type limit struct {
 var (
 	// drafts holds the names of the drafts that are being written, which no meter counts.
 	drafts sync.Map
+	// fullAt holds, for each folder that is over its limit, the least size that CheckGrowth has seen since.
+	fullAt sync.Map
 	// placing has a lock for each folder, by its hash. It is held from a draft's last check until the
 	// draft is in place, and taken before a meter's.
 	placing [64]sync.Mutex
@@ -75,6 +77,27 @@ func (w *Workspace) Size() (size int64, unread string) {
 		}
 	}
 	return size, unread
+}
+
+// CheckGrowth is called before code is run. It fails once a workspace that was full already has grown
+// by its limit again, and until it has shrunk from there.
+func (w *Workspace) CheckGrowth() error {
+	limit := w.Limit()
+	if limit == 0 {
+		return nil
+	}
+	size, _ := w.Size()
+	if size <= limit {
+		fullAt.Delete(w.real)
+		return nil
+	}
+	first, _ := fullAt.LoadOrStore(w.real, size)
+	if least, _ := first.(int64); size < least {
+		fullAt.Store(w.real, size)
+	} else if size-least > limit {
+		return fmt.Errorf("%w: it has gone on growing, to %s, though its limit is %s", ErrDiskFull, units.FormatSize(size), units.FormatSize(limit))
+	}
+	return nil
 }
 
 // SetDeleted has Size count the deleted files that holder keeps open: their sizes, by inode.
