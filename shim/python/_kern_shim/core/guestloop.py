@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import types
-from asyncio import events, futures
+from asyncio import events
 from asyncio.tasks import all_tasks
 from weakref import WeakSet
 
@@ -61,6 +61,17 @@ class Guests:
             self.wake(host)
 
 
+def _wait_for(future: Any, host: Any) -> Generator[Any, None, None]:
+    """Whoever awaits `future` takes its result from it, once this returns."""
+    ended = host.create_future()
+    future.add_done_callback(lambda _: ended.done() or ended.set_result(None))
+    try:
+        yield from ended
+    except asyncio.CancelledError:
+        future.cancel()
+        raise
+
+
 @types.coroutine
 def across_loops(cell: Coroutine[Any, Any, Any], host: Any) -> Generator[Any, None, Any]:
     """Await `cell`, and let it await the futures of guests, which a task would refuse."""
@@ -72,9 +83,7 @@ def across_loops(cell: Coroutine[Any, Any, Any], host: Any) -> Generator[Any, No
             return end.value
         try:
             if asyncio.isfuture(awaited) and awaited.get_loop() is not host:
-                mirror = host.create_future()
-                vars(futures)["_chain_future"](awaited, mirror)
-                yield from mirror
+                yield from _wait_for(awaited, host)
             else:
                 yield awaited
             error = None
