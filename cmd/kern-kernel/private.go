@@ -126,7 +126,8 @@ func servePrivately(ctx context.Context, in *bufio.Reader, out io.Writer) error 
 // listenIn makes a socket in a folder. A socket's address is short, so a long path goes by way of a descriptor.
 func listenIn(dir string) (_ net.Listener, address string, err error) {
 	const maxAddress = 107
-	if address = filepath.Join(dir, "socket"); len(address) > maxAddress {
+	address = filepath.Join(dir, "socket")
+	if len(address) > maxAddress {
 		fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0) // which stays open until the process ends
 		if err != nil {
 			return nil, "", err

@@ -63,7 +63,7 @@ func (l *link) serve(ctx context.Context, r *request) (_ any, err error) {
 
 func (l *link) open(ctx context.Context, r *request) (any, error) {
 	options, err := ParseOptions(json.RawMessage(r.Options))
-	if err = cmp.Or(err, checkTools(r.Tools)); err != nil {
+	if err := cmp.Or(err, checkTools(r.Tools)); err != nil {
 		return nil, err
 	}
 	var sandbox *pool.Sandbox
@@ -113,10 +113,7 @@ func checkTools(names []string) error {
 
 func (l *link) startKernel(ctx context.Context, r *request) (string, error) {
 	wanted := cellrunner.Language(cmp.Or(r.Language, language.Default().Name))
-	if !r.Lasting {
-		return l.sandbox.StartKernel(ctx, wanted)
-	}
-	if own := l.sandbox.Info().Language; own != wanted { // the sandbox's own kernel cannot be of that language
+	if !r.Lasting || l.sandbox.Info().Language != wanted {
 		return l.sandbox.StartKernel(ctx, wanted)
 	}
 	kernel, release, err := l.sandbox.Kernel()
@@ -187,7 +184,8 @@ func (l *link) cellOf(r *request) (cell cellrunner.Cell, err error) {
 	if cell.Ephemeral && cell.Language == "" {
 		cell.Language = cellrunner.Language(language.Default().Name)
 	}
-	if cell.Timeout, err = cellrequest.Timeout(r.TimeoutS); err != nil {
+	cell.Timeout, err = cellrequest.Timeout(r.TimeoutS)
+	if err != nil {
 		return cell, refuse("timeout_s", "%v", err)
 	}
 	cell.Timeout = cmp.Or(cell.Timeout, l.options.policy.Timeout)

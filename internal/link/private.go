@@ -74,7 +74,10 @@ func MakeWorkspace(path string) (string, error) {
 	err := os.MkdirAll(path, 0o777)
 	if err != nil {
 		err = refuse("workspace", "must be a folder, or a path where one can be made: %v", err)
-	} else if err = checkSource("workspace", path); err == nil {
+	} else {
+		err = checkSource("workspace", path)
+	}
+	if err == nil {
 		return filepath.EvalSymlinks(path)
 	}
 	for _, dir := range missing {

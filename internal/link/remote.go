@@ -87,7 +87,8 @@ func (o *Options) settings(server pool.Pool) (pool.Settings, error) {
 		}
 		fields[each.setting] = each.value
 		var err error
-		if settings, err = pool.ParseSettings(marshal(fields)); err == nil {
+		settings, err = pool.ParseSettings(marshal(fields))
+		if err == nil {
 			err = server.Check(settings)
 		}
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/digest"
@@ -71,7 +72,10 @@ func isExecFailure(r *cellrunner.Result, argv []string) bool {
 	if len(argv) == 0 || !strings.Contains(r.Fault.Message, argv[0]+" was not found") && !strings.Contains(r.Fault.Message, argv[0]+" in the box: ") {
 		return false
 	}
-	r.Fault, r.ExitCode = &cellrunner.Fault{Type: "exec_failed", Message: r.Fault.Message}, 127
+	r.Fault, r.ExitCode = &cellrunner.Fault{Type: "exec_failed", Message: r.Fault.Message}, 126
+	if text := r.Fault.Message; strings.Contains(text, " was not found") || strings.HasSuffix(text, syscall.ENOENT.Error()) {
+		r.ExitCode = 127 // as in a shell
+	}
 	return true
 }
 

@@ -123,12 +123,14 @@ func (s *Sandbox) StartKernel(ctx context.Context, language cellrunner.Language)
 		return "", err
 	}
 	k := extraKernel{home: s, place: r.place}
-	if k.kernel, err = r.boxes.NewKernel(cellrunner.KernelOptions{Language: language}); err != nil {
+	k.kernel, err = r.boxes.NewKernel(cellrunner.KernelOptions{Language: language})
+	if err != nil {
 		own.release()
 		all.release()
 		return "", err
 	}
-	if err = k.kernel.Ready(ctx); err == nil {
+	err = k.kernel.Ready(ctx)
+	if err == nil {
 		id, err = s.addExtra(r, k)
 	}
 	if err != nil {

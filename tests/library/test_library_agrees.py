@@ -156,9 +156,9 @@ def test_faults(box):
     blocked = box.run_code("import ctypes; ctypes.CDLL(None).mount(0, 0, 0, 0, 0)")
     assert (blocked.fault.type, blocked.exit_code) == ("escape_blocked", 159)
     box.write_file("plain.txt", "not a program")
-    for program in ("no-such-program", "./plain.txt"):
+    for program, code in (("no-such-program", 127), ("./missing", 127), ("./plain.txt", 126)):
         failed = box.run([program])
-        assert failed.fault.type == "exec_failed" and failed.exit_code in (126, 127)
+        assert (failed.fault.type, failed.exit_code) == ("exec_failed", code)
 
 
 def test_each_call_has_a_fresh_box_and_the_same_files(box):

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import json
 import select
 import socket
 import ssl
@@ -9,6 +10,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import websocket
 
 import kern_kernel._links
 from kern_kernel import Sandbox, SandboxError
@@ -137,6 +139,33 @@ def test_what_the_server_cannot_honour_is_refused_by_name(server, there, option)
     with pytest.raises(SandboxError, match=rf"\b{next(iter(option))}\b"):
         Sandbox(**{**there, **option}).__enter__()
     assert not server.sandboxes()
+
+
+def test_a_link_refuses_what_is_out_of_order_or_malformed(server):
+    url = server.url.replace("http", "ws") + "/api/sandboxes/raw/link"
+    link = websocket.create_connection(url, header=[f"Authorization: token {server.token}"])
+
+    def answer(message):
+        link.send(message)
+        return json.loads(link.recv()).get("error", {}).get("message", "taken")
+
+    with contextlib.closing(link):
+        for message, said in (
+            ('{"op": "run", "code": "1"}', 'begins with one "open"'),
+            ('{"op": "open"}', "no sandbox"),
+            ('{"op": "open", "create": true, "options": {"later": 1}}', "not an option"),
+            ('{"op": "open", "create": true}', "taken"),
+            ("[", "not JSON"),
+            ('{"op": "run", "timeout": 1}', '"timeout" is unknown'),
+            ('{"op": "run"}', "nothing to run"),
+            ('{"op": "run", "code": "1", "kernel": "x"}', "kernel is gone"),
+            ('{"op": "later"}', "no op"),
+        ):
+            assert said in answer(message)
+        link.send('{"op": "run", "code": "sleep 60", "language": "sh"}')
+        link.send('{"op": "ping"}')
+        assert link.recv() == ""
+    server.call("DELETE", "/api/sandboxes/raw", 204)
 
 
 def test_a_call_waits_for_room(server, there, monkeypatch):

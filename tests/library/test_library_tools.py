@@ -104,6 +104,22 @@ def test_calls_from_threads_run_side_by_side(kernel):
     assert value(kernel, "import asyncio; await asyncio.to_thread(double, 2)") == "4"
 
 
+def test_open_calls_are_bounded(where):
+    code = """
+import threading
+threading.stack_size(1 << 18)
+refused = threading.Event()
+def call():
+    try: hang()
+    except ToolError as error: refused.why = error; refused.set()
+for _ in range(257): threading.Thread(target=call, daemon=True).start()
+refused.wait(); str(refused.why)
+"""
+    room = {} if "url" in where else {"pids": 512}
+    with kern_kernel.Sandbox(tools={"hang": lambda: asyncio.sleep(60)}, **where, **room) as box:
+        assert "at most 256 calls" in value(box, code)
+
+
 def test_with_rollback_and_restart(box):
     with box.kernel() as kernel:
         assert value(kernel, "twice = double; x = twice(1); x") == "2"
