@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kern-kernel/kern-kernel/internal/link"
 	"github.com/kern-kernel/kern-kernel/internal/portproxy"
 	"github.com/kern-kernel/kern-kernel/internal/stall"
 	"github.com/kern-kernel/kern-kernel/internal/users"
@@ -168,6 +169,9 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 			// Redacting any other token would tell which of many guesses was right.
 			if caller != nil && len(caller.Token) >= minRedactedToken {
 				problem.Message = redact(problem.Message, caller.Token)
+			}
+			if s.config.Private { // whose flags are a library's options
+				problem.Message = link.Reword(problem.Message)
 			}
 			s.auditRefusal(r, caller, name, problem)
 			if problem.status == http.StatusTooManyRequests || problem.status == http.StatusServiceUnavailable {

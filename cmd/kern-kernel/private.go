@@ -99,7 +99,7 @@ func servePrivately(ctx context.Context, in *bufio.Reader, out io.Writer) error 
 	if err != nil {
 		return err
 	}
-	defer folder.Remove()
+	defer func() { _ = folder.Remove() }() // a later start removes what is left
 	listener, address, err := listenIn(folder.Path)
 	if err != nil {
 		return err

@@ -51,6 +51,11 @@ func (o *Options) Policy() (cellrunner.Config, error) {
 	if o.given["workspace"] && policy.Workspace == "" {
 		return policy, refuse("workspace", "is empty; give a folder, or leave it out for a temporary one")
 	}
+	if policy.Workspace != "" && policy.Setup == "" && !o.given["deps_readonly"] {
+		// Guarding a .deps that is not there would leave an empty one in the caller's folder.
+		_, err := os.Lstat(filepath.Join(hostpath.ExpandHome(policy.Workspace), warmbox.DepsDir))
+		policy.DepsReadOnly = !errors.Is(err, fs.ErrNotExist)
+	}
 	return policy, nil
 }
 

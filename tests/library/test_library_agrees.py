@@ -294,6 +294,7 @@ def test_what_needs_the_callers_machine(lib, tmp_path):
             with pytest.raises(lib.Error, match=f"^{name} "):
                 lib.Sandbox(**{name: value}).__enter__()
         return
+    assert lib.run_code("1", workspace=str(workspace)) and not list(workspace.iterdir())
     with lib.Sandbox(**options) as box:
         assert box.run_code(
             "import dep; print(dep.n, open('/data/in').read(), file=open('o', 'w'))"

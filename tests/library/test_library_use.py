@@ -53,6 +53,11 @@ def test_for_model_is_short_and_whole(box):
     assert ".kern-output" not in str(box.list_files())
 
 
+def test_a_hint_is_not_the_codes_own_output(box):
+    result = box.run_code("import not_installed")
+    assert len(result.runtime_notes) > 1 and result.code_stderr.startswith("Traceback")
+
+
 def test_a_cell_cannot_raise_its_limits(box):
     assert "can only lower" in box.run_code("%%kern timeout=5m\n1").stderr
     full = box.run_code("open('big', 'w').write('x' * (2 << 20))")

@@ -135,12 +135,22 @@ class ExecutionResult:
     @property
     def runtime_notes(self) -> list[str]:
         """The lines of `stderr` that are kern-kernel's own, or that a cell made to look so."""
-        return [line for line in self.stderr.split("\n") if line.startswith(_NOTE)]
+        return self._split_stderr()[1]
 
     @property
     def code_stderr(self) -> str:
         """`stderr` without `runtime_notes`."""
-        return "\n".join(line for line in self.stderr.split("\n") if not line.startswith(_NOTE))
+        return "\n".join(self._split_stderr()[0])
+
+    def _split_stderr(self) -> tuple[list[str], list[str]]:
+        code: list[str] = []
+        notes: list[str] = []
+        in_note = False
+        for line in self.stderr.split("\n"):
+            in_note = in_note or line.startswith(_NOTE)
+            (notes if in_note else code).append(line)
+            in_note = in_note and not line.endswith("]")
+        return code, notes
 
     def for_model(self) -> str:
         """Return the short text that the MCP server gives: output, values, errors and files."""
