@@ -32,10 +32,20 @@ type Proxy struct {
 func New(domain string, isToken func(string) bool) *Proxy {
 	return &Proxy{domain: domain, isToken: isToken, transport: &http.Transport{
 		// A request's URL has its label as the host, so no connection serves two ports.
-		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return ctx.Value(dialKey{}).(Dial)(ctx) },
+		DialContext:        dialWhole,
 		DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
 		MaxIdleConns: 256, MaxIdleConnsPerHost: 8, IdleConnTimeout: 4 * time.Second, // Node's servers close at 5
 	}}
+}
+
+// dialWhole returns a connection that cannot be half closed. So a WebSocket ends when its client leaves,
+// whether or not the server in the box notices.
+func dialWhole(ctx context.Context, _, _ string) (net.Conn, error) {
+	conn, err := ctx.Value(dialKey{}).(Dial)(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return struct{ net.Conn }{conn}, nil
 }
 
 // Close drops the connections that no request uses.

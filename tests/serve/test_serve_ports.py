@@ -8,7 +8,7 @@ import pytest
 import websocket
 
 from support import NODE, program, wait_for
-from support.serve import Server
+from support.serve import DEV_SERVER, Server
 
 BROWSER = {"User-Agent": "Mozilla/5.0"}
 NAVIGATION = {**BROWSER, "Sec-Fetch-Mode": "navigate"}
@@ -59,6 +59,24 @@ def test_plain_clients_use_the_url_as_given(module_user, site, port, client):
     site.put("version", b"2")
     assert socket.recv() == "2"
     socket.shutdown()
+
+
+def test_a_server_left_by_the_shell_lasts_while_its_port_is_used(server, client):
+    box = server.sandbox("left", language="bash")
+    box.put("dev_server.py", DEV_SERVER.read_bytes())
+    box.put("version", b"1")
+    box.execute("python3 -S dev_server.py 3000 &")
+    url = box.call("POST", "/ports", json={"port": 3000}).json()["url"]
+    wait_for(lambda: client.get(url).status_code == 200, "the server to listen")
+    assert box.execute("sleep 100", timeout_s=0.05)["exit_code"] == 124
+    socket = websocket.create_connection("ws" + url[4:], timeout=120, http_no_proxy=["*"])
+    box.call("PATCH", json={"idle_s": 0.01})
+    witness = server.sandbox("witness", language="bash", idle_s=0.1)
+    witness.command("true")
+    wait_for(lambda: witness.model()["state"] == "stopped", "another sandbox to idle")
+    assert client.get(url + "version").text == socket.recv() == "1"
+    socket.shutdown()
+    wait_for(lambda: box.model()["state"] == "stopped", "the sandbox to idle")
 
 
 def test_a_url_reaches_one_port_of_one_sandbox(server, site, port, client):

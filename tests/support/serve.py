@@ -18,6 +18,7 @@ from .processes import wait_for
 
 V1 = "v1.kernel.websocket.jupyter.org"
 SIOCOUTQNSD = 0x894B
+DEV_SERVER = Path(__file__).parent / "dev_server.py"
 PARTS = ["header", "parent_header", "metadata", "content"]
 
 
@@ -148,7 +149,7 @@ class Sandbox:
 
     def serve(self, port, **fields):
         """Start dev_server.py in the background, and return its addresses once it listens."""
-        source = (Path(__file__).parent / "dev_server.py").read_text()
+        source = DEV_SERVER.read_text()
         job = self.command(
             argv=["python3", "-S", "-c", source, str(port)], background=True, **fields
         )
