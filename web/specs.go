@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/kern-kernel/kern-kernel/internal/pool"
@@ -18,11 +19,21 @@ func specModel(s pool.Spec) map[string]any {
 	return map[string]any{"name": s.Name, "resources": resources, "spec": s.Spec}
 }
 
-func (s *Server) listSpecs(w http.ResponseWriter, _ *http.Request) error {
+// showsKernelList spots the clients that offer each kernelspec to a person, who would see an alias as a
+// second kernel: Jupyter's gateway client, browsers and VS Code. All find a notebook's kernel by its language.
+func showsKernelList(r *http.Request) bool {
+	return slices.ContainsFunc([]string{"Tornado/", "Mozilla/", "node"}, func(name string) bool { return strings.HasPrefix(r.UserAgent(), name) })
+}
+
+func (s *Server) listSpecs(w http.ResponseWriter, r *http.Request) error {
 	specs, models := s.pool.Specs(), map[string]any{}
 	for _, spec := range specs {
-		for _, named := range append(spec.Aliases(), spec) {
-			models[named.Name] = specModel(named)
+		models[spec.Name] = specModel(spec)
+		if showsKernelList(r) {
+			continue
+		}
+		for _, alias := range spec.Aliases() {
+			models[alias.Name] = specModel(alias)
 		}
 	}
 	writeJSON(w, http.StatusOK, map[string]any{"default": specs[0].Name, "kernelspecs": models})

@@ -95,7 +95,7 @@ c.on_msg(lambda m: c.send(m["content"]["data"], buffers=[bytes(b)[::-1] for b in
 
 async function main() {
   const specs = await services.KernelSpecAPI.getSpecs(serverSettings);
-  assert.deepEqual(Object.keys(specs.kernelspecs).sort(), ["kern-bash", "kern-node", "kern-python", "python3"]);
+  assert.deepEqual(Object.keys(specs.kernelspecs).sort(), ["kern-bash", "kern-node", "kern-python"]);
   const kernelManager = new services.KernelManager({ serverSettings });
   const sessions = new services.SessionManager({ serverSettings, kernelManager });
   const session = await sessions.startNew({ path: "a.ipynb", name: "a", type: "notebook", kernel: { name: specs.default } });

@@ -238,6 +238,8 @@ def test_kernelspecs_and_their_logos(server):
         "kern-bash": "bash",
         "python3": "python",
     }
+    gateway = server.call("GET", "/api/kernelspecs", headers={"User-Agent": "Tornado/6.5"}).json()
+    assert set(languages) - set(gateway["kernelspecs"]) == {"python3"}, "a person sees one Python"
     for name, entry in listing["kernelspecs"].items():
         assert server.call("GET", f"/api/kernelspecs/{name}").json() == conforms(
             entry, "Kernelspec"
