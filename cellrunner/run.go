@@ -181,6 +181,9 @@ func (k *Kernel) rollBackFault(ended interp.Interpreter, before interp.Copy, c *
 func (k *Kernel) reportLoss(c *call, why loss) {
 	k.untold = nil
 	consequence := lostState
+	if k.shell != nil || len(k.Jobs()) > 0 {
+		consequence += " The lasting shell and every command have ended too, so start any server again."
+	}
 	switch k.sb.cfg.AfterFault {
 	case AfterFaultRefuse:
 		consequence += " Later cells are refused until `%kern restart`."

@@ -53,6 +53,10 @@ func (w *Workspace) Dir() string { return w.files.Dir() }
 // Reopen makes w stand for the folder at dir, after the one that it had open was deleted or replaced.
 func (w *Workspace) Reopen(dir string) error { return w.files.Reopen(dir) }
 
+// SetOwn says whether only boxes use the workspace, as Policy.OwnWorkspace does. If so, .git can be
+// changed, and Snapshot and Restore carry it and symbolic links. The host must run nothing from there.
+func (w *Workspace) SetOwn(own bool) { w.files.SetOwn(own) }
+
 // Close releases the workspace and leaves its files.
 func (w *Workspace) Close() error { return w.files.Close() }
 
@@ -123,6 +127,11 @@ func (w *Workspace) Snapshot(dst io.Writer, exclude ...string) (leftOut []string
 // workspace is as it was.
 func (w *Workspace) Restore(src io.Reader) (leftOut []string, err error) {
 	return snapshot.Restore(w.files, src)
+}
+
+// RestoreListed is Restore, and also returns the files and links that it wrote, sorted.
+func (w *Workspace) RestoreListed(src io.Reader) (written, leftOut []string, err error) {
+	return snapshot.RestoreListed(w.files, src)
 }
 
 // convert maps a list to one that is never nil.

@@ -13,29 +13,29 @@ import (
 
 // commandSummary is a background command in a list. ExitCode is nil while it runs.
 type commandSummary struct {
-	ID       string `json:"id"`
-	Command  string `json:"command"`
-	Running  bool   `json:"running"`
-	ExitCode *int   `json:"exit_code"`
+	ID       string            `json:"id"`
+	Command  string            `json:"command"`
+	Running  bool              `json:"running"`
+	ExitCode *int              `json:"exit_code"`
+	Fault    *cellrunner.Fault `json:"fault"`
 }
 
 // commandModel is a background command at one moment.
 type commandModel struct {
 	Event string `json:"event,omitempty"`
 	commandSummary
-	Stdout     string            `json:"stdout"`
-	Stderr     string            `json:"stderr"`
-	Truncated  bool              `json:"truncated"`
-	DurationMS float64           `json:"duration_ms"`
-	Fault      *cellrunner.Fault `json:"fault"`
-	StateLost  bool              `json:"state_lost"`
+	Stdout     string  `json:"stdout"`
+	Stderr     string  `json:"stderr"`
+	Truncated  bool    `json:"truncated"`
+	DurationMS float64 `json:"duration_ms"`
+	StateLost  bool    `json:"state_lost"`
 }
 
 func newCommandModel(job *cellrunner.Job) commandModel {
 	r, running := job.Result()
 	model := commandModel{
-		commandSummary: commandSummary{ID: job.ID(), Command: job.Text(), Running: running},
-		Stdout:         r.Stdout, Stderr: r.Stderr, Truncated: r.Truncated, DurationMS: r.DurationMS, Fault: r.Fault, StateLost: r.StateLost,
+		commandSummary: commandSummary{ID: job.ID(), Command: job.Text(), Running: running, Fault: r.Fault},
+		Stdout:         r.Stdout, Stderr: r.Stderr, Truncated: r.Truncated, DurationMS: r.DurationMS, StateLost: r.StateLost,
 	}
 	if !running {
 		model.ExitCode = &r.ExitCode

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"mime"
 	"net/http"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kern-kernel/kern-kernel/internal/audit"
 	"github.com/kern-kernel/kern-kernel/internal/pool"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
@@ -17,7 +17,7 @@ import (
 // files are those of a kernel or of a sandbox, for one request.
 type files struct {
 	*warmbox.Workspace
-	audit func(audit.Entry)
+	audit func(action string, paths ...string)
 }
 
 type filesHandler func(http.ResponseWriter, *http.Request, files) error
@@ -27,7 +27,7 @@ func (s *Server) withKernelFiles(serve filesHandler) handler {
 		if r.PathValue("path") != "" { // the page polls the list, which must not keep a kernel alive
 			k.Touch()
 		}
-		return serve(w, r, files{k.Workspace(), k.Audit})
+		return serve(w, r, files{k.Workspace(), k.AuditWrites})
 	})
 }
 
@@ -38,8 +38,28 @@ func (s *Server) withSandboxFiles(serve filesHandler) handler {
 			return err
 		}
 		defer release()
-		return serve(w, r, files{workspace, sandbox.Audit})
+		err = serve(w, r, files{workspace, sandbox.AuditWrites})
+		if err != nil {
+			_, deleted := s.pool.Sandbox(sandbox.Owner, sandbox.Name)
+			return cmp.Or(deleted, err)
+		}
+		return nil
 	})
+}
+
+// getSandboxFile does not count a list of all the files as a use, since the page polls that.
+func (s *Server) getSandboxFile(w http.ResponseWriter, r *http.Request) error {
+	if r.PathValue("path") != "" {
+		return s.withSandboxFiles(getFile)(w, r)
+	}
+	return s.withSandbox(func(w http.ResponseWriter, r *http.Request, sandbox *pool.Sandbox) error {
+		workspace, err := sandbox.Browse()
+		if err != nil {
+			return err
+		}
+		defer workspace.Close()
+		return getFile(w, r, files{Workspace: workspace})
+	})(w, r)
 }
 
 // getFile sends a file, or the list of the files under a folder. A cell wrote the file, so it goes out as
@@ -86,7 +106,7 @@ func (s *Server) putFile(w http.ResponseWriter, r *http.Request, workspace files
 	if err != nil {
 		return fileProblem(err)
 	}
-	workspace.audit(audit.Entry{Event: audit.File, Action: "uploaded", Path: name})
+	workspace.audit("uploaded", name)
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
@@ -100,7 +120,7 @@ func deleteFile(w http.ResponseWriter, r *http.Request, workspace files) error {
 	if err := workspace.Remove(r.PathValue("path")); err != nil {
 		return fileProblem(err)
 	}
-	workspace.audit(audit.Entry{Event: audit.File, Action: "deleted", Path: r.PathValue("path")})
+	workspace.audit("deleted", r.PathValue("path"))
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/audit"
 	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/internal/mcpserver"
 	"github.com/kern-kernel/kern-kernel/internal/pool"
@@ -58,7 +57,7 @@ func (t mcpTarget) WriteFile(name string, data []byte) error {
 	}
 	err := t.workspace.WriteFile(name, data)
 	if err == nil {
-		t.sandbox.Audit(audit.Entry{Event: audit.File, Action: "uploaded", Path: name})
+		t.sandbox.AuditWrites("uploaded", name)
 	}
 	return err
 }

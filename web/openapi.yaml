@@ -82,6 +82,8 @@ paths:
       summary: List the caller's sandboxes, sorted by name
       parameters:
         - { name: label, in: query, schema: { type: array, items: { type: string } }, description: "Only those with this label: NAME or NAME=VALUE." }
+        - { name: search, in: query, schema: { type: string }, description: "Only those with this text, in any case, in the name or in a label." }
+        - { name: limit, in: query, schema: { type: integer, minimum: 0 }, description: "At most this many." }
       responses:
         "200":
           description: The sandboxes.
@@ -89,8 +91,10 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [sandboxes]
-                properties: { sandboxes: { type: array, items: { $ref: "#/components/schemas/SandboxSummary" } } }
+                required: [sandboxes, total]
+                properties:
+                  sandboxes: { type: array, items: { $ref: "#/components/schemas/SandboxSummary" } }
+                  total: { type: integer, description: "How many there are, with those beyond the limit." }
         default: { $ref: "#/components/responses/Problem" }
   /api/sandboxes/{sandbox}:
     parameters: [$ref: "#/components/parameters/sandbox"]
@@ -311,12 +315,14 @@ paths:
         "204": { description: Deleted. }
         default: { $ref: "#/components/responses/Problem" }
   /api/sandboxes/{sandbox}/snapshot:
-    parameters: [$ref: "#/components/parameters/sandbox"]
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - { name: portable, in: query, schema: { type: boolean }, description: "Carry no .git and no links, as `kern-kernel snapshot` and `restore` do." }
     get:
       operationId: getSnapshot
       tags: [sandboxes]
       summary: Download the files as a .tar.gz
-      description: Links, special files and .git are left out. The trailer Kern-Left-Out counts them.
+      description: Special files are left out. The trailer Kern-Left-Out counts them.
       responses:
         "200": { description: The archive., content: { application/gzip: {} } }
         default: { $ref: "#/components/responses/Problem" }
@@ -327,7 +333,7 @@ paths:
       requestBody: { $ref: "#/components/requestBodies/File" }
       responses:
         "200":
-          description: Unpacked, but for what is under .git.
+          description: Unpacked.
           content: { application/json: { schema: { type: object, properties: { left_out: { type: array, items: { type: string } } } } } }
         default: { $ref: "#/components/responses/Problem" }
 
@@ -692,6 +698,7 @@ components:
         command: { type: string }
         running: { type: boolean }
         exit_code: { type: [integer, "null"] }
+        fault: { $ref: "#/components/schemas/Result/properties/fault" }
     Job:
       allOf: [$ref: "#/components/schemas/JobSummary"]
       required: [stdout, stderr, truncated, duration_ms, fault, state_lost]
@@ -700,7 +707,6 @@ components:
         stderr: { type: string }
         truncated: { type: boolean, description: The start of a stream was dropped. }
         duration_ms: { type: number }
-        fault: { $ref: "#/components/schemas/Result/properties/fault" }
         state_lost: { type: boolean }
     Result:
       type: object

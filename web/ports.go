@@ -61,7 +61,7 @@ func (s *Server) portRoute(target portproxy.Target) route {
 		defer done()
 		if r.ContentLength != 0 {
 			r = r.WithContext(r.Context()) // net/http needs the body of its own copy as it was
-			r.Body = deadlineReader{r.Body, http.NewResponseController(w)}
+			r.Body = newDeadlineReader(w, r)
 		}
 		return portProblem(s.ports.Serve(w, r, target, port.Dial), port.Number)
 	}}

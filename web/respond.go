@@ -14,6 +14,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 	"github.com/kern-kernel/kern-kernel/internal/stall"
+	"github.com/kern-kernel/kern-kernel/internal/users"
 )
 
 // maxModelBytes bounds the body of a request for a kernel or a session.
@@ -28,15 +29,24 @@ func (w deadlineResponse) Write(data []byte) (int, error) {
 
 func (w deadlineResponse) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// deadlineReader gives up on a client that stops sending its body.
+// deadlineReader gives up on a client that stops sending its body, or whose token is revoked.
 type deadlineReader struct {
 	io.ReadCloser
 	control *http.ResponseController
+	caller  *users.Caller // nil on a public route
+}
+
+func newDeadlineReader(w http.ResponseWriter, r *http.Request) deadlineReader {
+	caller, _ := r.Context().Value(callerKey{}).(*users.Caller)
+	return deadlineReader{r.Body, http.NewResponseController(w), caller}
 }
 
 func (r deadlineReader) Read(data []byte) (int, error) {
 	_ = r.control.SetReadDeadline(time.Now().Add(stall.Timeout)) // without deadlines the read is still worth trying
 	n, err := r.ReadCloser.Read(data)
+	if r.caller != nil && r.caller.Valid.Err() != nil {
+		return 0, refuse(http.StatusForbidden, "bad_token", "The token was revoked before the body had arrived.")
+	}
 	if err == io.EOF {
 		// net/http goes on reading to notice a client that leaves, and takes a timeout for that.
 		_ = r.control.SetReadDeadline(time.Time{})
@@ -59,7 +69,7 @@ func limitedBody(w http.ResponseWriter, r *http.Request, limit int64) (io.Reader
 	if r.ContentLength > limit {
 		return nil, &http.MaxBytesError{Limit: limit}
 	}
-	return http.MaxBytesReader(w, deadlineReader{r.Body, http.NewResponseController(w)}, limit), nil
+	return http.MaxBytesReader(w, newDeadlineReader(w, r), limit), nil
 }
 
 // isCompression lists what it knows, since some clients put a charset in Content-Encoding.

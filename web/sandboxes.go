@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
@@ -45,12 +44,11 @@ type sandboxUsage struct {
 	Disk int64 `json:"disk"`
 }
 
-func newSandboxSummary(sandbox *pool.Sandbox) sandboxSummary {
-	info := sandbox.Info()
+func newSandboxSummary(name string, info pool.Info) sandboxSummary {
 	if info.Labels == nil {
 		info.Labels = map[string]string{}
 	}
-	return sandboxSummary{sandbox.Name, info.State, info.Labels, info.Language, formatTime(info.Created), formatTime(info.LastActivity), info.Problem}
+	return sandboxSummary{name, info.State, info.Labels, info.Language, formatTime(info.Created), formatTime(info.LastActivity), info.Problem}
 }
 
 // formatTime costs less than encoding a time.Time, which counts in a long list.
@@ -65,7 +63,7 @@ func newSandboxModel(sandbox *pool.Sandbox) sandboxModel {
 	details := sandbox.Details()
 	settings := details.Settings
 	model := sandboxModel{
-		sandboxSummary: newSandboxSummary(sandbox), Shell: settings.Shell,
+		sandboxSummary: newSandboxSummary(sandbox.Name, sandbox.Info()), Shell: settings.Shell,
 		EnvNames: append([]string{}, slices.Sorted(maps.Keys(settings.Env))...),
 		Memory:   settings.Memory, Disk: settings.Disk, TimeoutS: settings.TimeoutS, IdleS: settings.IdleS,
 		Allow: settings.Allow, Network: details.Network, Usage: sandboxUsage{Disk: details.Disk}, Warnings: details.Warnings,
@@ -86,27 +84,6 @@ func (s *Server) withSandbox(serve func(http.ResponseWriter, *http.Request, *poo
 		}
 		return serve(w, r, sandbox)
 	}
-}
-
-func (s *Server) listSandboxes(w http.ResponseWriter, r *http.Request) error {
-	all, wanted := s.pool.Sandboxes(userOf(r)), r.URL.Query()["label"]
-	summaries := make([]sandboxSummary, 0, len(all))
-	for _, sandbox := range all {
-		if summary := newSandboxSummary(sandbox); hasLabels(summary.Labels, wanted) {
-			summaries = append(summaries, summary)
-		}
-	}
-	writeJSON(w, http.StatusOK, map[string]any{"sandboxes": summaries})
-	return nil
-}
-
-// hasLabels takes each as NAME or NAME=VALUE.
-func hasLabels(labels map[string]string, wanted []string) bool {
-	return !slices.ContainsFunc(wanted, func(label string) bool {
-		name, value, hasValue := strings.Cut(label, "=")
-		found, ok := labels[name]
-		return !ok || hasValue && found != value
-	})
 }
 
 func readSettings(w http.ResponseWriter, r *http.Request) (pool.Settings, error) {

@@ -173,8 +173,13 @@ func (c *Config) complete() error {
 func (s *Server) Token() string { return s.config.Token }
 
 // Reload reads Config.Tokens again, and opens Config.AuditLog again. The requests and WebSockets of a
-// token that has gone are ended. If a file cannot be used, what was there before stays in force.
-func (s *Server) Reload() error { return errors.Join(s.guard.users.Reload(), s.audit.Reopen()) }
+// token that has gone are ended, and the sandboxes of a user who has none left are stopped. If a file
+// cannot be used, what was there before stays in force.
+func (s *Server) Reload() error {
+	err := errors.Join(s.guard.users.Reload(), s.audit.Reopen())
+	s.pool.StopSandboxes(func(owner string) bool { return !s.guard.users.Has(owner) })
+	return err
+}
 
 // Drain refuses new work, and returns when the cells and commands under way have ended, or ctx has.
 // Files can still be read and written. Close comes next.

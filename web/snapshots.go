@@ -5,11 +5,9 @@ import (
 	"net/http"
 	"strconv"
 	"syscall"
-
-	"github.com/kern-kernel/kern-kernel/internal/audit"
 )
 
-// leftOutHeader is a trailer that counts the links, special files and repositories that an archive lacks.
+// leftOutHeader is a trailer that counts what an archive lacks, such as sockets.
 const leftOutHeader = "Kern-Left-Out"
 
 // archiveResponse sends the headers with the first byte, so that an earlier error still gets its own.
@@ -28,7 +26,10 @@ func (a *archiveResponse) Write(data []byte) (int, error) {
 	return deadlineResponse{a.w}.Write(data)
 }
 
-func getSnapshot(w http.ResponseWriter, _ *http.Request, workspace files) error {
+func getSnapshot(w http.ResponseWriter, r *http.Request, workspace files) error {
+	if isSet(r, "portable") {
+		workspace.SetOwn(false)
+	}
 	archive := &archiveResponse{w: w}
 	leftOut, err := workspace.Snapshot(archive)
 	switch {
@@ -46,14 +47,17 @@ func (s *Server) putSnapshot(w http.ResponseWriter, r *http.Request, workspace f
 	if err != nil {
 		return err
 	}
-	leftOut, err := workspace.Restore(body)
+	if isSet(r, "portable") {
+		workspace.SetOwn(false)
+	}
+	written, leftOut, err := workspace.RestoreListed(body)
 	if err != nil {
 		if known := asProblem(fileProblem(err)); known.status != http.StatusInternalServerError || errors.Is(err, syscall.EIO) {
 			return known
 		}
 		return refuse(http.StatusBadRequest, "bad_archive", "%v", err)
 	}
-	workspace.audit(audit.Entry{Event: audit.File, Action: "restored"})
+	workspace.audit("restored", written...)
 	writeJSON(w, http.StatusOK, map[string][]string{"left_out": append([]string{}, leftOut...)})
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/kern-kernel/kern-kernel/internal/jsonio"
 )
@@ -17,7 +19,7 @@ import (
 const (
 	version = 1
 	maxText = 16 << 10
-	// minSecret keeps a value such as "1" from garbling every line.
+	// A secret below minSecret, such as "1", is hidden only where it is a whole word.
 	minSecret = 4
 	hidden    = "[hidden]"
 )
@@ -127,11 +129,13 @@ func (l *Log) Record(entry Entry) {
 	if l == nil {
 		return
 	}
-	secrets := slices.DeleteFunc(slices.Concat(entry.Secrets, l.secrets()), func(s string) bool { return len(s) < minSecret })
+	secrets := slices.Concat(entry.Secrets, l.secrets())
 	out := line{Version: version, Entry: entry}
-	for _, text := range []*string{&out.Sandbox, &out.Kernel, &out.Path, &out.Code} { // those that a client chooses
+	for _, text := range []*string{&out.Language, &out.Path, &out.Code} { // those that a client chooses
 		*text = hide(*text, secrets)
 	}
+	// A name such as "chat-1" is one word.
+	out.Sandbox = hide(out.Sandbox, slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret && s != out.Sandbox }))
 	if len(out.Code) > maxText {
 		sum := sha256.Sum256([]byte(out.Code))
 		out.Code, out.CodeSHA256 = strings.ToValidUTF8(out.Code[:maxText], ""), hex.EncodeToString(sum[:])
@@ -147,18 +151,54 @@ func (l *Log) Record(entry Entry) {
 	}
 }
 
-// hide takes the longest secrets first, since one may hold another.
+// hide replaces each stretch of text that secrets cover, also where they overlap.
 func hide(text string, secrets []string) string {
-	found := slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return !strings.Contains(text, secret) })
-	if len(found) == 0 {
+	var covered []bool
+	cover := func(secret string) {
+		for from := 0; secret != ""; {
+			next := strings.Index(text[from:], secret)
+			if next < 0 {
+				return
+			}
+			start, end := from+next, from+next+len(secret)
+			from = end
+			if len(secret) < minSecret && (joined(text, start) || joined(text, end)) {
+				from = start + 1
+				continue
+			}
+			if covered == nil {
+				covered = make([]bool, len(text))
+			}
+			for i := start; i < end; i++ {
+				covered[i] = true
+			}
+		}
+	}
+	for _, secret := range secrets {
+		cover(secret)
+		if strings.Contains(secret, "'") { // as it is quoted in the text of an argv
+			cover(strings.ReplaceAll(secret, "'", `'\''`))
+		}
+	}
+	if covered == nil {
 		return text
 	}
-	slices.SortFunc(found, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, secret := range found {
-		pairs = append(pairs, secret, hidden)
+	var out strings.Builder
+	for i, isSecret := range covered {
+		if !isSecret {
+			out.WriteByte(text[i])
+		} else if i == 0 || !covered[i-1] {
+			out.WriteString(hidden)
+		}
 	}
-	return strings.NewReplacer(pairs...).Replace(text)
+	return out.String()
+}
+
+// joined reports whether a position is inside a word.
+func joined(text string, at int) bool {
+	before, _ := utf8.DecodeLastRuneInString(text[:at])
+	after, _ := utf8.DecodeRuneInString(text[at:])
+	return unicode.In(before, unicode.Letter, unicode.Digit) && unicode.In(after, unicode.Letter, unicode.Digit)
 }
 
 // Close ends the log. Later entries are dropped.

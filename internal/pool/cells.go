@@ -2,30 +2,20 @@ package pool
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync/atomic"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/audit"
 )
 
-// maxAuditedFiles bounds the lines that one cell adds to the audit log.
-const maxAuditedFiles = 1000
-
 // place is where a cell runs: a sandbox, a kernel, or neither for a run.
 type place struct {
 	owner, sandbox, kernel string
 	secrets                []string
+	journal                *journal
 	lasts                  bool // its files outlive the server
 	// stopped is set before its boxes are ended. It is nil for a run, which only Close ends.
 	stopped *atomic.Pointer[StopCause]
-}
-
-func (p *local) audit(at place, entry audit.Entry) {
-	entry.User, entry.Sandbox, entry.Kernel = at.owner, at.sandbox, at.kernel
-	entry.Secrets = slices.Concat(entry.Secrets, at.secrets)
-	p.config.Audit.Record(entry)
 }
 
 // watchCell runs every cell of the pool, whichever way it came. It refuses one while the pool drains.
@@ -35,7 +25,7 @@ func (p *local) watchCell(ctx context.Context, at place, cell cellrunner.Cell, r
 		return nil, err
 	}
 	defer p.work.release()
-	cell.SkipFiles = cell.SkipFiles && p.config.Audit == nil
+	cell.SkipFiles = cell.SkipFiles && (p.config.Audit == nil || at.journal != nil)
 	tell := cell.OnEvent
 	if tell != nil {
 		cell.OnEvent = func(event cellrunner.Event) {
@@ -94,32 +84,6 @@ func ended(result *cellrunner.Result, why error, tell func(cellrunner.Event)) *c
 		tell(cellrunner.Event{Kind: cellrunner.EventError, Error: result.Failure()})
 	}
 	return result
-}
-
-func (p *local) auditCell(at place, cell cellrunner.Cell, result *cellrunner.Result, cancelled bool) {
-	entry := audit.Entry{Event: audit.Cell, Language: string(cell.Language), Code: cell.Code, Outcome: "refused"}
-	for _, name := range slices.Sorted(maps.Keys(cell.UserExpressions)) { // which are code too
-		entry.Code += "\n" + cell.UserExpressions[name]
-	}
-	if result == nil {
-		result = &cellrunner.Result{}
-	} else {
-		entry.Outcome, entry.DurationMS = Outcome(result), result.DurationMS
-	}
-	if cancelled && !result.Success {
-		entry.Outcome = "cancelled"
-	}
-	p.audit(at, entry)
-	p.auditFiles(at, result)
-}
-
-func (p *local) auditFiles(at place, result *cellrunner.Result) {
-	for _, file := range result.Files[:min(len(result.Files), maxAuditedFiles)] {
-		p.audit(at, audit.Entry{Event: audit.File, Action: file.Change, Path: file.Path})
-	}
-	if result.FilesTruncated || len(result.Files) > maxAuditedFiles {
-		p.audit(at, audit.Entry{Event: audit.File, Action: "omitted"})
-	}
 }
 
 // Outcome is one word for how a cell ended: "ok", "error", or a fault's type.

@@ -2,8 +2,6 @@ package pool
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
@@ -35,10 +33,7 @@ func (s *Sandbox) StartCommand(ctx context.Context, command cellrunner.Command) 
 		drained()
 		return Command{}, err
 	}
-	for _, variable := range command.Env {
-		_, value, _ := strings.Cut(variable, "=")
-		at.secrets = append(slices.Clip(at.secrets), value)
-	}
+	at = at.hideValues(command.Env)
 	entry := audit.Entry{Event: audit.Command, Code: job.Text()}
 	if command.Background {
 		entry.ID, entry.Action = job.ID(), "started"
@@ -53,7 +48,7 @@ func (s *Sandbox) StartCommand(ctx context.Context, command cellrunner.Command) 
 		result := job.Wait()
 		entry.Action, entry.Outcome, entry.DurationMS = "ended", Outcome(result), result.DurationMS
 		s.pool.audit(at, entry)
-		s.pool.auditFiles(at, result)
+		s.pool.auditChanges(at, result)
 	}()
 	return started, nil
 }

@@ -74,13 +74,13 @@ func (p *local) Err() error {
 	return nil
 }
 
-func (p *local) Close() { p.close() }
+func (p *local) StopSandboxes(picked func(owner string) bool) {
+	var stopping sync.WaitGroup
+	p.stopSandboxes(&stopping, picked, stopAsked)
+	stopping.Wait()
+}
 
-func (p *local) shutDown() {
-	p.draining.Store(true)
-	p.work.shut()
-	p.cancel()
-	var closing sync.WaitGroup
+func (p *local) stopSandboxes(stopping *sync.WaitGroup, picked func(owner string) bool, cause StopCause) {
 	for _, s := range p.allSandboxes() {
 		if s.turn.TryLock() { // most are stopped, and need no goroutine
 			stopped := s.running == nil
@@ -89,12 +89,24 @@ func (p *local) shutDown() {
 				continue
 			}
 		}
-		closing.Go(func() {
-			s.turn.Lock()
-			defer s.turn.Unlock()
-			s.stop(stopClosed)
-		})
+		if picked(s.Owner) {
+			stopping.Go(func() {
+				s.turn.Lock()
+				defer s.turn.Unlock()
+				s.stop(cause)
+			})
+		}
 	}
+}
+
+func (p *local) Close() { p.close() }
+
+func (p *local) shutDown() {
+	p.draining.Store(true)
+	p.work.shut()
+	p.cancel()
+	var closing sync.WaitGroup
+	p.stopSandboxes(&closing, func(string) bool { return true }, stopClosed)
 	for _, k := range p.all() {
 		if k.home == nil {
 			closing.Go(func() { p.stop(k, stopClosed) })

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
-	"github.com/kern-kernel/kern-kernel/internal/audit"
 	"github.com/kern-kernel/kern-kernel/internal/channels"
 	"github.com/kern-kernel/kern-kernel/internal/jupyter"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
@@ -33,8 +32,10 @@ type Kernel struct {
 // Owner returns the name of the user whose kernel it is.
 func (k *Kernel) Owner() string { return k.place.owner }
 
-// Audit records what was done with the kernel. It fills in the user, and the kernel or its sandbox.
-func (k *Kernel) Audit(entry audit.Entry) { k.pool.audit(k.place, entry) }
+// AuditWrites records what the caller has done to files of the kernel's workspace.
+func (k *Kernel) AuditWrites(action string, paths ...string) {
+	k.pool.auditWrites(k.place, action, paths)
+}
 
 // Touch records a use that the kernel does not see, such as an upload, so that it is not culled.
 func (k *Kernel) Touch() { k.touched.Store(time.Now().UnixNano()) }

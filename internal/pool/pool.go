@@ -49,6 +49,8 @@ type Pool interface {
 	Sandbox(owner, name string) (*Sandbox, error)
 	// Sandboxes returns the owner's, sorted by name.
 	Sandboxes(owner string) []*Sandbox
+	// StopSandboxes stops those of the owners that are picked.
+	StopSandboxes(picked func(owner string) bool)
 	// Port returns the port that has a label of [Sandbox.PortLabel], whoever owns it.
 	Port(label string) (Port, error)
 

@@ -86,7 +86,7 @@ func (s *Sandbox) open() error {
 		return err
 	}
 	r := &running{pool: p, place: s.place(), spec: spec, boxes: boxes, extras: map[string]extraKernel{}}
-	r.place.stopped = new(atomic.Pointer[StopCause])
+	r.place.stopped, r.place.journal = new(atomic.Pointer[StopCause]), p.newJournal(boxes.Workspace())
 	r.timer = time.AfterFunc(linger, s.stopIfIdle)
 	s.update(func() { s.running, s.touched = r, time.Now() })
 	return nil
@@ -174,6 +174,8 @@ func (s *Sandbox) stopKernel(k *Kernel, cause StopCause) {
 func (s *Sandbox) close(r *running, cause StopCause) {
 	r.timer.Stop()
 	r.place.stopped.Store(&cause)
+	s.pool.auditChanges(r.place, &cellrunner.Result{})
+	r.place.journal.end()
 	r.takeSpare(true) // which ends with the other boxes
 	if r.kernel != nil {
 		s.update(func() { s.lost = cause.describe() })

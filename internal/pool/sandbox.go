@@ -3,7 +3,6 @@ package pool
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/audit"
 	"github.com/kern-kernel/kern-kernel/internal/store"
-	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // The states of a sandbox, besides those of its kernel.
@@ -93,7 +91,7 @@ func (s *Sandbox) Details() (d Details) {
 	d.Settings, d.Warnings = s.pool.ceiling.fit(asked)
 	policy, _ := s.Policy() // a warning has the error
 	d.Network = policy.DescribeNetwork()
-	if files, err := warmbox.OpenWorkspace(s.dir()); err == nil {
+	if files, err := s.Browse(); err == nil {
 		defer files.Close()
 		d.Disk, _ = files.DiskUse()
 	}
@@ -159,36 +157,16 @@ func (s *Sandbox) Restart() error {
 	return k.Restart()
 }
 
-// Files opens the sandbox's files, and starts no box. It works for a damaged sandbox too. The sandbox
-// does not idle until release is called.
-func (s *Sandbox) Files() (files *warmbox.Workspace, release func(), err error) {
-	s.tidy.Do(s.removeDrafts)
+// Audit records what was done in the sandbox. It fills in the user, the name and the secrets of its settings.
+func (s *Sandbox) Audit(entry audit.Entry) { s.pool.audit(s.placeNow(), entry) }
+
+func (s *Sandbox) placeNow() place {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.present {
-		return nil, nil, errNoSandbox(s.Name)
-	} else if s.pool.ctx.Err() != nil {
-		return nil, nil, errShuttingDown
+	if s.running != nil {
+		return s.running.place
 	}
-	files, err = warmbox.OpenWorkspace(s.dir())
-	if err != nil {
-		return nil, nil, refuse(Conflict, "The sandbox's folder cannot be opened: %v. Ask the server's operator.", rootCause(err))
-	}
-	settings, _ := s.pool.ceiling.fit(s.settings)
-	files.SetLimit(settings.Disk)
-	s.holds++
-	return files, func() {
-		_ = files.Close() // it holds nothing unwritten
-		s.release()
-	}, nil
-}
-
-// Audit records what was done in the sandbox. It fills in the user, the name and the secrets of its settings.
-func (s *Sandbox) Audit(entry audit.Entry) {
-	s.mu.Lock()
-	at := s.place()
-	s.mu.Unlock()
-	s.pool.audit(at, entry)
+	return s.place()
 }
 
 // Stop ends the sandbox's boxes, and keeps its settings and files.
@@ -251,39 +229,15 @@ func (s *Sandbox) remove() (erase func() error, err error) {
 		return nil, errShuttingDown
 	}
 	s.stop(stopDeleted)
+	s.update(func() { s.present = false }) // before its folder goes, which Browse would take for damage
 	erase, err = s.pool.store.Delete(s.Key)
 	if err != nil {
+		s.update(func() { s.present = true })
 		return nil, storeProblem(err)
 	}
-	s.update(func() {
-		s.present = false
-		s.awaitReturn() // which now only stops the timer
-	})
+	s.update(s.awaitReturn) // which now only stops the timer
 	s.pool.forget(s)
 	return erase, nil
-}
-
-func (s *Sandbox) dir() string {
-	if own := s.pool.own; own != nil && own.workspace != "" {
-		return own.workspace
-	}
-	return s.pool.store.Files(s.Key)
-}
-
-// removeDrafts clears away the uploads that an earlier server was killed in. It comes before the first use
-// of the files, so that a server with many sandboxes starts fast.
-func (s *Sandbox) removeDrafts() {
-	if s.pool.own != nil { // another program may be writing to the same folder
-		return
-	}
-	files, err := warmbox.OpenWorkspace(s.dir())
-	if err != nil {
-		return
-	}
-	defer files.Close()
-	if s.isPresent() { // or the folder is a later sandbox's
-		files.RemoveDrafts()
-	}
 }
 
 // update changes fields. The caller holds s.turn.
@@ -327,12 +281,4 @@ func (s *Sandbox) errDamaged() error {
 
 func errNoSandbox(name string) error {
 	return refuse(NoSandbox, "You have no sandbox %q. Create it with a PUT.", name)
-}
-
-// rootCause leaves out the host's paths.
-func rootCause(err error) error {
-	for inner := err; inner != nil; inner = errors.Unwrap(err) {
-		err = inner
-	}
-	return err
 }

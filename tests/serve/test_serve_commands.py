@@ -33,6 +33,10 @@ def test_commands_run_beside_a_cell_and_share_its_box(server):
     assert box.execute("f", language="bash")["stdout"] == "/tmp v\n"
     assert box.value("x") == "1"
 
+    job = box.command("sleep 100", background=True)["id"]
+    assert "every command" in box.execute("while 1: pass", timeout_s=0.05)["fault"]["message"]
+    assert "time limit" in list(box.follow(job))[-1]["fault"]["message"]
+
 
 def test_a_background_command_is_followed_and_killed(server):
     box = server.sandbox("jobs", language="bash")
@@ -44,8 +48,8 @@ def test_a_background_command_is_followed_and_killed(server):
     box.call("DELETE", f"/commands/{job}", 204)
     last = list(events)[-1]
     assert (last["event"], last["running"], last["fault"]["type"]) == ("done", False, "killed")
-    listed = [{"id": job, "command": "echo a; sleep 100", "running": False, "exit_code": 137}]
-    assert box.call("GET", "/commands").json() == {"commands": listed}
+    listed = {"id": job, "command": "echo a; sleep 100", "running": False, "exit_code": 137}
+    assert box.call("GET", "/commands").json() == {"commands": [{**listed, "fault": last["fault"]}]}
     server.sandbox("other").call("GET", f"/commands/{job}", 404)
 
     # A client that leaves takes its command with it.

@@ -11,7 +11,7 @@ AGENTS = TOOLS / "agents/bin"
 
 
 def test_autogen_and_ag2_work_with_their_defaults(user):
-    server = Server(user, "--prewarm", "0")
+    server = Server(user, "--prewarm", "0", "--shell", "plain")
     script = Path(__file__).with_name("agent_executors.py")
     lines = user.run(AGENTS / "python", script, server.port, server.token, timeout=600).stdout
     assert len(lines.splitlines()) == 2

@@ -28,6 +28,7 @@ def shown(module_user):
 def server(module_user, shown):
     return Server(
         module_user,
+        *("--prewarm", "0"),
         *("--shell", "plain", "--memory", "1g", "--disk", "50m", "--timeout", "100s"),
         *("--env", "FIXED=1", "--egress-allow", "example.org", "--allow", f"read={shown}/data"),
         *("--allow", f"write={shown}/out", "--allow", f"read={shown}/out/kept"),
@@ -60,7 +61,12 @@ def test_a_sandbox_keeps_its_own_variables_and_files(server):
     assert (
         list(server.sandboxes("?label=team=x")) == list(server.sandboxes("?label=team")) == ["one"]
     )
-    assert server.sandboxes("?label=team=y") == {}
+    assert server.sandboxes("?label=team=y") == {} and list(server.sandboxes("?search=W")) == [
+        "two"
+    ]
+    cut = server.call("GET", "/api/sandboxes?limit=1").json()
+    assert (len(cut["sandboxes"]), cut["total"]) == (1, 2)
+    assert "limit" in server.call("GET", "/api/sandboxes?limit=-1", 400).text
 
     one.call("DELETE", status=204)
     assert one.call("GET", "/files/out", 404).json()["reason"] == "no_sandbox"
@@ -72,7 +78,7 @@ def test_idling_keeps_the_files_and_the_next_cell_is_told(server):
     with box.connect() as client:  # which holds it off
         client.collect(client.execute("x = 1; open('kept', 'w').close()"))
         assert box.value("import time; time.sleep(0.2); x") == "1"
-    wait_for(lambda: box.model()["state"] == "stopped")
+    wait_for(lambda: box.files() and box.model()["state"] == "stopped")  # as the page polls
     box.call("PATCH", json={"idle_s": 3600})
     assert not box.execute("1", ephemeral=True)["state_lost"]
     result = box.execute("import os; print('x' in dir(), os.listdir())")
@@ -136,6 +142,18 @@ def test_many_callers_get_one_sandbox_and_one_kernel(server):
     assert sorted(statuses) == [200] * 7 + [201] and sorted(counts) == list("12345678")
 
 
+def test_an_upload_that_a_delete_overtakes_is_refused(server, module_user):
+    box = server.sandbox("overtaken")
+
+    def body():
+        yield b"begun"
+        wait_for(lambda: list(module_user.tmp.rglob(".kern-kernel-draft-*")), "the upload")
+        server.as_user(server.token).call("DELETE", box.path, 204)
+
+    assert box.call("PUT", "/files/late", 404, data=body()).json()["reason"] == "no_sandbox"
+    assert server.sandbox("overtaken").files() == []
+
+
 def test_a_put_changes_nothing_and_a_patch_does(server):
     box = server.sandbox("set", memory="256m", env={"A": "first-value"})
     box.execute("x = 1")
@@ -163,6 +181,10 @@ def test_a_cell_cannot_pass_the_sandboxs_timeout(server):
     box.call("POST", "/execute", 400, json={"code": "1", "timeout_s": 50})
 
 
+def test_a_run_does_not_say_that_its_files_are_kept(server):
+    assert "kept" not in server.run("while True: pass", timeout_s=0.05)["fault"]["message"]
+
+
 def test_disk_caps_uploads_and_cells_and_files_can_still_be_deleted(server):
     box = server.sandbox("small", disk="1m")
 
@@ -173,6 +195,8 @@ def test_disk_caps_uploads_and_cells_and_files_can_still_be_deleted(server):
         assert sorted(pool.map(upload, "abcdef")) == [204] * 2 + [507] * 4
     assert 800_000 <= box.model()["usage"]["disk"] <= 1 << 20
     assert box.execute("open('big', 'wb').write(bytes(600_000))")["fault"]["type"] == "disk_full"
+    model = box.model()
+    assert model["usage"]["disk"] == model["status"]["disk_used"] > 1 << 20
     box.call("POST", "/stop")
     for name in box.files():
         box.call("DELETE", f"/files/{name}", 204)
@@ -254,3 +278,32 @@ def test_a_snapshot_moves_files_to_another_sandbox(server):
     assert target.files() == ["own"]
     assert target.call("PUT", "/snapshot", data=archive).json() == {"left_out": []}
     assert target.files() == ["a/b.txt", "own"] and target.get("a/b.txt") == b"text"
+
+
+def test_a_snapshot_has_repositories_and_links_and_writes_through_none(server, shown):
+    def archive_of(*members):
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+            for name, link in members:
+                info = tarfile.TarInfo(name)
+                info.type, info.linkname = tarfile.SYMTYPE if link else tarfile.REGTYPE, link
+                tar.addfile(info)
+        return packed.getvalue()
+
+    def members(box, query=""):
+        tar = tarfile.open(fileobj=io.BytesIO(box.call("GET", f"/snapshot{query}").content))
+        return [(info.name, info.linkname) for info in tar if not info.isdir()]
+
+    box, outside = server.sandbox("repo"), str(shown / "secret")
+    whole = [("a/.git/HEAD", ""), ("near", "a"), ("out", outside), ("plain", "")]
+    box.call("PUT", "/snapshot?portable", 400, data=archive_of(*whole))
+    assert box.call("PUT", "/snapshot", data=archive_of(*whole)).json() == {"left_out": []}
+    assert members(box) == whole and members(box, "?portable") == [("plain", "")]
+    box.call("GET", "/files/out/file", 400)
+    box.call("DELETE", "/files/a/.git/HEAD", 204)
+
+    for order in (1, -1):
+        through = [("new", outside), ("new/file", "")][::order]
+        box.call("PUT", "/snapshot", 400, data=archive_of(*through))
+    box.call("PUT", "/snapshot", data=archive_of(("out/file", "")))
+    assert box.get("out/file") == b"" and (shown / "secret/file").read_text() == "secret"

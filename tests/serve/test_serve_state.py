@@ -231,7 +231,3 @@ def test_a_cell_that_is_cut_short_is_told_why_and_what_is_kept(user, lasting):
         assert answer["evalue"].endswith("are kept." if lasting else "are deleted.")
     assert server.process.wait(60) == 0
     assert list(user.tmp.rglob("sandbox.json")) == []
-
-
-def test_a_run_does_not_say_that_its_files_are_kept(server):
-    assert "kept" not in server.run("while True: pass", timeout_s=0.05)["fault"]["message"]

@@ -81,7 +81,7 @@ def test_a_second_user_gets_nothing_of_the_firsts_on_any_route(server, ada, bob,
         return response.status_code, text
 
     # A Go test holds this document to the route table.
-    paths = yaml.safe_load(bob.call("GET", "/api/openapi.yaml").text)["paths"]
+    paths = yaml.load(bob.call("GET", "/api/openapi.yaml").text, yaml.CSafeLoader)["paths"]
     routes = [(m.upper(), route) for route in paths for m in paths[route] if m != "parameters"]
     assert len(routes) > 40
     for method, route in routes:
@@ -158,7 +158,21 @@ def test_sighup_reads_the_tokens_again(server, module_user):
     cy.call("GET", "/api/kernels", 403)
     renewed = Sandbox(server.as_user("new-token-of-cy"), "cys")
     assert renewed.value("x") == "1"
-    renewed.call("DELETE", status=204)
+
+    # A user with no token left has nothing running, and an upload under way is dropped.
+    renewed.command("sleep 300", background=True)
+    running = server.metric("kern_kernel_kernels")
+
+    def body():
+        yield b"begun"
+        wait_for(lambda: list(module_user.tmp.rglob(".kern-kernel-draft-*")), "the upload")
+        reload(TOKENS.replace("cy token-of-cy", ""), "msg=reloaded")
+
+    renewed.call("PUT", "/files/late", 403, data=body())
+    assert server.metric("kern_kernel_kernels") == running - 1
+    reload(TOKENS, "msg=reloaded")
+    assert (box.model()["state"], box.files()) == ("stopped", [])
+    box.call("DELETE", status=204)
     assert "a-secret-word" not in server.log() and "token-of" not in server.log()
 
 
@@ -201,6 +215,37 @@ def test_the_audit_log_has_each_action_and_no_secret(server, ada, module_user):
     ]
     assert lines[2]["code"] == f"open('out', 'w'); {['[hidden]'] * 4}"
     assert log.stat().st_mode & 0o777 == 0o600
+
+
+def test_the_audit_log_has_every_kind_of_change_and_of_value(ada, module_user):
+    box = ada.sandbox("chat-7", language="bash", env={"PIN": "7", "ID": "q9"})
+    box.put("kept")
+    archive = box.call("GET", "/snapshot").content
+    write = 'echo "$0" 7 q9 q99 77 >one'
+    job = box.command(
+        argv=["sh", "-c", write, "it's-once"], env={"K": "it's-once"}, background=True
+    )
+    list(box.follow(job["id"]))
+    box.execute(": # it's-once")
+    box.call("PUT", "/snapshot", data=archive)
+    call = {"name": "write_file", "arguments": {"path": "three", "content": ""}}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    accept = {"Accept": "application/json, text/event-stream"}
+    ada.call("POST", "/mcp/chat-7", json=message, headers=accept)
+    box.execute("(until [ -e four ]; do sleep 0.01; done; : >five) &")
+    box.put("four")
+    wait_for(lambda: "five" in box.files())
+    box.call("POST", "/stop")
+
+    lines = map(json.loads, (module_user.home / "audit").read_text().splitlines())
+    lines = [line for line in lines if line.get("sandbox") == "chat-7"]
+    assert {(x["action"], x["path"]) for x in lines if x["event"] == "file"} >= {
+        ("created", "one"),
+        ("restored", "kept"),
+        ("uploaded", "three"),
+        ("created", "five"),
+    }
+    assert "[hidden] [hidden] q99 77" in lines[2]["code"] and "once" not in json.dumps(lines)
 
 
 def test_tokens_alone_make_no_other_token(user):

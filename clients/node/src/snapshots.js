@@ -9,6 +9,9 @@ const { SandboxError, messageOf, warn } = require("./errors.js");
 const { call, readBody } = require("./http.js");
 const { checkText } = require("./options.js");
 
+// With no links and no .git, so that a sandbox without a server can restore it too.
+const route = "/snapshot?portable";
+
 /** @typedef {import("./http.js").Place} Place */
 /** @typedef {"snapshot" | "restore"} Action */
 
@@ -22,7 +25,7 @@ const IS_OWN_FILE = typeof __filename === "string" && __filename.endsWith("snaps
  * @returns {Promise<string>} a warning, if there is one
  */
 async function save(place, file) {
-  const response = await call(place, "GET", "/snapshot");
+  const response = await call(place, "GET", route);
   const isSpecial = fs.existsSync(file) && !fs.lstatSync(file).isFile();
   const draft = isSpecial ? file : `${file}.${randomBytes(4).toString("hex")}.part`;
   try {
@@ -42,7 +45,7 @@ async function save(place, file) {
  */
 async function load(place, file) {
   await fs.promises.access(file, fs.constants.R_OK);
-  const response = await call(place, "PUT", "/snapshot", { body: () => fs.createReadStream(file) });
+  const response = await call(place, "PUT", route, { body: () => fs.createReadStream(file) });
   const leftOut = JSON.parse(String(await readBody(response))).left_out ?? [];
   return leftOut.length ? `These were not restored: ${leftOut.slice(0, 10).join(", ")}` : "";
 }

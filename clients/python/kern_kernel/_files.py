@@ -18,6 +18,9 @@ from ._results import FileInfo
 
 Path = Union[str, "os.PathLike[str]"]
 
+# With no links and no .git, so that a sandbox without a server can restore it too.
+_SNAPSHOT = "/snapshot?portable"
+
 
 def _route(path: Path) -> str:
     name = posixpath.normpath(path)
@@ -59,7 +62,7 @@ def snapshot(endpoint: Endpoint, dest: Path) -> None:
     # `dest` may be in the workspace: a part of it must not be archived, nor a link there followed.
     draft = f"{os.fspath(dest)}.{os.urandom(6).hex()}.part"
     with tempfile.TemporaryFile() as whole:
-        with endpoint.request("GET", "/snapshot") as response:
+        with endpoint.request("GET", _SNAPSHOT) as response:
             while True:
                 with endpoint.reaching():
                     data = response.read(1 << 20)
@@ -80,7 +83,7 @@ def snapshot(endpoint: Endpoint, dest: Path) -> None:
 
 
 def restore(endpoint: Endpoint, src: Path) -> None:
-    with open(src, "rb") as archive, endpoint.request("PUT", "/snapshot", archive) as response:
+    with open(src, "rb") as archive, endpoint.request("PUT", _SNAPSHOT, archive) as response:
         with endpoint.reaching():
             left_out = json.load(response)["left_out"]
     if left_out:

@@ -34,16 +34,25 @@ const (
 // It refuses an archive that is damaged, is over Write's limits, or has a member that is absolute,
 // has "..", or is neither a regular file nor a folder (these match ErrUnsafePath). On any error the
 // workspace is as it was.
+//
+// A workspace that is its boxes' own also takes .git and symbolic links, as a box could make both.
+// No member is written through a link.
 func Restore(w *workspace.Workspace, src io.Reader) (leftOut []string, err error) {
-	leftOut, err = restore(w, src)
+	_, leftOut, err = RestoreListed(w, src)
+	return leftOut, err
+}
+
+// RestoreListed is Restore, and also returns the files and links that it wrote.
+func RestoreListed(w *workspace.Workspace, src io.Reader) (written, leftOut []string, err error) {
+	u, err := restore(w, src)
 	if err != nil {
-		return nil, fmt.Errorf("restore: %w", err)
+		return nil, nil, fmt.Errorf("restore: %w", err)
 	}
-	return leftOut, nil
+	return slices.Sorted(maps.Keys(u.sizes)), slices.Sorted(maps.Keys(u.leftOut)), nil
 }
 
 // restore unpacks into a staging folder, and moves nothing into place until the whole archive has passed.
-func restore(w *workspace.Workspace, src io.Reader) ([]string, error) {
+func restore(w *workspace.Workspace, src io.Reader) (*unpacker, error) {
 	clearAbandoned(w)
 	draft := w.NewDraft()
 	defer draft.Close()
@@ -66,7 +75,8 @@ func restore(w *workspace.Workspace, src io.Reader) ([]string, error) {
 		defer lock.Close()
 	}
 
-	u := unpacker{draft: draft, sizes: map[string]int64{}, staging: staging, isFolder: map[string]bool{".": true}, leftOut: map[string]bool{}}
+	u := &unpacker{own: w.IsOwn(), draft: draft, staging: staging,
+		sizes: map[string]int64{}, isFolder: map[string]bool{".": true}, leftOut: map[string]bool{}}
 	if err := u.unpack(src); err != nil {
 		return nil, err
 	}
@@ -77,18 +87,20 @@ func restore(w *workspace.Workspace, src io.Reader) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.Sorted(maps.Keys(u.leftOut)), nil
+	return u, nil
 }
 
 // member is a checked entry of an archive. A file's content waits in the staging folder.
 type member struct {
 	name     string
 	temp     string // "" for a folder
+	link     string // the target of a symbolic link
 	mode     fs.FileMode
 	modified time.Time
 }
 
 type unpacker struct {
+	own      bool
 	draft    *workspace.Draft
 	sizes    map[string]int64 // of the files
 	staging  *os.Root
@@ -140,12 +152,12 @@ func (u *unpacker) add(h *tar.Header, content io.Reader, first bool) error {
 	if h.Typeflag == tar.TypeXGlobalHeader {
 		return u.tally.add(h.Name, 0) // a comment, as git archive writes
 	}
-	name, err := memberName(h)
+	name, err := u.memberName(h)
 	if err != nil {
 		return fmt.Errorf("member %.200q: %w", h.Name, err)
 	}
 	folder := h.Typeflag == tar.TypeDir
-	if folder {
+	if folder || h.Typeflag == tar.TypeSymlink {
 		h.Size = 0
 	}
 	if err := u.tally.add(name, h.Size); err != nil {
@@ -159,7 +171,7 @@ func (u *unpacker) add(h *tar.Header, content io.Reader, first bool) error {
 		content = bytes.NewReader(record)
 	}
 	elements := workspace.PathElements(name)
-	if i := slices.IndexFunc(elements, func(e string) bool { return workspace.IsGitName(e) || workspace.IsTempName(e) }); i >= 0 {
+	if i := slices.IndexFunc(elements, func(e string) bool { return workspace.IsGitName(e) && !u.own || workspace.IsTempName(e) }); i >= 0 {
 		u.leftOut[path.Join(elements[:i+1]...)] = true
 		_, err := io.Copy(io.Discard, content)
 		return err
@@ -170,6 +182,9 @@ func (u *unpacker) add(h *tar.Header, content io.Reader, first bool) error {
 
 	// No set-user-id bits, and nothing that the owner could not snapshot again.
 	m := member{name: name, mode: fs.FileMode(h.Mode)&fs.ModePerm | 0o400, modified: h.ModTime}
+	if h.Typeflag == tar.TypeSymlink {
+		m.link = h.Linkname
+	}
 	if folder {
 		m.mode |= 0o700
 	} else {
@@ -186,11 +201,15 @@ func (u *unpacker) add(h *tar.Header, content io.Reader, first bool) error {
 	return nil
 }
 
-func memberName(h *tar.Header) (string, error) {
+func (u *unpacker) memberName(h *tar.Header) (string, error) {
 	switch h.Typeflag {
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeDir:
 	case tar.TypeSymlink, tar.TypeLink:
-		return "", fmt.Errorf("%w: it is a link; only files and folders are restored", workspace.ErrUnsafePath)
+		if !u.own {
+			return "", fmt.Errorf("%w: it is a link; only files and folders are restored", workspace.ErrUnsafePath)
+		} else if h.Typeflag == tar.TypeLink || h.Linkname == "" {
+			return "", fmt.Errorf("%w: it is a hard link, or leads nowhere; pack it with tar --hard-dereference", workspace.ErrUnsafePath)
+		}
 	default:
 		return "", fmt.Errorf("%w: it is a device or another special file; only files and folders are restored", workspace.ErrUnsafePath)
 	}
@@ -223,6 +242,9 @@ func (u *unpacker) claim(name string, folder bool) error {
 }
 
 func (u *unpacker) stage(m member, content io.Reader) error {
+	if m.link != "" {
+		return u.staging.Symlink(m.link, m.temp)
+	}
 	f, err := u.staging.OpenFile(m.temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, m.mode)
 	if err != nil {
 		return err

@@ -57,7 +57,7 @@ func (t *snapshotTally) add(name string, size int64) error {
 
 // Write writes the workspace's regular files and folders to dst as a .tar.gz, .deps included,
 // but not the paths in exclude. It returns what else it left out because Restore would not write it:
-// links, special files and .git.
+// special files and, unless the workspace is its boxes' own, links and .git.
 //
 // A workspace over 8 GiB or 500,000 entries is refused before anything is written. The snapshot is
 // not atomic: take it while no cell is writing.
@@ -77,12 +77,14 @@ type snapshotEntry struct {
 	info fs.FileInfo
 }
 
+func isLink(info fs.FileInfo) bool { return info.Mode()&fs.ModeSymlink != 0 }
+
 func snapshotEntries(w *workspace.Workspace, exclude []string) (entries []snapshotEntry, leftOut []string, err error) {
 	err = workspace.Walk(w.Root(), ".", workspace.MaxListEntries,
 		func(name string, info fs.FileInfo) bool {
 			switch base := path.Base(name); {
 			case workspace.IsTempName(base) || slices.Contains(exclude, name):
-			case workspace.IsGitName(base) || !info.IsDir() && !info.Mode().IsRegular():
+			case !w.IsOwn() && (workspace.IsGitName(base) || isLink(info)), !info.IsDir() && !info.Mode().IsRegular() && !isLink(info):
 				leftOut = append(leftOut, name)
 			default:
 				entries = append(entries, snapshotEntry{name, info})
@@ -136,9 +138,12 @@ func (e snapshotEntry) header() *tar.Header {
 	if e.name == bindingRecord {
 		h.Name = "./" + e.name // a user's file, which no reader may take for the record
 	}
-	if e.info.IsDir() {
+	switch {
+	case e.info.IsDir():
 		h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"
-	} else {
+	case isLink(e.info):
+		h.Typeflag = tar.TypeSymlink
+	default:
 		h.Typeflag, h.Size = tar.TypeReg, e.info.Size()
 	}
 	return h
@@ -167,9 +172,22 @@ func writeArchive(w *workspace.Workspace, dst io.Writer, entries []snapshotEntry
 	return buffered.Flush()
 }
 
+func archiveLink(w *workspace.Workspace, archive *tar.Writer, e snapshotEntry) (err error) {
+	h := e.header()
+	h.Linkname, err = w.Root().Readlink(e.name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // removed since it was listed
+	} else if err != nil {
+		return workspace.PathError("read", e.name, err)
+	}
+	return archive.WriteHeader(h)
+}
+
 func archiveEntry(w *workspace.Workspace, archive *tar.Writer, e snapshotEntry, tally *snapshotTally, buffer []byte) error {
 	if e.info.IsDir() {
 		return archive.WriteHeader(e.header())
+	} else if isLink(e.info) {
+		return archiveLink(w, archive, e)
 	}
 	f, info, err := workspace.OpenRegular(w.Root(), e.name)
 	if errors.Is(err, fs.ErrNotExist) {

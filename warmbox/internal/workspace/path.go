@@ -116,7 +116,7 @@ func (w *Workspace) resolveForChange(name string, followLast bool) (string, erro
 		return "", err
 	case resolved == ".":
 		return "", syscall.EISDIR
-	case hasGitElement(resolved) || hasGitElement(name):
+	case !w.IsOwn() && (hasGitElement(resolved) || hasGitElement(name)):
 		return "", fmt.Errorf("%w: .git is read-only", ErrUnsafePath)
 	}
 	return resolved, nil

@@ -36,6 +36,7 @@ type Workspace struct {
 	top     *os.File   // the folder itself
 	changes tracker
 	limit   limit
+	own     atomic.Bool
 }
 
 // Open opens an existing folder. The caller closes the result.
@@ -89,6 +90,12 @@ func (w *Workspace) Reopen(dir string) error {
 
 // Dir returns the workspace's absolute path on the host.
 func (w *Workspace) Dir() string { return w.dir }
+
+// SetOwn says whether the host runs nothing from the workspace, so that .git needs no guard.
+func (w *Workspace) SetOwn(own bool) { w.own.Store(own) }
+
+// IsOwn returns what SetOwn was given.
+func (w *Workspace) IsOwn() bool { return w.own.Load() }
 
 // Root gives access that stays inside the workspace. It is valid until Close.
 func (w *Workspace) Root() *os.Root { return w.root.Load() }
