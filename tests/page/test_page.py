@@ -3,13 +3,13 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import nbformat
 import pytest
 from playwright.sync_api import expect
 
 from support import wait_for
+from support.page import Ui
 from support.serve import Server, wait_for_file
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -22,38 +22,6 @@ MARKUP = "<img src=x onerror=\"top.document.title='broken'\">"
 @pytest.fixture(scope="module")
 def server(module_user):
     return Server(module_user, "--shell", "plain")
-
-
-class Ui:
-    def __init__(self, page, server):
-        self.page, self.server, self.keyboard = page, server, page.keyboard
-        self.cells = page.locator(".cell")
-
-    def button(self, name):
-        return self.page.get_by_role("button", name=name, exact=True)
-
-    def confirm(self, verb):
-        self.page.get_by_role("dialog").get_by_role("button", name=verb).click()
-
-    def run(self, code):
-        """Run code in the last cell, and return that cell."""
-        cell = self.cells.nth(self.cells.count() - 1)
-        cell.locator("textarea").fill(code)
-        self.keyboard.press("Shift+Enter")
-        return cell
-
-    def open(self, name, content):
-        file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-        self.page.set_input_files("#open-file", file)
-
-    def download(self, name):
-        with self.page.expect_download() as download:
-            self.button(name).click()
-        return Path(download.value.path()).read_bytes()
-
-    @property
-    def kernel(self):
-        return wait_for(self.server.kernels, "a kernel")[0]
 
 
 @pytest.fixture
@@ -439,3 +407,29 @@ def test_a_sandboxes_site_runs_in_an_origin_of_its_own(page, server):
     page.goto(port["url"] + "plain.html")
     expect(page).to_have_title("null")
     box.call("DELETE", status=204)
+
+
+def test_a_stopped_sandbox_shows_its_files_and_runs_the_notebook(ui, server):
+    page, boxes = ui.page, [server.sandbox(f"chat-{i}") for i in range(51)]
+    box = server.sandbox("report", labels={"team": MARKUP})
+    cell = nbformat.v4.new_code_cell("open('up.txt').read()")
+    box.put("a.ipynb", json.dumps(nbformat.v4.new_notebook(cells=[cell])).encode())
+    expect(page.locator("#sandbox-count")).to_have_text("first 50 of 52")
+    page.get_by_label("Search sandboxes").fill("TEAM=<img")
+    expect(page.locator(".sandbox")).to_have_text([f"reportstoppedteam={MARKUP}"])
+    page.locator(".sandbox").click()
+    page.set_input_files("#upload-file", {"name": "up.txt", "mimeType": "a/b", "buffer": b"sent"})
+    assert ui.download("Download up.txt") == b"sent"
+    ui.button("Open a.ipynb").click()
+    expect(page.get_by_label("Notebook name")).to_have_value("a.ipynb")
+    assert (box.model()["state"], server.kernels()) == ("stopped", [])
+
+    ui.button("Run all").click()
+    expect(page.locator(".output")).to_have_text("'sent'")
+    expect(page.locator("#state")).to_have_text("report · idle")
+    box.call("POST", "/stop")
+    expect(page.locator("#state")).to_have_text("report · not connected")
+    assert box.model()["state"] == "stopped"
+    for one in [box, *boxes]:
+        one.call("DELETE", status=204)
+    expect(page.locator("#state")).to_have_text("No kernel")

@@ -77,11 +77,11 @@ export async function requestJSON(method, path, value) {
 }
 
 /**
- * @param {string} kernelId
+ * @param {string} address of a kernel or a sandbox
  * @param {string} sessionId
  */
-export function channelsURL(kernelId, sessionId) {
-  const url = new URL(`api/kernels/${kernelId}/channels`, root);
+export function channelsURL(address, sessionId) {
+  const url = new URL(`${address}/channels`, root);
   url.protocol = url.protocol.replace("http", "ws");
   url.search = new URLSearchParams({ session_id: sessionId, token: sessionStorage.getItem(tokenKey) ?? "" }).toString();
   return url;

@@ -21,6 +21,8 @@ import { parseExactly } from "./exactjson.js";
 const rememberedIds = 4096;
 
 export class Channel {
+  /** Whether the server has ever taken the connection. */
+  accepted = false;
   #session = randomId();
   #closed = false;
   #failures = 0;
@@ -36,12 +38,12 @@ export class Channel {
   #onMessage;
 
   /**
-   * @param {string} kernelId
+   * @param {string} address of a kernel or a sandbox, relative to the server's root
    * @param {(state: string) => void} onState
    * @param {(message: Message) => void} onMessage gets all but status messages and replies
    */
-  constructor(kernelId, onState, onMessage) {
-    this.kernelId = kernelId;
+  constructor(address, onState, onMessage) {
+    this.address = address;
     this.#onState = onState;
     this.#onMessage = onMessage;
     this.#socket = this.#dial();
@@ -96,10 +98,11 @@ export class Channel {
   }
 
   #dial() {
-    const socket = new WebSocket(channelsURL(this.kernelId, this.#session));
+    const socket = new WebSocket(channelsURL(this.address, this.#session));
     socket.addEventListener("open", () => {
       if (this.#failures > 0) this.#onState(this.#pending.size > 0 ? "busy" : "idle");
       this.#failures = 0;
+      this.accepted = true;
       for (const frame of this.#unsent.splice(0)) socket.send(frame);
     });
     socket.addEventListener("message", ({ data }) => {

@@ -1,4 +1,4 @@
-// The workspace of the kernel in use. Names come from cells, so they are only ever shown as text.
+// The workspace of the kernel in use, or of the open sandbox. Names come from cells, so they are only ever shown as text.
 
 import { request, requestJSON } from "./api.js";
 import { confirmLoss, download, element, formatSize, glyph, iconButton, part } from "./dom.js";
@@ -7,16 +7,24 @@ import { confirmLoss, download, element, formatSize, glyph, iconButton, part } f
  * @typedef {{path: string, size: number}} FileInfo
  *
  * @typedef {object} FilesHost
- * @property {() => string | undefined} kernel the id of the kernel in use
- * @property {() => Promise<unknown>} connect starts a kernel if there is none
+ * @property {() => string | undefined} address of the kernel or the sandbox
+ * @property {() => Promise<unknown>} connect starts a kernel
  * @property {(name: string, content: Blob) => unknown} open shows a notebook
  */
 
 const maxListed = 500;
 
+/**
+ * @param {string | undefined} owner
+ * @param {string} path
+ */
+const fileAddress = (owner, path) => `${owner}/files/${path.split("/").map(encodeURIComponent).join("/")}`;
+
 export class Files {
   /** @type {FileInfo[]} */
   #files = [];
+  /** @type {string | undefined} the address of the kernel or the sandbox that has #files */
+  #owner;
   #host;
 
   /** @param {FilesHost} host */
@@ -42,12 +50,21 @@ export class Files {
   }
 
   async refresh() {
-    const kernel = this.#host.kernel();
+    const owner = this.#host.address();
+    if (owner !== this.#owner) this.#show([], owner);
     /** @type {FileInfo[]} */
-    const listed = kernel ? await requestJSON("GET", this.#address("")) : [];
+    const listed = owner ? await requestJSON("GET", fileAddress(owner, "")) : [];
     const files = listed.map(({ path, size }) => ({ path, size }));
-    if (kernel !== this.#host.kernel() || JSON.stringify(files) === JSON.stringify(this.#files)) return;
+    if (owner === this.#host.address() && JSON.stringify(files) !== JSON.stringify(this.#files)) this.#show(files, owner);
+  }
+
+  /**
+   * @param {FileInfo[]} files
+   * @param {string | undefined} owner
+   */
+  #show(files, owner) {
     this.#files = files;
+    this.#owner = owner;
     const rows = files.slice(0, maxListed).map((file) => this.#row(file));
     if (files.length > maxListed) rows.push(element("li", { class: "muted" }, `and ${files.length - maxListed} more`));
     part("files", HTMLElement).replaceChildren(...rows);
@@ -61,11 +78,12 @@ export class Files {
    * @returns {Promise<boolean>} whether it was written
    */
   async write(path, content) {
-    await this.#host.connect();
+    if (!this.#host.address()) await this.#host.connect();
+    const address = fileAddress(this.#host.address(), path);
     await this.refresh();
     const exists = this.#files.some((file) => file.path === path);
     if (exists && !(await confirmLoss(`Replace ${path}?`, "The workspace has a file of that name.", "Replace"))) return false;
-    await request("PUT", this.#address(path), content);
+    await request("PUT", address, content);
     await this.refresh();
     return true;
   }
@@ -75,17 +93,13 @@ export class Files {
     for (const file of files) await this.write(file.name, file);
   }
 
-  /** @param {string} path */
-  #address(path) {
-    return `api/kernels/${this.#host.kernel()}/files/${path.split("/").map(encodeURIComponent).join("/")}`;
-  }
-
   /** @param {FileInfo} file */
   #row({ path, size }) {
-    const read = async () => (await request("GET", this.#address(path))).blob();
+    const address = fileAddress(this.#owner, path);
+    const read = async () => (await request("GET", address)).blob();
     const remove = async () => {
       if (!(await confirmLoss(`Delete ${path}?`, "This cannot be undone.", "Delete"))) return;
-      await request("DELETE", this.#address(path));
+      await request("DELETE", address);
       await this.refresh();
     };
     const row = element("li", { class: "file" }, glyph("file"), element("span", { class: "path", title: path }, path));

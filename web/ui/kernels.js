@@ -1,13 +1,14 @@
-// The list of kernels, and the one that the notebook runs on.
+// The list of kernels, and the kernel or the sandbox that the notebook runs on.
 
 import { request, requestJSON } from "./api.js";
 import { Channel } from "./channel.js";
 import { confirmLoss, element, formatDuration, formatSize, glyph, iconButton, part, toast } from "./dom.js";
 
 /** @import { Message } from "./channel.js" */
+/** @import { Sandbox } from "./sandboxes.js" */
 
 /**
- * @typedef {{name: string, spec: {display_name: string, language: string, metadata: {alias_of?: string}}}} Kernelspec
+ * @typedef {{name: string, spec: {display_name: string, language: string}}} Kernelspec
  * @typedef {{id: string, name: string, execution_state: string, status: any}} Model
  *
  * @typedef {object} KernelsHost
@@ -17,13 +18,19 @@ import { confirmLoss, element, formatDuration, formatSize, glyph, iconButton, pa
  */
 
 const currentKey = "kern-kernel.kernel";
+const sandboxKey = "kern-kernel.sandbox";
 
 /** @param {string} language */
-const shortName = (language) => (language === "python" ? "Python" : "Node");
+const shortName = (language) => ({ python: "Python", bash: "Bash" })[language] ?? "Node";
+
+/** @param {string} id */
+const kernelAddress = (id) => `api/kernels/${id}`;
 
 export class Kernels {
   /** @type {Channel | undefined} */
   channel;
+  /** @type {Sandbox | undefined} The open one. It has a channel only once a cell has been run. */
+  sandbox;
   /** The language of the kernel in use. */
   language = "";
   /** @type {Kernelspec[]} */
@@ -41,12 +48,17 @@ export class Kernels {
     this.#showState("none");
   }
 
-  /** Loads the kernelspecs, and returns to the kernel that this tab used before a reload. */
+  /** The address of the kernel in use, or of the open sandbox. */
+  get address() {
+    return this.sandbox ? `api/sandboxes/${this.sandbox.name}` : this.channel?.address;
+  }
+
+  /** Loads the kernelspecs, and returns to the kernel or the sandbox that this tab used before a reload. */
   async load() {
     this.#specs = Object.values((await requestJSON("GET", "api/kernelspecs")).kernelspecs);
-    this.#specs = this.#specs.filter(({ spec }) => !spec.metadata.alias_of);
     this.#specs.sort((a, b) => b.name.localeCompare(a.name));
     for (const { name, spec } of this.#specs) {
+      if (spec.language === "bash") continue; // only a notebook or a sandbox asks for it
       const label = `Start a ${shortName(spec.language)} kernel`;
       const button = element("button", { class: "small", "aria-label": label, title: label }, glyph("plus"), shortName(spec.language));
       button.addEventListener("click", () => this.#start(name));
@@ -54,7 +66,10 @@ export class Kernels {
     }
     await this.refresh();
     const card = this.#cards.get(sessionStorage.getItem(currentKey) ?? "");
-    if (card && !this.channel) this.attach(card.model);
+    const sandbox = JSON.parse(sessionStorage.getItem(sandboxKey) ?? "null");
+    if (this.address) return;
+    if (card) this.attach(card.model);
+    else if (sandbox) this.openSandbox(sandbox);
   }
 
   async refresh() {
@@ -69,7 +84,8 @@ export class Kernels {
     }
     for (const model of models) this.#show(model);
     part("no-kernels", HTMLElement).hidden = models.length > 0;
-    const current = this.#cards.get(this.channel?.kernelId ?? "");
+    if (this.sandbox) return;
+    const current = [...this.#cards.values()].find((card) => card.address === this.address);
     if (!current) this.#lost();
     else if (this.channel?.connected) this.#showState(current.model.execution_state);
   }
@@ -78,6 +94,7 @@ export class Kernels {
   async connect() {
     if (this.#starting) return this.#starting;
     if (this.channel) return this.channel;
+    if (this.sandbox) return this.#dial(`api/sandboxes/${this.sandbox.name}`, `kern-${this.sandbox.language}`, "starting");
     const language = this.#host.language();
     const kernelspec = this.#specs.find(({ spec }) => spec.language === language);
     if (!kernelspec) throw new Error(`This server has no ${shortName(language)} kernel.`);
@@ -89,19 +106,41 @@ export class Kernels {
    * @param {Model} model
    */
   attach(model) {
-    if (this.channel?.kernelId === model.id) return this.channel;
-    const kernelspec = this.#specs.find(({ name }) => name === model.name);
+    if (this.channel?.address === kernelAddress(model.id)) return this.channel;
+    this.sandbox = undefined;
+    sessionStorage.removeItem(sandboxKey);
+    sessionStorage.setItem(currentKey, model.id);
+    return this.#dial(kernelAddress(model.id), model.name, model.execution_state);
+  }
+
+  /**
+   * Runs the notebook in a sandbox from now on, or in none. It starts no box.
+   * @param {Sandbox | undefined} sandbox
+   */
+  openSandbox(sandbox) {
+    if (sandbox?.name === this.sandbox?.name) return;
+    this.sandbox = sandbox;
+    sessionStorage.setItem(sandboxKey, JSON.stringify(sandbox ?? null));
+    this.detach();
+  }
+
+  /**
+   * @param {string} address
+   * @param {string} specName
+   * @param {string} firstState
+   */
+  #dial(address, specName, firstState) {
+    const kernelspec = this.#specs.find(({ name }) => name === specName);
     this.channel?.close();
     /** @type {Channel} */
     const channel = new Channel(
-      model.id,
-      (state) => (state === "dead" ? this.#lost() : this.#showState(state)),
+      address,
+      (state) => (state === "dead" || (this.sandbox && !channel.accepted) ? this.#lost() : this.#showState(state)),
       (message) => this.#host.received(message, channel),
     );
     this.channel = channel;
     this.language = kernelspec?.spec.language ?? "";
-    sessionStorage.setItem(currentKey, model.id);
-    this.#showState(model.execution_state);
+    this.#showState(firstState);
     this.#host.attached(kernelspec);
     return channel;
   }
@@ -116,23 +155,23 @@ export class Kernels {
     this.#host.attached(undefined);
   }
 
-  async interrupt(id = this.channel?.kernelId) {
-    if (id) await request("POST", `api/kernels/${id}/interrupt`);
+  async interrupt(address = this.channel?.address) {
+    if (address) await request("POST", `${address}/interrupt`);
   }
 
-  async restart(id = this.channel?.kernelId) {
-    if (!id || !(await confirmLoss("Restart the kernel?", "Its variables are lost. Its files stay.", "Restart"))) return;
-    await request("POST", `api/kernels/${id}/restart`);
+  async restart(address = this.channel?.address) {
+    if (!address || !(await confirmLoss("Restart the kernel?", "Its variables are lost. Its files stay.", "Restart"))) return;
+    await request("POST", `${address}/restart`);
     toast("The kernel has restarted.");
     await this.refresh();
   }
 
-  /** @param {string} id */
-  async stop(id) {
+  /** @param {string} address of a kernel */
+  async stop(address) {
     const loss = "Its variables are lost, and so are its files unless the server was started with --workspace.";
     if (!(await confirmLoss("Stop the kernel?", loss, "Stop"))) return;
-    if (this.channel?.kernelId === id) this.detach();
-    await request("DELETE", `api/kernels/${id}`);
+    if (this.address === address) this.detach();
+    await request("DELETE", address);
     await this.refresh();
   }
 
@@ -151,8 +190,11 @@ export class Kernels {
 
   #lost() {
     if (!this.channel) return;
+    let text = "The kernel was stopped. Running a cell starts a new one.";
+    if (this.sandbox && this.channel.accepted) text = "The sandbox was stopped. Running a cell starts it again.";
+    else if (this.sandbox) text = "The sandbox did not start. It may be damaged or deleted, or too many kernels are running.";
     this.detach();
-    toast("The kernel was stopped. Running a cell starts a new one.", true);
+    toast(text, true);
   }
 
   /** @param {Model} model */
@@ -169,13 +211,14 @@ export class Kernels {
   /** @param {string} state */
   #showState(state) {
     const label = part("state", HTMLElement);
-    const text = this.channel ? `${shortName(this.language)} · ${state}` : "No kernel";
+    const title = this.sandbox?.name ?? shortName(this.language);
+    const text = this.address ? `${title} · ${this.channel ? state : "not connected"}` : "No kernel";
     label.dataset.state = state;
     if (label.textContent !== text) label.textContent = text;
     for (const id of ["interrupt", "restart"]) part(id, HTMLButtonElement).disabled = !this.channel;
-    for (const [id, card] of this.#cards) {
-      card.node.ariaCurrent = String(id === this.channel?.kernelId);
-      if (id === this.channel?.kernelId) card.showState(state);
+    for (const card of this.#cards.values()) {
+      card.node.ariaCurrent = String(card.address === this.address);
+      if (card.address === this.address) card.showState(state);
     }
   }
 }
@@ -194,12 +237,13 @@ class Card {
    */
   constructor(model, kernels) {
     this.model = model;
+    this.address = kernelAddress(model.id);
     const pick = element("button", { class: "pick", title: "Run the notebook on this kernel" }, this.#title, element("small", {}, model.id.slice(0, 4)));
     pick.addEventListener("click", () => kernels.attach(this.model));
     const actions = [
-      iconButton("stop", "Interrupt this kernel", () => kernels.interrupt(model.id)),
-      iconButton("restart", "Restart this kernel", () => kernels.restart(model.id)),
-      iconButton("power", "Stop this kernel", () => kernels.stop(model.id)),
+      iconButton("stop", "Interrupt this kernel", () => kernels.interrupt(this.address)),
+      iconButton("restart", "Restart this kernel", () => kernels.restart(this.address)),
+      iconButton("power", "Stop this kernel", () => kernels.stop(this.address)),
     ];
     this.node = element(
       "li",

@@ -1,12 +1,13 @@
 // Wires the page's parts together, and owns the top bar: the notebook's file and the theme.
 
-import { takeToken } from "./api.js";
+import { Refusal, takeToken } from "./api.js";
 import { confirmLoss, download, glyph, part, showDialog, toast } from "./dom.js";
 import { parseExactly, stringifyExactly } from "./exactjson.js";
 import { Files } from "./files.js";
 import { newNotebook, readNotebook } from "./ipynb.js";
 import { Kernels } from "./kernels.js";
 import { Notebook } from "./notebook.js";
+import { Sandboxes } from "./sandboxes.js";
 import { themeFrames } from "./untrusted.js";
 
 /** @import { NotebookData } from "./ipynb.js" */
@@ -32,10 +33,26 @@ const kernels = new Kernels({
   received: (message, channel) => notebook.receive(message, channel),
   attached: (kernelspec) => {
     if (kernelspec) notebook.useKernel(kernelspec);
+    part("open-sandbox", HTMLElement).hidden = !kernels.sandbox;
+    part("open-sandbox-name", HTMLElement).textContent = kernels.sandbox?.name ?? "";
+    sandboxes.markCurrent();
     pollSoon(0);
   },
 });
-const files = new Files({ kernel: () => kernels.channel?.kernelId, connect: () => kernels.connect(), open });
+const files = new Files({ address: () => kernels.address, connect: () => kernels.connect(), open });
+const sandboxes = new Sandboxes({ current: () => kernels.sandbox?.name, open: (sandbox) => kernels.openSandbox(sandbox) });
+
+/** Also closes a sandbox that has been deleted. */
+async function refreshFiles() {
+  const { sandbox } = kernels;
+  try {
+    await files.refresh();
+  } catch (error) {
+    if (!(error instanceof Refusal && error.status === 404 && sandbox && sandbox === kernels.sandbox)) return;
+    kernels.openSandbox(undefined);
+    toast(`The sandbox ${sandbox.name} has been deleted.`, true);
+  }
+}
 
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let pollTimer;
@@ -45,7 +62,7 @@ function pollSoon(delay) {
   clearTimeout(pollTimer);
   pollTimer = setTimeout(async () => {
     // A failed poll needs no message of its own: the kernel's state shows "reconnecting".
-    if (!document.hidden) await Promise.allSettled([kernels.refresh(), files.refresh()]);
+    if (!document.hidden) await Promise.allSettled([kernels.refresh(), refreshFiles(), sandboxes.refresh()]);
     pollSoon(pollInterval);
   }, delay);
 }
@@ -92,7 +109,7 @@ function save() {
 }
 
 async function store() {
-  await kernels.connect();
+  if (!kernels.address) await kernels.connect();
   if (!(await files.write(savedName(), notebook.serialize()))) return;
   unsaved.hidden = true;
   toast(`${name.value} is in the workspace.`);
@@ -133,6 +150,7 @@ const actions = {
     applyTheme();
   },
   menu: () => showPanel(part("menu", HTMLElement).ariaExpanded !== "true"),
+  "close-sandbox": () => kernels.openSandbox(undefined),
   "run-all": () => notebook.runAll(),
   interrupt: () => kernels.interrupt(),
   restart: () => kernels.restart(),
@@ -170,4 +188,4 @@ takeToken();
 const draft = parseExactly(sessionStorage.getItem(draftKey) ?? "null");
 show(draft?.name ?? "Untitled.ipynb", draft?.data ?? newNotebook());
 unsaved.hidden = draft?.saved ?? true;
-void kernels.load().finally(() => pollSoon(pollInterval));
+void kernels.load().finally(() => pollSoon(0));

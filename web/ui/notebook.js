@@ -44,7 +44,9 @@ export class Notebook {
   /** The language as a kernelspec names it. */
   get language() {
     const { kernelspec, language_info: info } = this.data.metadata;
-    return /^(javascript|node|js)/i.test(kernelspec?.language ?? info?.name ?? "") ? "javascript" : "python";
+    const named = kernelspec?.language ?? info?.name ?? "";
+    if (named === "bash") return named;
+    return /^(javascript|node|js)/i.test(named) ? "javascript" : "python";
   }
 
   /** @param {NotebookData} data */
