@@ -97,6 +97,8 @@ def expected(module_user, project, environment):
 
 def test_a_project_runs_as_on_ipykernel(module_user, project, environment, expected, engine):
     python, first_cells = environment
-    kernel = module_user.install("--engine", engine, "--python", python, "--allow", "project")
+    # A cell could have written the project's tools.pth, so what that names needs a grant.
+    grants = ["--allow", "project", "--allow", f"read={sysconfig.get_path('purelib')}"]
+    kernel = module_user.install("--engine", engine, "--python", python, *grants)
     assert outputs_on(module_user, project, kernel, first_cells) == expected
     assert "(True, 'north')" in expected[0] and expected[1] == "7"

@@ -42,7 +42,7 @@ class _Exit(ExitAutocall):
 
 
 class _Compiler(CachingCompiler):
-    interpreter: Interpreter
+    interpreter: Interpreter  # of the class, since IPython makes another for each .ipy file
 
     def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
         """Name a cell as ipykernel does. compat/ipython_shell.py says who looks."""
@@ -62,13 +62,12 @@ class ZMQInteractiveShell(InteractiveShell):
     payload_manager: Any
 
     def __init__(self, interpreter: Interpreter, **options: Any) -> None:
-        self.interpreter = interpreter
+        self.interpreter = _Compiler.interpreter = interpreter
         self.kernel: Any = None
         self.cells: list[str] = []  # those that are running, outermost first
         self.shown_error: dict[str, Any] | None = None
         self.result_error: BaseException | None = None  # raised by the repr of the cell's value
         super().__init__(**options)
-        self.compile.interpreter = interpreter
         self.autoindent = False
         self.loop_runner = self._run_on_the_loop
 
