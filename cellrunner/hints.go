@@ -58,6 +58,7 @@ func (sb *Sandbox) addHint(c *call) {
 	}
 	found, ok := hint.Find(evidence, hint.Sandbox{
 		Locate: sb.supply().Locate, Project: sb.widerProject, Allows: sb.grants.covers, Network: sb.cfg.Network,
+		Unseen: sb.supply().Unseen,
 	})
 	if !ok {
 		return

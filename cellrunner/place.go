@@ -165,7 +165,7 @@ const maxUnseen = 4
 
 // unseenInstalls says how to let cells import the editable installs that were left out.
 func (sb *Sandbox) unseenInstalls(boxes *supply.Supply) (warnings []string) {
-	for _, path := range boxes.Launcher().Unseen() {
+	for _, path := range boxes.Unseen() {
 		if wanted := (grant.Grant{Kind: grant.Read, Value: path}); grant.IsShowable(path) && len(warnings) < maxUnseen {
 			warnings = append(warnings, fmt.Sprintf("The sandbox does not see the editable install at %s, since a cell could have made or "+
 				"chosen this Python environment. %s", path, sb.grants.advice(wanted)))

@@ -120,7 +120,7 @@ func TestAnEditableInstallThatIsLeftOutSaysHowToAllowIt(t *testing.T) {
 	put(t, sibling+"/pyproject.toml", "")
 	r := run(t, open(t, cfg), cell{Code: "import sibling"})
 	wantError(t, r, "ModuleNotFoundError", 1)
-	contains(t, r.Stderr, "editable install at "+sibling, "`--allow read="+sibling+"`")
+	contains(t, r.Stderr, "editable install at "+sibling, "does not show "+sibling+".\nTo allow it, add `--allow read="+sibling+"`")
 	cfg.Allow = []string{"read=" + sibling}
 	says(t, open(t, cfg), "import sibling")
 }

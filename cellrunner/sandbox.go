@@ -25,6 +25,7 @@ type supplier interface {
 	AwaitSetup(ctx context.Context, progress func(string)) error
 	Describe(*language.Language) supply.Description
 	Locate(dir, path string) warmbox.Place
+	Unseen() []string
 	Warnings() []string
 	Folders() supply.Folders
 	Strays() []warmbox.Stray

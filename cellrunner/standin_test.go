@@ -65,6 +65,7 @@ func (*standInSupply) AwaitSetup(context.Context, func(string)) error    { retur
 func (*standInSupply) Describe(*language.Language) supply.Description    { return supply.Description{} }
 func (*standInSupply) Folders() supply.Folders                           { return supply.Folders{} }
 func (*standInSupply) Strays() []warmbox.Stray                           { return nil }
+func (*standInSupply) Unseen() []string                                  { return nil }
 func (*standInSupply) Locate(string, string) warmbox.Place               { return warmbox.Place{} }
 func (*standInSupply) Warnings() []string                                { return nil }
 

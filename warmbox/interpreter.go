@@ -42,7 +42,7 @@ func (p Policy) FindPython(ctx context.Context, path string) (*Interpreter, erro
 }
 
 // FindSuggestedPython is FindPython for a path that a file suggests, and the user did not give. It
-// cannot widen a box: what the environment's editable installs lead to is left out, and returned.
+// cannot widen a box: what the environment's editable installs lead to is left out. It is returned, and is in Launcher.Unseen.
 //
 // unvetted, if set, is the folder that holds the environment, where a cell may have made it. Its base
 // interpreter must then be the system's, a version manager's, or the one on PATH.
@@ -52,7 +52,7 @@ func (p Policy) FindSuggestedPython(ctx context.Context, path, unvetted string) 
 		return nil, nil, err
 	}
 	found.activate(ctx)
-	found.Unvetted = unvetted != ""
+	found.Unvetted, found.unseen = unvetted != "", found.found.Unseen
 	return found, found.found.Unseen, nil
 }
 

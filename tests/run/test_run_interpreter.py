@@ -69,7 +69,7 @@ def test_an_installed_kernel_gives_its_interpreter_and_nothing_more(user):
     for kernel in ("Analysis", ours):
         done = run(user, code, kernel=kernel)
         assert done.stdout == "analysis\nFalse None\n"
-        assert f'editable install of "{user.base}/private"' in done.stderr
+        assert f"editable install at {user.base}/private," in done.stderr
     assert "only if you give them to run: --network, --env" in done.stderr
 
 

@@ -6,6 +6,8 @@
 package hint
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,6 +36,8 @@ type Sandbox struct {
 	// Allows reports whether a grant in force covers this one.
 	Allows  func(grant.Grant) bool
 	Network bool
+	// Unseen lists the editable installs that were left out of the sandbox. It may be nil.
+	Unseen func() []string
 }
 
 // Hint is one cause, in a sentence or two.
@@ -109,12 +113,26 @@ func variable(e Evidence, _ Sandbox) *Hint {
 // Only a top-level name counts: a missing submodule or a relative path is the code's own mistake.
 var missingModule = pattern(`No module named '(\w+)'|Cannot find (?:module|package) '(@?\w[\w.-]*(?:/[\w.-]+)?)'`)
 
+// editableOf returns the editable installs that hold a module, and that the sandbox does not see.
+func editableOf(module string, sb Sandbox) []string {
+	if sb.Unseen == nil {
+		return nil
+	}
+	return slices.DeleteFunc(sb.Unseen(), func(install string) bool {
+		holds := func(name string) bool {
+			_, err := os.Lstat(filepath.Join(install, name))
+			return err == nil || filepath.Base(install) == name
+		}
+		return !holds(module) && !holds(module+".py")
+	})
+}
+
 func missingPackage(e Evidence, sb Sandbox) *Hint {
 	name := firstGroup(missingModule().FindStringSubmatch(e.Text))
 	if name == "" {
 		return nil
 	}
-	for _, folder := range e.Clues.ImportPath {
+	for _, folder := range append(editableOf(name, sb), e.Clues.ImportPath...) {
 		if h := hiddenPath(sb.Locate(e.Clues.Dir, folder), false, sb); h != nil {
 			return h
 		}

@@ -212,6 +212,9 @@ func (s *Supply) Describe(l *language.Language) Description {
 // Locate says what boxes see of a path.
 func (s *Supply) Locate(dir, path string) warmbox.Place { return s.launcher.Locate(dir, path) }
 
+// Unseen lists the editable installs that boxes do not see.
+func (s *Supply) Unseen() []string { return s.launcher.Unseen() }
+
 // Warnings says which repositories and environments cells can change.
 func (s *Supply) Warnings() []string { return s.launcher.Warnings() }
 

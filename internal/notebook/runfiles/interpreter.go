@@ -108,17 +108,12 @@ func (c *chooser) use(ctx context.Context, program, unvetted, source string) boo
 	if c.isUsual(ctx, program) {
 		return true
 	}
-	found, leftOut, err := c.policy.FindSuggestedPython(ctx, program, unvetted)
+	found, _, err := c.policy.FindSuggestedPython(ctx, program, unvetted)
 	if err != nil {
 		c.warnf("%s is not used: %v. To choose the interpreter, give --%s.", source, err, c.lang.Name)
 		return false
 	}
 	c.cfg.Found = found
-	leftOut = slices.DeleteFunc(leftOut, func(path string) bool { return hostpath.PassesThrough(path, c.policy.WillWrite...) })
-	if len(leftOut) > 0 {
-		c.warnf("%s has an editable install of %q, which the sandbox does not see. To allow it, add `%s`.",
-			source, leftOut[0], grant.Grant{Kind: grant.Read, Value: leftOut[0]}.Flag())
-	}
 	return true
 }
 
