@@ -17,10 +17,12 @@ const debugPatience = 30 * time.Second
 // startDebugging starts a session if there is none, and sends it setup before any cell can run.
 func (k *Kernel) startDebugging(ctx context.Context, setup []DebugRequest) (session *debugSession, err error) {
 	err = k.holdForDebugger(ctx, func(ctx context.Context, c *call, warm interp.Interpreter) error {
-		if _, session = k.debugger.current(); session.isOn() {
+		_, session = k.debugger.current()
+		if session.isOn() {
 			return nil
 		}
-		if session, err = k.openDebugger(c, warm, k.publishDebugEvent); err != nil {
+		session, err = k.openDebugger(c, warm, k.publishDebugEvent)
+		if err != nil {
 			return err
 		}
 		k.debugger.replace(session) // the previous one has sent its last event
@@ -37,7 +39,8 @@ func (k *Kernel) askOnce(ctx context.Context, r DebugRequest) (body json.RawMess
 	err = k.holdForDebugger(ctx, func(ctx context.Context, c *call, warm interp.Interpreter) error {
 		_, session := k.debugger.current()
 		if !session.isOn() {
-			if session, err = k.openDebugger(c, warm, func(json.RawMessage) {}); err != nil {
+			session, err = k.openDebugger(c, warm, func(json.RawMessage) {})
+			if err != nil {
 				return err
 			}
 			defer session.disconnect(ctx)
