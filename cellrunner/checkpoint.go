@@ -72,6 +72,9 @@ func (k *Kernel) announceLoss(err error) error {
 	return err
 }
 
+// rollsBack reports whether Config.Rollback holds for this kernel. A sandbox may have others beside Python's.
+func (k *Kernel) rollsBack() bool { return k.sb.cfg.Rollback && k.language.HasCheckpoints() }
+
 func canCheckpoint(l *language.Language, ephemeral bool) error {
 	switch {
 	case !l.HasCheckpoints():

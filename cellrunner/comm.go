@@ -43,13 +43,13 @@ func (k *Kernel) sendComm(ctx context.Context, lane lane, message interp.Comm, o
 	request.InterruptAtDeadline = k.sb.cfg.OnTimeout == OnTimeoutInterrupt
 	if t.beside != nil {
 		// Once the cell has ended its copy is gone, and the handlers need one of their own.
-		message.OnlyInCell = k.sb.cfg.Rollback
+		message.OnlyInCell = k.rollsBack()
 		// An interrupt would reach the cell too. The cell, or watch, reports a lost interpreter.
 		reply, _ := t.beside.Do(context.WithoutCancel(ctx), request)
 		if reply.Late {
 			c.report(callbackInterrupted(request.Timeout), keptState)
 		}
-		return reply.Missed && k.sb.cfg.Rollback, nil
+		return reply.Missed && k.rollsBack(), nil
 	}
 
 	if kind := CommKind(message.Kind); !k.canDeliver(kind) {
@@ -71,7 +71,7 @@ func (k *Kernel) sendComm(ctx context.Context, lane lane, message interp.Comm, o
 // runCallback has the interpreter handle a comm message while no cell runs.
 func (k *Kernel) runCallback(ctx context.Context, warm interp.Interpreter, c *call, request *interp.Request) {
 	var before interp.Copy
-	if k.sb.cfg.Rollback {
+	if k.rollsBack() {
 		before = copyBefore(warm, c, "callback")
 	}
 	request.KeepCopies = before != nil

@@ -73,11 +73,6 @@ func (sb *Sandbox) NewKernel(opts KernelOptions) (*Kernel, error) {
 		out: newOutbox(sb.cfg.MaxOutput), late: opts.OnLate, backlog: backlog{limit: sb.cfg.MaxOutput},
 		lifecycle: newLifecycle(), warnings: sb.unheardWarnings(), debugger: debugger{onEvent: opts.OnDebug},
 	}
-	if sb.cfg.Rollback {
-		if err := canCheckpoint(l, k.ephemeral); err != nil {
-			return nil, invalidf("--rollback cannot be used: %w", err)
-		}
-	}
 	if opts.Lost != "" {
 		k.untold = &loss{what: opts.Lost}
 		k.lostUntold.Store(true)

@@ -44,7 +44,7 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (*Result, error) {
 			return err
 		}
 		if parsed.HasCode && !c.failed() {
-			if err := k.runCode(ctx, c, k.sb.cfg.Rollback && !parsed.NoRollback); err != nil {
+			if err := k.runCode(ctx, c, k.rollsBack() && !parsed.NoRollback); err != nil {
 				return err
 			}
 		}

@@ -71,7 +71,7 @@ func (k *Kernel) Status() Status {
 		State: StateIdle, Language: Language(k.language.Name), Interpreter: boxes.Interpreter, Version: cmp.Or(hello.Version, boxes.Version),
 		Engine: boxes.Engine, Image: cfg.Image, Workspace: k.sb.place.current(cfg.Workspace), Limits: boxes.Limits,
 		Untrusted: cfg.Untrusted, Network: cfg.Network, EgressAllow: append([]string{}, cfg.EgressAllow...),
-		Ephemeral: k.ephemeral || now.phase == lost && cfg.AfterFault == AfterFaultEphemeral, Rollback: cfg.Rollback,
+		Ephemeral: k.ephemeral || now.phase == lost && cfg.AfterFault == AfterFaultEphemeral, Rollback: k.rollsBack(),
 		TimeoutS: k.sb.grants.timeouts().usual.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: k.checkpoints.names(),
 	}
 	status.Grants, status.Refused = k.sb.grants.list()

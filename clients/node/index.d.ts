@@ -51,6 +51,7 @@ export interface ExecutionFields {
   results?: Result[];
   error?: CellError | null;
   stateLost?: boolean;
+  earlierFault?: SandboxFault | null;
   forModel?: string;
 }
 
@@ -72,6 +73,8 @@ export class ExecutionResult {
   error: CellError | null;
   /** The kernel's variables are gone. */
   stateLost: boolean;
+  /** What cost the kernel its variables between cells. */
+  earlierFault: SandboxFault | null;
   /** The exit code is 0, and there is no fault. */
   readonly success: boolean;
   /** `stderr` without the `runtimeNotes`. */

@@ -31,6 +31,7 @@ type Event string
 const (
 	Cell    Event = "cell"
 	Command Event = "command"
+	Tool    Event = "tool"
 	File    Event = "file"
 	Sandbox Event = "sandbox"
 	Refusal Event = "refusal"
@@ -54,6 +55,8 @@ type Entry struct {
 	Language string `json:"language,omitempty"`
 	// Code is a cell's source, or a command's text.
 	Code string `json:"code,omitempty"`
+	// Tool names a function of a library's that a cell called.
+	Tool string `json:"tool,omitempty"`
 	// Outcome is "ok", "error", "cancelled", a fault's type, or the reason of a refusal.
 	Outcome    string  `json:"outcome,omitempty"`
 	DurationMS float64 `json:"duration_ms,omitempty"`
@@ -131,7 +134,7 @@ func (l *Log) Record(entry Entry) {
 	}
 	secrets := slices.Concat(entry.Secrets, l.secrets())
 	out := line{Version: version, Entry: entry}
-	for _, text := range []*string{&out.Language, &out.Path, &out.Code} { // those that a client chooses
+	for _, text := range []*string{&out.Language, &out.Path, &out.Code, &out.Tool} { // those that a client chooses
 		*text = hide(*text, secrets)
 	}
 	// A name such as "chat-1" is one word.

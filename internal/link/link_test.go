@@ -55,3 +55,24 @@ func TestNoRefusalQuotesAVariable(t *testing.T) {
 		}
 	}
 }
+
+func TestRewordChangesOnlyOurOwnFlags(t *testing.T) {
+	for message, want := range map[string]string{
+		"Raise it with --timeout, or for one cell with a first line such as `%%kern timeout=1h`.": "Raise it with timeout_s.",
+		"/a/--python does not exist; correct --python":                                            "/a/--python does not exist; correct the python option",
+		"use --engine builtin, or `doctor --engine builtin`":                                      "use the engine \"builtin\", or `doctor --engine builtin`",
+		`--shell is "--disk"; see --memory-swap`:                                                  `the shell option is "--disk"; see --memory-swap`,
+		"--setup failed. Its last output:\nuse\n--timeout":                                        "setup failed. Its last output:\nuse\n--timeout",
+	} {
+		if got := Reword(message); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAFaultBetweenCellsIsToldInALibrarysWords(t *testing.T) {
+	r := newResult(&cellrunner.Result{StateLost: true, EarlierFault: &cellrunner.Fault{Type: cellrunner.FaultDisk, Message: "raise --disk"}})
+	if r.Ended || r.Fault != nil || *r.EarlierFault != (cellrunner.Fault{Type: "workspace_full", Message: "raise workspace_max_bytes"}) {
+		t.Errorf("%+v", r)
+	}
+}

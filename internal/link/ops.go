@@ -92,7 +92,12 @@ func (l *link) open(ctx context.Context, r *request) (any, error) {
 			leave()
 			return nil, err
 		}
-		warnings = append(warnings, found...)
+		for _, warning := range found {
+			if l.Private { // whose flags are the library's options
+				warning = Reword(warning)
+			}
+			warnings = append(warnings, warning)
+		}
 	}
 	l.sandbox, l.options, l.tools, l.leave = sandbox, options, r.Tools, leave
 	return map[string]any{"warnings": warnings}, nil

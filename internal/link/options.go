@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -91,9 +92,9 @@ func (o *Options) readers() map[string]reader {
 		"memory_mb":           number(1, 1<<30, func(n float64) { p.Memory = int64(n * (1 << 20)) }),
 		"workspace_max_bytes": number(1, 1<<60, func(n float64) { p.Disk = int64(n) }),
 		"max_output_bytes":    number(1, 1<<50, func(n float64) { p.MaxOutput = int64(n) }),
-		"pids":                number(1, mostPids, func(n float64) { p.Pids = int(n) }),
+		"pids":                whole(1, mostPids, func(n int) { p.Pids = n }),
 		"cpus":                number(0.01, 1<<20, func(n float64) { p.CPUs = n }),
-		"prewarm":             number(0, 256, func(n float64) { p.Prewarm = int(n) }),
+		"prewarm":             whole(0, 256, func(n int) { p.Prewarm = n }),
 		"timeout_s":           number(0.001, longestTimeout.Seconds(), func(n float64) { p.Timeout, _ = cellrequest.Timeout(n) }),
 
 		// Both only allow or forbid a shortcut that no cell can tell from the long way.
@@ -126,6 +127,17 @@ func number(least, most float64, set func(float64)) reader {
 			return fmt.Errorf("is %.40s; it must be a number from %g to %.0f", raw, least, most)
 		}
 		set(n)
+		return nil
+	}
+}
+
+func whole(least, most int, set func(int)) reader {
+	return func(raw json.RawMessage) error {
+		var n float64
+		if json.Unmarshal(raw, &n) != nil || n < float64(least) || n > float64(most) || n != math.Trunc(n) {
+			return fmt.Errorf("is %.40s; it must be a whole number from %d to %d", raw, least, most)
+		}
+		set(int(n))
 		return nil
 	}
 }

@@ -2,9 +2,7 @@ package link
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
@@ -26,6 +24,8 @@ type result struct {
 	Results    []cellrunner.Bundle   `json:"results,omitempty"`
 	Error      *cellrunner.CellError `json:"error,omitempty"`
 	StateLost  bool                  `json:"state_lost,omitempty"`
+	// EarlierFault cost the kernel its variables between cells.
+	EarlierFault *cellrunner.Fault `json:"earlier_fault,omitempty"`
 	// Ended says that this very cell cost its kernel the interpreter.
 	Ended    bool   `json:"ended,omitempty"`
 	ForModel string `json:"for_model"`
@@ -36,20 +36,15 @@ const killedCode = 137
 
 // newResult changes whole.
 func newResult(whole *cellrunner.Result) *result {
-	if fault := whole.Fault; fault != nil {
-		whole.Fault = &cellrunner.Fault{Type: fault.Type, Message: Reword(fault.Message)}
-		if fault.Type == cellrunner.FaultDisk {
-			whole.Fault.Type = "workspace_full"
-		}
-		if fault.Type == cellrunner.FaultDisk || fault.Type == cellrunner.FaultTimeout {
-			whole.ExitCode = killedCode
-		}
+	if fault := whole.Fault; fault != nil && (fault.Type == cellrunner.FaultDisk || fault.Type == cellrunner.FaultTimeout) {
+		whole.ExitCode = killedCode
 	}
+	whole.Fault = libraryFault(whole.Fault)
 	r := &result{
 		Stdout: whole.Stdout, Stderr: whole.Stderr + traceback(whole), ExitCode: whole.ExitCode, DurationMS: int64(whole.DurationMS),
 		Fault: whole.Fault, Truncated: whole.Truncated, Results: whole.Results, Error: whole.Error, StateLost: whole.StateLost,
-		Ended:    whole.StateLost && (whole.Fault != nil || whole.Error != nil && whole.Error.Name == "InterpreterDied"),
-		ForModel: digest.Of(whole, nil).Text,
+		Ended:        whole.StateLost && (whole.Fault != nil || whole.Error != nil && whole.Error.Name == "InterpreterDied"),
+		EarlierFault: libraryFault(whole.EarlierFault), ForModel: digest.Of(whole, nil).Text,
 	}
 	for _, file := range whole.Files {
 		if file.Change != "deleted" {
@@ -64,6 +59,18 @@ func newResult(whole *cellrunner.Result) *result {
 		}
 	}
 	return r
+}
+
+// libraryFault returns a fault, which may be nil, in a library's words.
+func libraryFault(fault *cellrunner.Fault) *cellrunner.Fault {
+	if fault == nil {
+		return nil
+	}
+	told := &cellrunner.Fault{Type: fault.Type, Message: Reword(fault.Message)}
+	if fault.Type == cellrunner.FaultDisk {
+		told.Type = "workspace_full"
+	}
+	return told
 }
 
 // isExecFailure reports whether a box failed to start only because its program could not be run, and
@@ -89,17 +96,4 @@ func traceback(r *cellrunner.Result) string {
 		text = "\n" + text
 	}
 	return text
-}
-
-var flagNames = sync.OnceValues(func() (*regexp.Regexp, *strings.Replacer) {
-	return regexp.MustCompile(", or for one cell with a first line such as `[^`]*`"), strings.NewReplacer(
-		"--timeout", "timeout_s", "--memory", "memory_mb", "--pids", "pids", "--disk", "workspace_max_bytes", "--cpus", "cpus",
-		"--max-output", "max_output_bytes", "--setup", "setup", "--image", "image", "--require-limits", "require_limits",
-	)
-})
-
-// Reword makes a message of the host's name a library's options in place of flags.
-func Reword(message string) string {
-	directive, flags := flagNames()
-	return flags.Replace(directive.ReplaceAllString(message, ""))
 }

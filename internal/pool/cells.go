@@ -26,6 +26,9 @@ func (p *local) watchCell(ctx context.Context, at place, cell cellrunner.Cell, r
 	}
 	defer p.work.release()
 	cell.SkipFiles = cell.SkipFiles && (p.config.Audit == nil || at.journal != nil)
+	if p.config.Audit != nil && cell.CallTool != nil {
+		cell.CallTool = p.auditTools(at, cell.CallTool)
+	}
 	tell := cell.OnEvent
 	if tell != nil {
 		cell.OnEvent = func(event cellrunner.Event) {

@@ -1,10 +1,14 @@
 package pool
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/audit"
@@ -114,6 +118,24 @@ func (p *local) auditCell(at place, cell cellrunner.Cell, result *cellrunner.Res
 	}
 	p.audit(at, entry)
 	p.auditChanges(at, result)
+}
+
+type toolFunc = func(context.Context, cellrunner.ToolCall) (json.RawMessage, error)
+
+// auditTools records each call as it ends. Arguments and values are the caller's data, and are left out.
+func (p *local) auditTools(at place, call toolFunc) toolFunc {
+	return func(ctx context.Context, tool cellrunner.ToolCall) (json.RawMessage, error) {
+		began := time.Now()
+		value, err := call(ctx, tool)
+		entry := audit.Entry{Event: audit.Tool, Tool: tool.Name, Outcome: "ok", DurationMS: float64(time.Since(began).Microseconds()) / 1000}
+		if errors.Is(err, context.Canceled) {
+			entry.Outcome = "cancelled"
+		} else if err != nil {
+			entry.Outcome = "error"
+		}
+		p.audit(at, entry)
+		return value, err
+	}
 }
 
 // auditChanges records what a cell or a command has changed. In a sandbox, that is all since the last time.

@@ -77,7 +77,7 @@ class Relay:
 @pytest.fixture(scope="module")
 def server(module_user):
     flags = "--engine builtin --max-kernels 2 --memory 1g --allow-host box.test --network"
-    return Server(module_user, *flags.split())
+    return Server(module_user, *flags.split(), "--audit-log", str(module_user.tmp / "audit"))
 
 
 @pytest.fixture
@@ -166,6 +166,20 @@ def test_a_link_refuses_what_is_out_of_order_or_malformed(server):
         link.send('{"op": "ping"}')
         assert link.recv() == ""
     server.call("DELETE", "/api/sandboxes/raw", 204)
+
+
+def test_cells_and_their_tools_are_in_the_audit_log(there, module_user):
+    with Sandbox(name="audited", tools={"half": lambda n: 1 / n}, **there) as box:
+        box.run_code("half(2)")
+        with box.kernel() as own, box.kernel() as other:
+            own.run_code("half(0)")
+            other.run_code("half(4)")
+        box.destroy()
+    lines = map(json.loads, (module_user.tmp / "audit").read_text().splitlines())
+    ours = [line for line in lines if line.get("sandbox") == "audited" and "outcome" in line]
+    assert [f"{line.get('tool') or line['code']} {line['outcome']}" for line in ours] == [
+        *("half ok", "half(2) ok", "half error", "half(0) error", "half ok", "half(4) ok")
+    ]
 
 
 def test_a_call_waits_for_room(server, there, monkeypatch):

@@ -149,6 +149,18 @@ def test_an_interrupt_and_the_deadline_do_not_wait_for_a_tool(box, gate):
     gate["open"].clear()
 
 
+def test_a_tool_cannot_wait_for_the_kernel_that_waits_for_it():
+    async def later():
+        return await asyncio.to_thread(lambda: kernel.run_code("1").stdout)
+
+    tools = {"now": lambda: kernel.run_code("1").stdout, "later": later}
+    with kern_kernel.Sandbox(tools=tools, engine="builtin", prewarm=0) as box:
+        with box.kernel() as kernel:
+            for code in ("now()", "later()"):
+                assert "kernel whose cell waits" in kernel.run_code(code).error.value
+            assert box.run_code("now(), later()") and kernel.run_code("1")
+
+
 def test_bad_tools_are_refused(where):
     for tools in ([len], {"a b": len}, {"class": len}, {"a": 1}, {"__builtins__": len}):
         with pytest.raises(kern_kernel.SandboxError, match="^tools "):

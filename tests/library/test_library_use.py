@@ -46,6 +46,14 @@ def test_node(box):
         assert kernel.run_code("x * 7").for_model() == "42"
 
 
+def test_rollback_is_for_python_and_leaves_node_usable():
+    with Sandbox(rollback=True, engine="builtin", prewarm=0) as box:
+        with box.kernel() as python, box.kernel(language="node") as node:
+            assert python.run_code("x = 6") and node.run_code("x = 7")
+            assert python.run_code("while True: x = 0", timeout_s=0.1).fault.type == "timeout"
+            assert [each.run_code("x").for_model() for each in (python, node)] == ["6", "7"]
+
+
 def test_for_model_is_short_and_whole(box):
     text = box.run_code("print('line\\n' * 10_000); open('out', 'w'); 1 / 0").for_model()
     assert len(text) < 13_000 and text.count("ZeroDivisionError") == 1
@@ -62,7 +70,7 @@ def test_a_cell_cannot_raise_its_limits(box):
     assert "can only lower" in box.run_code("%%kern timeout=5m\n1").stderr
     full = box.run_code("open('big', 'w').write('x' * (2 << 20))")
     assert full.fault.type == "workspace_full" and "workspace_max_bytes" in full.fault.message
-    assert box.run(["rm", "big"])
+    assert box.run_code("import os; os.remove('big')")  # in a box that started meanwhile
     with pytest.raises(SandboxError):
         box.write_file("big", b"x" * (2 << 20))
 
@@ -87,6 +95,7 @@ def test_bad_text_and_a_failing_callback_lose_nothing(box):
         {"security_profile": "untrusted"},
         {"memory_mb": "512"},
         {"pids": 0},
+        {"prewarm": 0.5},
         {"cpus": float("nan")},
         {"env": {"A": 1}},
         {"allow": ["everything"]},

@@ -12,8 +12,12 @@ import (
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
-// launchTimeout covers pulling an image.
-const launchTimeout = 15 * time.Minute
+const (
+	// launchTimeout covers pulling an image.
+	launchTimeout = 15 * time.Minute
+	// maxStarts bounds the tries of a box that is blamed for a full workspace.
+	maxStarts = 3
+)
 
 // Boot is an interpreter that is starting, or has started or failed to.
 type Boot struct {
@@ -94,6 +98,20 @@ func (s *Supply) start(ctx context.Context, l *language.Language) (interp.Interp
 		return nil, err
 	}
 	command.Env = append(command.Env, s.addedEnv()...)
+	for tries := 1; ; tries++ {
+		started, err := s.startOnce(ctx, l, command)
+		failure, ok := errors.AsType[*interp.StartError](err)
+		if !ok {
+			return started, err
+		}
+		// A box that starts while another fills the workspace is stopped with it, though it has run no cell.
+		if failure.Ending.Cause != interp.Disk || tries == maxStarts {
+			return nil, explainStart(command.Argv[0], l, failure)
+		}
+	}
+}
+
+func (s *Supply) startOnce(ctx context.Context, l *language.Language, command warmbox.Command) (interp.Interpreter, error) {
 	box, err := startBox(ctx, s.launcher, command)
 	if err != nil {
 		return nil, err
@@ -110,11 +128,7 @@ func (s *Supply) start(ctx context.Context, l *language.Language) (interp.Interp
 	} else {
 		opts.Script = l.Script.Input
 	}
-	started, err := interp.Start(ctx, box, opts)
-	if failure, ok := errors.AsType[*interp.StartError](err); ok {
-		return nil, explainStart(command.Argv[0], l, failure)
-	}
-	return started, err
+	return interp.Start(ctx, box, opts)
 }
 
 func (s *Supply) startProgram(ctx context.Context, launcher *warmbox.Launcher, command warmbox.Command, sink interp.Sink) (interp.Interpreter, error) {

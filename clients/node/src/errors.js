@@ -29,7 +29,7 @@ MountRefused.prototype.name = "MountRefused";
 const camelCase = (name) => name.replace(/_([a-z])/g, (_, letter) => letter.toUpperCase());
 
 const OPTION_NAMES =
-  /(?<=^|\s)(?:timeout_s|memory_mb|workspace_max_bytes|max_output_bytes|require_limits)\b/g;
+  /(?<=^|\s)(?:timeout_s|memory_mb|workspace_max_bytes|max_output_bytes|require_limits|egress_allow|deps_readonly)\b/g;
 
 /** @param {string} message of the server's, which spells options as Python does */
 const respell = (message) => message.replace(OPTION_NAMES, camelCase);

@@ -77,6 +77,22 @@ class Result {
   }
 }
 
+/** @param {string} stderr in which a note runs from a line that starts with NOTE to one that ends with "]" */
+function splitStderr(stderr) {
+  /** @type {{ code: string[], notes: string[] }} */
+  const lines = { code: [], notes: [] };
+  let inNote = false;
+  for (const line of stderr.split("\n")) {
+    inNote ||= line.startsWith(NOTE);
+    (inNote ? lines.notes : lines.code).push(line);
+    inNote &&= !line.endsWith("]");
+  }
+  return lines;
+}
+
+/** @param {import("../index").SandboxFault | undefined} fault */
+const readFault = (fault) => fault && { type: fault.type, message: respell(fault.message) };
+
 class ExecutionResult {
   #digest;
 
@@ -92,6 +108,7 @@ class ExecutionResult {
     this.results = fields.results ?? [];
     this.error = fields.error ?? null;
     this.stateLost = fields.stateLost ?? false;
+    this.earlierFault = fields.earlierFault ?? null;
     this.#digest = fields.forModel;
   }
 
@@ -100,14 +117,11 @@ class ExecutionResult {
   }
 
   get runtimeNotes() {
-    return this.stderr.split("\n").filter((line) => line.startsWith(NOTE));
+    return splitStderr(this.stderr).notes;
   }
 
   get codeStderr() {
-    return this.stderr
-      .split("\n")
-      .filter((line) => !line.startsWith(NOTE))
-      .join("\n");
+    return splitStderr(this.stderr).code.join("\n");
   }
 
   forModel() {
@@ -126,7 +140,8 @@ function readResult(answer) {
   const said = answer.fault?.message ?? "";
   return new ExecutionResult({
     ...answer,
-    fault: answer.fault && { type: answer.fault.type, message: respell(said) },
+    fault: readFault(answer.fault),
+    earlierFault: readFault(answer.earlier_fault),
     exitCode: answer.exit_code,
     durationMs: answer.duration_ms,
     results: answer.results?.map((/** @type {Record<string, string>} */ data) => new Result(data)),

@@ -3,7 +3,7 @@
 
 const { randomBytes } = require("node:crypto");
 const { setMaxListeners } = require("node:events");
-const { closedError, fromProblem, warn } = require("./errors.js");
+const { closedError, fromProblem, respell, warn } = require("./errors.js");
 const { call, protocolOf, readBody, waitToRetry } = require("./http.js");
 const { Link } = require("./link.js");
 const { PrivateServer } = require("./private.js");
@@ -193,7 +193,7 @@ class Session {
       for (const since = performance.now(); ;) {
         signal.throwIfAborted();
         const { result, error } = await link.ask(request);
-        if (create) for (const warning of result?.warnings ?? []) warn(warning);
+        if (create) for (const warning of result?.warnings ?? []) warn(respell(warning));
         if (!error) return link;
         if (!(await waitToRetry(error.retry_after, since, signal))) throw fromProblem(error);
       }

@@ -8,7 +8,8 @@ import keyword
 import os
 import threading
 import warnings
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterator, Mapping
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Callable
 
 from ._errand import current, start_thread
@@ -23,6 +24,9 @@ OnOutput = Callable[[bytes], object]
 Send = Callable[[bytes], None]
 
 _MAX_VALUE = 16 << 20
+
+# The calls that wait for the present code, which is a tool or a callback of theirs.
+_waiting: ContextVar[tuple[Call, ...]] = ContextVar("kern_kernel.waiting", default=())
 
 
 def check_tools(tools: object) -> None:
@@ -77,8 +81,15 @@ def _run_loop(loop: asyncio.AbstractEventLoop) -> None:
 class Call:
     """Listens to one cell."""
 
-    def __init__(self, tools: Tools, stdout: OnOutput | None, stderr: OnOutput | None) -> None:
-        self._tools = tools
+    def __init__(
+        self, tools: Tools, kernel: str | None, stdout: OnOutput | None, stderr: OnOutput | None
+    ) -> None:
+        if kernel and any(c._tools is tools and c._kernel == kernel for c in _waiting.get()):
+            raise SandboxError(
+                "a tool or a callback cannot use the kernel whose cell waits for it;"
+                " use Sandbox.run_code, or another kernel"
+            )
+        self._tools, self._kernel = tools, kernel
         self._callbacks = {"stdout": stdout, "stderr": stderr}
         self._callers_loop = current.errand.loop if current.errand else None
         self._awaited: set[Future[Any]] = set()
@@ -89,18 +100,30 @@ class Call:
 
     def finish(self) -> None:
         """Cancel the async tools that no cell waits for now."""
+        self._kernel = None
         for future in list(self._awaited):
             future.cancel()
 
+    @contextlib.contextmanager
+    def _waited_for(self) -> Iterator[None]:
+        """The threads and tasks that start in here inherit that."""
+        before = _waiting.set((*_waiting.get(), self))
+        try:
+            yield
+        finally:
+            _waiting.reset(before)
+
     def on_event(self, event: Fields, send: Send) -> None:
         if event["event"] == "tool":
-            self._start_tool(event, send)
+            with self._waited_for():
+                self._start_tool(event, send)
         elif callback := self._callbacks.get(event["event"]):
             data = event["text"].encode()
             if self._callers_loop:
                 self._callers_loop.call_soon_threadsafe(self._show, callback, data)
             else:
-                self._show(callback, data)
+                with self._waited_for():
+                    self._show(callback, data)
 
     def _show(self, callback: OnOutput, data: bytes) -> None:
         try:

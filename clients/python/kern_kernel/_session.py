@@ -105,7 +105,7 @@ class Session:
             check_callback("on_stdout", on_stdout)
             check_callback("on_stderr", on_stderr)
             request["stream"] = True
-        call = Call(self.tools, on_stdout, on_stderr)
+        call = Call(self.tools, request.get("kernel"), on_stdout, on_stderr)
         try:
             return read_result(self.links.call(request, call))
         finally:
