@@ -1,5 +1,7 @@
 """A user with private folders, who runs commands."""
 
+import atexit
+import functools
 import os
 import shutil
 import subprocess
@@ -11,6 +13,7 @@ from .paths import KERN, NODE, PYTHON, PYTHON_NEWEST, VENV_BIN
 from .processes import stop
 
 NOBODY = 65534
+MOUNTED = ".local/share/kern-kernel/mounted"
 
 
 class User:
@@ -19,9 +22,11 @@ class User:
     With ordinary=True, commands never run as root: when the tests do, commands run as `nobody`.
     That account may be unable to read the checkout, so `python` is then one that it can run, with
     perhaps no packages, and files that it needs go in `work`.
+
+    The shim is there already, compiled, which saves most of a first start. new=True leaves it out.
     """
 
-    def __init__(self, binary, ordinary=False):
+    def __init__(self, binary, ordinary=False, new=False):
         self.binary = binary
         self.switched = ordinary and os.geteuid() == 0
         self.uid = NOBODY if self.switched else os.geteuid()
@@ -35,6 +40,10 @@ class User:
             folder.mkdir()
         self.jupyter_data = self.home / ".local/share/jupyter"
         self.python, kern = PYTHON, KERN
+        if not new:
+            (self.home / MOUNTED).mkdir(parents=True, mode=0o700)
+            shim = _compiled_shim(binary, self.switched)
+            subprocess.run(["cp", "-a", shim, self.home / MOUNTED], check=True)
         if self.switched:
             kern = shutil.copy(KERN, self.base)
             self.own(self.base)
@@ -113,3 +122,12 @@ class User:
 
     def __exit__(self, *_):
         self.close()
+
+
+@functools.cache
+def _compiled_shim(binary, ordinary):
+    first = User(binary, ordinary, new=True)
+    atexit.register(first.close)
+    first.kern_kernel("exec", "-c", "1")
+    (shim,) = (first.home / MOUNTED).glob("shim-*")
+    return shim
