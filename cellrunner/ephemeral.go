@@ -75,12 +75,16 @@ func (sb *Sandbox) runFresh(ctx context.Context, c *call, reserved *Reservation)
 	}
 	request, code := sb.request(c)
 	code.Count, code.Last = max(1, code.Count), true
-	if reply, done := fresh.Do(ctx, request); done {
+	reply, done := fresh.Do(ctx, request)
+	if done {
 		sb.record(c, reply)
 		return nil // the box has been killed; Close waits for the rest of its teardown
 	}
 
 	end := fresh.Wait()
+	if reply.Unsent { // a spare, blamed for another box's writes
+		return sb.runFresh(ctx, c, nil)
+	}
 	switch end.Cause {
 	case interp.Closed:
 		return ErrClosed

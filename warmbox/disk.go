@@ -182,3 +182,13 @@ func (b *Box) CheckDisk() DiskCheck {
 		return &now, g.kills > kills
 	}
 }
+
+// StoppedForDisk reports whether a sample has ever killed the box's processes.
+func (b *Box) StoppedForDisk() bool {
+	if b.disk == nil {
+		return false
+	}
+	b.disk.mu.Lock()
+	defer b.disk.mu.Unlock()
+	return b.disk.kills > 0
+}

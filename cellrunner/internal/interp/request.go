@@ -61,6 +61,8 @@ type Reply struct {
 	Last bool
 	// Missed says that a Comm never reached its handlers. It is also set if the interpreter has ended.
 	Missed bool
+	// Unsent says that a fresh box was stopped for a full workspace before it was given its cell.
+	Unsent bool
 
 	fields []byte
 }

@@ -43,6 +43,9 @@ func (p *process) Do(ctx context.Context, r *Request) (Reply, bool) {
 	var checkDisk warmbox.DiskCheck
 	if isCode {
 		checkDisk = p.beginDiskCheck()
+		if code.Last && p.control >= 0 && p.box.StoppedForDisk() {
+			return Reply{Unsent: true}, false
+		}
 	}
 	x := p.send(r, -1)
 	if r.OnSent != nil {

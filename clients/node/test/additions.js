@@ -116,6 +116,10 @@ test("interrupt, checkpoint, rollback, shell and restart", async () => {
   await python.shell("mkdir sub && cd sub && A=1");
   assert.equal((await python.shell("echo $PWD $A")).stdout, "/workspace/sub 1\n");
 
+  const hinted = await python.runCode("import not_installed");
+  assert.ok(hinted.runtimeNotes.length > 1 && hinted.codeStderr.startsWith("Traceback"), hinted.stderr);
+  assert.equal(hinted.earlierFault, null);
+
   const late = await python.runCode("print('before'); hang()", { timeoutS: 1 });
   assert.deepEqual([late.fault.type, late.stateLost, python.ended], ["timeout", true, true]);
   assert.match(late.forModel(), /timeoutS/);

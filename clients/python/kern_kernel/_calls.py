@@ -84,12 +84,13 @@ class Call:
     def __init__(
         self, tools: Tools, kernel: str | None, stdout: OnOutput | None, stderr: OnOutput | None
     ) -> None:
+        self._tools: Tools = tools
+        self._kernel: str | None = kernel
         if kernel and any(c._tools is tools and c._kernel == kernel for c in _waiting.get()):
             raise SandboxError(
                 "a tool or a callback cannot use the kernel whose cell waits for it;"
                 " use Sandbox.run_code, or another kernel"
             )
-        self._tools, self._kernel = tools, kernel
         self._callbacks = {"stdout": stdout, "stderr": stderr}
         self._callers_loop = current.errand.loop if current.errand else None
         self._awaited: set[Future[Any]] = set()
