@@ -105,6 +105,9 @@ func (c *call) refuse(l loss) {
 
 // checkDisk returns a *Fault if no more code may run, because cells have gone on filling a full workspace.
 func (sb *Sandbox) checkDisk() error {
+	if sb.cfg.Disk == 0 {
+		return nil
+	}
 	if err := sb.workspace.CheckGrowth(); err != nil {
 		return &Fault{FaultDisk, "This was not run, because " + err.Error() + ". Variables and workspace files are kept. " +
 			"Delete or empty files from outside the box, as with the file routes or tools, or raise the limit with --disk."}

@@ -42,6 +42,9 @@ type privateOrder struct {
 func newPrivateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "private", Short: "Serve one sandbox to the library that started this process", Hidden: true, Args: cobra.NoArgs,
+		Long: `Private is what the libraries start when they have no url. It reads one line of options, answers with
+a socket and a token, and ends with its caller or its input. docs/link-protocol.md describes the lines.`,
+		Example: `  echo '{"options": {"memory_mb": 256}, "check": true}' | kern-kernel private`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := cmd.OutOrStdout()
 			err := servePrivately(cmd.Context(), bufio.NewReader(cmd.InOrStdin()), out)
