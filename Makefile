@@ -84,6 +84,8 @@ lint-go: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 # As in `build`, so that Go compiles each package once.
 lint-go: export CGO_ENABLED := 0
 lint-go: export GOFLAGS := -trimpath
+# Collecting garbage less often saves the linter much of its time.
+lint-go: export GOGC := 300
 lint-go: tools
 	@unformatted=$$(gofmt -l $$($(call SOURCES,.,-name '*.go'))) && test -z "$$unformatted" || \
 		{ echo "run 'make format' for: $$unformatted"; exit 1; }

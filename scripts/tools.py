@@ -57,11 +57,11 @@ DEFAULT = ["venv", "npm", "python-oldest", "python-newest", "node-newest", "gola
 DEFAULT += ["python-conda", "apidiff", "releases", "postgresql", "agents"]
 DEFAULT += ["node-floor", "ipython-floor"]
 
-# Each virtual environment's pins, and uv's flags. Cells run in venv, and cannot write bytecode.
-VENVS = {
-    "venv": (ROOT / "scripts" / "requirements.txt", ["--compile-bytecode"]),
-    "agents": (ROOT / "scripts" / "agents.txt", []),
-}
+# Each virtual environment's pins.
+VENVS = {"venv": ROOT / "scripts" / "requirements.txt", "agents": ROOT / "scripts" / "agents.txt"}
+
+# A box cannot write bytecode, so it is made here. Packages' own tests are half of their source.
+COMPILE = ["-m", "compileall", "-qq", "-x", r"/lib/python[0-9.]+/(.*/)?tests?/"]
 
 # The Python versions for which every pin in requirements.txt has a wheel.
 VENV_PYTHONS = [(3, 11), (3, 12), (3, 13), (3, 14)]
@@ -130,13 +130,12 @@ async def create_conda(name: str) -> None:
     await rattler.install(records, TOOLS / name, show_progress=False)
     python = TOOLS / name / "bin" / "python"
     if python.exists():
-        # A box cannot write bytecode. A few of the standard library's test files never compile.
-        compileall = [str(python), "-m", "compileall", "-qq", str(TOOLS / name / "lib")]
+        compileall = [str(python), *COMPILE, str(TOOLS / name / "lib")]
         await (await asyncio.create_subprocess_exec(*compileall)).wait()
 
 
 def need_venv(name: str) -> None:
-    pins, flags = VENVS[name]
+    pins = VENVS[name]
 
     def install() -> None:
         need_installers()
@@ -147,7 +146,9 @@ def need_venv(name: str) -> None:
                 need_conda("python-base")
                 base = TOOLS / "python-base" / "bin" / "python"
             run(base, "-m", "venv", "--clear", "--without-pip", TOOLS / name)
-        run(INSTALLERS / "bin" / "uv", "pip", "install", "--python", python, *flags, "-r", pins)
+        run(INSTALLERS / "bin" / "uv", "pip", "install", "--python", python, "-r", pins)
+        if name == "venv":  # no cell runs in the other
+            subprocess.run([python, *COMPILE, TOOLS / name / "lib"])  # a few files never compile
 
     once(name, [pins.read_text()], install)
 

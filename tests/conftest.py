@@ -1,5 +1,6 @@
 """Fixtures for the end-to-end tests: the real binary, users with private folders, and a browser."""
 
+import collections
 import fcntl
 import os
 import shutil
@@ -16,6 +17,24 @@ from support import ENGINES, ROOT, User, program
 def pytest_configure():
     """A shell's background job ignores SIGINT, and the programs that tests start would too."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """Give a test's other parameters to the engines in turn, unless FULL_MATRIX is set.
+
+    Every test still runs on each engine, and with each value of those parameters.
+    """
+    runs = collections.defaultdict(list)
+    for item in items:
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        if params.get("engine") in ENGINES and not os.environ.get("FULL_MATRIX"):
+            runs[item.path, item.originalname, params["engine"]].append(item)
+    spare, other = set(), dict(zip(ENGINES, reversed(ENGINES), strict=True))
+    for (path, name, engine), variants in runs.items():
+        if len(variants) > 1 and len(variants) == len(runs.get((path, name, other[engine]), [])):
+            variants.sort(key=lambda item: item.name)
+            spare.update(variants[ENGINES.index(engine) :: 2])
+    items[:] = [item for item in items if item not in spare]
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ A case's tags say what it needs:
   no-typescript  one that cannot
 
 Each case runs on the oldest Node under one engine, and on the newest under the other.
-CONFORMANCE_FULL=1 runs both on both.
+FULL_MATRIX=1 runs both on both.
 """
 
 import os
@@ -31,7 +31,7 @@ def runs(case):
         if unsuited in case["tags"]:
             continue
         one = [ENGINES[(offset + index) % len(ENGINES)]]
-        for engine in ENGINES if os.environ.get("CONFORMANCE_FULL") else one:
+        for engine in ENGINES if os.environ.get("FULL_MATRIX") else one:
             flags = ("--language", "node", "--node", str(node), "--engine", engine, *memory)
             yield pytest.param(case, flags, id=f"{case['name']}-{age}-{engine}")
 

@@ -7,8 +7,9 @@ A case's tags say what it needs:
   libs     IPython and third-party libraries
   beyond   nothing more: it marks what users want although ipykernel 7.4 does not do it
 
-Each case runs in every set-up that suits it, on one engine. One of its runs is under --rollback.
-CONFORMANCE_FULL=1 runs every set-up on both engines, with and without --rollback.
+Each case runs in every set-up that suits it, on one engine. One of its runs is under --rollback,
+unless it has only one: half of those are.
+FULL_MATRIX=1 runs every set-up on both engines, with and without --rollback.
 """
 
 import itertools
@@ -36,13 +37,11 @@ def variants(case):
     setups = [name for name, (tags, _) in SETUPS.items() if tags & set(case["tags"])]
     setups = [name for name in setups if "oldest" not in name or "since" not in case]
     assert setups, f"{case['name']} has no tag that a set-up runs"
-    if os.environ.get("CONFORMANCE_FULL"):
+    if os.environ.get("FULL_MATRIX"):
         return list(itertools.product(setups, ENGINES, (False, True)))
     offset = zlib.crc32(case["name"].encode())
-    rolled_back = setups[offset // 2 % len(setups)]
-    runs = [(setup, setup == rolled_back) for setup in setups]
-    if len(runs) == 1:
-        runs.append((rolled_back, False))
+    rolled_back = offset // 2 % max(2, len(setups))
+    runs = [(setup, index == rolled_back) for index, setup in enumerate(setups)]
     return [
         (setup, ENGINES[(offset + index) % len(ENGINES)], rollback)
         for index, (setup, rollback) in enumerate(runs)
