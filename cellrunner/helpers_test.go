@@ -27,7 +27,7 @@ const patience = 2 * time.Minute
 // onBothEngines runs a test twice, in parallel with other tests, with the engine and interpreters filled in.
 func onBothEngines(t *testing.T, test func(*testing.T, config)) {
 	t.Parallel()
-	for _, engine := range []warmbox.Engine{warmbox.EngineBuiltin, warmbox.EngineKern} {
+	for _, engine := range testenv.Engines(t, warmbox.EngineBuiltin, warmbox.EngineKern) {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
 			test(t, configFor(t, engine))

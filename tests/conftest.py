@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -20,20 +21,23 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """Give a test's other parameters to the engines in turn, unless FULL_MATRIX is set.
+    """Unless FULL_MATRIX is set, leave out `full` tests, and run each case on only one engine.
 
-    Every test still runs on each engine, and with each value of those parameters.
+    A test's cases go to the engines in turn. A test of what a cell cannot do keeps both.
     """
-    runs = collections.defaultdict(list)
+    if os.environ.get("FULL_MATRIX"):
+        return
+    spare = {item for item in items if item.get_closest_marker("full")}
+    cases = collections.defaultdict(lambda: collections.defaultdict(list))
     for item in items:
-        params = item.callspec.params if hasattr(item, "callspec") else {}
-        if params.get("engine") in ENGINES and not os.environ.get("FULL_MATRIX"):
-            runs[item.path, item.originalname, params["engine"]].append(item)
-    spare, other = set(), dict(zip(ENGINES, reversed(ENGINES), strict=True))
-    for (path, name, engine), variants in runs.items():
-        if len(variants) > 1 and len(variants) == len(runs.get((path, name, other[engine]), [])):
-            variants.sort(key=lambda item: item.name)
-            spare.update(variants[ENGINES.index(engine) :: 2])
+        engine = item.callspec.params.get("engine") if hasattr(item, "callspec") else None
+        if engine in ENGINES and "cannot" not in item.originalname:
+            cases[item.path, item.originalname][engine].append(item)
+    for (_, name), by_engine in cases.items():
+        runs = [sorted(by_engine[engine], key=lambda item: item.name) for engine in ENGINES]
+        if len(runs[0]) == len(runs[1]):
+            for turn, pair in enumerate(zip(*runs, strict=True), zlib.crc32(name.encode())):
+                spare.add(pair[turn % 2])
     items[:] = [item for item in items if item not in spare]
 
 

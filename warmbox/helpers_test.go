@@ -15,7 +15,7 @@ const systemPython = "/usr/bin/python3"
 
 func onBothEngines(t *testing.T, test func(t *testing.T, engine Engine)) {
 	t.Helper()
-	for _, engine := range []Engine{EngineKern, EngineBuiltin} {
+	for _, engine := range testenv.Engines(t, EngineKern, EngineBuiltin) {
 		t.Run(string(engine), func(t *testing.T) {
 			if os.Getenv("KERN_BIN") == "" {
 				t.Setenv("KERN_BIN", testenv.Kern(t))

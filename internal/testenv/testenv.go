@@ -2,8 +2,10 @@
 package testenv
 
 import (
+	"hash/crc32"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"testing"
 )
@@ -22,6 +24,17 @@ func Tool(t testing.TB, name string) string {
 		t.Fatalf("%v; run `make tools` first", err)
 	}
 	return path
+}
+
+// Engines returns those of two engines that t runs on. A test of isolation or of faults gets both, as
+// does every test under FULL_MATRIX=1. Any other gets one, which its name chooses.
+func Engines[E any](t testing.TB, both ...E) []E {
+	guards := regexp.MustCompile(`Isolation|Escape|Hostile|Fault|Cannot|Guard|Root|Refus`)
+	if os.Getenv("FULL_MATRIX") != "" || guards.MatchString(t.Name()) {
+		return both
+	}
+	turn := crc32.ChecksumIEEE([]byte(t.Name())) % 2
+	return both[turn : turn+1]
 }
 
 // Kern returns the real kern binary. It sits beside Python, where the kern engine looks for it.

@@ -7,8 +7,8 @@ A case's tags say what it needs:
   libs     IPython and third-party libraries
   beyond   nothing more: it marks what users want although ipykernel 7.4 does not do it
 
-Each case runs in every set-up that suits it, on one engine. One of its runs is under --rollback,
-unless it has only one: half of those are.
+Each case runs in every set-up that suits it, on one engine, but only half of them on the newest
+Python. One of its runs is under --rollback, unless it has only one: half of those are.
 FULL_MATRIX=1 runs every set-up on both engines, with and without --rollback.
 """
 
@@ -40,6 +40,8 @@ def variants(case):
     if os.environ.get("FULL_MATRIX"):
         return list(itertools.product(setups, ENGINES, (False, True)))
     offset = zlib.crc32(case["name"].encode())
+    if {"oldest", "newest"} <= set(setups) and offset // 16 % 2:
+        setups.remove("newest")
     rolled_back = offset // 2 % max(2, len(setups))
     runs = [(setup, index == rolled_back) for index, setup in enumerate(setups)]
     return [

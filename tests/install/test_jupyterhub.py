@@ -152,6 +152,7 @@ def start_servers(hub, server):
 
 
 @pytest.mark.parametrize("server", ["local", "gateway"])
+@pytest.mark.full
 def test_two_users(hub, server):
     one, two = start_servers(hub, server)
     specs = one.call("GET", "api/kernelspecs")["kernelspecs"]

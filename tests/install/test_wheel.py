@@ -113,6 +113,7 @@ def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
     assert not list(prefix.glob("share/jupyter/kernels/*/*"))
 
 
+@pytest.mark.full
 def test_git_url_with_the_kern_extra_runs_the_tour_in_kern(source, ordinary_user):
     prefix = new_environment(ordinary_user)
     pip = [prefix / "bin/python", "-m", "pip"]
