@@ -1,5 +1,5 @@
 // Package shim embeds the programs that run cells inside a box, and writes them to a folder of the host
-// so that a box can mount them. docs/shim-protocol.md describes what they speak.
+// so that a box can mount them. shim/PROTOCOL.md describes what they speak.
 package shim
 
 import (

@@ -1,4 +1,4 @@
-// Package shimlink is the host's end of the shim protocol (docs/shim-protocol.md): it frames
+// Package shimlink is the host's end of the shim protocol (shim/PROTOCOL.md): it frames
 // requests, bounds what comes back, and merges frames and text into the order they happened.
 package shimlink
 

@@ -1,4 +1,4 @@
-# Turns an interactive bash into the lasting shell. docs/shim-protocol.md describes what the host sends.
+# Turns an interactive bash into the lasting shell. shim/PROTOCOL.md describes what the host sends.
 #
 # Only an interactive bash can drop all that it is running and go on: it does so on SIGINT. That is how
 # an interrupt, `exit` and `set -e` end a cell and leave the shell. Where bash exits all the same, as on

@@ -1,4 +1,4 @@
-// The frames of docs/shim-protocol.md, as bytes.
+// The frames of shim/PROTOCOL.md, as bytes.
 "use strict";
 
 const world = require("./world.js");

@@ -1,4 +1,4 @@
-// The Node shim: runs cells inside a box, and speaks docs/shim-protocol.md on descriptor 3.
+// The Node shim: runs cells inside a box, and speaks shim/PROTOCOL.md on descriptor 3.
 "use strict";
 
 // These lines must parse on any Node.

@@ -1,4 +1,4 @@
-// Stands in for npm in a box, as a program of its own. docs/shim-protocol.md describes what it asks the host.
+// Stands in for npm in a box, as a program of its own. shim/PROTOCOL.md describes what it asks the host.
 "use strict";
 
 const { spawnSync } = require("node:child_process");

@@ -1,6 +1,6 @@
 """Runs cells inside a box, for the host at the other end of descriptor 0.
 
-    core/       the protocol (docs/shim-protocol.md), the request loop and output
+    core/       the protocol (shim/PROTOCOL.md), the request loop and output
     compat/     patches to other libraries; imports core
     plain/      the shell that needs only the standard library; imports core and compat
     ipython/    the shell that is IPython's; imports core and compat

@@ -1,4 +1,4 @@
-"""The host's side of docs/shim-protocol.md, for tests that speak to a shim with no box."""
+"""The host's side of shim/PROTOCOL.md, for tests that speak to a shim with no box."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Frames to and from the host, as docs/shim-protocol.md lays them out."""
+"""Frames to and from the host, as shim/PROTOCOL.md lays them out."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Asks the host where a cell's install may run. docs/shim-protocol.md describes the exchange."""
+"""Asks the host where a cell's install may run. shim/PROTOCOL.md describes the exchange."""
 
 from __future__ import annotations
 
