@@ -46,6 +46,9 @@ CONDA_PINS = {
     "node-newest": ["nodejs=26.10.0"],
     "golangci-lint": ["golangci-lint=2.12.2"],
     "postgresql": ["postgresql=18.6"],
+    "helm": ["kubernetes-helm=4.2.0"],
+    # For tests/cluster.
+    "kubernetes": ["kubernetes=1.34.3", "etcd=3.4.16", "coredns=1.8.4"],
     # For a machine whose python3 cannot install requirements.txt.
     "python-base": ["python=3.11.17"],
     # For a machine with no C compiler, which Go's race detector needs.
@@ -55,7 +58,7 @@ CONDA_PINS = {
 }
 DEFAULT = ["venv", "npm", "python-oldest", "python-newest", "node-newest", "golangci-lint"]
 DEFAULT += ["python-conda", "apidiff", "releases", "postgresql", "agents"]
-DEFAULT += ["node-floor", "ipython-floor"]
+DEFAULT += ["node-floor", "ipython-floor", "helm"]
 
 # Each virtual environment's pins.
 VENVS = {"venv": ROOT / "scripts" / "requirements.txt", "agents": ROOT / "scripts" / "agents.txt"}
