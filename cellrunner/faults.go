@@ -37,7 +37,7 @@ func (sb *Sandbox) lossOf(end interp.Ending) loss {
 		l.fault = ""
 	case interp.Deadline, interp.Silence:
 		l.fault = FaultTimeout
-	case interp.Memory:
+	case interp.Memory, interp.Crowded:
 		l.fault = FaultOOM
 	case interp.Disk:
 		l.fault = FaultDisk

@@ -320,6 +320,7 @@ func (e enforcer) Generation() int64 { return e.box.promotions.Load() }
 
 func (e enforcer) Enforce(breach watch.Breach) {
 	causes := map[watch.Cause]Cause{watch.OverPids: CausePids, watch.OverMemory: CauseMemory, watch.Blind: CauseUnwatched}
+	causes[watch.Greediest] = CauseCrowded
 	e.box.enforce(breach.Generation, Exit{Cause: causes[breach.Cause], Processes: breach.Threads})
 }
 

@@ -23,6 +23,7 @@ const (
 	CauseKilled                 // SIGKILL from anyone, or the box ended
 	CauseDisk                   // the box took its workspace over the limit
 	CauseUnwatched              // this program had no descriptor left with which to measure the box
+	CauseCrowded                // the box held the most when the container was nearly full; see GuardContainer
 )
 
 // Exit is how a process ended.

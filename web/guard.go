@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kern-kernel/kern-kernel/internal/pod"
 	"github.com/kern-kernel/kern-kernel/internal/users"
 )
 
@@ -22,7 +23,7 @@ func newGuard(config Config) (*guard, error) {
 	if err != nil {
 		return nil, invalidf("%v", err)
 	}
-	g := &guard{users: table}
+	g := &guard{users: table, hosts: pod.Names()}
 	for _, host := range config.AllowHosts {
 		if host == "" || strings.ContainsAny(host, "/ ") || (host != "*" && strings.Contains(host, "*")) {
 			return nil, invalidf("--allow-host %q is not a host name; write it like kernels.example.org", host)

@@ -66,6 +66,11 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) error {
 		"kern_kernel_messages_dropped_total":  float64(s.channels.Dropped.Load()),
 		cellSeconds:                           0,
 	})
+	if stats.MemoryLimit > 0 {
+		samples["kern_kernel_memory_used_bytes"] = float64(stats.MemoryUsed)
+		samples["kern_kernel_memory_limit_bytes"] = float64(stats.MemoryLimit)
+		samples["kern_kernel_boxes_crowded_out_total"] = float64(stats.CrowdedOut)
+	}
 	for cause, count := range stats.KernelsStopped {
 		samples[fmt.Sprintf("kern_kernel_kernels_stopped_total{cause=%q}", cause)] = float64(count)
 	}

@@ -509,6 +509,23 @@ paths:
           description: It does.
           content: { application/json: { schema: { type: object, properties: { status: { const: ok } } } } }
         default: { $ref: "#/components/responses/Problem" }
+  /readyz:
+    get:
+      operationId: ready
+      tags: [server]
+      summary: Say whether a box can start
+      description: A 503 has the reason shutting_down, no_box (a trial box failed) or memory_full.
+      security: []
+      parameters:
+        - name: full
+          in: query
+          description: With ok, a server whose memory is nearly full counts as ready. It still serves the boxes that it has.
+          schema: { const: ok }
+      responses:
+        "200":
+          description: It can.
+          content: { application/json: { schema: { type: object, properties: { status: { const: ok } } } } }
+        default: { $ref: "#/components/responses/Problem" }
   /metrics:
     get:
       operationId: metrics

@@ -97,6 +97,10 @@ func poolStatus(kind pool.ErrorKind) (status int, reason string) {
 		return http.StatusInsufficientStorage, "disk_full"
 	case pool.ShuttingDown:
 		return http.StatusServiceUnavailable, "shutting_down"
+	case pool.MemoryFull:
+		return http.StatusServiceUnavailable, "memory_full"
+	case pool.NoBox:
+		return http.StatusServiceUnavailable, "no_box"
 	case pool.Invalid:
 		return http.StatusBadRequest, "bad_request"
 	}

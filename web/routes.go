@@ -30,6 +30,7 @@ func (s *Server) routes() []route {
 	const get, post, put, patch, del = "GET", "POST", "PUT", "PATCH", "DELETE"
 	return []route{
 		{method: get, path: "/healthz", serve: s.health, public: true},
+		{method: get, path: "/readyz", serve: s.ready, public: true},
 		{method: get, path: "/ui/{file...}", serve: servePage, public: true},
 
 		{method: get, path: "/api/status", serve: s.serveStatus},
@@ -205,12 +206,4 @@ func notFound(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	return refuse(http.StatusNotFound, "not_found", "There is no such route. The page is at /ui/, and /api/openapi.yaml lists the rest.")
-}
-
-func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {
-	if err := s.pool.Err(); err != nil {
-		return err
-	}
-	writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
-	return nil
 }

@@ -73,7 +73,7 @@ func TestEveryRouteNeedsTheToken(t *testing.T) {
 			}
 		}
 	}
-	if want := []string{"GET /healthz", "GET /ui/{file...}"}; !slices.Equal(open, want) {
+	if want := []string{"GET /healthz", "GET /readyz", "GET /ui/{file...}"}; !slices.Equal(open, want) {
 		t.Errorf("the routes that need no token are %q; want %q", open, want)
 	}
 	if kernels := s.pool.List(users.Default); len(kernels) != 1 || kernels[0] != live {

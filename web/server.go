@@ -4,9 +4,9 @@
 //
 // The zero [Config] is the safe one, and each relaxation is a named field. The defences are:
 //
-//   - Every route but /healthz and the page's static files needs a token, which is looked up by its
+//   - Every route but /healthz, /readyz and the page's static files needs a token, which is looked up by its
 //     digest and never logged. There are no cookies, so a browser never sends it unasked.
-//   - A Host that is not localhost or an IP address is refused, which stops DNS rebinding.
+//   - A Host that is not localhost, an IP address or its own pod's name is refused, which stops DNS rebinding.
 //   - An Origin other than the server's own is refused, on WebSockets too.
 //   - No request widens the box's policy. Each sandbox, kernel and run has a workspace of its own.
 //   - A user reaches only their own sandboxes, kernels and sessions.

@@ -13,6 +13,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/grant"
 	"github.com/kern-kernel/kern-kernel/internal/language"
+	"github.com/kern-kernel/kern-kernel/internal/pod"
 	"github.com/kern-kernel/kern-kernel/internal/units"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
@@ -65,7 +66,7 @@ func Run(ctx context.Context, cfg cellrunner.Config, version string) (Report, er
 	if box != nil {
 		d.Engine, d.Checks = box.Engine, boxChecks(ctx, *box, cfg)
 	}
-	d.Checks = slices.Concat(d.Checks, languages, homeChecks())
+	d.Checks = slices.Concat(d.Checks, languages, containerChecks(d.OK), homeChecks())
 	d.Checks = append(d.Checks, gpuChecks(warmbox.GPUs(), box)...)
 	return d, nil
 }
@@ -123,6 +124,9 @@ func whyNotKern(ctx context.Context, cfg cellrunner.Config, lang *language.Langu
 func boxChecks(ctx context.Context, s cellrunner.Status, cfg cellrunner.Config) []check {
 	engine := check{"engine", checkOK, string(s.Engine) + ": a box started and ran a cell", ""}
 	fixLimit := "For hard caps, run under a delegated cgroup v2, as in `systemd-run --user --scope -p Delegate=yes kern-kernel ...`."
+	if pod.Inside() {
+		fixLimit = "A pod's cgroup cannot be divided. Give the container a memory limit: `serve` keeps all its boxes within it."
+	}
 	if s.Engine == warmbox.EngineBuiltin && cfg.Engine != warmbox.EngineBuiltin {
 		engine.Status = checkNote
 		engine.Fix = "kern adds images and profiles, but is not in use: " + whyNotKern(ctx, cfg, language.Named(string(s.Language)))

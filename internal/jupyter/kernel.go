@@ -254,6 +254,9 @@ func (k *Kernel) State() string {
 	}
 }
 
+// Starting reports whether the interpreter has yet to be ready, also while a cell waits for it.
+func (k *Kernel) Starting() bool { return k.starting.Load() }
+
 // LastActivity returns when a message last came or went.
 func (k *Kernel) LastActivity() time.Time { return time.Unix(0, k.lastActive.Load()) }
 

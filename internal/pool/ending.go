@@ -114,7 +114,9 @@ func (p *local) shutDown() {
 	}
 	closing.Go(p.runs.close)
 	closing.Go(p.spares.Close)
+	closing.Go(p.trials.close)
 	closing.Wait()
+	p.container.Close()
 	p.commands.close()
 	p.places.close()
 	p.culler.Wait()

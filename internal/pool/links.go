@@ -115,6 +115,11 @@ func (s *Sandbox) StartKernel(ctx context.Context, language cellrunner.Language)
 		return "", err
 	}
 	defer s.release()
+	done, err := s.pool.claimRoom()
+	if err != nil {
+		return "", err
+	}
+	defer done()
 	own, all := &s.pool.accountOf(s.Owner).kernels, &s.pool.places
 	if err := own.acquire(); err != nil {
 		return "", err

@@ -38,6 +38,12 @@ type local struct {
 	warned   sync.Map                  // the warnings that have been logged
 	draining atomic.Bool
 
+	container  *warmbox.Container
+	admitting  atomic.Int64 // see claimRoom
+	crowdedOut atomic.Int64
+	trial      trial
+	trials     quota // for Close to wait on
+
 	ctx    context.Context // ends when Close is called
 	cancel context.CancelFunc
 	culler sync.WaitGroup
@@ -48,6 +54,7 @@ type local struct {
 
 	mu      sync.Mutex
 	kernels map[string]*Kernel // the live ones, by ID
+	young   map[*Kernel]bool   // those that may still be starting; see booting
 	started int
 	stopped map[StopCause]int
 }
@@ -56,6 +63,7 @@ type local struct {
 // starts the spares. ctx bounds all but the last.
 func Open(ctx context.Context, config Config) (Pool, error) {
 	p := &local{config: config, kernels: map[string]*Kernel{}, stopped: map[StopCause]int{}, reserved: make(chan struct{}, config.MaxRuns)}
+	p.young = map[*Kernel]bool{}
 	if config.Library {
 		p.own = setAside(&p.config.Sandbox)
 	}
@@ -66,6 +74,7 @@ func Open(ctx context.Context, config Config) (Pool, error) {
 	p.close = sync.OnceFunc(p.shutDown)
 	if err := p.open(ctx); err != nil {
 		p.cancel()
+		p.container.Close()
 		if p.store != nil {
 			_ = p.store.Close() // err is the one to report
 		}
@@ -83,6 +92,9 @@ func Open(ctx context.Context, config Config) (Pool, error) {
 func (p *local) open(ctx context.Context) (err error) {
 	if p.config.Sandbox.Untrusted && p.config.StateDir != "" {
 		return refuse(Invalid, "--untrusted throws all writes away, and --state-dir keeps them; give one of them")
+	}
+	if err := p.guardMemory(); err != nil {
+		return err
 	}
 	probe, err := p.findSpecs(ctx)
 	if err != nil {
@@ -210,6 +222,11 @@ func (p *local) admit(at place, start func() (*Kernel, error)) (*Kernel, error) 
 	if err := p.Err(); err != nil {
 		return nil, err
 	}
+	done, err := p.claimRoom()
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	added := false // from then on, stop releases the places
 	for _, places := range []*quota{&p.accountOf(at.owner).kernels, &p.places} {
 		if err := places.acquire(); err != nil {
@@ -245,7 +262,7 @@ func (p *local) add(k *Kernel) bool {
 	}
 	k.started = time.Now()
 	k.Touch()
-	p.kernels[k.ID] = k
+	p.kernels[k.ID], p.young[k] = k, true
 	p.started++
 	return true
 }
@@ -256,6 +273,7 @@ func (p *local) stop(k *Kernel, cause StopCause) {
 	p.mu.Lock()
 	_, live := p.kernels[k.ID]
 	delete(p.kernels, k.ID)
+	delete(p.young, k)
 	p.mu.Unlock()
 	if !live {
 		return
@@ -305,6 +323,8 @@ func (p *local) Policy() cellrunner.Config { return p.config.Sandbox }
 
 func (p *local) Stats() Stats {
 	stats := Stats{Runs: p.runs.turns.places.count(), Kernels: p.all(), Sandboxes: len(p.allSandboxes())}
+	stats.MemoryUsed, stats.MemoryLimit = p.container.Memory()
+	stats.CrowdedOut = p.crowdedOut.Load()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	stats.KernelsStarted, stats.KernelsStopped = p.started, maps.Clone(p.stopped)

@@ -6,7 +6,8 @@
 // and is the only one that is held while a box starts or stops. The rest are taken alone.
 //
 // Goroutines: a pool has one that culls, one for each finished run until its sandbox is removed, and
-// those of its spares. Close waits for them all. Each running sandbox has a timer.
+// those of its spares. Close waits for them all. Each running sandbox has a timer. In a container, one
+// more guards the memory; and one runs each trial box of Ready.
 package pool
 
 import (
@@ -64,6 +65,8 @@ type Pool interface {
 	Drain(ctx context.Context)
 	// Err returns a ShuttingDown error once Drain or Close has been called, and nil until then.
 	Err() error
+	// Ready returns nil if a box can start now. It starts one to find out, unless it has lately.
+	Ready(ctx context.Context) error
 	// Close ends every kernel and run, and returns once no box is left. It may be called again.
 	Close()
 }
@@ -106,6 +109,9 @@ type Stats struct {
 	Sandboxes      int
 	KernelsStarted int
 	KernelsStopped map[StopCause]int
+	// MemoryUsed and MemoryLimit are the container's, and zero without a limit. CrowdedOut counts the
+	// boxes that were ended to keep within it.
+	MemoryUsed, MemoryLimit, CrowdedOut int64
 }
 
 // StopCause says why a kernel was stopped, in the log and in Stats.
@@ -164,6 +170,10 @@ const (
 	// Stopped is a cell that was cut short, with its kernel, its sandbox or the pool.
 	Stopped
 	ShuttingDown
+	// MemoryFull is a box that was not started, because the container has no room.
+	MemoryFull
+	// NoBox is a host where boxes fail to start.
+	NoBox
 	// Invalid is a bad setting. It matches [cellrunner.ErrInvalid].
 	Invalid
 )

@@ -203,7 +203,7 @@ func (r *running) runFresh(ctx context.Context, cell cellrunner.Cell) (*cellrunn
 func (r *running) reserve() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.pool.config.Sandbox.Prewarm == 0 || r.spare != nil || r.closed {
+	if r.pool.config.Sandbox.Prewarm == 0 || r.spare != nil || r.closed || r.pool.container.Full(0) {
 		return
 	}
 	select {

@@ -92,6 +92,9 @@ func (r *runs) inTurn(
 			r.turns.end()
 		}()
 	}()
+	if err := r.pool.room(); err != nil {
+		return nil, err
+	}
 	return run(ctx, &remove)
 }
 

@@ -147,7 +147,7 @@ func (s *Sandbox) ensure(settings Settings) (created, done bool, err error) {
 }
 
 func (s *Sandbox) create(settings Settings) error {
-	if err := s.pool.Err(); err != nil {
+	if err := cmp.Or(s.pool.Err(), s.pool.room()); err != nil {
 		return err
 	}
 	now := time.Now().UTC()

@@ -51,7 +51,7 @@ var layers = [][]string{
 		"internal/jsonio", "internal/lines", "internal/markdown", "internal/metrics", "internal/names",
 		"internal/outfile", "internal/portproxy", "internal/pyjson", "internal/ratelog", "internal/shimlink", "internal/signals",
 		"internal/spares", "internal/stall", "internal/term/ansi", "internal/term/lineedit", "internal/textfile",
-		"internal/units", "internal/usage",
+		"internal/pod", "internal/units", "internal/usage",
 	},
 }
 

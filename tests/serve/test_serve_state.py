@@ -187,6 +187,7 @@ def test_draining_lets_cells_finish_and_takes_no_more(user):
         stream = box.call("POST", "/execute?stream", json=fresh, stream=True)
         server.process.terminate()
         wait_for(lambda: server.http.get(server.url + "/healthz").status_code == 503)
+        assert server.call("GET", "/readyz?full=ok", 503).json()["reason"] == "shutting_down"
         for method, path in [("POST", "run"), ("POST", "sandboxes/a/execute"), ("POST", "kernels")]:
             refusal = server.call(method, f"/api/{path}", 503, json={"code": "1"})
             assert refusal.headers["Retry-After"]

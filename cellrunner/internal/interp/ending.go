@@ -27,7 +27,8 @@ const (
 	Pids
 	Disk
 	Seccomp
-	Killed // by a SIGKILL that was not ours
+	Killed  // by a SIGKILL that was not ours
+	Crowded // for the memory that all boxes share
 )
 
 // Ending is how an interpreter ended.
@@ -100,6 +101,9 @@ func explainExit(exit warmbox.Exit, limits warmbox.Limits) Ending {
 		return Ending{Cause: Memory, Memory: limits.Memory, Advice: "Raise the limit with --memory.",
 			What: fmt.Sprintf("The box passed its memory limit of %s, with a peak of %s.",
 				units.FormatSize(limits.Memory), units.FormatSize(max(exit.PeakMemory, limits.Memory)))}
+	case exit.Cause == warmbox.CauseCrowded:
+		return Ending{Cause: Crowded, Advice: "Use less memory, or have the server given more.",
+			What: fmt.Sprintf("The server was running out of memory, and this box held the most, with a peak of %s.", units.DescribeSize(exit.PeakMemory))}
 	case exit.Cause == warmbox.CausePids:
 		return Ending{Cause: Pids, Advice: "Raise the limit with --pids.",
 			What: fmt.Sprintf("The box passed its limit of %d processes and threads, with %d.", limits.Pids, exit.Processes)}

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/internal/pod"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 )
@@ -36,6 +38,22 @@ func hasUnusualAccessTimes(mounts string) (unusual bool) {
 	return unusual
 }
 
+// containerFix returns the advice for Docker, or in a pod all of a pod's settings.
+func containerFix(docker string) string {
+	if pod.Inside() {
+		return pod.Settings
+	}
+	return docker
+}
+
+// isPowerlessRoot reports whether a /proc/PID/status is that of uid 0 without CAP_SETFCAP, which Linux
+// does not let into a user namespace.
+func isPowerlessRoot(status string) bool {
+	ids := strings.Fields(parse.ValueOf(status, "Uid", ":"))
+	held, err := strconv.ParseUint(parse.ValueOf(status, "CapEff", ":"), 16, 64)
+	return len(ids) > 1 && ids[1] == "0" && err == nil && held&(1<<unix.CAP_SETFCAP) == 0
+}
+
 func namespaceAdvice(said string, read func(path string) string, filterRefuses func() bool) string {
 	said = strings.ToLower(said)
 	mentions := func(words ...string) bool {
@@ -48,7 +66,10 @@ func namespaceAdvice(said string, read func(path string) string, filterRefuses f
 	}
 	if mentions("mount /proc:", "mount(proc") && mentions("not permitted") {
 		return "a box cannot mount its own /proc, because this container hides parts of its /proc. " +
-			"Start the container with `--security-opt systempaths=unconfined`, or in Kubernetes with `procMount: Unmasked`"
+			containerFix("Start the container with `--security-opt systempaths=unconfined`")
+	}
+	if pod.Inside() && mentions("mount") && mentions("permission denied") {
+		return "a box cannot mount its files, which a pod's default AppArmor profile forbids. " + pod.Settings
 	}
 	if !mentions("namespaces", "unshare", "uid_map", "gid_map", "setgroups", "userns") ||
 		!mentions("not permitted", "denied", "no space left", "invalid argument", "unavailable", "disabled", "restrict") {
@@ -64,11 +85,15 @@ func namespaceAdvice(said string, read func(path string) string, filterRefuses f
 	case read("/proc/sys/kernel/unprivileged_userns_clone") == "0":
 		return lead + "kernel.unprivileged_userns_clone is 0. Run `sudo sysctl -w kernel.unprivileged_userns_clone=1`"
 	case parse.ValueOf(read("/proc/self/status"), "Seccomp", ":") == "2" && filterRefuses():
-		return lead + "a seccomp filter forbids them, as Docker's default does. Start the container with " +
-			"`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`"
+		return lead + "a seccomp filter forbids them, as a container's default does. " + containerFix("Start the container with "+
+			"`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`")
+	case isPowerlessRoot(read("/proc/self/status")):
+		return lead + "uid 0 needs CAP_SETFCAP to use one. " + containerFix("Run as another user, as with `docker run --user 1000`")
 	case read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
 		return lead + "AppArmor restricts them, as it does from Ubuntu 24.04. Give this program an AppArmor profile with `userns,`, " +
 			"or run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`"
+	case pod.Inside():
+		return lead + "the kernel refused to make one. " + pod.Settings
 	}
 	return lead + "the kernel refused to make one. It needs CONFIG_USER_NS, and no chroot or security module in the way"
 }

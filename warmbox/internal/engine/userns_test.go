@@ -36,3 +36,22 @@ func TestAFilterIsBlamedOnlyIfItRefuses(t *testing.T) {
 		t.Error("this host, where boxes start, is said to refuse namespaces")
 	}
 }
+
+func TestAPodIsGivenAPodsSettings(t *testing.T) {
+	const root = "Uid:\t0\t0\t0\t0\nCapEff:\t0000000000000000\n"
+	for _, c := range []struct{ said, status, cause, docker string }{
+		{"cannot create namespaces: operation not permitted", "Seccomp:\t2", "seccomp filter", "seccomp=unconfined"},
+		{"mount /proc: operation not permitted", "", "hides parts of its /proc", "systempaths=unconfined"},
+		{"cannot create namespaces: operation not permitted", root, "CAP_SETFCAP", "--user 1000"},
+		{"cannot create namespaces: operation not permitted", "", "the kernel refused", "CONFIG_USER_NS"},
+	} {
+		read := func(path string) string { return map[string]string{"/proc/self/status": c.status}[path] }
+		for variable, fix := range map[string]string{"": c.docker, "10.96.0.1": "`hostUsers: false`"} {
+			t.Setenv("KUBERNETES_SERVICE_HOST", variable)
+			advice := namespaceAdvice(c.said, read, func() bool { return true })
+			if !strings.Contains(advice, c.cause) || !strings.Contains(advice, fix) || variable != "" && strings.Contains(advice, c.docker) {
+				t.Errorf("got %q, want %q and %q", advice, c.cause, fix)
+			}
+		}
+	}
+}

@@ -41,17 +41,12 @@ func (f *Procfs) measureShared(all []status, busy bool) (s shared) {
 			s.maps = append(s.maps, m)
 		}
 	}
-	s.files += f.measureStores(open, mapped, busy)
+	s.files += f.measureStores(open, mapped, busy) + f.inFolders()
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.handles == nil {
 		return shared{}
-	}
-	for _, folder := range f.inMemory {
-		var fs unix.Statfs_t
-		_ = unix.Fstatfs(folder, &fs)
-		s.files += usedIn(&fs)
 	}
 	if f.handles.SysV >= 0 {
 		const rssColumn = 14
@@ -62,6 +57,21 @@ func (f *Procfs) measureShared(all []status, busy bool) (s shared) {
 		}
 	}
 	return s
+}
+
+// inFolders returns what the private folders in memory hold.
+func (f *Procfs) inFolders() (total int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.handles == nil {
+		return 0
+	}
+	for _, folder := range f.inMemory {
+		var fs unix.Statfs_t
+		_ = unix.Fstatfs(folder, &fs)
+		total += usedIn(&fs)
+	}
+	return total
 }
 
 // InodeSize is about the memory that the kernel spends on an empty file.

@@ -32,7 +32,8 @@ type Cause int
 const (
 	OverPids Cause = iota
 	OverMemory
-	Blind // the box could not be measured for maxBlind
+	Blind     // the box could not be measured for maxBlind
+	Greediest // it held the most of all boxes, and their container was nearly full
 )
 
 // Breach is a sample that was over a cap.
@@ -65,6 +66,7 @@ type Watchdog struct {
 	cellStarted atomic.Bool // a cell has started since the last sample
 	resting     atomic.Bool // the next sample is far off
 	peak        atomic.Int64
+	lastShared  atomic.Pointer[shared] // a copy of shared, for greediest
 
 	mu      sync.Mutex
 	timer   *time.Timer
@@ -120,6 +122,7 @@ func (w *Watchdog) SetMemoryLimit(bytes int64) {
 func (w *Watchdog) Start() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	crowd.Store(w, false)
 	if !w.caps.HardMemory || !w.caps.HardPids {
 		w.cellStarted.Store(true)
 		w.timer = time.AfterFunc(w.activeInterval(0), w.Sample)
@@ -130,6 +133,7 @@ func (w *Watchdog) Start() {
 func (w *Watchdog) Stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	crowd.Delete(w)
 	w.stopped = true
 	if w.timer != nil {
 		w.timer.Stop()
@@ -250,6 +254,7 @@ func (w *Watchdog) measure(all []status, active bool) (bound, memory int64) {
 		began := time.Now()
 		w.shared, w.hostShared, fresh = w.procs.measureShared(all, active), hostShared, true
 		w.sharedAt, w.sharedCost = time.Now(), time.Since(began)
+		w.lastShared.Store(new(w.shared))
 	}
 	if (moved || active && since > 250*time.Millisecond) && since > dutyFactor*w.sharedCost {
 		measureShared()
