@@ -111,7 +111,7 @@ export interface SandboxOptions {
   url?: string | URL | null;
   /** For `url`. Default: KERN_KERNEL_TOKEN. */
   token?: string | null;
-  /** With `url`, the sandbox of this name, whose files and kernel outlast `close()`. */
+  /** Needs `url`. The sandbox of this name, whose files and kernel outlast `close()`. */
   name?: string | null;
   tools?: Record<string, Tool> | null;
   /** Gets output as it comes. The result has it too. */
@@ -161,6 +161,7 @@ export interface SandboxOptions {
   rollback?: boolean;
   shell?: "auto" | "ipython" | "plain";
   engine?: "auto" | "kern" | "builtin";
+  /** With `url`, shown in the server's list of sandboxes. */
   labels?: Record<string, string> | null;
 
   // These are kern-sandbox's. A value that cannot be honoured is refused by name.

@@ -22,6 +22,9 @@ const (
 	maxSaved   = 8 // images that go to files instead
 )
 
+// TruncatedNote is said of a result that has lost some of its output.
+const TruncatedNote = "the output passed --max-output, and the rest was dropped"
+
 // Digest is a result as a model reads it.
 type Digest struct {
 	Text   string
@@ -133,7 +136,7 @@ func (r *reply) noteOutcome(result *cellrunner.Result) {
 		r.note("%d more images were dropped", r.skipped-maxSaved)
 	}
 	if result.Truncated {
-		r.note("the output passed --max-output, and the rest was dropped")
+		r.note(TruncatedNote)
 	}
 	var changes []string
 	for i, file := range result.Files {

@@ -62,6 +62,7 @@ func TestRewordChangesOnlyOurOwnFlags(t *testing.T) {
 		"/a/--python does not exist; correct --python":                                            "/a/--python does not exist; correct the python option",
 		"use --engine builtin, or `doctor --engine builtin`":                                      "use the engine \"builtin\", or `doctor --engine builtin`",
 		`--shell is "--disk"; see --memory-swap`:                                                  `the shell option is "--disk"; see --memory-swap`,
+		"No. To allow it, add `--allow 'read=/it'\\''s --disk'`.":                                 `No. To allow it, add "read=/it's --disk" to the allow option.`,
 		"--setup failed. Its last output:\nuse\n--timeout":                                        "setup failed. Its last output:\nuse\n--timeout",
 	} {
 		if got := Reword(message); got != want {

@@ -152,6 +152,9 @@ func (l *link) run(ctx context.Context, r *request) (any, error) {
 	if r.Stream {
 		cell.OnEvent = func(event cellrunner.Event) {
 			if event.Kind == cellrunner.EventStdout || event.Kind == cellrunner.EventStderr {
+				if event.Kind == cellrunner.EventStderr {
+					event.Text = rewordNotes(event.Text)
+				}
 				l.send(context.Background(), textEvent{event.Kind, event.Text})
 			}
 		}

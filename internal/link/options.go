@@ -97,9 +97,8 @@ func (o *Options) readers() map[string]reader {
 		"prewarm":             whole(0, 256, func(n int) { p.Prewarm = n }),
 		"timeout_s":           number(0.001, longestTimeout.Seconds(), func(n float64) { p.Timeout, _ = cellrequest.Timeout(n) }),
 
-		// Both only allow or forbid a shortcut that no cell can tell from the long way.
-		"pyc_cache": into(new(bool), flag), "enforce_limits": into(new(bool), flag),
-
+		"pyc_cache":        only("false", "no bytecode is compiled for an image; build it into the image"),
+		"enforce_limits":   only("true", "limits are always held, by a cgroup or else by the watchdog"),
 		"persist":          only("false", "a private server ends with its caller; give name and url for a sandbox that lasts"),
 		"persist_ttl_s":    only("3600", "a server's --cull-idle says when its sandboxes stop"),
 		"cap_drop":         only(`["ALL"]`, "a box never has a capability"),

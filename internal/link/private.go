@@ -24,6 +24,9 @@ const (
 // the options that name its files and programs. It changes nothing there; see [MakeWorkspace].
 func (o *Options) Policy() (cellrunner.Config, error) {
 	policy := o.policy
+	if len(o.labels) > 0 {
+		return policy, refuse("labels", "are for a server's list of sandboxes; give its url too, or leave them out")
+	}
 	policy.MaxTimeout, policy.AfterFault, policy.SkipFiles = longestTimeout, cellrunner.AfterFaultRestart, !o.trackFiles
 	policy.Pids = cmp.Or(policy.Pids, mostPids)
 	if !o.given["memory_mb"] { // a profile's limit then holds

@@ -50,7 +50,7 @@ func (o *Options) checkFixed(server cellrunner.Config) error {
 		return refuse("mounts", "names paths of yours, which a server cannot reach; write or restore the files instead")
 	case asked.Network && o.given["allow"]:
 		return refuse("allow", "lists all that a server's sandbox may reach, so it cannot go with network")
-	case o.given["prewarm"] && asked.Prewarm > min(1, server.Prewarm):
+	case o.given["prewarm"] && asked.Prewarm != min(1, server.Prewarm):
 		return refuse("prewarm", "is %d, and this server keeps %d for each sandbox", asked.Prewarm, min(1, server.Prewarm))
 	case o.given["timeout_s"] && asked.Timeout > server.MaxTimeout:
 		return refuse("timeout_s", "is above this server's --max-timeout of %s", units.FormatDuration(server.MaxTimeout))

@@ -39,12 +39,12 @@ func newResult(whole *cellrunner.Result) *result {
 	if fault := whole.Fault; fault != nil && (fault.Type == cellrunner.FaultDisk || fault.Type == cellrunner.FaultTimeout) {
 		whole.ExitCode = killedCode
 	}
-	whole.Fault = libraryFault(whole.Fault)
+	whole.Fault, whole.Error, whole.Stderr = libraryFault(whole.Fault), libraryError(whole.Error), rewordNotes(whole.Stderr)
 	r := &result{
 		Stdout: whole.Stdout, Stderr: whole.Stderr + traceback(whole), ExitCode: whole.ExitCode, DurationMS: int64(whole.DurationMS),
 		Fault: whole.Fault, Truncated: whole.Truncated, Results: whole.Results, Error: whole.Error, StateLost: whole.StateLost,
 		Ended:        whole.StateLost && (whole.Fault != nil || whole.Error != nil && whole.Error.Name == "InterpreterDied"),
-		EarlierFault: libraryFault(whole.EarlierFault), ForModel: digest.Of(whole, nil).Text,
+		EarlierFault: libraryFault(whole.EarlierFault), ForModel: forModel(*whole),
 	}
 	for _, file := range whole.Files {
 		if file.Change != "deleted" {
@@ -59,6 +59,26 @@ func newResult(whole *cellrunner.Result) *result {
 		}
 	}
 	return r
+}
+
+func forModel(whole cellrunner.Result) string {
+	if !whole.Truncated {
+		return digest.Of(&whole, nil).Text
+	}
+	whole.Truncated = false
+	return digest.Of(&whole, nil, Reword(digest.TruncatedNote)).Text
+}
+
+// libraryError rewords the errors that kern-kernel raises, and leaves a cell's own, or nil, as it is.
+func libraryError(e *cellrunner.CellError) *cellrunner.CellError {
+	if e == nil || e.Name != "UsageError" && e.Name != "InterpreterDied" {
+		return e
+	}
+	told := &cellrunner.CellError{Name: e.Name, Value: Reword(e.Value), Traceback: []string{}}
+	for _, line := range e.Traceback {
+		told.Traceback = append(told.Traceback, strings.Replace(line, e.Value, told.Value, 1))
+	}
+	return told
 }
 
 // libraryFault returns a fault, which may be nil, in a library's words.

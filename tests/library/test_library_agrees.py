@@ -104,7 +104,7 @@ def test_every_public_name_and_argument_is_there():
     for name in kern_sandbox.__all__:
         theirs, ours = getattr(kern_sandbox, name), getattr(kern_kernel, name)
         if inspect.isfunction(theirs) or dataclasses.is_dataclass(theirs):
-            compare(theirs, ours, differing=("image", "prewarm"))
+            compare(theirs, ours, differing=("image", "prewarm", "pyc_cache"))
         for member, value in vars(theirs).items():
             if not member.startswith("_"):
                 assert hasattr(ours, member), f"{name}.{member}"

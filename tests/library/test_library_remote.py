@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import os
 import select
 import socket
 import ssl
@@ -14,7 +15,7 @@ import websocket
 
 import kern_kernel._links
 from kern_kernel import Sandbox, SandboxError
-from support import program, wait_for
+from support import NODE, ROOT, program, wait_for
 from support.serve import Server
 
 pytestmark = pytest.mark.xdist_group("library-remote")
@@ -127,6 +128,7 @@ def test_a_sandbox_has_the_servers_network_only_if_it_asks(server, there):
         {"timeout_s": 3600},
         {"max_output_bytes": 1 << 30},
         {"prewarm": 2},
+        {"prewarm": 0},
         {"allow": ["install"]},
         {"require_limits": True},
         {"rollback": True},
@@ -210,7 +212,9 @@ def test_a_lost_connection_never_runs_a_cell_twice(server):
             assert kernel.run_code("runs").for_model() == "1"
 
 
-def test_https_through_a_proxy(server, module_user, monkeypatch):
+@pytest.fixture
+def proxied(server, module_user, monkeypatch):
+    """The server as https://box.test/base, which only a proxy reaches. Gives its certificate."""
     key, certificate = module_user.tmp / "key.pem", module_user.tmp / "certificate.pem"
     request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=box.test"
     module_user.run(
@@ -219,20 +223,36 @@ def test_https_through_a_proxy(server, module_user, monkeypatch):
     )
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
-    options = {"url": "https://box.test/base", "token": server.token, "tools": {"echo": str}}
     with contextlib.closing(Relay(server, tls)) as relay:
         monkeypatch.setenv("https_proxy", f"http://ada:p%40ss@127.0.0.1:{relay.port}")
         monkeypatch.setenv("no_proxy", "other.test")
-        with pytest.raises(SandboxError, match="CERTIFICATE_VERIFY_FAILED"):
-            Sandbox(**options).__enter__()
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        with Sandbox(**options) as box:
-            box.write_file("big", "x" * 300_000)
-            code = "from concurrent.futures import ThreadPoolExecutor as Pool\n"
-            code += "print(*Pool(4).map(echo, [open('big').read()] * 8), sep='', end='')"
-            assert box.run_code(code).stdout == "x" * 2_400_000
+        yield str(certificate)
     assert relay.tunnels[0].startswith("CONNECT box.test:443 ")
     assert base64.b64encode(b"ada:p@ss").decode() in relay.tunnels[0]
+
+
+def test_https_through_a_proxy(server, proxied, monkeypatch):
+    options = {"url": "https://box.test/base", "token": server.token, "tools": {"echo": str}}
+    with pytest.raises(SandboxError, match="CERTIFICATE_VERIFY_FAILED"):
+        Sandbox(**options).__enter__()
+    monkeypatch.setenv("SSL_CERT_FILE", proxied)
+    with Sandbox(**options) as box:
+        box.write_file("big", "x" * 300_000)
+        code = "from concurrent.futures import ThreadPoolExecutor as Pool\n"
+        code += "print(*Pool(4).map(echo, [open('big').read()] * 8), sep='', end='')"
+        assert box.run_code(code).stdout == "x" * 2_400_000
+
+
+def test_node_too_goes_through_a_proxy(server, proxied, module_user):
+    script = """require(process.argv[1]).withSandbox({ url: "https://box.test/base" }, async (box) => {
+      await box.writeFile("a", "42");
+      console.log((await box.run(["cat", "a"])).stdout);
+    }).catch((error) => console.log(error.message))"""
+    env = {"HTTPS_PROXY": os.environ["https_proxy"], "https_proxy": "", "no_proxy": "other.test"}
+    env["KERN_KERNEL_TOKEN"] = server.token
+    command = NODE, "-e", script, ROOT / "clients/node"
+    assert "certificate" in module_user.run(*command, env=env).stdout
+    assert module_user.run(*command, env={**env, "NODE_EXTRA_CA_CERTS": proxied}).stdout == "42\n"
 
 
 def test_the_server_deletes_a_nameless_sandbox_whose_caller_has_gone(user):

@@ -88,6 +88,8 @@ def test_bad_text_and_a_failing_callback_lose_nothing(box):
     [
         {"persist": True},
         {"persist_ttl_s": 1},
+        {"pyc_cache": True},
+        {"enforce_limits": False},
         {"tmpfs": {"/scratch": "1m"}},
         {"cap_drop": ()},
         {"user": "node"},
@@ -105,6 +107,29 @@ def test_bad_text_and_a_failing_callback_lose_nothing(box):
 def test_what_cannot_be_honoured_is_refused_by_name(where, option):
     with pytest.raises(SandboxError, match=f"^{next(iter(option))} "):
         Sandbox(**option, **where).__enter__()
+
+
+def test_an_argument_that_would_do_nothing_is_refused(box):
+    for option in ({"name": "chat-1"}, {"labels": {"team": "a"}}):
+        with pytest.raises(SandboxError, match=f"^{next(iter(option))} .* url"):
+            Sandbox(**option)
+    with pytest.raises(SandboxError, match=r"^timeout_s cannot be changed"):
+        box.timeout_s = 1
+
+
+def test_notes_name_arguments_and_not_flags(where):
+    with Sandbox(max_output_bytes=2000, **where) as box, box.kernel() as kernel:
+        streamed = []
+        cut = kernel.run_code("print('x' * 3000)", on_stderr=streamed.append)
+        assert b"Raise it with max_output_bytes." in b"".join(streamed)
+        assert cut.truncated and "passed max_output_bytes" in cut.for_model()
+        hinted = kernel.run_code(f"open('{ROOT}/go.mod')")
+        for text in (hinted.stderr, hinted.for_model()):
+            assert re.search(r'To allow it, add "read=\S+" to the allow option\.', text)
+            assert ("The server needs `--allow read=" in text) == ("url" in where)
+        assert 'the shell "ipython"' in kernel.run_code("%prun 1").for_model()
+        own = "import sys; sys.stderr.write('use --memory'); raise OSError('--disk')"
+        assert re.fullmatch(r"use --memory\n.*OSError: --disk\n", kernel.run_code(own).stderr, re.S)
 
 
 def test_a_notebook_shows_results_but_runs_none_of_their_script(box, capsys):

@@ -34,6 +34,9 @@ const OPTION_NAMES =
 /** @param {string} message of the server's, which spells options as Python does */
 const respell = (message) => message.replace(OPTION_NAMES, camelCase);
 
+/** @param {string} text a cell's output, of which only kern-kernel's notes are changed */
+const respellNotes = (text) => text.replace(/\[(?:kern-kernel: |the output passed )[^\]]*/g, respell);
+
 /** @param {Problem} problem */
 function fromProblem({ message, reason, option }) {
   const Kind = reason === "mount_refused" ? MountRefused : SandboxError;
@@ -48,4 +51,4 @@ const warn = (message) => process.emitWarning(message, "SandboxWarning");
 
 const closedError = () => new SandboxError("The Sandbox was closed.", { reason: "closed" });
 
-module.exports = { MountRefused, SandboxError, closedError, fromProblem, messageOf, respell, warn };
+module.exports = { MountRefused, SandboxError, closedError, fromProblem, messageOf, respell, respellNotes, warn };

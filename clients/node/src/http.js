@@ -3,6 +3,7 @@
 
 const { setTimeout: sleep } = require("node:timers/promises");
 const { SandboxError, fromProblem, messageOf } = require("./errors.js");
+const { newAgent } = require("./proxy.js");
 
 /** @typedef {{ url: string, token: string, socket?: string }} Server */
 /** @typedef {Server & { name: string }} Place */
@@ -100,7 +101,7 @@ function send(place, method, route, { body, headers, agent, signal }) {
     const request = protocolOf(place).request(`${place.url}/api/sandboxes/${place.name}${route}`, {
       method,
       socketPath: place.socket,
-      agent: agent ?? false,
+      agent: agent ?? newAgent(place),
       headers: { authorization: `token ${place.token}`, ...headers },
     });
     const abort = () => request.destroy(signal?.reason);
@@ -154,4 +155,4 @@ async function call(place, method, route, request = {}) {
 const protocolOf = (server) =>
   server.url.startsWith("https:") ? require("node:https") : require("node:http");
 
-module.exports = { call, protocolOf, readBody, waitToRetry };
+module.exports = { call, readBody, waitToRetry };

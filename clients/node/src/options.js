@@ -94,11 +94,11 @@ function checkText(name, value) {
 }
 
 /** @param {SandboxOptions} given */
-function readServer({ url, token }) {
-  if (url == null && token == null) return undefined;
+function readServer({ url, token, name }) {
+  if (url == null && token == null && name == null) return undefined;
   /** @param {string} message */
   const refusal = (message) => new SandboxError(message, { reason: "bad_option" });
-  if (url == null) throw refusal("token is for a server. Give its url too, or leave the token out.");
+  if (url == null) throw refusal(`${token == null ? "name" : "token"} is for a server. Give its url too, or leave it out.`);
   // Neither value is quoted, since either may hold a secret.
   const address = URL.canParse(String(url)) ? new URL(url) : undefined;
   if (!address || !/^https?:$/.test(address.protocol))

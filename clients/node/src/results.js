@@ -1,7 +1,7 @@
 // What a call gives back.
 "use strict";
 
-const { respell } = require("./errors.js");
+const { respell, respellNotes } = require("./errors.js");
 
 /** The method by which Node and Deno kernels ask a value to show itself. */
 const DISPLAY = Symbol.for("Jupyter.display");
@@ -140,13 +140,14 @@ function readResult(answer) {
   const said = answer.fault?.message ?? "";
   return new ExecutionResult({
     ...answer,
+    stderr: answer.stderr && respellNotes(answer.stderr),
     fault: readFault(answer.fault),
     earlierFault: readFault(answer.earlier_fault),
     exitCode: answer.exit_code,
     durationMs: answer.duration_ms,
     results: answer.results?.map((/** @type {Record<string, string>} */ data) => new Result(data)),
     stateLost: answer.state_lost,
-    forModel: answer.for_model?.replace(said, respell),
+    forModel: answer.for_model && respellNotes(answer.for_model.replace(said, respell)),
   });
 }
 

@@ -3,7 +3,7 @@
 
 const { AsyncLocalStorage } = require("node:async_hooks");
 const { inspect, types } = require("node:util");
-const { messageOf, warn } = require("./errors.js");
+const { messageOf, respellNotes, warn } = require("./errors.js");
 const { toJSON } = require("./json.js");
 const { readResult } = require("./results.js");
 
@@ -86,7 +86,7 @@ async function run(session, work, options, onAnswer) {
     }
     const callback = event.event === "stdout" ? onStdout : event.event === "stderr" ? onStderr : undefined;
     try {
-      await callback?.(Buffer.from(event.text));
+      await callback?.(Buffer.from(event.event === "stderr" ? respellNotes(event.text) : event.text));
     } catch (error) {
       if (!warned)
         warn(`The callback for ${event.event} failed, and the cell goes on: ${describe(error).evalue}`);

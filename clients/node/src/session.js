@@ -4,9 +4,10 @@
 const { randomBytes } = require("node:crypto");
 const { setMaxListeners } = require("node:events");
 const { closedError, fromProblem, respell, warn } = require("./errors.js");
-const { call, protocolOf, readBody, waitToRetry } = require("./http.js");
+const { call, readBody, waitToRetry } = require("./http.js");
 const { Link } = require("./link.js");
 const { PrivateServer } = require("./private.js");
+const { newAgent } = require("./proxy.js");
 
 const IDLE_LINKS = 4;
 /** A remote link that has rested for longer must answer a ping before it is trusted with a cell. */
@@ -76,7 +77,7 @@ class Session {
       const server =
         this.settings.server ?? (await (this.#private = new PrivateServer(this.settings.options)).ready);
       this.#place = { ...server, name: this.name };
-      this.#agent = new (protocolOf(server).Agent)({ keepAlive: true, maxSockets: 16, maxFreeSockets: 2 });
+      this.#agent = newAgent(server, { keepAlive: true, maxSockets: 16, maxFreeSockets: 2 });
       this.#release(await this.#connect(true));
     } catch (error) {
       throw this.isClosed ? closedError() : error;

@@ -162,6 +162,8 @@ test("what cannot be honoured is refused by name", async () => {
   for (const options of [
     ...[{ timeout: 5 }, { memory_mb: 5 }, { memoryMb: NaN }, { memoryMb: "1g" }, { env: new Map() }],
     ...[{ user: "root" }, { apparmor: "x" }, { capDrop: [] }, { persist: true }, { tmpfs: ["/x"] }],
+    ...[{ pycCache: true }, { enforceLimits: false }],
+    ...(OPTIONS.url ? [] : [{ name: "chat-1" }, { labels: { team: "a" } }]),
     ...[
       { name: "../a" },
       { tools: { a: 1 } },
@@ -180,6 +182,14 @@ test("what cannot be honoured is refused by name", async () => {
   await assert.rejects(box.writeFile("b", { a: 1 }), /a string or bytes/);
   await assert.rejects(box.readFile("/etc/passwd"), /escapes the workspace/);
   await assert.rejects(box.readFile("sub"), /is a folder/);
+});
+
+test("a note names the option as it is spelled here", async () => {
+  let notes = "";
+  const onStderr = (chunk) => (notes += chunk);
+  const result = await runCode("seq 1000", { ...OPTIONS, language: "sh", maxOutputBytes: 100, onStderr });
+  assert.match(notes, /Raise it with maxOutputBytes/);
+  assert.match(result.forModel(), /passed maxOutputBytes/);
 });
 
 test("closing ends what is under way, and a Sandbox opens again", async () => {

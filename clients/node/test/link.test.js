@@ -7,6 +7,7 @@ const http = require("node:http");
 const { test } = require("node:test");
 const { Sender, WebSocketServer } = require("ws");
 const { Sandbox } = require("kern-kernel");
+const { proxyFor } = require("../src/proxy.js");
 const { Decoder } = require("../src/websocket.js");
 
 /** A seeded source of whole numbers below a bound. */
@@ -57,6 +58,17 @@ test("random bytes give only the decoder's own errors", () => {
     }
   }
   assert.ok(refused > 0);
+});
+
+test("a proxy is chosen by the scheme, and never for this machine or a host in NO_PROXY", () => {
+  const env = { HTTPS_PROXY: "secure:1", http_proxy: "http://plain:2", NO_PROXY: ".a.test, b.test:8443" };
+  const proxyOf = (url) => proxyFor(new URL(url), env)?.host;
+  const direct = ["a.test", "x.a.test:1", "b.test:8443", "localhost", "127.0.0.2", "[::1]:1"];
+  for (const host of direct) assert.equal(proxyOf(`https://${host}`), undefined, host);
+  for (const host of ["aa.test", "b.test", "127.test"]) assert.equal(proxyOf(`https://${host}`), "secure:1");
+  assert.equal(proxyOf("http://c.test"), "plain:2");
+  env.HTTPS_PROXY = "socks5://ada:secret@host";
+  assert.throws(() => proxyOf("https://c.test"), { message: "HTTPS_PROXY must be like http://host:port." });
 });
 
 /** Opens a Sandbox on a server whose `onRun` answers cells. It refuses the first connection as busy. */

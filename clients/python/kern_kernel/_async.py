@@ -88,9 +88,9 @@ class AsyncSandbox(Settings):
         self._blocking = Sandbox(**{name: getattr(self, name) for name in vars(self)["_given"]})
 
     def __setattr__(self, name: str, value: object) -> None:
-        super().__setattr__(name, value)
         if name != "_blocking" and "_blocking" in vars(self):
             setattr(self._blocking, name, value)
+        super().__setattr__(name, value)
 
     async def __aenter__(self) -> AsyncSandbox:
         await _enter(self._blocking)

@@ -20,6 +20,8 @@ from ._settings import Settings
 
 Language = Literal["python", "bash", "sh", "node"]
 
+_FIXED = Settings.__annotations__.keys() - {"on_stdout", "on_stderr"}
+
 
 class Sandbox(Settings):
     """Files that last from call to call, and a fresh box for each call. Use it in a `with`.
@@ -29,6 +31,11 @@ class Sandbox(Settings):
     """
 
     _session: Session | None = None
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if self._session is not None and name in _FIXED:
+            raise SandboxError(f"{name} cannot be changed while the Sandbox is open")
+        super().__setattr__(name, value)
 
     def __enter__(self) -> Sandbox:
         if self._session is not None:
@@ -138,5 +145,7 @@ class Sandbox(Settings):
 
 def run_code(code: str, *, language: Language = "python", **kwargs: Any) -> ExecutionResult:
     """Run code in a Sandbox of its own, which takes the other arguments."""
-    with Sandbox(**{"prewarm": 0, **kwargs}) as box:
+    if kwargs.get("url") is None:
+        kwargs.setdefault("prewarm", 0)
+    with Sandbox(**kwargs) as box:
         return box.run_code(code, language=language)

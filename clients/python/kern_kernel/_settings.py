@@ -65,7 +65,7 @@ class Settings:
     apparmor: str | None = None
     cap_drop: Sequence[str] = ("ALL",)
     deps_readonly: bool = True
-    pyc_cache: bool = True
+    pyc_cache: bool = False
     track_files: bool = True
     on_stdout: OnOutput | None = None
     on_stderr: OnOutput | None = None
@@ -97,12 +97,13 @@ class Settings:
             parse_url(self.url)
             if self.name is not None and not self.name.strip("."):
                 raise SandboxError("name must begin with a letter or a digit")
-        elif self.token is not None:
-            raise SandboxError("token is for a server; give its url too")
         elif not _USUAL.issuperset(options):
             PrivateServer(options, check=True).stop()
 
     def _options(self) -> dict[str, Any]:
+        for name in ("token", "name"):
+            if self.url is None and getattr(self, name) is not None:
+                raise SandboxError(f"{name} is for a server; give its url too, or leave it out")
         options = {}
         for each in fields(Settings):
             name, value = each.name, getattr(self, each.name)
