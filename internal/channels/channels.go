@@ -1,12 +1,3 @@
-// Package channels delivers a kernel's messages to its WebSocket clients. A slow or absent client never
-// holds up the kernel or another client, and one that reconnects gets what it missed.
-//
-// A server has one [Group], each kernel a [Hub], and each client a [Mailbox], which outlives its sockets.
-//
-// Lock order: Hub.mu or Mailbox.handover (never both), then Mailbox.mu. Conn.mu is taken alone.
-//
-// Goroutines: the caller of [Mailbox.Serve] reads the socket. Serve starts one goroutine that writes,
-// and closes the connection and waits for that goroutine before it returns.
 package channels
 
 import (

@@ -1,6 +1,3 @@
-// Package installenv collects the user's index, proxy and certificate settings for pip, uv and npm,
-// so that a box installs from where the user's own shell would. Nothing else of the host's
-// environment is passed on.
 package installenv
 
 import (

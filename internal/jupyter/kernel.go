@@ -1,23 +1,3 @@
-// Package jupyter gives Jupyter's messages their meaning, once for every transport: the queue, the
-// execution count, busy and idle, prompts and comms. It knows nothing of sockets.
-//
-// Every request that reaches [Kernel.Handle] gets exactly one busy, one reply and one idle, whatever
-// becomes of the box. A malformed request gets an error reply, and never stops the kernel.
-//
-// # Locks
-//
-// The queue, the output, the comm registry and the open prompt each have a mutex, and none is taken
-// while another is held. The output's is held during Options.Publish and during a reply's Client.Send,
-// which keeps messages in order, so neither may call the Kernel. No mutex is held during a call to
-// cellrunner.
-//
-// # Goroutines
-//
-// A Kernel owns the queue's worker, which serves requests in order, and one goroutine that waits for the
-// box to boot. Close waits for both. The worker waits for the goroutine that passes comm messages to a
-// running cell. Others end by themselves: one publishes the status of a request that was answered
-// ahead of it, one sends a prompt, one serves each debug request, and a timer publishes held output.
-// The package owns no descriptor.
 package jupyter
 
 import (

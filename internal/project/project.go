@@ -1,5 +1,3 @@
-// Package project keeps what a person has allowed a project: the recorded grants, and the approved
-// content of its kern-kernel.toml. Both lie in the user's data folder, which no box can reach.
 package project
 
 import (

@@ -15,7 +15,7 @@ import (
 
 const formatVersion = 1
 
-// record is what a person has allowed one project. docs/grants.md describes the format.
+// record is what a person has allowed one project. The package comment describes the format.
 type record struct {
 	Version int                      `json:"version"`
 	Project string                   `json:"project"`

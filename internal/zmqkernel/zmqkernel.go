@@ -1,4 +1,3 @@
-// Package zmqkernel is the process that Jupyter starts: one kernel, served over ZeroMQ.
 package zmqkernel
 
 import (

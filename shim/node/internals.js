@@ -1,7 +1,13 @@
 // The only file that loads Node's internal modules, for what no public API does.
 //
 // They need --expose-internals, and any release may change them. So each function here gives
-// undefined unless all that it promises is there, and its caller has a fallback.
+// undefined unless all that it promises is there, and its caller has a fallback:
+//
+//   without signals in a worker, busy code is stopped within 200 ms rather than at once;
+//   without the timer lists, an interrupt cancels no timers that the cell set;
+//   without the module loader, before Node 22.15, `import` of set-up packages takes a loader thread;
+//   without running text as a module, a script that is an ES module runs as a cell;
+//   without the place of a module's syntax error, the traceback gives only the `import`.
 "use strict";
 
 /**

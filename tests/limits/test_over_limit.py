@@ -1,4 +1,4 @@
-"""Input past a limit in docs/limits.md is refused by name, under caps on memory and CPU time."""
+"""Input past a limit on size or nesting is refused by name, under caps on memory and CPU time."""
 
 import gzip
 import json

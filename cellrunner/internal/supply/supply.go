@@ -1,5 +1,3 @@
-// Package supply provides started interpreters: it finds them on the host, runs the set-up command,
-// boots boxes, and keeps spares.
 package supply
 
 import (

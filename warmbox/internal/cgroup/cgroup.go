@@ -1,13 +1,3 @@
-// Package cgroup makes a cgroup for each box, where a cgroup v2 group was delegated to this program.
-// It changes nothing outside that group, and nothing at all on a host with cgroup v1.
-//
-//	the delegated group
-//	├── kern-kernel-host      its processes, since a group that hands controllers down may hold none
-//	└── kern-kernel-PID-N     a Parent, for one launcher
-//	    └── box-N             a Group, with one box's caps
-//
-// Any number of programs may share a delegated group, with no lock. The kernel refuses to take a
-// controller from a group while a Parent in it hands that one down.
 package cgroup
 
 import (

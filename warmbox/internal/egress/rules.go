@@ -1,5 +1,3 @@
-// Package egress decides where a box may connect, and makes those connections from the host.
-// It knows nothing of how a box asks for them.
 package egress
 
 import (

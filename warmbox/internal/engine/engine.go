@@ -1,5 +1,3 @@
-// Package engine starts the host process behind a box, and is the host's end of the reaper's socket.
-// kern and the built-in engine are behind one interface, Engine, and Choose picks between them.
 package engine
 
 import (

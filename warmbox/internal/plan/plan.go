@@ -1,5 +1,3 @@
-// Package plan decides what a box sees: its mounts and links, what stays read-only inside writable
-// folders, its /etc and its variables. It starts nothing; package engine builds a box from a Plan.
 package plan
 
 import (

@@ -1,6 +1,3 @@
-// Package private is the host's side of a box's own folders: the home that lasts, the mount points
-// in it, and the files that cells save there. A cell can put anything in such a folder, so nothing
-// here follows a link in one, or opens a file in it.
 package private
 
 import (

@@ -1,5 +1,3 @@
-// Package snapshot writes a workspace as a .tar.gz, and restores one whole or not at all. An archive
-// is untrusted input: it is unpacked into a staging folder and checked before anything is replaced.
 package snapshot
 
 import (

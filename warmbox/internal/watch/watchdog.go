@@ -1,5 +1,3 @@
-// Package watch measures a running box from outside: through its own /proc, through the cgroup that
-// caps it, and with a watchdog for the caps that no cgroup enforces. Pids are as the box sees them.
 package watch
 
 import (

@@ -1,5 +1,3 @@
-// Package workspace is the host's access to a folder that boxes write: files, listings, and what
-// changed. A box may swap any part of a path at any time, and no access leaves the folder.
 package workspace
 
 import (
