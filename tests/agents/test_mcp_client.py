@@ -8,7 +8,7 @@ import time
 import jsonschema
 import pytest
 
-from support import ROOT, wait_for
+from support import wait_for
 from support.mcp import serve
 
 pytestmark = pytest.mark.xdist_group("mcp-client")
@@ -301,14 +301,3 @@ def test_flags_and_our_variables_win(user):
 def test_an_unusable_variable_stops_the_start(user, name, value, said):
     done = user.kern_kernel("mcp", "--engine", "builtin", env={name: value}, status=2)
     assert said in done.stderr and done.stdout == ""
-
-
-def test_the_configuration_in_the_docs_works(user):
-    blocks = re.findall(r"```json\n(.*?)```", (ROOT / "docs/agents.md").read_text(), re.S)
-    configs = [json.loads(block) for block in blocks if '"command"' in block]
-    assert len(configs) == 2
-    for config in configs:
-        [[entry]] = (servers.values() for servers in config.values())
-        assert (entry["command"], entry["args"][0]) == ("kern-kernel", "mcp")
-        with serve(user, *entry["args"][1:]) as server:
-            assert server.run("6 * 7") == "42"

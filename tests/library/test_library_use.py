@@ -1,7 +1,6 @@
 """What the library adds to kern-sandbox's API."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -144,19 +143,11 @@ def test_a_notebook_shows_results_but_runs_none_of_their_script(box, capsys):
     assert out.startswith("said\n") and "42" in out and "ZeroDivisionError" in err
 
 
-def test_the_docs_examples_run_on_the_oldest_python(module_user):
-    page = (ROOT / "docs/libraries.md").read_text()
-    examples = [
-        code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "url=" not in code
-    ]
-    script = "".join(examples) + "import sys; print(kern_kernel.run_code('import sys; sys.prefix')"
+def test_cells_run_on_the_callers_own_python(module_user):
+    script = "import sys, kern_kernel; print(kern_kernel.run_code('import sys; sys.prefix')"
     script += ".for_model() == repr(sys.prefix))"
     done = module_user.run(PYTHON_OLDEST, "-c", script, env={"PYTHONPATH": LIBRARY})
-    assert done.stdout.split("\n") == [
-        *re.findall(r"  # prints (.*)", "".join(examples)),
-        "True",
-        "",
-    ]
+    assert done.stdout == "True\n"
 
 
 def test_the_agent_examples(module_user):

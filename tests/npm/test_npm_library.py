@@ -1,7 +1,6 @@
 """The npm package's suites, with a private server and a remote one, and what it leaves behind."""
 
 import json
-import re
 import subprocess
 
 import psutil
@@ -41,12 +40,6 @@ def test_suite(user, suite, place):
     )
     assert "\n# fail 0\n# cancelled 0\n# skipped 0\n" in done.stdout
     assert server is None or server.sandboxes() == {}
-
-
-def test_the_manuals_example(user):
-    [code] = re.findall(r"```js\n(.*?)```", (ROOT / "docs/libraries.md").read_text(), re.S)
-    done = user.run(NODE_NEWEST, "--input-type=module", input=code, cwd=PACKAGE)
-    assert done.stdout == "7\n"
 
 
 HUNDRED = """

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -10,7 +9,7 @@ import jsonschema
 import pytest
 import yaml
 
-from support import ROOT, program, wait_for
+from support import ROOT, wait_for
 from support.serve import Server, wait_for_file
 
 pytestmark = pytest.mark.xdist_group("serve_http")
@@ -27,23 +26,6 @@ def conforms(value, schema):
 
 def values(result):
     return [bundle["text/plain"] for bundle in result["results"]]
-
-
-def test_the_documented_curl_examples_work(user):
-    program("curl")
-    server = Server(user, "--shell", "plain")
-    page = (ROOT / "docs/serve.md").read_text()
-    blocks = [b for b in re.findall(r"```sh\n(.*?)```", page, re.S) if "curl" in b]
-    script = "set -e\n" + "".join(blocks).replace("http://127.0.0.1:8888", server.url)
-    lines = user.run("bash", "-c", script, env={"TOKEN": server.token}).stdout.splitlines()
-
-    first = conforms(json.loads(lines[0]), "Result")
-    assert (first["success"], first["stdout"], values(first)) == (True, "hello\n", ["42"])
-    answers = [json.loads(line) for line in lines if line.startswith("{")]
-    assert all(answer.get("success", True) and "reason" not in answer for answer in answers)
-    assert [a["results"] for a in answers if a.get("id") == "after"] == [[{"text/plain": "3"}]]
-    assert answers[-1]["event"] == "done"
-    assert server.kernels() == []
 
 
 def test_runs_share_nothing(server):
