@@ -1,6 +1,3 @@
-// Package mcpserver offers a sandbox to a model over the Model Context Protocol, on standard input and
-// output or over HTTP. Its tools are those of kern's own server, and more for a kernel that keeps its
-// variables, a shell and notebooks.
 package mcpserver
 
 import (
