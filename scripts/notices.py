@@ -1,4 +1,7 @@
-"""Print the licence notices of the code that is compiled into kern-kernel."""
+"""Print the licence notices of the code that is compiled into a program.
+
+Usage: python3 scripts/notices.py [PROGRAM...], where the default is kern-kernel.
+"""
 
 from __future__ import annotations
 
@@ -19,22 +22,24 @@ def licence_files(folder: str) -> list[Path]:
     )
 
 
-def notices(root: str | Path) -> str:
+def notices(root: str | Path, programs: list[str]) -> str:
     """Return the notices for the module at root. A dependency with no licence is an error."""
 
     def go(*args: str) -> str:
         env = {**os.environ, "CGO_ENABLED": "0", "GOOS": "linux"}
         return subprocess.check_output(["go", *args], cwd=root, env=env, text=True)
 
-    listed = go("list", "-buildvcs=false", "-deps", "-f", MODULE, "./cmd/kern-kernel")
+    packages = [f"./cmd/{program}" for program in programs]
+    listed = go("list", "-buildvcs=false", "-deps", "-f", MODULE, *packages)
     modules = dict(line.split("\t") for line in listed.splitlines() if line)
     files = {name: licence_files(folder) for name, folder in sorted(modules.items())}
     # Some distributions move Go's licence out of GOROOT. x/sys carries the same one.
     x_sys = next(files[name] for name in files if name.startswith("golang.org/x/sys "))
     files["The Go standard library"] = licence_files(go("env", "GOROOT").strip()) or x_sys
-    files["acorn"] = licence_files(str(Path(root, "shim/node/acorn")))
+    if "kern-kernel" in programs:
+        files["acorn"] = licence_files(str(Path(root, "shim/node/acorn")))
 
-    parts = ["The kern-kernel program includes the following software."]
+    parts = [f"The {program} program includes the following software." for program in programs]
     for name, paths in files.items():
         if not paths:
             sys.exit(f"{name} has no licence file, so it cannot be shipped.")
@@ -45,4 +50,5 @@ def notices(root: str | Path) -> str:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(notices(Path(__file__).resolve().parent.parent).encode())
+    checkout = Path(__file__).resolve().parent.parent
+    sys.stdout.buffer.write(notices(checkout, sys.argv[1:] or ["kern-kernel"]).encode())
