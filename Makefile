@@ -21,8 +21,8 @@ test-go: export CGO_ENABLED := 1
 test-go: tools-gcc
 endif
 
-.PHONY: build dist tools pins test test-go test-node test-python test-guest test-systemd
-.PHONY: lint lint-go lint-python lint-js lint-types format fuzz bench clean
+.PHONY: build dist tools pins test test-go test-node test-python test-guest test-systemd test-cluster
+.PHONY: lint lint-go lint-python lint-js lint-types lint-chart format fuzz bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/kern-kernel ./cmd/kern-kernel
@@ -77,7 +77,11 @@ test-guest: build tools-venv tools-guest-kernel
 test-systemd: build tools-venv tools-guest-kernel
 	tests/guest/boot --systemd tests/guest/systemd.py deploy/kern-kernel.service
 
-lint: lint-go lint-python lint-js lint-types
+# The images and the Helm chart, on two emulated nodes. It needs root, buildah and mmdebstrap too, and CI does not run it.
+test-cluster: tools
+	python3 tests/cluster/cluster.py test
+
+lint: lint-go lint-python lint-js lint-types lint-chart
 
 # The linter's cache records paths, so one that checkouts share misreports once a checkout has gone.
 lint-go: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
@@ -98,6 +102,9 @@ lint-python: tools
 
 lint-js: tools
 	$(NODE) node_modules/eslint/bin/eslint.js --max-warnings 0
+
+lint-chart: tools
+	$(TOOLS)/helm/bin/helm lint --quiet --strict deploy/helm/kern-kernel --kube-version 1.34.3 --set image.repository=image
 
 lint-types: tools
 	$(VENV)/mypy

@@ -1,11 +1,14 @@
-# Helm values for JupyterHub on Kubernetes (the jupyterhub/jupyterhub chart).
-# UNTESTED: these values have not been applied to a cluster. See docs/deploy.md.
+# Helm values for JupyterHub on Kubernetes. See docs/deploy.md.
+#
+#   helm upgrade --install hub jupyterhub/jupyterhub --version 4.4.0 --values deploy/kubernetes-values.yaml
+#
+# That chart has JupyterHub 5.5.0, as the image does. For another, build with --build-arg JUPYTERHUB_VERSION.
 
 singleuser:
   image:
     # Built from deploy/Dockerfile and pushed to your registry.
-    name: registry.example.com/kern-kernel
-    tag: latest
+    name: registry.example.com/kern-notebook
+    tag: "0.1.0"
   cmd: jupyterhub-singleuser
   uid: 1000
   # The pod gets a user namespace of its own, which Kubernetes requires for an unmasked /proc.
@@ -13,12 +16,12 @@ singleuser:
     hostUsers: false
   storage:
     homeMountPath: /home/jovyan/work
-  # A pod's cgroup is not delegated, so the watchdog holds each kernel to its limit and this is
-  # the hard cap behind it.
+  # Past the pod's limit, the system ends the server and every kernel. So it holds JupyterLab's 1G and
+  # five kernels that are each at their own limit. Raise the two together.
   memory:
     limit: 6G
   extraEnv:
-    KERN_KERNEL_MEMORY: 4g
+    KERN_KERNEL_MEMORY: 1g
 
 hub:
   config:

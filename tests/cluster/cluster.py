@@ -215,7 +215,7 @@ def test(args: list[str]) -> int:
     if own:
         up(2)
     try:
-        pytest = inside(TOOLS / "venv/bin/pytest", *(args or [HERE]))
+        pytest = inside(TOOLS / "venv/bin/pytest", "-sv", "--durations=0", *(args or [HERE]))
         return subprocess.run(pytest, env=environment()).returncode
     finally:
         if own:

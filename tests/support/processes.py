@@ -8,12 +8,12 @@ import time
 import psutil
 
 
-def wait_for(condition, what="the condition", timeout=60):
+def wait_for(condition, what="the condition", timeout=60, interval=0.02):
     """Return the first true value of condition()."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
-        time.sleep(0.02)
+        time.sleep(interval)
     return value
 
 
