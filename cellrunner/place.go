@@ -12,8 +12,11 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/supply"
 	"github.com/kern-kernel/kern-kernel/internal/grant"
+	"github.com/kern-kernel/kern-kernel/internal/quickcall"
 )
 
 // place follows the workspace's folder, which the user may move, replace or delete under a running sandbox.
@@ -24,6 +27,7 @@ type place struct {
 	boxes   *supply.Supply
 	folder  *os.File // nil once it is closed; it finds the folder under any name
 	was     fs.FileInfo
+	disk    quickcall.Disk
 	path    string // real
 	missing bool   // the user has been told that it is gone
 	notes   []string
@@ -44,7 +48,16 @@ func (p *place) open(dir string) error {
 	}
 	p.folder.Close()
 	p.folder, p.was, p.path, p.missing = folder, was, path, false
+	p.disk = quickcall.DiskAt(path)
 	return nil
+}
+
+// isInPlace reports whether the folder still has its path.
+func (p *place) isInPlace() bool {
+	var now unix.Statx_t
+	was, ok := p.was.Sys().(*syscall.Stat_t)
+	return ok && p.disk.Statx(unix.AT_FDCWD, p.path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO, &now) == nil &&
+		now.Ino == was.Ino && unix.Mkdev(now.Dev_major, now.Dev_minor) == was.Dev
 }
 
 func (p *place) close() {
@@ -88,11 +101,11 @@ func (sb *Sandbox) followWorkspace() {
 	if p.folder == nil || p.boxes == nil {
 		return
 	}
-	now, err := os.Lstat(p.path)
-	if err == nil && os.SameFile(now, p.was) {
+	if p.isInPlace() {
 		p.missing = false
 		return
 	}
+	now, err := os.Lstat(p.path)
 	note, err := sb.findWorkspace(err == nil && now.IsDir())
 	if err != nil {
 		note = fmt.Sprintf("%v. A running kernel may be unable to save files. "+

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net"
 	"sync/atomic"
+
+	"github.com/kern-kernel/kern-kernel/internal/quickcall"
 )
 
 const (
@@ -44,7 +46,7 @@ type guard struct {
 }
 
 func newGuard(conn net.Conn, limit uint64, strangers *atomic.Int64) *guard {
-	return &guard{Conn: conn, in: bufio.NewReaderSize(conn, 8<<10), limit: limit, strangers: strangers, allowed: greetingBytes}
+	return &guard{Conn: conn, in: bufio.NewReaderSize(quickcall.Conn(conn), 8<<10), limit: limit, strangers: strangers, allowed: greetingBytes}
 }
 
 func (g *guard) Read(p []byte) (int, error) {

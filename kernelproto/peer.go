@@ -6,6 +6,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/quickcall"
 )
 
 const (
@@ -57,7 +59,7 @@ func newPeer(conn net.Conn, channel Channel) (*peer, error) {
 	p := &peer{conn: conn, raw: raw, channel: channel}
 	p.writeNow = func(fd uintptr) bool {
 		// After an error, the backlog's write waits for room or finds the connection broken.
-		if n, err := syscall.Write(int(fd), p.unsent); err == nil {
+		if n, err := quickcall.Send(int(fd), p.unsent); err == nil {
 			p.unsent = p.unsent[n:]
 		}
 		return true

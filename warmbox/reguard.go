@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/internal/quickcall"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/plan"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
@@ -29,9 +30,10 @@ const (
 // patrol is a box's state for Reguard. The lock of its boxFiles guards it.
 type patrol struct {
 	used  bool
-	added []plan.Mount // the repositories that appeared before its first use
-	stuck []string     // the host's paths that could not be guarded again, which the user has been told
-	timer *time.Timer  // nil while there is nothing to check
+	added []plan.Mount   // the repositories that appeared before its first use
+	stuck []string       // the host's paths that could not be guarded again, which the user has been told
+	timer *time.Timer    // nil while there is nothing to check
+	disk  quickcall.Disk // where the guarded paths are, once it has been used
 	tell  func(string)
 }
 
@@ -75,6 +77,11 @@ func (b *Box) Reguard() {
 	switch {
 	case len(sentries)+len(f.patrol.added) == 0:
 	case f.patrol.timer == nil:
+		var sources []string
+		for _, m := range slices.Concat(f.plan.Sentries, f.patrol.added) {
+			sources = append(sources, m.Source)
+		}
+		f.patrol.disk = quickcall.DiskAt(sources...)
 		f.patrol.timer = time.AfterFunc(patrolEvery, b.Reguard)
 	default:
 		f.patrol.timer.Reset(patrolEvery)
@@ -84,7 +91,7 @@ func (b *Box) Reguard() {
 // restoreGuards is called with the lock of b.files held. It tells the user of any failure but errEnded.
 func (b *Box) restoreGuards(sentries []plan.Mount) error {
 	p := &b.files.patrol
-	root, err := b.procs.OpenInit("root")
+	root, err := b.procs.LocateRoot()
 	if err != nil && b.isEnding() {
 		return errEnded
 	} else if err != nil {
@@ -92,10 +99,10 @@ func (b *Box) restoreGuards(sentries []plan.Mount) error {
 			"If you have rebuilt a repository or an environment in the workspace, restart the kernel.", err))
 		return nil
 	}
-	defer unix.Close(root)
+	defer p.disk.Release(root)
 	isExposed := func(m plan.Mount) bool {
-		seen, err := lookInside(root, m.Target)
-		return !seen.readOnly && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR)
+		readOnly, err := p.isReadOnly(root, m.Target)
+		return !readOnly && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR)
 	}
 	if !p.used {
 		for _, m := range b.files.plan.Repositories {
@@ -113,7 +120,7 @@ func (b *Box) restoreGuards(sentries []plan.Mount) error {
 		return err
 	}
 	for _, m := range exposed {
-		switch _, unseen := lookInside(root, m.Target); {
+		switch _, unseen := p.isReadOnly(root, m.Target); {
 		case !isExposed(m):
 			if p.used {
 				p.tell(fmt.Sprintf("%q was replaced outside the sandbox, and is read-only again. "+
@@ -145,7 +152,7 @@ func (b *Box) mountAgain(root int, exposed []plan.Mount) error {
 			if !leads {
 				continue
 			}
-			if seen, _ := lookInside(root, m.Target); seen.isMount && (seen.readOnly || !m.ReadOnly) {
+			if readOnly, _ := b.files.patrol.isReadOnly(root, m.Target); (readOnly || !m.ReadOnly) && isMount(root, m.Target) {
 				continue
 			}
 		}
@@ -166,23 +173,26 @@ func (b *Box) isEnding() bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH) || errors.Is(err, unix.EINVAL)
 }
 
-// mountState is what a box has at one path.
-type mountState struct{ isMount, readOnly bool }
+const followNoLink = unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS
 
-// lookInside follows no link. root is the box's root folder.
-func lookInside(root int, path string) (mountState, error) {
-	fd, err := unix.Openat2(root, "."+path, &unix.OpenHow{
-		Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
-	})
+// isReadOnly tells of a path in a box, whose root folder is root.
+func (p *patrol) isReadOnly(root int, path string) (bool, error) {
+	fd, err := p.disk.Locate(root, "."+path, followNoLink)
 	if err != nil {
-		return mountState{}, err
+		return false, err
+	}
+	defer p.disk.Release(fd)
+	var system unix.Statfs_t
+	err = p.disk.Fstatfs(fd, &system)
+	return err == nil && system.Flags&unix.ST_RDONLY != 0, err
+}
+
+func isMount(root int, path string) bool {
+	fd, err := quickcall.Disk{}.Locate(root, "."+path, followNoLink)
+	if err != nil {
+		return false
 	}
 	defer unix.Close(fd)
-	var system unix.Statfs_t
-	if err := unix.Fstatfs(fd, &system); err != nil {
-		return mountState{}, err
-	}
 	var st unix.Statx_t
-	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, 0, &st)
-	return mountState{isMount: st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0, readOnly: system.Flags&unix.ST_RDONLY != 0}, err
+	return unix.Statx(fd, "", unix.AT_EMPTY_PATH, 0, &st) == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }

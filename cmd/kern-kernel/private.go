@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -113,7 +115,7 @@ func servePrivately(ctx context.Context, in *bufio.Reader, out io.Writer) error 
 		return err
 	}
 	defer handler.Close()
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ConnState: oneThreadUntilCallsOverlap()}
 	defer server.Close()
 	go func() {
 		defer cancel()
@@ -124,6 +126,21 @@ func servePrivately(ctx context.Context, in *bufio.Reader, out io.Writer) error 
 	}
 	<-ctx.Done()
 	return nil
+}
+
+// oneThreadUntilCallsOverlap saves waking a second thread at each step of a lone call. A library has one
+// link that takes no calls, and opens another for each call under way.
+func oneThreadUntilCallsOverlap() func(net.Conn, http.ConnState) {
+	if os.Getenv("GOMAXPROCS") != "" {
+		return nil
+	}
+	runtime.GOMAXPROCS(1)
+	var links atomic.Int64
+	return func(_ net.Conn, state http.ConnState) {
+		if state == http.StateHijacked && links.Add(1) == 3 {
+			runtime.SetDefaultGOMAXPROCS()
+		}
+	}
 }
 
 // listenIn makes a socket in a folder. A socket's address is short, so a long path goes by way of a descriptor.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kern-kernel/kern-kernel/internal/quickcall"
 	"github.com/kern-kernel/kern-kernel/internal/stall"
 )
 
@@ -21,6 +22,7 @@ type Conn struct {
 
 // NewConn wraps a connection, for the WebSocket that [Mailbox.Serve] is given.
 func NewConn(conn net.Conn) *Conn {
+	conn = quickcall.Conn(conn)
 	return &Conn{Conn: conn, out: stall.Writer{To: conn, SetDeadline: conn.SetWriteDeadline}}
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/internal/quickcall"
 )
 
 const (
@@ -107,7 +109,13 @@ func (l *Link) send(data, rights []byte) error {
 		l.unsent = append(l.unsent, data...)
 		return nil
 	}
-	n, err := unix.SendmsgN(l.control, data, rights, nil, unix.MSG_NOSIGNAL)
+	var n int
+	var err error
+	if rights == nil {
+		n, err = quickcall.Send(l.control, data)
+	} else {
+		n, err = unix.SendmsgN(l.control, data, rights, nil, unix.MSG_NOSIGNAL)
+	}
 	if err != nil && (rights != nil || !errors.Is(err, unix.EAGAIN)) {
 		return err
 	}
@@ -191,9 +199,9 @@ func (l *Link) round() (more, trickle bool) {
 	}
 
 	var events [3]unix.EpollEvent
-	ready, err := unix.EpollWait(l.epoll, events[:], 0)
+	ready, err := quickcall.Ready(l.epoll, events[:])
 	for errors.Is(err, unix.EINTR) {
-		ready, err = unix.EpollWait(l.epoll, events[:], 0)
+		ready, err = quickcall.Ready(l.epoll, events[:])
 	}
 	text := 0
 	for _, event := range events[:max(ready, 0)] {
@@ -234,7 +242,7 @@ func (l *Link) readPipe(s Stream) int {
 // drain hands what fd holds to take, and reports how much that was and whether to read fd again.
 func (l *Link) drain(fd int, take func([]byte) bool) (total int, open bool) {
 	for total < maxRound {
-		n, err := unix.Read(fd, l.buffer)
+		n, err := quickcall.Read(fd, l.buffer)
 		switch {
 		case errors.Is(err, unix.EINTR):
 			continue

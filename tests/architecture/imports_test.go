@@ -53,6 +53,7 @@ var layers = [][]string{
 		"internal/spares", "internal/stall", "internal/term/ansi", "internal/term/lineedit", "internal/textfile",
 		"internal/pod", "internal/units", "internal/usage",
 	},
+	{"internal/quickcall"},
 }
 
 // strangers lists what a package must not reach even through another, though it lies lower.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kern-kernel/kern-kernel/internal/quickcall"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/parse"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
@@ -98,6 +99,16 @@ func (f *Procfs) open(pid int, name string) int {
 
 // OpenInit opens a file of the box's PID 1. The caller closes it.
 func (f *Procfs) OpenInit(name string) (int, error) { return f.openPath("1/" + name) }
+
+// LocateRoot opens the box's root folder with O_PATH. The caller closes it.
+func (f *Procfs) LocateRoot() (int, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.handles == nil {
+		return -1, unix.ESRCH
+	}
+	return quickcall.Proc().Locate(f.handles.Proc, "1/root", 0)
+}
 
 func (f *Procfs) openPath(path string) (int, error) {
 	f.mu.Lock()

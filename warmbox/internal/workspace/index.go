@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/internal/quickcall"
 )
 
 // stamp tells one state of a regular file from another. The zero stamp is no file.
@@ -36,6 +38,7 @@ type folder struct {
 	emptyAt     int64 // its change time when it was found empty
 	tooLargeAt  int64 // its change time when it had over tooLargeFor entries
 	tooLargeFor int
+	disk        quickcall.Disk // of the top folder, while it is empty
 }
 
 // each calls visit for f and every folder below it.
@@ -99,9 +102,10 @@ func (t *tracker) widenForLostNames(news map[*folder]*folderNews) {
 // stillEmpty answers for an empty workspace with one system call, since a listing would be a large
 // part of a small cell's time.
 func (p *pass) stillEmpty() bool {
-	var st unix.Stat_t
+	var st unix.Statx_t
+	look := func(top int) error { return p.root.disk.Statx(top, "", unix.AT_EMPTY_PATH, unix.STATX_CTIME, &st) }
 	return p.root.emptyAt != 0 && p.root.watch == nil &&
-		p.withTop(func(top int) error { return unix.Fstat(top, &st) }) == nil && st.Ctim.Nano() == p.root.emptyAt
+		p.withTop(look) == nil && st.Ctime.Sec*int64(time.Second)+int64(st.Ctime.Nsec) == p.root.emptyAt
 }
 
 // shallowFirst sorts folders and drops repeats. A parent's visit can then remove a child that is gone.
@@ -207,6 +211,9 @@ func (p *pass) list(f *folder, dir int, changed int64) error {
 	// The next change is sure to give another time, unless the file system keeps whole seconds only.
 	if changed < p.freshSince && changed%int64(time.Second) != 0 && len(f.files)+len(f.folders) == 0 {
 		f.emptyAt = changed
+		if f == p.root {
+			f.disk = quickcall.DiskOf(dir)
+		}
 	}
 	delete(p.unread, f)
 	if f.watch == nil {
