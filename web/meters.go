@@ -21,7 +21,7 @@ func (s *Server) countRequest(route, outcome string) {
 }
 
 func (s *Server) countCell(result *cellrunner.Result) {
-	s.counters.Add(fmt.Sprintf("kern_kernel_http_cells_total{outcome=%q}", pool.Outcome(result)), 1)
+	s.counters.Add(`kern_kernel_http_cells_total{outcome="`+pool.Outcome(result)+`"}`, 1)
 	s.counters.Add(cellSeconds, result.DurationMS/1000)
 }
 

@@ -52,10 +52,28 @@ type reply struct {
 // in workspace, unless that is nil.
 func Of(whole *cellrunner.Result, workspace *warmbox.Workspace, notes ...string) Digest {
 	r := &reply{spills: spills{workspace: workspace}, notes: notes}
-	result := *whole
+	result, texts := r.add(whole)
+	result.Results = make([]cellrunner.Bundle, len(texts))
+	for i, text := range texts {
+		quoted, _ := jsonio.Marshal(text, jsonio.EscapeHTML) // a string always marshals
+		result.Results[i] = cellrunner.Bundle{"text/plain": quoted}
+	}
+	return Digest{r.text(), r.images, result}
+}
+
+// Text returns only the text of a digest that saves nothing.
+func Text(whole *cellrunner.Result, notes ...string) string {
+	r := &reply{notes: notes}
+	r.add(whole)
+	return r.text()
+}
+
+// add returns the result as it is shown, and apart from it the texts of its values.
+func (r *reply) add(whole *cellrunner.Result) (result cellrunner.Result, texts []string) {
+	result = *whole
 	result.Stdout = r.addSection("", "stdout.txt", whole.Stdout)
 	result.Stderr = r.addSection("[stderr]\n", "stderr.txt", whole.Stderr)
-	result.Results = r.addResults(whole.Results)
+	texts = r.addResults(whole.Results)
 	if e := whole.Error; e != nil {
 		text := strings.Join(e.Traceback, "\n")
 		if !strings.Contains(text, e.Name) {
@@ -68,7 +86,7 @@ func Of(whole *cellrunner.Result, workspace *warmbox.Workspace, notes ...string)
 	}
 	result.Files = whole.Files[:min(len(whole.Files), maxFiles)]
 	r.noteOutcome(whole)
-	return Digest{r.text(), r.images, result}
+	return result, texts
 }
 
 // addSection returns the text as it is shown: if it is long, its head and tail.
@@ -86,8 +104,8 @@ func (r *reply) addSection(heading, file, whole string) string {
 	return text
 }
 
-// addResults returns the bundles with their text form only, and as one if they had to be cut.
-func (r *reply) addResults(bundles []cellrunner.Bundle) []cellrunner.Bundle {
+// addResults returns the bundles' texts, and as one if they had to be cut.
+func (r *reply) addResults(bundles []cellrunner.Bundle) []string {
 	texts := make([]string, len(bundles))
 	for i, bundle := range bundles {
 		r.addImage(bundle)
@@ -97,18 +115,16 @@ func (r *reply) addResults(bundles []cellrunner.Bundle) []cellrunner.Bundle {
 	if shown := r.addSection("", "results.txt", whole); shown != whole {
 		texts = []string{shown}
 	}
-	shown := make([]cellrunner.Bundle, len(texts))
-	for i, text := range texts {
-		quoted, _ := jsonio.Marshal(text, jsonio.EscapeHTML) // a string always marshals
-		shown[i] = cellrunner.Bundle{"text/plain": quoted}
-	}
-	return shown
+	return texts
 }
 
 // addImage goes by the bytes and not the label, since a model's service refuses a whole conversation
 // for one false image.
 func (r *reply) addImage(bundle cellrunner.Bundle) {
 	for _, label := range imageTypes() {
+		if bundle[label] == nil {
+			continue
+		}
 		data, err := bundle.Bytes(label)
 		mime := ImageType(data)
 		if err != nil || mime == "" {

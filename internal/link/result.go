@@ -63,10 +63,10 @@ func newResult(whole *cellrunner.Result) *result {
 
 func forModel(whole cellrunner.Result) string {
 	if !whole.Truncated {
-		return digest.Of(&whole, nil).Text
+		return digest.Text(&whole)
 	}
 	whole.Truncated = false
-	return digest.Of(&whole, nil, Reword(digest.TruncatedNote)).Text
+	return digest.Text(&whole, Reword(digest.TruncatedNote))
 }
 
 // libraryError rewords the errors that kern-kernel raises, and leaves a cell's own, or nil, as it is.

@@ -47,12 +47,19 @@ func marshal(fields any) []byte {
 func decodeFields(fields []byte, into any) error {
 	if len(fields) > maxFields {
 		return errMalformed
+	} else if string(fields) == emptyObject { // as most are
+		return nil
 	}
 	return unmarshal(fields, into)
 }
 
 // FormText returns one form of a bundle as text: a string's content, or else the JSON itself.
 func FormText(form json.RawMessage) string {
+	if len(form) > 0 && form[0] == '"' {
+		if text, err := jsontext.AppendUnquote(nil, form); err == nil {
+			return string(text)
+		}
+	}
 	var text string
 	if unmarshal(form, &text) != nil {
 		return string(form)

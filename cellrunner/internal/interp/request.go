@@ -103,6 +103,9 @@ func (c *Code) encode() (shimlink.Type, [][]byte) {
 
 // decodeResult reads the done of a cell.
 func decodeResult(reply *Reply, errorText int) error {
+	if string(reply.fields) == emptyObject { // a plain success
+		return nil
+	}
 	var done struct {
 		Error           *rawException   `json:"error"`
 		ExitCode        int             `json:"exit_code"`

@@ -86,11 +86,12 @@ class Call:
     ) -> None:
         self._tools: Tools = tools
         self._kernel: str | None = kernel
-        if kernel and any(c._tools is tools and c._kernel == kernel for c in _waiting.get()):
-            raise SandboxError(
-                "a tool or a callback cannot use the kernel whose cell waits for it;"
-                " use Sandbox.run_code, or another kernel"
-            )
+        for outer in _waiting.get():
+            if kernel and outer._tools is tools and outer._kernel == kernel:
+                raise SandboxError(
+                    "a tool or a callback cannot use the kernel whose cell waits for it;"
+                    " use Sandbox.run_code, or another kernel"
+                )
         self._callbacks = {"stdout": stdout, "stderr": stderr}
         self._callers_loop = current.errand.loop if current.errand else None
         self._awaited: set[Future[Any]] = set()

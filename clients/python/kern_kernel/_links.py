@@ -9,6 +9,7 @@ import contextlib
 import json
 import os
 import time
+from json.encoder import encode_basestring
 from typing import Any, Callable, Protocol
 
 from ._errand import current, pause
@@ -40,6 +41,17 @@ _from_json = json.JSONDecoder().raw_decode
 def encode(message: object) -> bytes:
     """A lone surrogate is left for the server to refuse."""
     return _to_json(message).encode("utf-8", "surrogatepass")
+
+
+def _encode_call(request: Fields) -> bytes:
+    """Text is quoted directly, since the general encoder takes long to set up for each call."""
+    members = []
+    for name, value in request.items():
+        if type(value) is str:
+            members.append(f'"{name}":{encode_basestring(value)}')
+        else:
+            members.append(f'"{name}":{value if type(value) is int else _to_json(value)}')
+    return f"{{{','.join(members)}}}".encode("utf-8", "surrogatepass")
 
 
 class Listener(Protocol):
@@ -128,17 +140,17 @@ class Links:
         request = encode({**self._opening, "create": True, "temporary": temporary})
         link = self._anchor = self._connect()
         with self._endpoint.reaching():
-            warnings: list[str] = _patiently(lambda: link.call(request))["warnings"]
+            warnings: list[str] = _patiently(link.call, request)["warnings"]
         return warnings
 
     def call(self, request: Fields, listener: Listener | None = None) -> Fields:
         try:
-            data = encode(request)
+            data = _encode_call(request)
         except (TypeError, ValueError) as error:
             raise SandboxError(f"an argument cannot be sent: {error}") from None
         if len(data) > _MAX_MESSAGE:
             raise SandboxError("the code is over 64 MiB; put the data in a workspace file")
-        return _patiently(lambda: self._call_once(data, listener))
+        return _patiently(self._call_once, data, listener)
 
     def _call_once(self, request: bytes, listener: Listener | None) -> Fields:
         link = self._take()
@@ -186,7 +198,7 @@ class Links:
         link = self._connect()
         try:
             with self._endpoint.reaching():
-                _patiently(lambda: link.call(encode(self._opening)))
+                _patiently(link.call, encode(self._opening))
         except BaseException:
             link.socket.close()
             raise
@@ -206,10 +218,10 @@ class Links:
             self._anchor.socket.close()
 
 
-def _patiently(call: Callable[[], Fields]) -> Fields:
+def _patiently(call: Callable[..., Fields], *arguments: object) -> Fields:
     """Return a call's result. Call again only if the server says that nothing was started."""
     deadline = None
-    while "error" in (final := call()):
+    while "error" in (final := call(*arguments)):
         deadline = deadline or time.monotonic() + PATIENCE_S
         wait = final["error"].get("retry_after")
         if not wait or time.monotonic() + wait > deadline:

@@ -30,6 +30,9 @@ class WebSocket:
         """A frame was sent in part, so no other can follow."""
         # TLS allows one call at a time, so a remote socket is waited for outside its calls.
         connection.setblocking(is_private)
+        waiter = select.poll()
+        waiter.register(connection, select.POLLIN)
+        self._await_data = waiter.poll
 
     def _retry(self, call: Callable[[Any], Any], argument: object, event: int) -> Any:
         ssl = sys.modules.get("ssl")
@@ -83,9 +86,11 @@ class WebSocket:
 
     def receive(self) -> bytearray | None:
         """Wait for some bytes, and return the next message if it is whole."""
-        if (message := self._parse()) is not None:
+        if self._unread and (message := self._parse()) is not None:
             return message
         if self._is_private:
+            # A thread that waits in `recv` is also woken, in vain, when the server reads.
+            self._await_data()
             data = self._socket.recv(_CHUNK)
         else:
             data = self._retry(self._socket.recv, _CHUNK, select.POLLIN)

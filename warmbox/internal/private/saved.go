@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/internal/quickcall"
 )
 
 // walk lists a tree, nearest entries first, without following links or entering other mounts.
@@ -62,7 +64,8 @@ type Watch struct {
 	start   string
 	since   int64
 	watched []watched // empty until the first search
-	settled bool      // a change since the last search must have changed a time
+	disk    quickcall.Disk
+	settled bool // a change since the last search must have changed a time
 }
 
 type watched struct {
@@ -82,7 +85,7 @@ func (w *Watch) Saved() []string {
 		return nil
 	}
 	w.Close()
-	w.settled = true
+	w.settled, w.disk = true, quickcall.DiskOf(w.top)
 	w.watch(w.start)
 	var saved []string
 	search := walk{top: w.top, budget: maxLooked}
@@ -127,8 +130,9 @@ func (w *Watch) watch(name string) {
 
 func (w *Watch) changed() bool {
 	for _, dir := range w.watched {
-		var st unix.Stat_t
-		if unix.Fstat(dir.fd, &st) != nil || st.Ctim != dir.changed {
+		var st unix.Statx_t
+		err := w.disk.Statx(dir.fd, "", unix.AT_EMPTY_PATH, unix.STATX_CTIME, &st)
+		if err != nil || st.Ctime.Sec != dir.changed.Sec || int64(st.Ctime.Nsec) != dir.changed.Nsec {
 			return true
 		}
 	}

@@ -98,6 +98,13 @@ def bundle_parts(bundle: dict[str, Any]) -> tuple[Any, ...]:
     return (_encode_forms(bundle, long_forms), *long_forms)
 
 
+def text_parts(text: str) -> tuple[Any, ...]:
+    """Return the parts of a bundle that has only plain text."""
+    if len(text) >= _LONG:
+        return bundle_parts({"text/plain": text})
+    return (b'{"text/plain":%b}' % _string(text),)
+
+
 def _encode_forms(bundle: dict[str, Any], long_forms: list[Any] | None) -> bytes:
     members = []
     for key, item in bundle.items():
@@ -109,7 +116,9 @@ def _encode_forms(bundle: dict[str, Any], long_forms: list[Any] | None) -> bytes
             text = _utf8(value) if isinstance(value, str) else _base64(value)
             long_forms += (_utf8(mime), Quoted(text))
         else:
-            members.append(b"%b:%b" % (_string(mime), encode(value)))
+            members.append(
+                b"%b:%b" % (_string(mime), _string(value) if type(value) is str else encode(value))
+            )
     return b"{%b}" % b",".join(members)
 
 

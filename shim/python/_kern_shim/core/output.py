@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from _kern_shim.core import wire
-from _kern_shim.core.codec import bundle_parts, decode, encode
+from _kern_shim.core.codec import bundle_parts, decode, encode, text_parts
 from _kern_shim.core.guard import BUILTINS
 from _kern_shim.core.streams import Streams
 
@@ -126,6 +126,10 @@ class Output:
     def result(self, bundle: dict[str, Any], metadata: dict[str, Any] | None, final: bool) -> None:
         fields = encode({"metadata": metadata}) if metadata else b"{}"
         self._emit(wire.RESULT, (fields, *bundle_parts(bundle)), final)
+
+    def text_result(self, text: str) -> None:
+        """Show a cell's final value, which has no form but plain text."""
+        self._emit(wire.RESULT, (b"{}", *text_parts(text)), True)
 
     def display(
         self,

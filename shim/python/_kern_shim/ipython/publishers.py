@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import re
 import threading
 import tokenize
 from collections.abc import Callable
@@ -19,6 +20,8 @@ __builtins__ = BUILTINS
 
 Table = dict[str, Any]
 
+_may_end_with_semicolon = re.compile(r";\s*([#\\]|$)").search
+
 
 class ResultPublisher(displayhook.DisplayHook):
     shell: Any
@@ -29,7 +32,8 @@ class ResultPublisher(displayhook.DisplayHook):
         cell = self.shell.cells[-1] if self.shell.cells else ""
         is_recorded = self.shell.history_manager.input_hist_raw[-1:] == [cell.rstrip("\n")]
         if is_recorded:
-            return bool(super().quiet())
+            parsed = self.shell.history_manager.input_hist_parsed
+            return bool(parsed and _may_end_with_semicolon(parsed[-1]) and super().quiet())
         return ";" in cell and _ends_with_semicolon(
             self.shell.input_transformer_manager.transform_cell(cell)
         )

@@ -98,7 +98,8 @@ class ZMQInteractiveShell(InteractiveShell):
 
     def count_from(self, count: int) -> None:
         """Take the host's count, which also moves for cells that never reach this interpreter."""
-        self.execution_count = count
+        if self.execution_count != count:  # setting a trait is slow
+            self.execution_count = count
         history = self.history_manager
         if 0 < (skipped := count - len(history.input_hist_raw)) < _MAX_SKIPPED_COUNTS:
             history.input_hist_raw += [""] * skipped

@@ -34,6 +34,10 @@ _METHODS = {
     "application/javascript": "_repr_javascript_",
 }
 
+# No value of exactly these types has a display method, or can be given one. They are known
+# by identity, since hashing or comparing a type could run a cell's metaclass.
+_TEXT_ONLY = frozenset(map(id, (int, str, float, bool, list, dict, tuple)))
+
 
 class DisplayHandle:
     """Names a display, so that it can be replaced in place."""
@@ -84,6 +88,9 @@ class Display:
 
     def result(self, value: object) -> str | None:
         """Show the value of a cell, and return its text."""
+        if id(type(value)) in _TEXT_ONLY:
+            self._output.text_result(plain := repr(value))
+            return plain
         if self._shows_itself(value):
             return None
         bundle, metadata = self.format(value)

@@ -227,6 +227,9 @@ class PlainShell:
 
 
 def _is_hidden(source: str, last: Any) -> bool:
+    after = source.rpartition(";")[2].lstrip()
+    if after and after[0] != "\\" and "#" not in source:
+        return False  # code follows the last one
     from _kern_shim.core.script import ends_with_semicolon
 
     return ends_with_semicolon(source, last)
