@@ -244,7 +244,8 @@ def test_https_through_a_proxy(server, proxied, monkeypatch):
 
 
 def test_node_too_goes_through_a_proxy(server, proxied, module_user):
-    script = """require(process.argv[1]).withSandbox({ url: "https://box.test/base" }, async (box) => {
+    script = """const { withSandbox } = require(process.argv[1]);
+    withSandbox({ url: "https://box.test/base" }, async (box) => {
       await box.writeFile("a", "42");
       console.log((await box.run(["cat", "a"])).stdout);
     }).catch((error) => console.log(error.message))"""
