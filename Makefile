@@ -25,7 +25,7 @@ endif
 .PHONY: lint lint-go lint-python lint-js lint-types lint-chart format fuzz bench clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/kern-kernel ./cmd/kern-kernel
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/kern-kernel ./cmd/kern-router
 
 # A binary and a wheel for each processor. The wheel's binary is the same file, and the npm package has both.
 dist: tools-venv tools-node-oldest
@@ -33,10 +33,13 @@ dist: tools-venv tools-node-oldest
 	for arch in amd64 arm64; do \
 		GOARCH=$$arch $(VENV)/hatchling build --target wheel && \
 		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags='-s -w' \
-			-o dist/kern-kernel-linux-$$arch ./cmd/kern-kernel || exit; \
+			-o dist/kern-kernel-linux-$$arch ./cmd/kern-kernel && \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags='-s -w' \
+			-o dist/kern-router-linux-$$arch ./cmd/kern-router || exit; \
 	done
 	cp LICENSE dist
 	python3 scripts/notices.py > dist/THIRD-PARTY-NOTICES.txt
+	python3 scripts/notices.py kern-router > dist/THIRD-PARTY-NOTICES-kern-router.txt
 	cd clients/node && KERN_KERNEL_DIST=dist PATH="$(dir $(NODE)):$$PATH" npm pack --silent --pack-destination ../../dist
 	cd dist && sha256sum kern* > SHA256SUMS
 

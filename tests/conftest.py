@@ -41,23 +41,32 @@ def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if item not in spare]
 
 
-@pytest.fixture(scope="session")
-def binary(tmp_path_factory, worker_id):
-    """kern-kernel, built once per run, in a folder that every user can read."""
+def build(name, tmp_path_factory, worker_id):
+    """Build one of our programs once per run, and yield it in a folder that every user can read."""
     shared = tmp_path_factory.getbasetemp()
     if worker_id != "master":
         shared = shared.parent
-    built = shared / "kern-kernel"
-    with open(shared / "build.lock", "w") as lock:
+    built = shared / name
+    with open(shared / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not built.exists():
-            build = ["go", "build", "-trimpath", "-o", built, "./cmd/kern-kernel"]
-            subprocess.run(build, cwd=ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
+            command = ["go", "build", "-trimpath", "-o", built, f"./cmd/{name}"]
+            subprocess.run(command, cwd=ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
     with tempfile.TemporaryDirectory(prefix="kk-bin-") as folder:
         copy = Path(shutil.copy(built, folder)).resolve()
         for path in (copy, copy.parent):
             path.chmod(0o755)
         yield copy
+
+
+@pytest.fixture(scope="session")
+def binary(tmp_path_factory, worker_id):
+    yield from build("kern-kernel", tmp_path_factory, worker_id)
+
+
+@pytest.fixture(scope="session")
+def router_binary(tmp_path_factory, worker_id):
+    yield from build("kern-router", tmp_path_factory, worker_id)
 
 
 @pytest.fixture(scope="session", params=ENGINES)

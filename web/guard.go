@@ -102,18 +102,9 @@ func (g *guard) checkOrigin(w http.ResponseWriter, r *http.Request) error {
 		"Pages from %.100q may not use this server. Its operator can add them with --allow-origin.", sent)
 }
 
-// identify takes the token from the Authorization header or, as a browser's WebSocket can set no
-// header, from the query.
 func (g *guard) identify(r *http.Request) (*users.Caller, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if strings.EqualFold(scheme, "token") || strings.EqualFold(scheme, "bearer") {
-		if caller := g.users.Find(strings.TrimSpace(token)); caller != nil {
-			return caller, nil
-		}
-	}
-	if caller := g.users.Find(r.URL.Query().Get("token")); caller != nil {
+	if caller := g.users.Identify(r); caller != nil {
 		return caller, nil
 	}
-	return nil, refuse(http.StatusForbidden, "bad_token",
-		"The token is missing or wrong. Send the header 'Authorization: token TOKEN'.")
+	return nil, refuse(http.StatusForbidden, "bad_token", users.BadToken)
 }

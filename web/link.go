@@ -8,6 +8,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/kern-kernel/kern-kernel/internal/clusterapi"
 	"github.com/kern-kernel/kern-kernel/internal/link"
 )
 
@@ -79,9 +80,19 @@ func (s *Server) serveLink(w http.ResponseWriter, r *http.Request) error {
 	if ws == nil {
 		return err
 	}
+	usher := &usher{router: r.Header.Get(clusterapi.RouterHeader), close: func() { ws.Close() }}
+	s.ushers.Store(usher, nil)
+	defer s.ushers.Delete(usher)
 	link.Serve(ctx, ws, link.Host{
-		Pool: s.pool, Owner: userOf(r), Name: r.PathValue("sandbox"), Private: s.config.Private, Ran: s.countCell,
-		Refused: func(op string, err error) *link.Problem { return s.refuseOnLink(r, op, err) },
+		Pool: s.pool, Owner: userOf(r), Name: r.PathValue("sandbox"), Private: s.config.Private, Ran: s.countCell, Begin: usher.begin,
+		Refused: func(op string, err error) *link.Problem {
+			told := s.refuseOnLink(r, op, err)
+			if told.Reason == "moving" { // the next link leads to the sandbox's next worker
+				told.RetryAfter = 1
+				usher.dismiss()
+			}
+			return told
+		},
 	})
 	return nil
 }

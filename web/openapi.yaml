@@ -555,6 +555,17 @@ paths:
         "202": { description: A notification was taken. }
         "4XX": { description: A refusal by the server or by the protocol., content: { application/json: {}, text/plain: {} } }
         default: { $ref: "#/components/responses/Problem" }
+  /api/cluster/{call}:
+    post:
+      operationId: clusterCall
+      tags: [server]
+      summary: Answer kern-router, which finds, reserves and moves sandboxes with these calls
+      description: It needs the token of `--token`, and a router does not pass it on. The calls are not for other clients.
+      parameters:
+        - { name: call, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: The call's answer. }
+        default: { $ref: "#/components/responses/Problem" }
   /api/markdown:
     post:
       operationId: renderMarkdown

@@ -48,6 +48,9 @@ func (s *Server) portRoute(target portproxy.Target) route {
 				return err
 			}
 		}
+		if err := s.portElsewhere(r, target.Label); err != nil {
+			return err
+		}
 		port, err := s.pool.Port(target.Label)
 		if err != nil {
 			return err

@@ -101,6 +101,10 @@ func poolStatus(kind pool.ErrorKind) (status int, reason string) {
 		return http.StatusServiceUnavailable, "memory_full"
 	case pool.NoBox:
 		return http.StatusServiceUnavailable, "no_box"
+	case pool.Moving:
+		return http.StatusServiceUnavailable, "moving"
+	case pool.Elsewhere:
+		return http.StatusMisdirectedRequest, "elsewhere"
 	case pool.Invalid:
 		return http.StatusBadRequest, "bad_request"
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kern-kernel/kern-kernel/internal/clusterapi"
 	"github.com/kern-kernel/kern-kernel/internal/link"
 	"github.com/kern-kernel/kern-kernel/internal/portproxy"
 	"github.com/kern-kernel/kern-kernel/internal/stall"
@@ -23,6 +24,7 @@ type route struct {
 	method, path string
 	serve        handler
 	public       bool // needs no token
+	forRouter    bool // needs the token of the operator, or of a router
 }
 
 // routes is the server's surface, but for what its sandboxes' ports serve. openapi.yaml describes each entry.
@@ -81,6 +83,8 @@ func (s *Server) routes() []route {
 		{method: put, path: "/api/sandboxes/{sandbox}/snapshot", serve: s.withSandboxFiles(s.putSnapshot)},
 
 		{method: post, path: "/mcp/{sandbox}", serve: s.serveMCP},
+
+		{method: post, path: clusterapi.Prefix + "{call}", serve: s.serveCluster, forRouter: true},
 
 		{method: post, path: "/api/markdown", serve: s.renderMarkdown},
 		{method: get, path: "/api/openapi.yaml", serve: serveOpenAPI},
@@ -152,7 +156,9 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 		start := time.Now()
 		var caller *users.Caller
 		var err error
-		if !route.public {
+		if route.forRouter {
+			caller, err = s.guard.identifyRouter(r)
+		} else if !route.public {
 			caller, err = s.guard.identify(r)
 		}
 		if caller != nil {
@@ -161,7 +167,7 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 			defer done()
 		}
 		if err == nil {
-			err = route.serve(w, r)
+			err = s.fromRouter(w, r, route)
 		}
 		outcome := "ok"
 		if err != nil {
@@ -174,7 +180,9 @@ func (s *Server) wrap(route route) http.HandlerFunc {
 			if s.config.Private { // whose flags are a library's options
 				problem.Message = link.Reword(problem.Message)
 			}
-			s.auditRefusal(r, caller, name, problem)
+			if problem.status != http.StatusMisdirectedRequest && (caller == nil || !route.forRouter) { // no user was refused
+				s.auditRefusal(r, caller, name, problem)
+			}
 			if problem.status == http.StatusTooManyRequests || problem.status == http.StatusServiceUnavailable {
 				w.Header().Set("Retry-After", retryAfter)
 			}

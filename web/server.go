@@ -108,6 +108,7 @@ type Server struct {
 	audit    *audit.Log
 	channels channels.Group
 	links    links
+	ushers   sync.Map // has the *usher of each link as a key
 }
 
 // New checks the configuration, finds the interpreters, runs the set-up command and starts the spares.
@@ -182,8 +183,11 @@ func (s *Server) Reload() error {
 }
 
 // Drain refuses new work, and returns when the cells and commands under way have ended, or ctx has.
-// Files can still be read and written. Close comes next.
-func (s *Server) Drain(ctx context.Context) { s.pool.Drain(ctx) }
+// Files can still be read and written. Close comes next. A worker of kern-router takes two seconds more.
+func (s *Server) Drain(ctx context.Context) {
+	s.pool.Drain(ctx)
+	s.pool.Member().Depart()
+}
 
 // Close ends every kernel, run and WebSocket, and returns once no box is left. Later requests for a
 // kernel or a run are refused. It may be called more than once.

@@ -1,6 +1,10 @@
 // Command kern-kernel runs notebook and agent code in a rootless sandbox.
 package main
 
-import "os"
+import (
+	"os"
 
-func main() { os.Exit(execute(hideSecrets(os.Args[1:]))) }
+	"github.com/kern-kernel/kern-kernel/internal/secretargs"
+)
+
+func main() { os.Exit(execute(secretargs.Hide(os.Args[1:]))) }

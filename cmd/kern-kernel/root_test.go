@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+
+	"github.com/kern-kernel/kern-kernel/internal/secretargs"
 )
 
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
@@ -37,7 +39,7 @@ func TestFlagsAreKeptForAnotherFolder(t *testing.T) {
 func TestSecretsAreBlankedInTheProcessArguments(t *testing.T) {
 	const line = "serve --token abc --token=de --env K=v=w --env=L=x --env M --shell=plain -- --env N=y"
 	args := strings.Fields(strings.Clone(line))
-	if kept := strings.Join(hideSecrets(args), " "); kept != line {
+	if kept := strings.Join(secretargs.Hide(args), " "); kept != line {
 		t.Errorf("the copy is %q", kept)
 	}
 	if got, want := strings.Join(args, " "), "serve --token *** --token=** --env K=*** --env=L=* --env M --shell=plain -- --env N=y"; got != want {

@@ -32,7 +32,7 @@ type serveOptions struct {
 	listen              string
 	tlsCert, tlsKey     string
 	logFormat, logLevel string
-	drain               time.Duration
+	drain, handover     time.Duration
 }
 
 func newServeCommand() *cobra.Command {
@@ -117,6 +117,7 @@ func (o *serveOptions) flags() *pflag.FlagSet {
 	set.Var(timeOrNone(&o.config.CullIdle, "never"), "cull-idle", `stop a kernel or a sandbox after this long with no client and no work, or "never"`)
 	set.Var(textValue(&o.config.StateDir, "DIR"), "state-dir", "keep sandboxes in this folder (default: they end with the server)")
 	set.Var(timeOrNone(&o.drain, "0s"), "drain", "at SIGTERM, let running cells go on for this long (default: end them at once)")
+	set.Var(timeOrNone(&o.handover, "0s"), "handover", "at SIGTERM, first let kern-router move the sandboxes away for this long, if it retires this worker")
 	set.Var(textValue(&o.config.AuditLog, "FILE"), "audit-log", "append a JSON line for each cell, command, file change and refusal")
 	set.Var(choiceValue(&o.logFormat, "text", "json"), "log-format", "the form of the log on stderr")
 	set.Var(choiceValue(&o.logLevel, "debug", "info", "warn", "error"), "log-level", "debug also logs each request")
@@ -217,6 +218,11 @@ func (o *serveOptions) serve(ctx context.Context, out io.Writer) error {
 		}
 	}
 	log.Info("shutting down")
+	if o.handover > 0 && err == nil {
+		moving, stop := context.WithTimeout(context.WithoutCancel(ctx), o.handover)
+		defer stop()
+		handler.HandOver(moving)
+	}
 	draining, stop := context.WithTimeout(context.WithoutCancel(ctx), o.drain)
 	defer stop()
 	handler.Drain(draining)

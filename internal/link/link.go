@@ -61,6 +61,8 @@ type Host struct {
 	Refused func(op string, err error) *Problem
 	// Ran is told of each cell.
 	Ran func(*cellrunner.Result)
+	// Begin, if set, comes before each call, and may refuse it. done follows the call's last message.
+	Begin func() (done func(), err error)
 }
 
 // request has the fields of every op.
@@ -214,7 +216,15 @@ func (l *link) answer(c call) {
 		Result any      `json:"result,omitempty"`
 		Error  *Problem `json:"error,omitempty"`
 	}
-	if value, err := l.serve(c.ctx, c.request); err != nil {
+	var refusal error
+	if l.Begin != nil {
+		var done func()
+		done, refusal = l.Begin()
+		defer done()
+	}
+	if refusal != nil {
+		final.Error = l.Refused(c.Op, refusal)
+	} else if value, err := l.serve(c.ctx, c.request); err != nil {
 		final.Error = l.Refused(c.Op, err)
 	} else {
 		final.Result = value

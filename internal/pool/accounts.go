@@ -20,8 +20,12 @@ type account struct {
 	kernels quota
 	runs    *turns // nil without Quota.Runs
 
+	sandboxesElsewhere news
+
 	mu        sync.Mutex
 	sandboxes map[string]*Sandbox
+	tickets   map[string]*ticket // by id
+	pins      map[string]int     // a router's requests under way, by name
 }
 
 func (p *local) accountOf(owner string) *account {
@@ -29,6 +33,7 @@ func (p *local) accountOf(owner string) *account {
 		return a.(*account)
 	}
 	a, limits := &account{sandboxes: map[string]*Sandbox{}}, p.config.Quota
+	a.tickets, a.pins = map[string]*ticket{}, map[string]int{}
 	a.kernels.limit = limits.Kernels
 	a.kernels.errFull = refuse(TooManyKernels,
 		"You have your quota of %d running kernels and sandboxes. Stop one, or have --user-kernels raised.", limits.Kernels)

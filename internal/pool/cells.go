@@ -11,6 +11,7 @@ import (
 // place is where a cell runs: a sandbox, a kernel, or neither for a run.
 type place struct {
 	owner, sandbox, kernel string
+	home                   *Sandbox // nil unless it is a sandbox
 	secrets                []string
 	journal                *journal
 	lasts                  bool // its files outlive the server
@@ -25,6 +26,11 @@ func (p *local) watchCell(ctx context.Context, at place, cell cellrunner.Cell, r
 		return nil, err
 	}
 	defer p.work.release()
+	leave, err := at.home.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	cell.SkipFiles = cell.SkipFiles && (p.config.Audit == nil || at.journal != nil)
 	if p.config.Audit != nil && cell.CallTool != nil {
 		cell.CallTool = p.auditTools(at, cell.CallTool)

@@ -27,7 +27,16 @@ func (s *Sandbox) StartCommand(ctx context.Context, command cellrunner.Command) 
 	if err != nil {
 		return Command{}, err
 	}
-	drained = sync.OnceFunc(drained)
+	leave, err := s.enter()
+	if err != nil {
+		drained()
+		return Command{}, err
+	}
+	ended := drained
+	drained = sync.OnceFunc(func() {
+		leave()
+		ended()
+	})
 	job, at, release, err := s.startJob(ctx, command)
 	if err != nil {
 		drained()

@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/channels"
 	"github.com/kern-kernel/kern-kernel/internal/jupyter"
@@ -26,6 +24,7 @@ type local struct {
 	config   Config
 	specs    []Spec
 	ceiling  *ceiling
+	member   *Member
 	store    *store.Store
 	base     func() (string, error) // see runSetup
 	own      *ownSettings           // nil without Config.Library
@@ -50,6 +49,7 @@ type local struct {
 
 	commands  quota    // those whose end the audit log has yet to get
 	withPorts sync.Map // of *Sandbox, by the place in its labels
+	decided   sync.Map // of clusterapi.Move, by the *Sandbox that has yet to be dropped
 	close     func()
 
 	mu      sync.Mutex
@@ -109,6 +109,10 @@ func (p *local) open(ctx context.Context) (err error) {
 	if err != nil {
 		return refuse(Invalid, "--state-dir: %v", err)
 	}
+	p.member, err = newMember(p)
+	if err != nil {
+		return err
+	}
 	if err := warmbox.CheckSource(p.store.SetupDir()); err != nil {
 		return refuse(Invalid, "--state-dir %s cannot hold boxes' files: %v", filepath.Dir(p.store.SetupDir()), err)
 	}
@@ -164,7 +168,7 @@ func (p *local) openKernel(owner string, spec Spec) (*Kernel, error) {
 func (p *local) newKernel(spec Spec, sandbox *cellrunner.Sandbox, home *Sandbox) (_ *Kernel, err error) {
 	session := kernelproto.NewSession()
 	k := &Kernel{
-		ID: uuid.NewString(), Spec: spec, pool: p, home: home, sandbox: sandbox,
+		ID: p.member.newID(), Spec: spec, pool: p, home: home, sandbox: sandbox,
 		hub: p.config.Channels.NewHub(session, channels.MaxBacklog(p.config.Sandbox.MaxOutput)),
 	}
 	log, lost := p.config.Logger.With("kernel", k.ID), ""

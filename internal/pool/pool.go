@@ -55,6 +55,8 @@ type Pool interface {
 	// Port returns the port that has a label of [Sandbox.PortLabel], whoever owns it.
 	Port(label string) (Port, error)
 
+	// Member returns what a router needs of the pool.
+	Member() *Member
 	// Policy returns the boxes' settings, with the language and the limits on a cell filled in.
 	Policy() cellrunner.Config
 	// Stats returns the counts of all owners together.
@@ -123,6 +125,7 @@ const (
 	stopShutdown StopCause = "shutdown_request"
 	stopClosed   StopCause = "server_closed"
 	stopAsked    StopCause = "stopped"
+	stopMoved    StopCause = "moved"
 	stopChanged  StopCause = "settings_changed"
 )
 
@@ -133,6 +136,8 @@ func (c StopCause) describe() string {
 		return "The sandbox was idle, and so was stopped."
 	case stopClosed:
 		return "The server was restarted."
+	case stopMoved:
+		return "The sandbox was moved to another worker."
 	case stopChanged:
 		return "The sandbox's settings were changed."
 	default:
@@ -174,6 +179,10 @@ const (
 	MemoryFull
 	// NoBox is a host where boxes fail to start.
 	NoBox
+	// Moving is a sandbox, or a whole pool, that is being handed to other workers.
+	Moving
+	// Elsewhere is a request that a router should have sent to another worker.
+	Elsewhere
 	// Invalid is a bad setting. It matches [cellrunner.ErrInvalid].
 	Invalid
 )

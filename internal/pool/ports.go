@@ -13,6 +13,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/audit"
+	"github.com/kern-kernel/kern-kernel/internal/clusterapi"
 	"github.com/kern-kernel/kern-kernel/internal/store"
 )
 
@@ -32,10 +33,7 @@ func digestText(digest []byte, length int) string {
 	return strings.ToLower(base32.StdEncoding.EncodeToString(digest)[:length])
 }
 
-func placeOf(key store.Key) string {
-	sum := sha256.Sum256([]byte(key.Owner + "/" + key.Name))
-	return digestText(sum[:], 20)
-}
+func placeOf(key store.Key) string { return clusterapi.Key(key).Place() }
 
 func labelOf(key store.Key, portKey string, port int) string {
 	mac := hmac.New(sha256.New, []byte(portKey))

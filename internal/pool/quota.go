@@ -7,8 +7,9 @@ import (
 
 // quota bounds how many places are held at once, and lets close wait until all are given back.
 type quota struct {
-	limit   int // zero for none
-	errFull error
+	limit     int // zero for none
+	errFull   error
+	elsewhere news // places on other workers, which count too
 
 	mu      sync.Mutex
 	held    int
@@ -23,7 +24,7 @@ func (q *quota) acquire() error {
 	switch {
 	case q.closed:
 		return errShuttingDown
-	case q.limit > 0 && q.held >= q.limit:
+	case q.limit > 0 && q.held+q.elsewhere.get() >= q.limit:
 		return q.errFull
 	}
 	q.held++

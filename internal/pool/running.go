@@ -41,6 +41,8 @@ func (s *Sandbox) use(withKernel bool) (*running, error) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	switch {
+	case s.isLeaving():
+		return nil, errMoving
 	case !s.present:
 		return nil, errNoSandbox(s.Name)
 	case s.damage != nil:

@@ -45,6 +45,7 @@ type Sandbox struct {
 	portRequests int         // under mu alone
 	links        int         // of libraries; under mu alone
 	absence      *time.Timer // calls abandon; under mu alone
+	departure                // under mu alone
 }
 
 // Info describes a sandbox at one moment.
@@ -209,7 +210,12 @@ func (s *Sandbox) Change(change Settings) error {
 
 // Delete ends the sandbox's boxes, and removes it with its files.
 func (s *Sandbox) Delete() error {
-	erase, err := s.remove()
+	erase, err := s.remove(func() error {
+		if s.isLeaving() {
+			return errMoving
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
@@ -220,13 +226,16 @@ func (s *Sandbox) Delete() error {
 	return nil
 }
 
-func (s *Sandbox) remove() (erase func() error, err error) {
+// remove calls check under s.turn, and goes on if that has no error.
+func (s *Sandbox) remove(check func() error) (erase func() error, err error) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	if !s.present {
 		return nil, errNoSandbox(s.Name)
 	} else if s.pool.ctx.Err() != nil { // the store may be another server's by now
 		return nil, errShuttingDown
+	} else if err := check(); err != nil {
+		return nil, err
 	}
 	s.stop(stopDeleted)
 	s.update(func() { s.present = false }) // before its folder goes, which Browse would take for damage
@@ -271,7 +280,7 @@ func (s *Sandbox) lastActivity() time.Time {
 }
 
 func (s *Sandbox) place() place {
-	return place{owner: s.Owner, sandbox: s.Name, secrets: slices.Collect(maps.Values(s.settings.Env)), lasts: s.pool.store.Lasts()}
+	return place{home: s, owner: s.Owner, sandbox: s.Name, secrets: slices.Collect(maps.Values(s.settings.Env)), lasts: s.pool.store.Lasts()}
 }
 
 func (s *Sandbox) errDamaged() error {

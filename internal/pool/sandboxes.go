@@ -20,29 +20,38 @@ import (
 // loadSandboxes is called before the pool is in use.
 func (p *local) loadSandboxes() error {
 	return p.store.Load(func(entry store.Entry) {
-		s := &Sandbox{Key: entry.Key, pool: p, present: true, created: entry.Created, touched: entry.Created, damage: entry.Damage}
-		if !entry.Started.IsZero() {
-			s.touched, s.lost = entry.Started, stopClosed.describe()
-		}
-		if s.damage == nil {
-			if settings, err := ParseSettings(entry.Settings); err != nil {
-				s.damage = errors.New(strings.TrimSuffix("its settings are refused: "+err.Error(), "."))
-			} else {
-				s.settings = settings
-			}
-		}
-		if s.damage != nil {
-			p.config.Logger.Warn("a sandbox's record is damaged; its files are kept", "user", s.Owner, "sandbox", s.Name, "error", s.damage)
-		}
-		if entry.PortKey != "" {
-			s.portKey = entry.PortKey
-			p.withPorts.Store(placeOf(s.Key), s)
-		}
-		if _, temporary := s.settings.Labels[TemporaryLabel]; temporary {
-			s.awaitReturn()
-		}
+		s := &Sandbox{Key: entry.Key, pool: p}
+		s.restore(entry, stopClosed)
 		p.accountOf(s.Owner).sandboxes[s.Name] = s
 	})
+}
+
+// restore fills in a sandbox that the store has. The caller holds both its locks, or is alone.
+func (s *Sandbox) restore(entry store.Entry, cause StopCause) {
+	s.present, s.created, s.touched, s.damage, s.moved = true, entry.Created, entry.Created, entry.Damage, entry.Moved
+	if s.moved.Copy != "" {
+		s.pool.decided.Store(s, s.moved)
+	}
+	if !entry.Started.IsZero() {
+		s.touched, s.lost = entry.Started, cause.describe()
+	}
+	if s.damage == nil {
+		if settings, err := ParseSettings(entry.Settings); err != nil {
+			s.damage = errors.New(strings.TrimSuffix("its settings are refused: "+err.Error(), "."))
+		} else {
+			s.settings = settings
+		}
+	}
+	if s.damage != nil {
+		s.pool.config.Logger.Warn("a sandbox's record is damaged; its files are kept", "user", s.Owner, "sandbox", s.Name, "error", s.damage)
+	}
+	if entry.PortKey != "" {
+		s.portKey = entry.PortKey
+		s.pool.withPorts.Store(placeOf(s.Key), s)
+	}
+	if _, temporary := s.settings.Labels[TemporaryLabel]; temporary {
+		s.awaitReturn()
+	}
 }
 
 func (p *local) Sandboxes(owner string) []*Sandbox {
@@ -110,10 +119,14 @@ func (p *local) claim(owner, name string) (*Sandbox, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.sandboxes[name] == nil {
-		if most := p.config.Quota.Sandboxes; most > 0 && len(a.sandboxes) >= most {
+		if p.member.retiring.Load() {
+			return nil, errRetiring
+		}
+		if most := p.config.Quota.Sandboxes; most > 0 && len(a.sandboxes)+a.sandboxesElsewhere.get() >= most {
 			return nil, refuse(TooManySandboxes, "You have your quota of %d sandboxes. Delete one, or have --user-sandboxes raised.", most)
 		}
 		a.sandboxes[name] = &Sandbox{Key: store.Key{Owner: owner, Name: name}, pool: p}
+		a.spend(name)
 	}
 	return a.sandboxes[name], nil
 }
@@ -134,6 +147,8 @@ func (s *Sandbox) ensure(settings Settings) (created, done bool, err error) {
 	switch {
 	case s.forgotten:
 		return false, false, nil
+	case s.isLeaving():
+		return false, true, errMoving
 	case s.damage != nil:
 		return false, true, s.errDamaged()
 	case s.present:

@@ -3,8 +3,6 @@ package pool
 import (
 	"slices"
 	"sync"
-
-	"github.com/google/uuid"
 )
 
 const maxSessions = 4096
@@ -83,7 +81,7 @@ func (t *Sessions) Create(change SessionChange) (Session, error) {
 	if err != nil {
 		return Session{}, err
 	}
-	session := Session{ID: uuid.NewString(), Type: "notebook", Kernel: kernel}
+	session := Session{ID: sameWorker(kernel.ID), Type: "notebook", Kernel: kernel}
 	change.applyTo(&session)
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/kern-kernel/kern-kernel/internal/clusterapi"
 	"github.com/kern-kernel/kern-kernel/internal/hostdirs"
 	"github.com/kern-kernel/kern-kernel/internal/names"
 )
@@ -43,6 +44,8 @@ type Entry struct {
 	Started time.Time
 	// Damage says why the record cannot be read. It quotes nothing from it, and names no folder.
 	Damage error
+	// Moved is what Decide was given, or zero.
+	Moved clusterapi.Move
 }
 
 func (s *Store) dirOf(key Key) string { return s.path(sandboxesDir, key.Owner, key.Name) }
@@ -82,6 +85,10 @@ func (s *Store) load(key Key) Entry {
 	entry := Entry{Key: key}
 	if info, err := os.Stat(filepath.Join(s.dirOf(key), startedFile)); err == nil {
 		entry.Started = info.ModTime()
+	}
+	if readVersioned(filepath.Join(s.dirOf(key), moveFile), &entry.Moved) != nil {
+		entry.Damage = fmt.Errorf("%s cannot be read, and it may have moved to another worker", moveFile)
+		return entry
 	}
 	text, err := os.ReadFile(filepath.Join(s.dirOf(key), recordFile))
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {

@@ -3,11 +3,14 @@
 package users
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -43,6 +46,7 @@ type Table struct {
 	token, file string
 	reloading   sync.Mutex
 	current     atomic.Pointer[callers]
+	fileKey     atomic.Pointer[string] // see RouterKey
 }
 
 // Open returns the users of the server's own token and of a file. Either may be empty.
@@ -89,6 +93,7 @@ func (t *Table) Reload() error {
 		}
 	}
 	t.current.Store(&next)
+	t.fileKey.Store(new(next.key()))
 	for _, c := range gone {
 		c.revoke()
 	}
@@ -126,6 +131,48 @@ func isToken(text string) bool {
 
 // Find returns nil for a token that is nobody's.
 func (t *Table) Find(token string) *Caller { return (*t.current.Load())[sha256.Sum256([]byte(token))] }
+
+// BadToken tells a client that Identify found nobody.
+const BadToken = "The token is missing or wrong. Send the header 'Authorization: token TOKEN'."
+
+// Identify takes the token from the Authorization header or, as a browser's WebSocket can set no
+// header, from the query. It returns nil if that is nobody's.
+func (t *Table) Identify(r *http.Request) *Caller {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "token") || strings.EqualFold(scheme, "bearer") {
+		if caller := t.Find(strings.TrimSpace(token)); caller != nil {
+			return caller
+		}
+	}
+	return t.Find(r.URL.Query().Get("token"))
+}
+
+// RouterKey is what a router shows to its workers: the server's own token or, without one, proof that
+// it knows every token of the file.
+func (t *Table) RouterKey() string { return cmp.Or(t.token, *t.fileKey.Load()) }
+
+// FindRouter returns nil unless the server has no token of its own, and key is its RouterKey.
+func (t *Table) FindRouter(key string) *Caller {
+	if want := *t.fileKey.Load(); t.token != "" || want == "" || subtle.ConstantTimeCompare([]byte(key), []byte(want)) != 1 {
+		return nil
+	}
+	return &Caller{Name: Default, Token: key, Operator: true, Valid: context.Background()}
+}
+
+// key returns "" if the file has no token.
+func (all callers) key() string {
+	var tokens []string
+	for _, c := range all {
+		if !c.Operator {
+			tokens = append(tokens, c.Token)
+		}
+	}
+	if len(tokens) == 0 {
+		return ""
+	}
+	slices.Sort(tokens)
+	return fmt.Sprintf("%x", sha256.Sum256([]byte("kern-router\n"+strings.Join(tokens, "\n"))))
+}
 
 // Has reports whether a user has a token.
 func (t *Table) Has(name string) bool {

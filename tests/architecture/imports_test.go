@@ -15,7 +15,7 @@ const module = "github.com/kern-kernel/kern-kernel/"
 // layers lists every package, from the top down. A package imports only from lower layers.
 var layers = [][]string{
 	// Programs.
-	{"cmd/kern-kernel", "bench", "bench/load", "tests/architecture"},
+	{"cmd/kern-kernel", "cmd/kern-router", "bench", "bench/load", "tests/architecture"},
 	// Front doors, and the work of the other commands.
 	{
 		"web", "internal/zmqkernel", "internal/repl", "internal/notebook/runfiles",
@@ -42,6 +42,8 @@ var layers = [][]string{
 	{"warmbox/internal/reaper", "warmbox/internal/filter", "warmbox/internal/foldermode", "warmbox/internal/parse", "warmbox/internal/boxtest"},
 
 	// From here down, nothing knows of a box.
+	{"internal/router", "internal/router/kube"},
+	{"internal/router/fleet"},
 	{"internal/store", "internal/users", "internal/audit", "internal/channels", "internal/notebook/params", "internal/notebook/report"},
 	{"kernelproto", "kernelspec", "internal/notebook"},
 	{"internal/language", "internal/grant", "internal/installenv"},
@@ -51,7 +53,7 @@ var layers = [][]string{
 		"internal/jsonio", "internal/lines", "internal/markdown", "internal/metrics", "internal/names",
 		"internal/outfile", "internal/portproxy", "internal/pyjson", "internal/ratelog", "internal/shimlink", "internal/signals",
 		"internal/spares", "internal/stall", "internal/term/ansi", "internal/term/lineedit", "internal/textfile",
-		"internal/pod", "internal/units", "internal/usage",
+		"internal/pod", "internal/units", "internal/usage", "internal/clusterapi", "internal/secretargs",
 	},
 	{"internal/quickcall"},
 }
@@ -64,6 +66,7 @@ var strangers = map[string][]string{
 	"internal/jupyter":   {"internal/channels"},
 	"internal/repl":      {"kernelproto"},
 	"internal/mcpserver": {"kernelproto"},
+	"cmd/kern-router":    {"cellrunner", "warmbox"},
 }
 
 // soleImporters lists the packages that only one other may import.
@@ -123,6 +126,19 @@ func TestPackagesKeepApart(t *testing.T) {
 			if slices.Contains(packages[name], stranger) {
 				t.Errorf("%s depends on %s", name, stranger)
 			}
+		}
+	}
+}
+
+// Every box starts kern-kernel as its first process, and would pay for client-go's initialisers.
+func TestOnlyTheRouterLinksKubernetes(t *testing.T) {
+	packages := listPackages(t, "Deps")
+	if !slices.Contains(packages["cmd/kern-router"], "k8s.io/client-go/tools/cache") {
+		t.Error("cmd/kern-router does not link client-go, so this test sees nothing")
+	}
+	for _, name := range packages["cmd/kern-kernel"] {
+		if strings.Contains(name, "k8s.io/") || strings.HasPrefix(name, "internal/router") {
+			t.Errorf("cmd/kern-kernel links %s", name)
 		}
 	}
 }

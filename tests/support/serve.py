@@ -25,11 +25,13 @@ PARTS = ["header", "parent_header", "metadata", "content"]
 class Server:
     """Starts the server on a free port. It ends with the user. token=None has it make one up."""
 
+    command: tuple[str, ...] = ("serve",)
+
     def __init__(self, user, *flags, token="a-token-for-tests", env=None, binary=None):
         self.log_path = user.base / f"serve-{uuid.uuid4().hex[:8]}.log"
         with self.log_path.open("w") as log:
             self.process = user.popen(
-                *(binary or user.binary, "serve", "--listen", "127.0.0.1:0", *flags),
+                *(binary or user.binary, *self.command, "--listen", "127.0.0.1:0", *flags),
                 env={"KERN_KERNEL_TOKEN": token, **(env or {})},
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -1,13 +1,14 @@
-package main
+// Package secretargs keeps secrets out of a process's command line.
+package secretargs
 
 import (
 	"strings"
 	"unsafe"
 )
 
-// hideSecrets returns a copy of the arguments, and blanks the values of --env and --token in the originals.
+// Hide returns a copy of the arguments, and blanks the values of --env and --token in the originals.
 // Those are the process's own argv, which ps shows to every user.
-func hideSecrets(args []string) []string {
+func Hide(args []string) []string {
 	kept := make([]string, len(args))
 	for i, arg := range args {
 		kept[i] = strings.Clone(arg)
