@@ -1,6 +1,7 @@
 package router
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"strings"
@@ -233,6 +235,12 @@ type clientResponse struct {
 }
 
 func (w *clientResponse) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// Hijack returns a connection that cannot be half closed, and so ends when its worker closes.
+func (w *clientResponse) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := w.control.Hijack()
+	return struct{ net.Conn }{conn}, buffers, err
+}
 
 func (w *clientResponse) Write(data []byte) (int, error) {
 	if w.x.isPort {

@@ -116,7 +116,10 @@ def test_a_router_that_stops_lets_cells_and_links_end(user, router_binary, worke
         return go.wait(120)
 
     place = {"name": "a", "url": router.url, "token": router.token}
-    with kern_kernel.Sandbox(**place, tools={"tool": tool}) as library, ThreadPoolExecutor() as pool:
+    with (
+        kern_kernel.Sandbox(**place, tools={"tool": tool}) as library,
+        ThreadPoolExecutor() as pool,
+    ):
         on_link = pool.submit(library.run_code, "print(tool())")
         over_http = pool.submit(box.execute, "open('began', 'w')\n" + wait_for_file("go"))
         assert entered.wait(120)

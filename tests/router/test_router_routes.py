@@ -67,7 +67,7 @@ def test_every_route_answers_as_it_does_at_the_worker(router, other, workers):
                 assert routed.status_code == direct.status_code, (method, path, routed.text)
                 assert routed.headers.get("Content-Type") == direct.headers.get("Content-Type")
                 if not direct.ok:
-                    assert routed.json()["reason"] == direct.json()["reason"], (method, path)
+                    assert routed.text == direct.text, (method, path)
         other.call("DELETE", f"/api/sessions/{session['id']}", 204)
         other.call("DELETE", f"/api/kernels/{worker.start_kernel()}", 204)
         other.call("DELETE", box.path, 204)

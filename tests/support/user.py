@@ -111,6 +111,12 @@ class User:
         self.kern_kernel("install", "--user", "--name", name, *flags)
         return name
 
+    def kill(self):
+        """End what popen started, with no time to drain."""
+        for process in self._started:
+            process.kill()
+            process.wait()
+
     def close(self):
         for process in self._started:
             stop(process)
