@@ -101,7 +101,8 @@ def write_disk(names: list[str]) -> None:
         archive.unlink(missing_ok=True)
         images.buildah("push", name, f"docker-archive:{archive}:{name}")
     apart = ["unshare", "--mount", "--net", "--pid", "--fork"]
-    output(*apart, "chroot", FILES, "sh", "-c", (HERE / "node/import-images").read_text())
+    enter = 'mount --bind "$0" "$0" && exec chroot "$0" sh -c "$1"'
+    output(*apart, "sh", "-c", enter, FILES, (HERE / "node/import-images").read_text())
     DISK.unlink(missing_ok=True)
     output("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", FILES, DISK, "16G")
 

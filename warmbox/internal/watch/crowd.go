@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -56,7 +57,8 @@ func (c *Container) Guard(ctx context.Context, ended func(held int64, at Level))
 			}
 			settleUntil, settleBelow = time.Now().Add(settleTime), c.Level().Used+level.reserve()/4
 		}
-		timer.Reset(min(max(timeToGrow(level.margin()), minInterval), slowestLook))
+		atOnce := int64(max(1, runtime.NumCPU()/4)) // many boxes together outgrow the fastest one
+		timer.Reset(min(max(timeToGrow(level.margin()/atOnce), minInterval), slowestLook))
 	}
 }
 
