@@ -74,3 +74,28 @@ def test_a_full_worker_keeps_its_sandboxes_and_gets_no_new_ones(together: list[S
 
     large.value("del held; 1")
     worker.call("GET", "/readyz")
+
+
+@pytest.mark.parametrize("shell", ["plain", "ipython"])
+def test_a_worker_fills_up_and_then_refuses(together: list[Sandbox], shell: str) -> None:
+    """It prints the capacity that docs/deploy.md gives. Memory, unlike time, is true in a guest."""
+    service, worker = together[0].server, release.workers("memory")[WORKER]
+    metric = worker.as_user(release.OPERATOR).metric
+    for sandbox in together:
+        sandbox.call("POST", "/stop")
+    names = [f"{shell}-{number}" for number in range(240)]
+    for name in names:
+        service.sandbox(name, shell=shell)
+    ended, used = metric("kern_kernel_boxes_crowded_out_total"), []
+    for name in sorted(worker.sandboxes().keys() & set(names)):
+        path = f"{service.url}/api/sandboxes/{name}/execute"
+        answer = service.http.post(path, json={"code": "1"}, timeout=release.PATIENCE)
+        if not answer.ok:
+            break
+        assert answer.json()["success"]
+        used.append(metric("kern_kernel_memory_used_bytes") / MIB)
+    print(f"{len(used)} running, with {(used[-1] - used[0]) / (len(used) - 1):.1f} MiB each")
+    assert answer.status_code == 503 and answer.json()["reason"] == "memory_full"
+    assert metric("kern_kernel_boxes_crowded_out_total") == ended
+    for name in names:
+        service.call("DELETE", f"/api/sandboxes/{name}", 204)

@@ -57,6 +57,7 @@ worker:
     seccompProfile: { type: Unconfined }
     appArmorProfile: { type: Unconfined }
   # It needs metrics-server. The targets are percentages of the requests.
+  # To set replicas again after it, or after `kubectl scale`, Helm 4 needs --force-conflicts.
   autoscaling:
     enabled: false
     minReplicas: 2
