@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/xml"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,7 +21,7 @@ func TestTheQuickestRowGetsRightAnswers(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	var out strings.Builder
-	if err := benchmark(t.Context(), o, &out); err != nil || !strings.Contains(out.String(), "Small cell over ZeroMQ, Node") {
+	if err := benchmark(t.Context(), o, &out); err != nil || !strings.Contains(out.String(), "Small cell, ZeroMQ, Node") {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 }
@@ -35,30 +36,43 @@ func TestSummarise(t *testing.T) {
 	}
 }
 
-func TestWritePageReplacesOnlyTheResults(t *testing.T) {
-	page := filepath.Join(t.TempDir(), "speed.md")
-	if err := os.WriteFile(page, []byte("above\n"+beginMarker+"stale\n"+endMarker+"below\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+func TestThePagesQuoteTheFastestPeerAndKeepEveryRow(t *testing.T) {
+	root := t.TempDir()
+	part := func(name string) string { return "<!--" + name + "-->\nstale\n<!--/" + name + "-->\n" }
+	page, readme, file := filepath.Join(root, "docs/performance.md"), filepath.Join(root, "README.md"), filepath.Join(root, "results.json")
 	ours, peer := figure{value: 0.0002, p99: 0.001}, figure{name: "<peer>", value: 0.002}
-	rows := []row{{"a", ours, peer, ahead, 8}, {"b", ours, peer, ahead, 12}, {"c", peer, ours, within, 1.5}, {"d", peer, ours, adds, 0.003}, {"e", peer, figure{}, below, 0.001}}
-	if err := writePage(page, rows, "- setting\n"); err != nil {
+	saved := &results{resultsVersion, "- setting\n", map[string][]row{
+		"fresh": {{freshWork, ours, peer, ahead, 12}, {freshWork, ours, figure{name: "quick", value: 0.001}, ahead, 2}},
+		"idle": {
+			{"c", peer, ours, within, 1.5}, {"d", peer, figure{}, adds, 0.003},
+			{"e", peer, figure{}, below, 0.001}, {"e" + onBuiltin, ours, figure{}, below, 0.001},
+		},
+	}}
+	err := errors.Join(os.Mkdir(filepath.Dir(page), 0o700), os.WriteFile(readme, []byte(part("headlines")), 0o600),
+		os.WriteFile(page, []byte("above\n"+part("headlines")+part("setting")+part("rows")+"below\n"), 0o600), saved.save(file))
+	loaded, loadErr := loadResults(file)
+	if err := errors.Join(err, loadErr); err != nil {
 		t.Fatal(err)
 	}
-	text, _ := os.ReadFile(page)
-	for _, want := range []string{
-		"above\n" + beginMarker + "\n![",
-		"| a | 0.200 ms (p99 1.00 ms) | <peer>: 2.00 ms | 10.0× | at least 8× | met |",
-		"| 10.0× | at least 12× | **missed** |",
-		"| 10.0× as much | at most 1.5× | **missed** |",
-		"| adds 1.80 ms | at most 3 ms | met |",
-		"| e | 2.00 ms |  |  | at most 1 ms | **missed** |\n\n- setting\n\n" + endMarker + "below\n",
+	if err := writePages(root, loaded); err != nil {
+		t.Fatal(err)
+	}
+	for path, wanted := range map[string][]string{
+		readme: {"| Python library | 0.200 ms | quick: 1.00 ms | 5.00× |"},
+		page: {
+			"above\n<!--headlines-->", "| quick: 1.00 ms | 5.00× (≥2) |", "- setting\n", "| <peer>: 2.00 ms | 10.0× (≥12, **missed**) |",
+			"| 10.0× as much (≤1.5, **missed**) |", "| adds 2.00 ms (≤3 ms) |",
+			"| e | 2.00 ms [0.200 ms] |  | (≤1 ms, **missed**) |\n\n<!--/rows-->\nbelow\n",
+		},
 	} {
-		if !strings.Contains(string(text), want) {
-			t.Errorf("no %q in\n%s", want, text)
+		text, _ := os.ReadFile(path)
+		for _, want := range wanted {
+			if !strings.Contains(string(text), want) || strings.Contains(string(text), "stale") {
+				t.Errorf("no %q in\n%s", want, text)
+			}
 		}
 	}
-	picture, _ := os.ReadFile(filepath.Join(filepath.Dir(page), "speed.svg"))
+	picture, _ := os.ReadFile(filepath.Join(root, "docs/performance.svg"))
 	if err := xml.Unmarshal(picture, new(struct{})); err != nil {
 		t.Errorf("the chart is not XML: %v", err)
 	}

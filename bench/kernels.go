@@ -46,9 +46,13 @@ type kernel struct {
 	*process
 	client  *lean.Client
 	started time.Time
+
+	connectionFile, key string
+	ports               []int
 }
 
-func (l *lab) startKernel(spec kernelSpec) (*kernel, error) {
+// launchKernel leaves it to the caller to connect a client.
+func (l *lab) launchKernel(spec kernelSpec) (*kernel, error) {
 	ports, err := freePorts(5)
 	if err != nil {
 		return nil, err
@@ -65,12 +69,17 @@ func (l *lab) startKernel(spec kernelSpec) (*kernel, error) {
 	if err := os.WriteFile(file, connection, 0o600); err != nil {
 		return nil, err
 	}
-	k := &kernel{started: time.Now()}
+	k := &kernel{started: time.Now(), connectionFile: file, key: key, ports: ports}
 	k.process, err = l.start(slices.Concat(spec.argv, []string{"-f", file}), nil)
+	return k, err
+}
+
+func (l *lab) startKernel(spec kernelSpec) (*kernel, error) {
+	k, err := l.launchKernel(spec)
 	if err != nil {
 		return nil, err
 	}
-	k.client, err = lean.DialZeroMQ(k.alive, ports[0], ports[1], key)
+	k.client, err = lean.DialZeroMQ(k.alive, k.ports[0], k.ports[1], k.key)
 	if err != nil {
 		k.stop()
 		return nil, errors.Join(err, context.Cause(k.alive))

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"context"
 	"crypto/sha256"
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 )
 
@@ -23,53 +18,18 @@ var (
 	sandboxScript string
 )
 
-// kernSandbox is a contender that times kern's own Python API. mode is warm, cold or spare.
-func (l *lab) kernSandbox(name, mode string, p pace) contender {
-	return l.pythonLibrary(name, mode, p, func() ([]string, error) {
-		image, err := l.image()
-		return []string{"kern_sandbox", image}, err
-	})
-}
+// The ways to use kern-sandbox, as the table shows them.
+const (
+	sandboxPeer = "kern-sandbox"
+	sparePeer   = "kern-sandbox, prewarmed"
+)
 
-// pythonLibrary is a contender that peers/sandbox.py times. which gives the script's first two arguments.
-func (l *lab) pythonLibrary(name, mode string, p pace, which func() ([]string, error)) contender {
-	return contender{name, func() (sampler, error) {
-		library, err := which()
-		if err != nil {
-			return nil, err
-		}
-		var in io.WriteCloser
-		var out io.Reader
-		driver, err := l.start([]string{l.python(), "-c", sandboxScript, library[0], library[1], mode, exact(p.pause.Seconds()), strconv.Itoa(p.atOnce)},
-			func(cmd *exec.Cmd) (err error) {
-				cmd.Env = append(cmd.Environ(), "KERN_KERNEL_BIN="+l.binary, "PYTHONPATH="+l.library)
-				in, err = cmd.StdinPipe()
-				if err == nil {
-					out, err = cmd.StdoutPipe()
-				}
-				return err
-			})
-		if err != nil {
-			return nil, err
-		}
-		l.onStop(func() { // the end of input lets it clear up its boxes and workspace
-			_ = in.Close()
-			<-driver.alive.Done()
-		})
-		replies := json.NewDecoder(out)
-		return func(n int) (samples []float64, err error) {
-			_, err = fmt.Fprintln(in, n)
-			if err == nil {
-				err = replies.Decode(&samples)
-			}
-			if err != nil {
-				_ = in.Close()
-				<-driver.alive.Done()
-				return nil, context.Cause(driver.alive)
-			}
-			return samples, nil
-		}, nil
-	}}
+// kernSandbox is a contender that times kern's own Python API.
+func (l *lab) kernSandbox(name, work string, spares int, p pace) contender {
+	return l.onLibrary(name, "kern_sandbox", work, p, func() (arguments, error) {
+		image, err := l.image()
+		return arguments{"image": image, "prewarm": spares}, err
+	})
 }
 
 // image returns the name of an image of the interpreter, which is loaded into the private cache once.

@@ -55,6 +55,17 @@ func memory(kind string, pids ...int) float64 {
 	return total
 }
 
+// footprint is the processes' PSS with their page tables, which forks do not share.
+func footprint(pids []int) float64 {
+	total := memory("Pss", pids...)
+	for _, pid := range pids {
+		total += kilobytes(fmt.Sprintf("/proc/%d/status", pid), "VmPTE")
+	}
+	return total
+}
+
+func availableMemory() float64 { return kilobytes("/proc/meminfo", "MemAvailable") }
+
 // cpuTime sums the processes' CPU clocks, which are exact where /proc counts whole ticks.
 func cpuTime(pids []int) time.Duration {
 	var total time.Duration
@@ -85,7 +96,7 @@ func busyShare() float64 {
 func (l *lab) describe() (string, error) {
 	const versions = `
 import importlib.metadata, platform
-names = "ipython ipykernel jupyter_server papermill kern-sandbox".split()
+names = "ipython ipykernel pyzmq jupyter_client jupyter_server nbclient papermill pandas kern-sandbox".split()
 print(", ".join(["Python " + platform.python_version(), *(f"{n} {importlib.metadata.version(n)}" for n in names)]))`
 	found := []string{"Go " + strings.TrimPrefix(runtime.Version(), "go")}
 	for _, argv := range [][]string{
@@ -105,7 +116,7 @@ print(", ".join(["Python " + platform.python_version(), *(f"{n} {importlib.metad
 		return "", err
 	}
 	release, _, _ := strings.Cut(unix.ByteSliceToString(system.Release[:]), "-")
-	return fmt.Sprintf("- Command: `make bench`\n- Hardware: %s, %d cores, %.0f GiB, Linux %s on %s\n- Versions: %s\n",
+	return fmt.Sprintf("- Hardware: %s, %d cores, %.0f GiB, Linux %s on %s\n- Versions: %s\n",
 		field("/proc/cpuinfo", "model name"), runtime.NumCPU(), kilobytes("/proc/meminfo", "MemTotal")/(1<<30),
 		release, runtime.GOARCH, strings.Join(found, ", ")), nil
 }

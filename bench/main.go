@@ -1,4 +1,4 @@
-// Command bench times kern-kernel beside its peers and rewrites the results in docs/performance.md.
+// Command bench times kern-kernel beside its peers, and rewrites the figures in docs/performance.md and the README.
 // Run it with `make bench`, which installs the peers. That page describes the method.
 package main
 
@@ -27,15 +27,23 @@ type experiment struct {
 
 func experiments() []experiment {
 	return []experiment{
+		{"pyzmq", pyzmqCell},
+		{"client", stockClientCell},
 		{"cell", smallCell},
 		{"node", nodeCell},
-		{"api", apiCell},
 		{"websocket", webSocketCell},
+		{"api", apiCell},
+		{"library", libraryCell},
 		{"launch", launch},
+		{"new-kernel", newKernel},
+		{"fresh", freshRun},
+		{"pandas", pandasRun},
 		{"cold", coldRun},
 		{"spare", spareRun},
 		{"burst", burst},
-		{"library", libraryRows},
+		{"fork", forkOnce},
+		{"forks", forkMany},
+		{"density", density},
 		{"print", printedLines},
 		{"display", largeDisplay},
 		{"notebook", notebookRun},
@@ -58,26 +66,24 @@ type options struct {
 	binary  string
 	only    string
 	quick   bool
-	page    string
+	write   bool
 	profile string
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.only, "only", "", "run only these `rows`, separated by commas: "+strings.Join(names(experiments()), ", "))
-	flag.BoolVar(&o.quick, "quick", false, "take about a tenth of the samples")
+	flag.BoolVar(&o.quick, "quick", false, "take about a tenth of the samples, and make the largest rows small")
 	flag.StringVar(&o.binary, "binary", "bin/kern-kernel", "the kern-kernel to time")
-	flag.StringVar(&o.page, "page", "", "the `file` whose results to rewrite (default docs/performance.md, after a full run only)")
+	flag.BoolVar(&o.write, "write", false, "put the figures in the docs, also with --only; a full run always does")
 	flag.StringVar(&o.profile, "cpuprofile", "", "write this process's CPU profile to `file`; it covers the rows that use the Go API")
 	flag.Parse()
-	if flag.NArg() > 0 {
+	if flag.NArg() > 0 || o.write && o.quick {
 		flag.Usage()
 		os.Exit(2)
 	}
 	o.root = "."
-	if o.page == "" && o.only == "" && !o.quick {
-		o.page = filepath.Join("docs", "performance.md")
-	}
+	o.write = o.write || o.only == "" && !o.quick
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := benchmark(ctx, o, os.Stdout)
 	stop()
@@ -90,6 +96,11 @@ func main() {
 // benchmark fails on a wrong answer, but not on a missed target, which is a result like any other.
 func benchmark(ctx context.Context, o options, out io.Writer) error {
 	chosen, err := choose(o.only)
+	if err != nil {
+		return err
+	}
+	file := filepath.Join(o.root, "bench", "results.json")
+	all, err := loadResults(file)
 	if err != nil {
 		return err
 	}
@@ -113,7 +124,6 @@ func benchmark(ctx context.Context, o options, out io.Writer) error {
 		fmt.Fprintf(out, "Other work is using %.0f%% of the processors, so these figures will be noisy.\n", 100*share)
 	}
 
-	var rows []row
 	var failures []error
 	for _, e := range chosen {
 		start := time.Now()
@@ -129,20 +139,20 @@ func benchmark(ctx context.Context, o options, out io.Writer) error {
 			continue
 		}
 		printRows(out, found)
-		rows = append(rows, found...)
+		all.Rows[e.name] = found
 	}
-	if len(failures) > 0 || o.page == "" {
-		return errors.Join(failures...)
+	if o.write { // a row that failed keeps its earlier figures
+		failures = append(failures, l.publish(all, o.root, file))
 	}
-	setting, err := l.describe()
+	return errors.Join(failures...)
+}
+
+func (l *lab) publish(all *results, root, file string) (err error) {
+	all.Setting, err = l.describe()
 	if err != nil {
 		return err
 	}
-	if err := writePage(o.page, rows, setting); err != nil {
-		return err
-	}
-	fmt.Fprintln(out, "Wrote", o.page)
-	return nil
+	return errors.Join(all.save(file), writePages(root, all))
 }
 
 func choose(only string) ([]experiment, error) {

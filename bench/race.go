@@ -33,6 +33,27 @@ func each(measure func(i int) (time.Duration, error)) sampler {
 	}
 }
 
+// longTurns gives a quick contender that many times the samples in each turn.
+func longTurns(c contender, times int) contender {
+	return contender{c.name, func() (sampler, error) {
+		take, err := c.start()
+		return func(n int) ([]float64, error) { return take(n * times) }, err
+	}}
+}
+
+// once measures a contender that is too slow to repeat.
+func once(c contender) (figure, error) {
+	take, err := c.start()
+	var samples []float64
+	if err == nil {
+		samples, err = take(1)
+	}
+	if err != nil {
+		return figure{}, fmt.Errorf("%s: %w", c.name, err)
+	}
+	return summarise(c.name, samples), nil
+}
+
 // A schedule is how often the contenders take turns, and how many samples make a turn.
 type schedule struct{ rounds, turn int }
 

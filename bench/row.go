@@ -4,8 +4,13 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 )
 
+// onBuiltin ends the work of a row that repeats an earlier one on the other engine.
+const onBuiltin = ", `builtin`"
+
+// The values of unit and of rule are stored in results.json.
 type unit int
 
 const (
@@ -60,47 +65,53 @@ func (r row) met() bool {
 	return r.score() <= r.target
 }
 
-// cells returns the row under columns.
-func (r row) cells() []string {
-	var ratio, target, other, result string
+// verdict returns how the two figures compare, and the target if there is one.
+func (r row) verdict() string {
+	var ratio string
 	limit := strconv.FormatFloat(r.target, 'f', -1, 64)
 	switch r.rule {
 	case ahead:
-		ratio, target = digits(r.score())+"×", "at least "+limit+"×"
+		ratio, limit = digits(r.score())+"×", "≥"+limit
 	case within:
-		ratio, target = digits(r.score())+"× as much", "at most "+limit+"×"
+		ratio, limit = digits(r.score())+"× as much", "≤"+limit
 	case adds:
-		ratio, target = "adds "+r.ours.unit.format(r.score(), digits), "at most "+r.ours.unit.format(r.target, exact)
+		ratio, limit = "adds "+r.ours.unit.format(r.score(), digits), "≤"+r.ours.unit.format(r.target, exact)
 	case below:
-		target = "at most " + r.ours.unit.format(r.target, exact)
+		limit = "≤" + r.ours.unit.format(r.target, exact)
 	}
 	switch {
 	case r.target == 0:
-		target = ""
-	case r.met():
-		result = "met"
-	default:
-		result = "**missed**"
+		return ratio
+	case !r.met():
+		limit += ", **missed**"
 	}
-	if r.other.name != "" {
-		other = r.other.name + ": " + r.other.String()
-	}
-	return []string{r.work, r.ours.String(), other, ratio, target, result}
+	return strings.TrimSpace(ratio + " (" + limit + ")")
 }
 
-func columns() []string {
-	return []string{"Work", "kern-kernel", "Compared with", "Ratio", "Target", "Result"}
+func (f figure) String() string { return f.unit.format(f.value, digits) }
+
+// labelled returns "" for no figure.
+func (f figure) labelled() string {
+	if f.name == "" {
+		return ""
+	}
+	return f.name + ": " + f.String()
 }
 
-func (f figure) String() string {
-	if f.p99 == 0 {
-		return f.unit.format(f.value, digits)
+func (f figure) withTail() string {
+	switch {
+	case f == figure{}:
+		return ""
+	case f.p99 == 0:
+		return f.String()
 	}
-	return fmt.Sprintf("%s (p99 %s)", f.unit.format(f.value, digits), f.unit.format(f.p99, digits))
+	return fmt.Sprintf("%s (p99 %s)", f, f.unit.format(f.p99, digits))
 }
 
 func (u unit) format(value float64, number func(float64) string) string {
 	switch {
+	case u == bytesOfMemory && value >= 1e9:
+		return number(value/1e9) + " GB"
 	case u == bytesOfMemory:
 		return number(value/1e6) + " MB"
 	case u == shareOfCore:
@@ -121,4 +132,4 @@ func digits(value float64) string {
 	return strconv.FormatFloat(value, 'f', decimals, 64)
 }
 
-func exact(value float64) string { return strconv.FormatFloat(value, 'g', 6, 64) }
+func exact(value float64) string { return strconv.FormatFloat(value, 'g', 3, 64) }

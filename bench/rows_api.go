@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,46 +19,33 @@ type pace struct {
 }
 
 func apiCell(l *lab) ([]row, error) {
-	const peer = "kern-sandbox `kernel()`"
 	warm := func(engine warmbox.Engine) contender {
 		return contender{string(engine), func() (sampler, error) {
 			k, err := l.openKernel(cellrunner.Config{Engine: engine})
 			return each(func(i int) (time.Duration, error) { return l.callSmall(k.Run, i) }), err
 		}}
 	}
-	f, err := l.race(schedule{30, 200}, warm(kern), warm(builtin), l.kernSandbox(peer, "warm", pace{}))
-	return bothEngines("Small cell through the Go API", f, peer, 2.5), err
+	f, err := l.race(schedule{15, 200}, warm(kern), warm(builtin), l.kernSandbox(sandboxPeer, "warm", 0, pace{}))
+	return bothEngines("Small cell, Go API", f, sandboxPeer, 2.5), err
 }
 
-const (
-	coldPeer  = "kern-sandbox `run_code`"
-	sparePeer = "kern-sandbox `prewarm=1`"
-)
-
+// coldRun has only the kern engine, since the other starts every box but its first from a template.
 func coldRun(l *lab) ([]row, error) {
 	p := pace{pause: 20 * time.Millisecond}
-	f, err := l.race(schedule{10, 5}, l.ephemeral(kern, 0, p), l.ephemeral(builtin, 0, p), l.kernSandbox(coldPeer, "cold", p))
-	return bothEngines("Ephemeral run, cold", f, coldPeer, 1.2), err
+	f, err := l.race(schedule{6, 5}, l.ephemeral(kern, 0, p), l.kernSandbox(sandboxPeer, "fresh", 0, p))
+	return []row{{"Cold run, Go API", f[kern], f[sandboxPeer], ahead, 1.2}}, err
 }
 
 func spareRun(l *lab) ([]row, error) {
 	p := pace{pause: 120 * time.Millisecond} // time for the next spare to start
-	f, err := l.race(schedule{10, 2}, l.ephemeral(kern, 1, p), l.ephemeral(builtin, 1, p),
-		l.kernSandbox(coldPeer, "cold", p), l.kernSandbox(sparePeer, "spare", p))
-	const work = "Ephemeral run, a spare box ready"
-	return append(bothEngines(work, f, coldPeer, 15), row{work, f[kern], f[sparePeer], ahead, 0}), err
-}
-
-func burst(l *lab) ([]row, error) {
-	p := pace{pause: 200 * time.Millisecond, atOnce: 100}
-	f, err := l.race(schedule{3, 1}, l.ephemeral(kern, 0, p), l.ephemeral(builtin, 0, p), l.kernSandbox(coldPeer, "cold", p))
-	return bothEngines("100 ephemeral runs at once", f, coldPeer, 1.2), err
+	f, err := l.race(schedule{9, 1}, l.ephemeral(kern, 1, p), l.ephemeral(builtin, 1, p), l.kernSandbox(sandboxPeer, "fresh", 0, p))
+	return bothEngines("Run on a spare box, Go API", f, sandboxPeer, 15), err
 }
 
 func bothEngines(work string, f map[string]figure, peer string, target float64) []row {
 	return []row{
 		{work, f[kern], f[peer], ahead, target},
-		{work + ", `builtin`", f[builtin], f[peer], ahead, target},
+		{work + onBuiltin, f[builtin], f[peer], ahead, target},
 	}
 }
 
@@ -82,11 +70,11 @@ func (l *lab) ephemeral(engine warmbox.Engine, spares int, p pace) contender {
 }
 
 func (l *lab) openSandbox(config cellrunner.Config) (*cellrunner.Sandbox, error) {
-	var err error
-	config.Python, err = l.barePython()
+	bare, err := l.barePython()
 	if err != nil {
 		return nil, err
 	}
+	config.Python = cmp.Or(config.Python, bare)
 	sandbox, err := cellrunner.Open(l.ctx, config)
 	if err == nil {
 		l.onStop(func() { _ = sandbox.Close() })

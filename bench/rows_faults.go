@@ -30,35 +30,35 @@ func deadline(l *lab) ([]row, error) {
 		due, answer, err := overrun(c, time.Second)
 		return answer.Ended.Sub(due), err
 	}
-	f, err := l.race(schedule{3, 1},
+	f, err := l.race(schedule{2, 1},
 		l.onKernel(l.ours(kern, plain, kern), "", measure),
 		l.onKernel(l.ours(builtin, plain, builtin), "", measure))
-	const work = "From a 1 s deadline to the reply"
+	const work = "Deadline to reply"
 	return []row{
 		{work, f[kern], figure{}, below, 0.2},
-		{work + ", `builtin`", f[builtin], figure{}, below, 0.2},
+		{work + onBuiltin, f[builtin], figure{}, below, 0.2},
 	}, err
 }
 
 func rollbackCost(l *lab) ([]row, error) {
-	const with, without = "with", "without `--rollback`"
+	const with, without = "with", "without"
 	var rows []row
 	for _, c := range []struct {
 		work, shell, load string
 		target            float64
 	}{
 		{"`plain`", plain, loadLittle, 0.003},
-		{"`ipython`", ipython, loadLittle, 0.003},
-		{"`ipython`, 1 GB loaded", ipython, loadGigabyte, 0.015},
+		{"IPython", ipython, loadLittle, 0.003},
+		{"IPython, 1 GB", ipython, loadGigabyte, 0.015},
 	} {
-		f, err := l.race(schedule{10, 25},
+		f, err := l.race(schedule{6, 25},
 			l.onKernel(l.ours(with, c.shell, kern, "--rollback"), c.load, runSmall),
 			l.onKernel(l.ours(without, c.shell, kern), c.load, runSmall))
 		l.stopAll()
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, row{"Small cell under `--rollback`, " + c.work, f[with], f[without], adds, c.target})
+		rows = append(rows, row{"Small cell, `--rollback`, " + c.work, f[with], f[without], adds, c.target})
 	}
 	return rows, nil
 }
@@ -73,14 +73,14 @@ func recovery(l *lab) ([]row, error) {
 		answer, err := expect(c, "float(data[0])", "1.0")
 		return answer.Ended.Sub(due), err
 	}
-	f, err := l.race(schedule{7, 1},
+	f, err := l.race(schedule{5, 1},
 		l.onKernel(l.ours(kern, ipython, kern, "--rollback"), loadLittle, measure),
 		l.onKernel(l.ours(builtin, ipython, builtin, "--rollback"), loadLittle, measure),
 		l.onKernel(l.ours(large, ipython, kern, "--rollback"), loadGigabyte, measure))
-	const work = "From a deadline to the next result under `--rollback`"
+	const work = "Deadline to next result, `--rollback`"
 	return []row{
 		{work, f[kern], figure{}, below, 0.05},
-		{work + ", `builtin`", f[builtin], figure{}, below, 0.05},
-		{work + ", 1 GB loaded", f[large], figure{}, below, 0.05},
+		{work + onBuiltin, f[builtin], figure{}, below, 0.05},
+		{"The same, 1 GB", f[large], figure{}, below, 0.05},
 	}, err
 }

@@ -48,12 +48,12 @@ func grantTime(l *lab) ([]row, error) {
 				return each(func(int) (time.Duration, error) { return l.firstGrant(engine, g.kind+" "+g.value, g.use) }), nil
 			}}
 		}
-		f, err := l.race(schedule{20, 1}, first(kern), first(builtin))
+		f, err := l.race(schedule{11, 1}, first(kern), first(builtin))
 		if err != nil {
 			return nil, err
 		}
-		work := "A `" + g.kind + "` grant in a running box"
-		rows = append(rows, row{work, f[kern], figure{}, below, 0.05}, row{work + ", `builtin`", f[builtin], figure{}, below, 0.05})
+		work := "Live `" + g.kind + "` grant"
+		rows = append(rows, row{work, f[kern], figure{}, below, 0.05}, row{work + onBuiltin, f[builtin], figure{}, below, 0.05})
 	}
 	return rows, nil
 }
@@ -125,14 +125,14 @@ func download(l *lab) ([]row, error) {
 			}), err
 		}}
 	}
-	const direct, work = "direct loopback", "A 1 GB download through `connect`"
+	const direct, work = "direct", "1 GB through `connect`"
 	allow := []string{"connect=localhost:" + port}
-	f, err := l.race(schedule{7, 1},
+	f, err := l.race(schedule{3, 1},
 		through(kern, cellrunner.Config{Engine: kern, Allow: allow}), through(builtin, cellrunner.Config{Engine: builtin, Allow: allow}),
 		through(direct, cellrunner.Config{Engine: kern, Network: true}))
 	// The target is half of the direct speed or 500 MB/s, whichever is less.
 	target := max(2*f[direct].value, downloadSize/500e6)
-	return []row{{work, f[kern], f[direct], below, target}, {work + ", `builtin`", f[builtin], f[direct], below, target}}, err
+	return []row{{work, f[kern], f[direct], below, target}, {work + onBuiltin, f[builtin], f[direct], below, target}}, err
 }
 
 // serveZeros returns a loopback port that sends a client as many bytes as it asks for.

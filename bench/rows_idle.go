@@ -31,13 +31,13 @@ func idleMemory(l *lab) ([]row, error) {
 		pss[spec.name] = figure{name: spec.name, unit: bytesOfMemory, value: memory("Pss", tree...)}
 		l.stopAll()
 	}
-	const work = "Idle memory, whole tree, `plain`"
+	const work = "Idle memory, `plain`"
 	return []row{
-		{work + " (PSS)", pss[kern], pss[ipykernelName], ahead, 1.5},
-		{work + " (PSS)", pss[kern], pss[xeusRawName], ahead, 0},
-		{work + ", `builtin` (PSS)", pss[builtin], pss[ipykernelName], ahead, 1.5},
-		{work + " (summed RSS)", rss[kern], rss[ipykernelName], ahead, 1.5},
-		{work + ", `builtin` (summed RSS)", rss[builtin], rss[ipykernelName], ahead, 1.5},
+		{work + ", PSS", pss[kern], pss[ipykernelName], ahead, 1.5},
+		{work + ", PSS", pss[kern], pss[xeusRawName], ahead, 0},
+		{work + ", PSS" + onBuiltin, pss[builtin], pss[ipykernelName], ahead, 1.5},
+		{work + ", summed RSS", rss[kern], rss[ipykernelName], ahead, 1.5},
+		{work + ", summed RSS" + onBuiltin, rss[builtin], rss[ipykernelName], ahead, 1.5},
 	}, nil
 }
 
@@ -50,7 +50,7 @@ func idleCPU(l *lab) ([]row, error) {
 		}
 		trees[spec.name] = processTree(k.pid)
 	}
-	window := 10 * time.Second
+	window := 6 * time.Second
 	if l.quick {
 		window = 2 * time.Second
 	}
@@ -63,9 +63,9 @@ func idleCPU(l *lab) ([]row, error) {
 	for name, tree := range trees {
 		f[name] = figure{name: name, unit: shareOfCore, value: (cpuTime(tree) - before[name]).Seconds() / window.Seconds()}
 	}
-	const work = "Idle CPU, whole tree, share of one core"
+	const work = "Idle CPU, of one core"
 	return []row{
 		{work, f[kern], f[ipykernelName], below, 0.001},
-		{work + ", `builtin`", f[builtin], f[ipykernelName], below, 0.001},
+		{work + onBuiltin, f[builtin], f[ipykernelName], below, 0.001},
 	}, nil
 }

@@ -10,62 +10,62 @@ import (
 	"github.com/kern-kernel/kern-kernel/bench/internal/lean"
 )
 
+const launchWork = "Launch, "
+
+func (l *lab) jupyterKernels() []kernelSpec {
+	return []kernelSpec{l.ours(plain, plain, kern), l.ours(ipython, ipython, kern), l.ipykernel(), l.xeus(), l.xeusRaw()}
+}
+
+// cellRows compares jupyterKernels. targets are those of each shell, beside ipykernel and then xeus-python.
+func cellRows(work string, f map[string]figure, targets [4]float64) []row {
+	return []row{
+		{work + "`plain`", f[plain], f[ipykernelName], ahead, targets[0]},
+		{work + "`plain`", f[plain], f[xeusRawName], ahead, targets[1]},
+		{work + "IPython", f[ipython], f[ipykernelName], ahead, targets[2]},
+		{work + "IPython", f[ipython], f[xeusName], ahead, targets[3]},
+	}
+}
+
 func smallCell(l *lab) ([]row, error) {
 	var contenders []contender
-	for _, spec := range []kernelSpec{
-		l.ours(plain, plain, kern), l.ours(ipython, ipython, kern), l.ours(builtin, plain, builtin), l.ipykernel(), l.xeus(), l.xeusRaw(),
-	} {
+	for _, spec := range l.jupyterKernels() {
 		contenders = append(contenders, l.onKernel(spec, "", runSmall))
 	}
-	f, err := l.race(schedule{20, 100}, contenders...)
-	const work = "Small cell over ZeroMQ, "
-	return []row{
-		{work + "`plain`", f[plain], f[ipykernelName], ahead, 12},
-		{work + "`plain`", f[plain], f[xeusRawName], ahead, 1.5},
-		{work + "`plain`, `builtin`", f[builtin], f[ipykernelName], ahead, 12},
-		{work + "`ipython`", f[ipython], f[ipykernelName], ahead, 7},
-		{work + "`ipython`", f[ipython], f[xeusName], ahead, 2.5},
-	}, err
+	f, err := l.race(schedule{12, 50}, contenders...)
+	return cellRows("Small cell, ZeroMQ, ", f, [4]float64{12, 1.5, 7, 2.5}), err
 }
 
 func nodeCell(l *lab) ([]row, error) {
 	const node, python = "Node", "`plain` Python"
-	f, err := l.race(schedule{30, 200},
+	f, err := l.race(schedule{10, 200},
 		l.onKernel(l.ours(node, plain, kern, "--language", "node", "--node", l.node()), "", runSmall),
 		l.onKernel(l.ours(python, plain, kern), "", runSmall))
-	return []row{{"Small cell over ZeroMQ, Node", f[node], f[python], within, 1.5}}, err
+	return []row{{"Small cell, ZeroMQ, Node", f[node], f[python], within, 1.5}}, err
+}
+
+// launching is a contender that times a new process, up to its first cell's answer.
+func (l *lab) launching(spec kernelSpec) contender {
+	return contender{spec.name, func() (sampler, error) {
+		return each(func(i int) (time.Duration, error) {
+			k, err := l.startKernel(spec)
+			if err != nil {
+				return 0, err
+			}
+			defer k.stop()
+			code, value := smallCode(i)
+			answer, err := expect(k.client, code, value)
+			return answer.Ended.Sub(k.started), err
+		}), nil
+	}}
 }
 
 func launch(l *lab) ([]row, error) {
-	const ipythonBuiltin = ipython + builtin
 	var contenders []contender
-	for _, spec := range []kernelSpec{
-		l.ours(plain, plain, kern), l.ours(builtin, plain, builtin), l.ours(ipython, ipython, kern), l.ours(ipythonBuiltin, ipython, builtin),
-		l.ipykernel(), l.xeus(), l.xeusRaw(),
-	} {
-		contenders = append(contenders, contender{spec.name, func() (sampler, error) {
-			return each(func(i int) (time.Duration, error) {
-				defer l.stopAll()
-				k, err := l.startKernel(spec)
-				if err != nil {
-					return 0, err
-				}
-				code, value := smallCode(i)
-				answer, err := expect(k.client, code, value)
-				return answer.Ended.Sub(k.started), err
-			}), nil
-		}})
+	for _, spec := range l.jupyterKernels() {
+		contenders = append(contenders, l.launching(spec))
 	}
-	f, err := l.race(schedule{11, 1}, contenders...)
-	const work = "Launch to first result, "
-	return []row{
-		{work + "`plain`", f[plain], f[ipykernelName], ahead, 5},
-		{work + "`plain`", f[plain], f[xeusRawName], ahead, 0},
-		{work + "`plain`, `builtin`", f[builtin], f[ipykernelName], ahead, 5},
-		{work + "`ipython`", f[ipython], f[ipykernelName], ahead, 1.7},
-		{work + "`ipython`", f[ipython], f[xeusName], ahead, 0},
-		{work + "`ipython`, `builtin`", f[ipythonBuiltin], f[ipykernelName], ahead, 1.7},
-	}, err
+	f, err := l.race(schedule{7, 1}, contenders...)
+	return cellRows(launchWork, f, [4]float64{5, 0, 1.7, 0}), err
 }
 
 // printing measures a cell that prints so many lines, every one of which must arrive.
@@ -85,13 +85,13 @@ func printing(lines int) func(*lean.Client, int) (time.Duration, error) {
 
 // againstIPykernel times both shells and ipykernel on the same cell.
 func (l *lab) againstIPykernel(work string, target float64, setup string, measure func(*lean.Client, int) (time.Duration, error)) ([]row, error) {
-	f, err := l.race(schedule{5, 1},
+	f, err := l.race(schedule{3, 1},
 		l.onKernel(l.ours(plain, plain, kern), setup, measure),
 		l.onKernel(l.ours(ipython, ipython, kern), setup, measure),
 		l.onKernel(l.ipykernel(), setup, measure))
 	return []row{
 		{work + ", `plain`", f[plain], f[ipykernelName], ahead, target},
-		{work + ", `ipython`", f[ipython], f[ipykernelName], ahead, target},
+		{work + ", IPython", f[ipython], f[ipykernelName], ahead, target},
 	}, err
 }
 

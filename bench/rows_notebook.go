@@ -10,15 +10,25 @@ import (
 	"time"
 )
 
+const notebookWork = "`run`, 200 cells, "
+
 func notebookRun(l *lab) ([]row, error) {
-	const peer = "papermill"
+	const peer = "`jupyter execute`"
 	f, err := l.race(schedule{3, 1}, l.ourRun(plain, plain, 200), l.ourRun(ipython, ipython, 200),
 		l.onNotebook(peer, 200, func(in, out string) []string {
-			return []string{l.python(), "-m", "papermill", "--no-progress-bar", "--kernel", "python3", in, out}
+			return []string{l.tool("venv/bin/jupyter"), "execute", "--kernel_name=python3", "--output=" + out, in}
 		}))
+	if err != nil {
+		return nil, err
+	}
+	papermill, err := once(l.onNotebook("papermill", 200, func(in, out string) []string {
+		return []string{l.python(), "-m", "papermill", "--no-progress-bar", "--kernel", "python3", in, out}
+	}))
 	return []row{
-		{"`run` on 200 small cells, `plain`", f[plain], f[peer], ahead, 8},
-		{"`run` on 200 small cells, `ipython`", f[ipython], f[peer], ahead, 8},
+		{notebookWork + "`plain`", f[plain], papermill, ahead, 8},
+		{notebookWork + "`plain`", f[plain], f[peer], ahead, 0},
+		{notebookWork + "IPython", f[ipython], papermill, ahead, 8},
+		{notebookWork + "IPython", f[ipython], f[peer], ahead, 0},
 	}, err
 }
 

@@ -22,7 +22,7 @@ func scaleAge(l *lab) ([]row, error) {
 	if l.quick {
 		age, label, tenth = 10_000, "10,000", "1,000"
 	}
-	const oldName, youngName = "old", "from cell 100"
+	const oldName, youngName = "old", "number 100"
 	old, err := l.startKernel(l.ours(oldName, plain, kern))
 	if err != nil {
 		return nil, err
@@ -33,14 +33,14 @@ func scaleAge(l *lab) ([]row, error) {
 		if _, err := cells(count); err != nil {
 			return nil, err
 		}
-		host[i] = figure{name: "at cell " + tenth, unit: bytesOfMemory, value: memory("Rss", old.pid)}
+		host[i] = figure{name: "at " + tenth, unit: bytesOfMemory, value: memory("Rss", old.pid)}
 	}
-	f, err := l.race(schedule{20, 100},
+	f, err := l.race(schedule{10, 100},
 		contender{oldName, func() (sampler, error) { return cells, nil }},
 		l.onKernel(l.ours(youngName, plain, kern), "", runSmall))
 	return []row{
-		{"Small cell, from cell " + label, f[oldName], f[youngName], within, flat},
-		{"The host's RSS at cell " + label, host[1], host[0], within, flat},
+		{"Small cell number " + label, f[oldName], f[youngName], within, flat},
+		{"Host's RSS at cell " + label, host[1], host[0], within, flat},
 	}, err
 }
 
@@ -51,21 +51,21 @@ func (l *lab) tenTimes(s schedule, work, tenth string, sized func(name string, t
 }
 
 func scaleOutput(l *lab) ([]row, error) {
-	return l.tenTimes(schedule{5, 1}, "1,000,000 printed lines", "100,000 lines", func(name string, times int) contender {
+	return l.tenTimes(schedule{2, 1}, "1,000,000 printed lines", "100,000", func(name string, times int) contender {
 		return l.onKernel(l.ours(name, plain, kern), "", printing(100_000*times))
 	})
 }
 
 func scaleCells(l *lab) ([]row, error) {
-	return l.tenTimes(schedule{5, 1}, "`run` on 5,000 small cells", "500 cells", func(name string, times int) contender {
+	return l.tenTimes(schedule{3, 1}, "`run`, 5,000 cells", "500", func(name string, times int) contender {
 		return l.ourRun(name, plain, 500*times)
 	})
 }
 
 func scaleFiles(l *lab) ([]row, error) {
-	return l.tenTimes(schedule{10, 5}, "A cell that writes one of 5,000 files, Go API", "500 files", func(name string, times int) contender {
+	return l.tenTimes(schedule{10, 5}, "Writing one of 5,000 files", "of 500", func(name string, times int) contender {
 		return contender{name, func() (sampler, error) {
-			dir, err := l.fillFolder(500 * times)
+			dir, err := l.fillFolder(500*times, nil)
 			if err != nil {
 				return nil, err
 			}
@@ -83,14 +83,14 @@ func scaleFiles(l *lab) ([]row, error) {
 	})
 }
 
-// fillFolder makes empty files, a hundred to a folder.
-func (l *lab) fillFolder(files int) (string, error) {
+// fillFolder makes files, a hundred to a folder.
+func (l *lab) fillFolder(files int, content []byte) (string, error) {
 	top, err := l.folder()
 	for i := 0; i < files && err == nil; i++ {
 		dir := filepath.Join(top, strconv.Itoa(i/100))
 		err = os.MkdirAll(dir, 0o700)
 		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, strconv.Itoa(i%100)), nil, 0o600)
+			err = os.WriteFile(filepath.Join(dir, strconv.Itoa(i%100)), content, 0o600)
 		}
 	}
 	return top, err

@@ -79,6 +79,10 @@ def layer() -> bytes:
     python = Path(sys.executable).resolve()
     files = {python, Path("/bin/sh"), *standard_library()}
     files |= shared_libraries([python, Path("/bin/sh"), *(f for f in files if f.suffix == ".so")])
+    # Those of the system's libraries that numpy needs, for the row that mounts pandas.
+    packages = Path(sysconfig.get_path("purelib"))
+    wanted = shared_libraries(list(packages.glob("numpy/_core/*.so")))
+    files |= {f for f in wanted if packages not in f.parents}
     files |= {f for f in [Path("/etc/ld.so.cache")] if f.exists()}
     archive = Archive()
     for path in sorted(files):

@@ -1,6 +1,6 @@
-"""Time kern-sandbox or our Python library: python sandbox.py MODULE WHERE MODE PAUSE_S AT_ONCE.
+"""Time kern-sandbox or our Python library: python sandbox.py ORDER.
 
-WHERE is an image for kern_sandbox, and an interpreter for kern_kernel.
+ORDER is JSON: the module, the arguments of its Sandbox, the work, pause_s and at_once.
 Each line of input is a number of samples to take, and is answered by a JSON list of seconds. The
 clock runs in this process, so the pipe to the benchmark costs the peer nothing.
 """
@@ -17,9 +17,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
+SMALL, PANDAS = "x = {}; x + 1", "import pandas; int(pandas.Series([{}, 1]).sum())"
 
-def small_cell(runner: Any, n: int) -> float:
-    code = f"x = {n}; x + 1"
+
+def small_cell(runner: Any, n: int, form: str = SMALL) -> float:
+    code = form.format(n)
     start = time.perf_counter()
     result = runner.run_code(code)
     took = time.perf_counter() - start
@@ -44,25 +46,27 @@ def await_bytecode_cache(sandbox: Any) -> None:
 
 
 def main() -> None:
-    module, where, mode = sys.argv[1:4]
-    pause, at_once = float(sys.argv[4]), int(sys.argv[5])
-    new_sandbox = importlib.import_module(module).Sandbox
-    if module == "kern_sandbox":
-        await_bytecode_cache(new_sandbox(image=where))
-        sandbox = new_sandbox(image=where, prewarm=int(mode == "spare"))
-    else:  # which keeps a spare unless it is told not to
-        sandbox = new_sandbox(python=where, engine="kern")
+    order = json.loads(sys.argv[1])
+    pause, at_once, arguments = order["pause_s"], order["at_once"], order["arguments"]
+    form = PANDAS if order["work"] == "pandas" else SMALL
+    new_sandbox = importlib.import_module(order["module"]).Sandbox
+    if order["module"] == "kern_sandbox":
+        await_bytecode_cache(new_sandbox(image=arguments["image"]))
+    if "mounts" in arguments:
+        arguments["mounts"] = {path: tuple(at) for path, at in arguments["mounts"].items()}
+    sandbox = new_sandbox(**arguments)
     numbers = itertools.count()
     with ExitStack() as stack:
         runner: Any = stack.enter_context(sandbox)
-        if mode == "warm":
+        if order["work"] == "warm":
             runner = stack.enter_context(runner.kernel(timeout_s=600))
         for line in sys.stdin:
             samples = []
             for n in itertools.islice(numbers, int(line)):
                 if pause:
                     time.sleep(pause)
-                samples.append(many_cells(runner, at_once) if at_once else small_cell(runner, n))
+                took = many_cells(runner, at_once) if at_once else small_cell(runner, n, form)
+                samples.append(took)
             print(json.dumps(samples), flush=True)
 
 
