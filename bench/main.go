@@ -120,8 +120,10 @@ func benchmark(ctx context.Context, o options, out io.Writer) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
+	var caveat string
 	if share := busyShare(); share > 0.15 {
-		fmt.Fprintf(out, "Other work is using %.0f%% of the processors, so these figures will be noisy.\n", 100*share)
+		caveat = fmt.Sprintf("- Other work was using %.0f%% of the processors, so these figures are noisy.\n", 100*share)
+		fmt.Fprint(out, caveat)
 	}
 
 	var failures []error
@@ -142,16 +144,17 @@ func benchmark(ctx context.Context, o options, out io.Writer) error {
 		all.Rows[e.name] = found
 	}
 	if o.write { // a row that failed keeps its earlier figures
-		failures = append(failures, l.publish(all, o.root, file))
+		failures = append(failures, l.publish(all, caveat, o.root, file))
 	}
 	return errors.Join(failures...)
 }
 
-func (l *lab) publish(all *results, root, file string) (err error) {
+func (l *lab) publish(all *results, caveat, root, file string) (err error) {
 	all.Setting, err = l.describe()
 	if err != nil {
 		return err
 	}
+	all.Setting += caveat
 	return errors.Join(all.save(file), writePages(root, all))
 }
 

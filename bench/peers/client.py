@@ -11,7 +11,7 @@ import json
 import sys
 import time
 import uuid
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ class BareClient:
     def __init__(self, file: str) -> None:
         connection = json.loads(Path(file).read_text())
         self._key, self._session = connection["key"].encode(), uuid.uuid4().hex
-        context = zmq.Context.instance()
+        context: Any = zmq.Context.instance()
         context.linger, context.rcvtimeo = 0, PATIENCE_S * 1000
         self._shell, self._iopub = context.socket(zmq.DEALER), context.socket(zmq.SUB)
         self._iopub.subscribe(b"")
@@ -42,7 +42,7 @@ class BareClient:
 
     def _send(self, kind: str, content: dict[str, Any]) -> str:
         header = {"msg_id": uuid.uuid4().hex, "msg_type": kind, "session": self._session}
-        header.update(username="bench", version="5.3", date=datetime.now(timezone.utc).isoformat())
+        header.update(username="bench", version="5.3", date=datetime.now(UTC).isoformat())
         parts = [json.dumps(header).encode(), b"{}", b"{}", json.dumps(content).encode()]
         self._shell.send_multipart([b"<IDS|MSG>", self._sign(parts), *parts])
         return header["msg_id"]

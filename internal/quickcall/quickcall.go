@@ -6,16 +6,27 @@
 package quickcall
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
+// wakeEvery is how many quick calls are followed by an ordinary one. Only the monitor preempts a
+// goroutine, so without it a flood of input could keep a lone thread from a deadline.
+const wakeEvery = 512
+
+var calls atomic.Uint32
+
 func outcome(n, _ uintptr, errno syscall.Errno) (int, error) {
+	if calls.Add(1)%wakeEvery == 0 {
+		_, _, _ = syscall.Syscall(unix.SYS_GETPID, 0, 0, 0)
+	}
 	if errno != 0 {
 		return -1, errno
 	}
@@ -59,7 +70,7 @@ func (c *quickConn) Read(into []byte) (int, error) {
 	var err error
 	failure := c.raw.Read(func(fd uintptr) bool {
 		n, err = Read(int(fd), into)
-		return err != unix.EAGAIN //nolint:errorlint // it is a bare Errno
+		return !errors.Is(err, unix.EAGAIN)
 	})
 	switch {
 	case failure != nil:

@@ -6,7 +6,10 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -72,5 +75,36 @@ func TestBothWaysOfLookingAgree(t *testing.T) {
 			t.Errorf("%+v followed a link: %v", disk, err)
 		}
 		disk.Release(fd)
+	}
+}
+
+// A box that floods its pipe must not keep the only thread from a deadline. The wait for another process
+// puts the runtime's monitor to sleep, for a minute if nothing wakes it.
+func TestEndlessQuickCallsLetATimerRun(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	child := exec.Command("sleep", "0.2")
+	child.Stdout = writer
+	startErr := child.Start()
+	raw, err := reader.SyscallConn()
+	if err := errors.Join(startErr, err, writer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = child.Wait() }()
+	_ = raw.Read(func(fd uintptr) bool {
+		_, err := Read(int(fd), make([]byte, 1))
+		return err == nil
+	})
+	var fired atomic.Bool
+	time.AfterFunc(time.Millisecond, func() { fired.Store(true) })
+	for start := time.Now(); !fired.Load(); {
+		_, _ = Read(-1, nil)
+		if time.Since(start) > 20*time.Second {
+			t.Fatal("the timer never ran")
+		}
 	}
 }

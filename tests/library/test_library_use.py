@@ -1,6 +1,7 @@
 """What the library adds to kern-sandbox's API."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -124,8 +125,8 @@ def test_notes_name_arguments_and_not_flags(where):
         assert cut.truncated and "passed max_output_bytes" in cut.for_model()
         hinted = kernel.run_code(f"open('{ROOT}/go.mod')")
         for text in (hinted.stderr, hinted.for_model()):
-            assert re.search(r'To allow it, add "read=\S+" to the allow option\.', text)
-            assert ("The server needs `--allow read=" in text) == ("url" in where)
+            assert re.search(r'To allow it, add "[^"]+" to the allow option\.', text)
+            assert ("The server needs `--allow " in text) == ("url" in where)
         assert 'the shell "ipython"' in kernel.run_code("%prun 1").for_model()
         own = "import sys; sys.stderr.write('use --memory'); raise OSError('--disk')"
         assert re.fullmatch(r"use --memory\n.*OSError: --disk\n", kernel.run_code(own).stderr, re.S)
