@@ -11,10 +11,21 @@ import (
 )
 
 // Root returns the top of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
+func Root() string { return root }
+
+// root is found before a test can change the current folder. With -trimpath, this file's path is not known.
+var root = func() string {
+	dir, _ := os.Getwd()
+	if _, file, _, _ := runtime.Caller(0); filepath.IsAbs(file) {
+		dir = filepath.Dir(file)
+	}
+	for ; len(dir) > 1; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // Tool returns the path of a file under .tools, and fails the test if it is missing.
 func Tool(t testing.TB, name string) string {
