@@ -38,7 +38,11 @@ type Box struct {
 	swept    chan struct{}
 	onEnd    func() // called by Close once every process has gone
 
-	spawns spawns
+	spawns  spawns
+	nesting nesting
+	vacancy *vacancy // nil unless it is nested
+	engine  Engine
+	onGone  func() // called once PID 1 has gone too
 
 	firstExtras int // how many of the launcher's it started with
 
@@ -81,7 +85,7 @@ const byCgroup, byWatchdog = "cgroup", "watchdog"
 var errEnded = join.ErrEnded
 
 // newBox takes over files and all that was started, but for the streams.
-func newBox(started engine.Started, files *boxFiles, caps watch.Caps, stores []watch.Store, disk *diskGuard) *Box {
+func newBox(started engine.Started, files *boxFiles, caps watch.Caps, stores []watch.Store, disk *diskGuard, empty *vacancy) *Box {
 	var inMemory []int
 	for i, folder := range files.plan.Private {
 		if folder.Source == "" {
@@ -91,7 +95,8 @@ func newBox(started engine.Started, files *boxFiles, caps watch.Caps, stores []w
 	b := &Box{
 		Control: started.Streams.Control, Stdout: started.Streams.Stdout, Stderr: started.Streams.Stderr,
 		child: started.Child, procs: watch.NewProcfs(started.Handles, inMemory), files: files, private: started.Handles.Private, caps: caps,
-		ended: make(chan struct{}), swept: make(chan struct{}, 1), onEnd: func() {}, closeLimit: engine.GiveUpAfter,
+		ended: make(chan struct{}), swept: make(chan struct{}, 1), onEnd: func() {}, onGone: func() {},
+		closeLimit: engine.GiveUpAfter, vacancy: empty,
 	}
 	b.spawns.answers = make(chan spawnAnswer, 1)
 	b.procs.SetSpawner(started.Spawner)
@@ -101,7 +106,10 @@ func newBox(started engine.Started, files *boxFiles, caps watch.Caps, stores []w
 		b.cgroup.FitPids(caps.Pids, b.procs)
 	}
 	b.init, b.main = b.newProcess(1), b.newProcess(started.MainPid)
-	b.tracked = map[int]*Process{started.MainPid: b.main}
+	b.tracked = map[int]*Process{}
+	if empty == nil {
+		b.tracked[started.MainPid] = b.main
+	}
 	b.watchdog = watch.NewWatchdog(enforcer{b}, b.procs, b.caps)
 	b.procs.SetStores(stores)
 	b.disk = disk
@@ -124,17 +132,25 @@ func (b *Box) listen() {
 		case reaper.Spawned:
 			b.noteSpawned(event)
 		case reaper.Swept:
-			select {
-			case b.swept <- struct{}{}:
-			default:
+			notify(b.swept)
+		case reaper.Started:
+			if b.vacancy != nil {
+				notify(b.vacancy.ready)
 			}
 		}
 	}
-	b.Kill()
+	b.killInit()
 	b.watchdog.Stop()
 	b.child.Wait()
 	b.finishAll(b.cgroup.EndedBox(b.child.ReportedOOM()))
 	close(b.ended)
+}
+
+func notify(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }
 
 func (b *Box) noteExit(event reaper.Exited) {
@@ -164,6 +180,9 @@ func (b *Box) finishAll(oomKilled bool) {
 	b.tracked = nil
 }
 
+// Engine returns EngineKern or EngineBuiltin.
+func (b *Box) Engine() Engine { return b.engine }
+
 // Main returns the command's process, or the last one promoted.
 func (b *Box) Main() *Process {
 	b.mu.Lock()
@@ -176,7 +195,17 @@ func (b *Box) Main() *Process {
 func (b *Box) Adopt(pid int) (*Process, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.tracked == nil {
+	p, err := b.track(pid)
+	if err == nil {
+		p.frozen = true
+		b.cgroup.Spare(pid, b.main.pid)
+	}
+	return p, err
+}
+
+// track is called with mu held.
+func (b *Box) track(pid int) (*Process, error) {
+	if b.tracked == nil || b.nesting.ending {
 		return nil, errEnded
 	}
 	if pid <= 1 || b.tracked[pid] != nil {
@@ -188,8 +217,7 @@ func (b *Box) Adopt(pid int) (*Process, error) {
 		p.release()
 		return nil, fmt.Errorf("process %d is not a live child of the box's PID 1", pid)
 	}
-	p.frozen, b.tracked[pid] = true, p
-	b.cgroup.Spare(pid, b.main.pid)
+	b.tracked[pid] = p
 	return p, nil
 }
 
@@ -222,17 +250,21 @@ func (b *Box) frozenPids() []int {
 func (b *Box) Sweep(ctx context.Context) error {
 	b.sweeping.Lock()
 	defer b.sweeping.Unlock()
-	return b.sweep(ctx)
+	return b.sweep(ctx, b.frozenPids())
 }
 
-func (b *Box) sweep(ctx context.Context) error {
-	keep := b.frozenPids()
+// sweep is called with sweeping held.
+func (b *Box) sweep(ctx context.Context, keep []int) error {
 	if spawner := b.procs.Spawner(); spawner != 0 {
 		keep = append(keep, spawner)
 	}
+	hosts := b.hasGuests()
+	if hosts && b.sweepGently(keep) {
+		return nil
+	}
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 2*time.Millisecond) {
 		if b.unanswered == 0 {
-			if err := b.child.Send(&reaper.Sweep{Keep: keep}); err != nil {
+			if err := b.child.Send(&reaper.Sweep{Keep: keep, KeepNested: hosts}); err != nil {
 				return errEnded
 			}
 			b.unanswered++
@@ -273,8 +305,15 @@ func (b *Box) Limits() Limits {
 	return limits
 }
 
-// Kill sends SIGKILL to PID 1, which ends every process in the box. It does not wait.
+// Kill ends every process of the box, and does not wait. The boxes that are nested in it go on.
 func (b *Box) Kill() {
+	if b.beginToEnd() == nil {
+		b.killInit()
+	}
+}
+
+// killInit also ends the nested boxes.
+func (b *Box) killInit() {
 	if b.init.signal(syscall.SIGKILL) != nil {
 		b.child.Disconnect()
 	}
@@ -297,6 +336,23 @@ func (b *Box) Close() error {
 
 // release waits for a killed box to go, and frees what it held.
 func (b *Box) release() {
+	b.vacancy.closeStreams()
+	if cleared := b.beginToEnd(); cleared != nil {
+		<-cleared
+		b.releaseHostSide()
+		b.whenGuestsHaveGone(func() {
+			b.killInit()
+			b.awaitInit()
+			b.releaseInit()
+		})
+		return
+	}
+	b.awaitInit()
+	b.releaseHostSide()
+	b.releaseInit()
+}
+
+func (b *Box) awaitInit() {
 	b.child.Wait()
 	b.child.StopReceiving()
 	<-b.ended
@@ -305,12 +361,25 @@ func (b *Box) release() {
 	for pause := time.Millisecond; b.child.WasKilled() && len(b.procs.Pids()) > 0; pause = min(pause+pause/4, time.Second) {
 		time.Sleep(pause)
 	}
+}
+
+// releaseHostSide frees what only the box's own processes needed.
+func (b *Box) releaseHostSide() {
 	b.uplink.close()
 	b.disk.stop()
 	b.onEnd()
+	_ = b.files.close() // the next process to start a box clears what is left
+}
+
+func (b *Box) releaseInit() {
 	b.init.release()
 	b.procs.Close()
-	_ = b.files.close() // the next process to start a box clears what is left
+	b.onGone()
+	if host := b.nesting.host; host != nil {
+		host.dropGuest()
+	} else {
+		b.nesting.family.Close()
+	}
 }
 
 // enforcer is a Box as its watchdog sees it.
@@ -348,7 +417,7 @@ func (b *Box) enforce(generation int64, exit Exit) bool {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), engine.ExitGrace)
 	defer cancel()
-	if len(victims) == 0 || b.sweep(ctx) != nil {
+	if len(victims) == 0 || b.sweep(ctx, frozen) != nil {
 		b.Kill()
 	}
 	return true

@@ -24,6 +24,7 @@ type systemState struct {
 	extras   []plan.Extra      // only appended to
 	settings *hostdirs.Scratch // holds the copies, once they are allowed
 	hasGPU   bool
+	kernOnly bool          // that GPU does not work under the built-in engine
 	boxes    map[*Box]bool // whether each takes the extras
 }
 
@@ -35,6 +36,12 @@ func (s *systemState) forCommand(c *Command) (int64, []plan.Extra) {
 		return s.memory, nil
 	}
 	return s.memory, slices.Clip(s.extras)
+}
+
+func (s *systemState) needsKern() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.kernOnly
 }
 
 func (c *Command) takesExtras() bool { return !c.Setup && !c.Bare }
@@ -160,11 +167,14 @@ func (l *Launcher) allowGPU(ctx context.Context, host gpu.Host) error {
 	if err != nil {
 		return err
 	}
-	if l.Engine() == EngineBuiltin && hostfs.OwnsProc() && slices.Contains(host.Kinds(), gpu.NVIDIA) {
+	needsKern := hostfs.OwnsProc() && slices.Contains(host.Kinds(), gpu.NVIDIA)
+	isBuiltin := func(b *Box) bool { return b.engine == EngineBuiltin }
+	if needsKern && (l.Engine() == EngineBuiltin || slices.ContainsFunc(slices.Collect(maps.Keys(s.boxes)), isBuiltin)) {
 		return access.Refusef("CUDA names its threads through /proc, which the builtin engine keeps read-only for root: " +
 			"use --engine kern, or run as an ordinary user")
 	}
 	s.hasGPU, err = s.add(ctx, needs)
+	s.kernOnly = s.hasGPU && needsKern
 	return err
 }
 

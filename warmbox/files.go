@@ -24,6 +24,7 @@ type boxFiles struct {
 	temp    *hostdirs.Scratch // nil if /tmp is; the empty workspace of a bare box
 	anchor  string            // see plan.Anchor
 	started time.Time
+	private []plan.Private
 
 	mu      sync.Mutex // held while the box is widened
 	request plan.Request
@@ -92,10 +93,10 @@ func DiskUse(dir string) (size int64, complete bool) { return private.Size(dir) 
 func (l *Launcher) layOut(request plan.Request, c *Command) (*boxFiles, *plan.Plan, error) {
 	f, now := &boxFiles{request: request, started: time.Now()}, l.paths.current()
 	// A command with no control socket waits for no code, so its box is in use from the start.
-	f.request.OwnWorkspace = l.policy.OwnWorkspace
+	f.request.OwnWorkspace, f.request.Aliases = l.policy.OwnWorkspace, l.policy.Aliases
 	f.request.Dir, f.patrol = l.dir, patrol{used: c.NoControl, tell: l.notices.add}
 	if c.Bare {
-		f.request.Dir = "/"
+		f.request.Dir, f.request.Aliases = "/", nil
 	} else {
 		now.applyTo(&f.request)
 		f.reach = now
@@ -107,6 +108,7 @@ func (l *Launcher) layOut(request plan.Request, c *Command) (*boxFiles, *plan.Pl
 	if err != nil {
 		return nil, nil, errors.Join(err, f.close())
 	}
+	f.private = f.plan.Private
 	view := *f.plan
 	view.Mounts = slices.Clone(view.Mounts)
 	view.Links, err = f.furnish(view.Mounts, view.Links)

@@ -10,10 +10,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/access"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/engine"
@@ -37,6 +39,12 @@ type Command struct {
 	NullStdin    bool           // descriptor 0 is /dev/null, and the control socket is on 3 only
 	Spawns       bool           // Box.Spawn works; under kern, that takes one more process
 	NoControl    bool           // no control socket; descriptor 0 is /dev/null
+	// Forks asks for a box in which others can be nested, for copies of its process. That takes the
+	// built-in engine, which EngineAuto then prefers. [Box.CanHost] tells whether it is one.
+	Forks bool
+	// Template is Forks for a box whose copies count as new boxes, and not as its forks. It is refused
+	// where it could host none.
+	Template bool
 }
 
 // Launcher starts boxes under one policy. It is safe for concurrent use.
@@ -59,11 +67,15 @@ type Launcher struct {
 	closed     context.Context
 	markClosed context.CancelFunc
 	starting   sync.WaitGroup
+	inits      int         // boxes whose PID 1 has not gone
+	left       bool        // Close has left the engine for the last of them to close
+	noBuiltin  atomic.Bool // it has failed where kern has not
 }
 
 // engines is an *engine.Choice, which tests wrap.
 type engines interface {
 	Name() string
+	Builtin() engine.Engine
 	Use(ctx context.Context, start func(engine.Engine) error) error
 	SetMemory(bytes int64) error
 	Close() error
@@ -121,6 +133,31 @@ func (l *Launcher) Warnings() []string { return slices.Clone(l.paths.current().w
 // Start makes a box and returns once its command has been executed. ctx bounds only the start.
 // The caller must close the box and its three descriptors.
 func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
+	return l.launch(ctx, &c, func(ctx context.Context) (b *Box, err error) {
+		try := func(e engine.Engine) (err error) {
+			b, err = l.start(ctx, e, &c, nil)
+			for tries := 1; errors.Is(err, engine.ErrInterrupted) && tries < maxStartTries; tries++ {
+				b, err = l.start(ctx, e, &c, nil)
+			}
+			return err
+		}
+		if c.Template && !l.CanNest() {
+			return nil, access.Refusef("only the builtin engine has templates")
+		}
+		triesBuiltin := c.Template || c.Forks && l.CanNest() && l.Engine() == EngineKern && !l.noBuiltin.Load()
+		if triesBuiltin {
+			err = try(l.engine.Builtin())
+		}
+		if !triesBuiltin || err != nil && !c.Template {
+			err = l.engine.Use(ctx, try)
+			l.noBuiltin.CompareAndSwap(false, triesBuiltin && err == nil)
+		}
+		return b, err
+	})
+}
+
+// launch checks c, has its box made, and gives that what it must follow.
+func (l *Launcher) launch(ctx context.Context, c *Command, start func(context.Context) (*Box, error)) (*Box, error) {
 	if len(c.Argv) == 0 || c.Argv[0] == "" || strings.ContainsRune(strings.Join(c.Argv, ""), 0) {
 		return nil, access.Refusef("a command needs a program, and no NUL byte in its arguments")
 	}
@@ -148,14 +185,7 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(l.closed, func() { cancel(errLauncherClosed) })()
 
-	var b *Box
-	err := l.engine.Use(ctx, func(e engine.Engine) (err error) {
-		b, err = l.start(ctx, e, &c)
-		for tries := 1; errors.Is(err, engine.ErrInterrupted) && tries < maxStartTries; tries++ {
-			b, err = l.start(ctx, e, &c)
-		}
-		return err
-	})
+	b, err := start(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -171,9 +201,8 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 		defer l.mu.Unlock()
 		delete(l.boxes, b)
 	}
-	if err := errors.Join(l.paths.track(ctx, b), l.system.track(ctx, b, &c)); err != nil {
-		defer reaper.CloseAll([]int{b.Control, b.Stdout, b.Stderr})
-		return nil, errors.Join(err, b.Close())
+	if err := errors.Join(l.paths.track(ctx, b), l.system.track(ctx, b, c)); err != nil {
+		return nil, b.discard(err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -181,8 +210,8 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Box, error) {
 	return b, nil
 }
 
-// start makes one try: it plans the box, has the engine build it, and begins to watch it.
-func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box, error) {
+// start makes one try: it plans the box, has the engine build it, and begins to watch it. host may be nil.
+func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command, host *Box) (*Box, error) {
 	interpreters := installations(c.Interpreters)
 	policy := l.policyFor(c, interpreters)
 	mounts, err := l.mountsFor(c, policy)
@@ -205,40 +234,86 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command) (*Box
 	}
 	spec := &reaper.Spec{
 		Argv: c.Argv, Path: strings.Join(c.Path, ":"), Dir: files.request.Dir,
-		Private: convert(view.Private, func(folder plan.Private) string { return folder.Path }),
-		Env: slices.Concat(view.Variables(files.request.Dir), envOf(extras), plan.Environment(interpreters, policy.Image != ""),
-			plan.ThreadPools(runtime.NumCPU(), policy.Pids, policy.CPUs), plan.Inherited(policy.Image != ""),
-			c.Env, l.network.Env(), policy.Env),
+		Private:      convert(view.Private, func(folder plan.Private) string { return folder.Path }),
+		Env:          slices.Concat(view.Variables(files.request.Dir), l.variables(c, policy, interpreters, extras)),
 		ControlStdin: !c.NullStdin && !c.NoControl,
 		Spawns:       c.Spawns,
-		MaxTasks:     watch.TaskCeiling(policy.Pids),
 	}
+	role := c.role(e, host)
+	spec.MaxTasks = c.taskCeiling(policy.Pids, role)
 	if policy.keepsFonts() {
 		spec.Seeds = l.fonts.Seeds(policy.Workspace, policy.Image, memory)
 	}
-	how, err := e.Prepare(view, spec)
+	how, err := e.Prepare(view, spec, role)
 	if err != nil {
 		return nil, errors.Join(err, files.close())
 	}
+	if host != nil {
+		how.Host = &engine.Host{Family: host.nesting.family, IsOutermost: host.nesting.host == nil, Open: host.procs.OpenInit}
+	}
 	stores, disk := l.stores(), newDiskGuard(policy)
+	if c.Template { // which writes nothing, and so is not to be blamed
+		stores, disk = nil, nil
+	}
 	uplink := l.connectEarly(ctx, &how, c.Setup)
 	started, err := engine.Start(ctx, how, spec, !c.NoControl)
 	if err != nil {
 		uplink.close()
 		return nil, errors.Join(err, files.close())
 	}
-	b := newBox(started, files, watch.Caps{Memory: memory, Pids: policy.Pids, CPUs: policy.CPUs}, stores, disk)
-	b.uplink, b.firstExtras = *uplink, len(extras)
+	var empty *vacancy
+	if host != nil {
+		empty = &vacancy{streams: started.Guest, namespaces: how.Namespaces(), spec: spec, ready: make(chan struct{}, 1)}
+	}
+	caps := watch.Caps{Memory: memory, Pids: policy.Pids, CPUs: policy.CPUs}
+	if c.Template {
+		caps.Pids += templatesTasks
+	}
+	b := newBox(started, files, caps, stores, disk, empty)
+	b.uplink, b.firstExtras, b.engine, b.onGone = *uplink, len(extras), Engine(e.Name()), l.countInit()
+	b.takePlace(host, c.Template)
 	if policy.RequireLimits && (!b.caps.HardMemory || !b.caps.HardPids || policy.CPUs > 0 && !b.caps.HardCPUs) {
 		err = l.config.SoftLimitsError()
 	} else if !view.Network {
 		err = l.connectLate(ctx, b, c.Setup)
 	}
 	if err != nil {
-		defer reaper.CloseAll(started.Streams.List())
-		return nil, errors.Join(err, b.Close())
+		return nil, b.discard(err)
 	}
 	return b, nil
+}
+
+// variables returns all of a box's but those that say who the command is and where.
+func (l *Launcher) variables(c *Command, p *Policy, interpreters []*interpreter.Interpreter, extras []plan.Extra) []string {
+	return slices.Concat(envOf(extras), plan.Environment(interpreters, p.Image != ""),
+		plan.ThreadPools(runtime.NumCPU(), p.Pids, p.CPUs), plan.Inherited(p.Image != ""), c.Env, l.network.Env(), p.Env)
+}
+
+// Likeness is the same for two commands, of any launchers, whose programs start alike: with the same
+// arguments, variables, network and mounts, over any workspace.
+func (l *Launcher) Likeness(c Command) string {
+	_, extras := l.system.forCommand(&c)
+	p := &l.policy
+	return fmt.Sprintf("%q", []any{
+		c.Argv, c.Path, l.variables(&c, p, installations(c.Interpreters), extras), l.dir, l.Home(),
+		fmt.Sprint(p.Network, p.Mounts, p.Hide), convert(c.Mounts, func(m Mount) string { return m.Target }),
+	})
+}
+
+// countInit counts a box's PID 1, until the result is called.
+func (l *Launcher) countInit() (gone func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.inits++
+	return func() {
+		l.mu.Lock()
+		l.inits--
+		isLast := l.inits == 0 && l.left
+		l.mu.Unlock()
+		if isLast {
+			_ = l.engine.Close() // the next process to start a box clears what is left
+		}
+	}
 }
 
 func planMounts(mounts []Mount) []plan.Mount {
@@ -268,5 +343,11 @@ func (l *Launcher) Close() error {
 	if l.home != nil {
 		errs = append(errs, l.home.Close())
 	}
-	return errors.Join(append(errs, l.system.close(), l.engine.Close())...)
+	l.mu.Lock()
+	l.left = l.inits > 0 // which hosts another launcher's box
+	if !l.left {
+		errs = append(errs, l.engine.Close())
+	}
+	l.mu.Unlock()
+	return errors.Join(append(errs, l.system.close())...)
 }

@@ -40,6 +40,9 @@ func (l *Layer) OpenWorkspace() (*Workspace, error) {
 	return &Workspace{files}, nil
 }
 
+// Files returns a path by which this process reaches the folder as boxes see it.
+func (l *Layer) Files() string { return l.files.Workspace() }
+
 // Close throws away all that was written.
 func (l *Layer) Close() { l.files.Close() }
 

@@ -60,6 +60,9 @@ type Policy struct {
 	WillWrite []string
 	// OwnWorkspace says that the host runs nothing from the workspace, so that nothing in it needs a guard.
 	OwnWorkspace bool
+	// Aliases are paths of the host at which boxes see the workspace too, as a fork sees its copy where
+	// its parent saw the original. An interpreter that is installed there stays the host's, read-only.
+	Aliases []string
 
 	Network     bool     // share the host's network
 	EgressAllow []string // domains to reach, with the names below them, on ports 80 and 443; in place of Network
@@ -146,7 +149,7 @@ func (p *Policy) settle() error {
 	p.Engine = cmp.Or(p.Engine, EngineAuto)
 	p.Pids = cmp.Or(p.Pids, defaultPids)
 	p.DefaultMemory = cmp.Or(p.DefaultMemory, defaultMemory)
-	p.Mounts, p.Env = slices.Clone(p.Mounts), slices.Clone(p.Env)
+	p.Mounts, p.Env, p.Aliases = slices.Clone(p.Mounts), slices.Clone(p.Env), slices.Clone(p.Aliases)
 	p.Hide, p.WillWrite = convert(p.Hide, hostfs.RealPath), convert(p.WillWrite, hostfs.RealPath)
 	p.Profiles, p.EgressAllow = slices.Clone(p.Profiles), slices.Clone(p.EgressAllow)
 	return cmp.Or(p.checkNames(), p.checkLimits(), checkEnv(p.Env), p.settleWorkspace(), p.settleMounts())

@@ -105,8 +105,14 @@ func (b *Box) Spawn(p Program) (*Spawned, error) {
 	b.spawns.turn.Lock()
 	defer b.spawns.turn.Unlock()
 	b.mu.Lock()
-	b.spawns.early = map[int]syscall.WaitStatus{}
+	ending := b.nesting.ending
+	if !ending {
+		b.spawns.early = map[int]syscall.WaitStatus{}
+	}
 	b.mu.Unlock()
+	if ending {
+		return nil, ErrEnded
+	}
 	streams, err := b.child.Spawn(request, p.Duplex)
 	if err != nil {
 		b.mu.Lock()
@@ -158,6 +164,9 @@ func (b *Box) noteSpawned(event reaper.Spawned) {
 		} else {
 			b.tracked[event.Pid] = answer.process
 		}
+		if b.nesting.ending { // a host's PID 1 stays, and this may have come after the sweep
+			answer.process.Signal(syscall.SIGKILL)
+		}
 	}
 	b.spawns.answers <- answer
 }
@@ -193,7 +202,10 @@ func (b *Box) KillTagged(tag Tag, spare *Process) {
 }
 
 // SetBusy says whether a cell is running, which makes the watchdog sample fast.
-func (b *Box) SetBusy(busy bool) { b.changeBusy(func(s *spawns) { s.cellRuns = busy }) }
+// A template runs none.
+func (b *Box) SetBusy(busy bool) {
+	b.changeBusy(func(s *spawns) { s.cellRuns = busy && !b.nesting.isTemplate })
+}
 
 // HoldBusy makes the watchdog sample fast until release is called, whatever SetBusy says.
 func (b *Box) HoldBusy() (release func()) {

@@ -21,8 +21,8 @@ type interruptingEngine struct {
 	left, tries int
 }
 
-func (e *interruptingEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (engine.Launch, error) {
-	how, err := e.chosen.Prepare(p, spec)
+func (e *interruptingEngine) Prepare(p *plan.Plan, spec *reaper.Spec, role engine.Role) (engine.Launch, error) {
+	how, err := e.chosen.Prepare(p, spec, role)
 	e.tries++
 	e.left--
 	switch {

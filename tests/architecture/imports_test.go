@@ -37,9 +37,10 @@ var layers = [][]string{
 	{"warmbox/internal/throwaway"},
 	{"warmbox/internal/watch", "warmbox/internal/workspace"},
 	{"warmbox/internal/cgroup", "warmbox/internal/interpreter", "warmbox/internal/egress", "warmbox/internal/join", "warmbox/internal/private"},
-	{"warmbox/internal/access", "warmbox/internal/layout"},
+	{"warmbox/internal/access", "warmbox/internal/layout", "warmbox/internal/foldermode", "warmbox/internal/gate", "warmbox/internal/treecopy"},
 	{"warmbox/internal/hostfs"},
-	{"warmbox/internal/reaper", "warmbox/internal/filter", "warmbox/internal/foldermode", "warmbox/internal/parse", "warmbox/internal/boxtest"},
+	{"warmbox/internal/reaper", "warmbox/internal/filter", "warmbox/internal/supervisor", "warmbox/internal/parse", "warmbox/internal/boxtest"},
+	{"warmbox/internal/script"},
 
 	// From here down, nothing knows of a box.
 	{"internal/router", "internal/router/kube"},

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/filter"
@@ -14,22 +15,27 @@ import (
 // builtinEngine executes this program in new namespaces, where the reaper builds the box.
 type builtinEngine struct {
 	config    *Config
-	filter    []byte
+	self      selfMounts
 	skeletons plan.Skeletons
 }
 
+var (
+	plainFilter = sync.OnceValue(func() []byte { return filter.Builtin(hostfs.OwnsProc()) })
+	gatedFilter = sync.OnceValue(func() []byte { return filter.Gated(hostfs.OwnsProc()) })
+)
+
 func newBuiltin(c *Config) Engine {
-	return &builtinEngine{config: c, filter: filter.Builtin(hostfs.OwnsProc())}
+	return &builtinEngine{config: c}
 }
 
 func (*builtinEngine) Name() string { return Builtin }
 
 func (e *builtinEngine) Close() error {
 	e.skeletons.Release()
-	return nil
+	return e.self.close()
 }
 
-func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
+func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec, role Role) (Launch, error) {
 	if e.config.RequireLimits && e.config.soft != nil {
 		return Launch{}, e.config.SoftLimitsError()
 	}
@@ -49,10 +55,16 @@ func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
 	if err := p.Add(plan.Mount{Source: "/dev/tty", Target: "/dev/tty", ReadOnly: true}); err != nil && !errors.Is(err, syscall.ENOENT) {
 		return Launch{}, err
 	}
+	if role == Nested {
+		spec.Starter, err = e.self.addTo(p, false)
+		if err != nil {
+			return Launch{}, err
+		}
+	}
 	spec.Build, spec.Loopback, spec.Mask = true, !p.Network, hostfs.OwnsProc()
 	spec.InMemory = p.InMemory()
 	early, late := partMounts(p, skeleton, nil, func(reaper.Mount) bool { return false })
-	spec.TmpSize, spec.Filter, spec.Mounts = plan.FolderSize(p.Memory), e.filter, early
+	spec.TmpSize, spec.Filter, spec.Mounts = plan.FolderSize(p.Memory), plainFilter(), early
 	spec.Links = slices.Concat(p.Links, []reaper.Link{
 		{Path: "/dev/fd", To: "/proc/self/fd"}, {Path: "/dev/ptmx", To: "pts/ptmx"},
 		{Path: "/dev/stdin", To: "fd/0"}, {Path: "/dev/stdout", To: "fd/1"}, {Path: "/dev/stderr", To: "fd/2"},
@@ -63,6 +75,9 @@ func (e *builtinEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
 		namespaces |= syscall.CLONE_NEWNET
 	}
 	how := Launch{Path: hostfs.Self, Argv: []string{"kern-kernel-reaper"}, env: reaper.Env(), dir: "/", namespaces: namespaces, late: late, layer: p.Layer}
+	if role == Outermost {
+		spec.Filter, how.gated = gatedFilter(), true
+	}
 	e.config.placeIn(&how, p)
 	return how, nil
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/gate"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/join"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/layout"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
@@ -37,9 +38,13 @@ type Launch struct {
 	// folder of the box's PID 1 in /proc.
 	BeforeCommand func(init int) error
 
+	// Host, if set, is the box to nest this one in.
+	Host *Host
+
 	dir        string
 	env        []string
 	namespaces uintptr
+	gated      bool           // the filter is filter.Gated
 	cgroups    bool           // kern may put the box in a cgroup
 	late       []reaper.Mount // what the engine cannot mount, which the host adds before the command starts
 	layer      *join.Layer    // holds some of their sources; may be nil
@@ -56,6 +61,8 @@ type Child struct {
 	socket     *os.File // to the reaper
 	stderr     *os.File
 	listener   *os.File      // of the box's filter; nil unless that leaves calls to the host
+	gate       *gate.Gate    // nil unless that filter is gated
+	init       *os.File      // a pidfd, in place of pid for a nested box
 	verdict    int           // where kern says how the box ended, or -1
 	group      *cgroup.Group // nil unless the host made the box's cgroup
 	exited     chan struct{}
@@ -69,7 +76,7 @@ type Child struct {
 	pid int        // 0 once it may be reused
 }
 
-func spawn(how Launch) (*Child, error) {
+func spawn(how Launch, spec *reaper.Spec) (*Child, error) {
 	c := &Child{verdict: -1, exited: make(chan struct{}), drained: make(chan struct{})}
 	var d descriptors
 	socket, theirSocket := d.socket()
@@ -91,7 +98,9 @@ func spawn(how Launch) (*Child, error) {
 			err = c.group.Cap(how.caps)
 		}
 	}
-	if err == nil {
+	if err == nil && how.Host != nil {
+		err = c.nest(how, spec, theirSocket, theirStderr)
+	} else if err == nil {
 		started := make(chan error)
 		go c.run(how, files, started)
 		err = <-started
@@ -176,6 +185,8 @@ func (c *Child) kill() {
 	defer c.mu.Unlock()
 	if c.pid != 0 {
 		_ = unix.Kill(-c.pid, unix.SIGKILL)
+	} else if c.init != nil {
+		_ = unix.PidfdSendSignal(c.Door(), unix.SIGKILL, nil, 0)
 	}
 }
 
@@ -214,6 +225,7 @@ func (c *Child) Close() {
 	c.Wait()
 	c.stderr.Close()
 	c.listener.Close()
+	c.init.Close()
 	<-c.drained
 	reaper.CloseAll([]int{c.verdict})
 	c.group.Remove()

@@ -87,6 +87,14 @@ func (c *Choice) current() Engine {
 // Name returns Kern or Builtin. It no longer changes once a box has started.
 func (c *Choice) Name() string { return c.current().Name() }
 
+// Builtin returns the built-in engine, or nil if the settings rule it out.
+func (c *Choice) Builtin() Engine {
+	if c.first.Name() == Builtin {
+		return c.first
+	}
+	return c.fallback
+}
+
 // Use calls start with the engine, and again with the other one if that may do better. start must
 // have run no command when it fails. If both fail, the error is the first one's.
 func (c *Choice) Use(ctx context.Context, start func(Engine) error) error {

@@ -20,10 +20,20 @@ const getKern = "install kern outside the workspace with `pip install kern-sandb
 type Engine interface {
 	Name() string
 	// Prepare adds the engine's own mounts to p, and fills in the engine's part of spec.
-	Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error)
+	Prepare(p *plan.Plan, spec *reaper.Spec, role Role) (Launch, error)
 	// Close is called once every box has ended.
 	Close() error
 }
+
+// Role is a box's part in forks. Only the built-in engine has any but Alone.
+type Role int
+
+// The roles.
+const (
+	Alone     Role = iota
+	Outermost      // boxes may be nested in it
+	Nested         // it is nested in another, and takes a process from there in place of a command
+)
 
 // Config is what all boxes of one engine share. Its values have been checked.
 type Config struct {

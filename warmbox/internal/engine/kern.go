@@ -151,7 +151,7 @@ func (e *kernEngine) Close() error {
 
 func boxName() string { return fmt.Sprintf("%s%012x", boxNamePrefix, rand.Uint64()>>16) }
 
-func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec) (Launch, error) {
+func (e *kernEngine) Prepare(p *plan.Plan, spec *reaper.Spec, _ Role) (Launch, error) {
 	config := e.config
 	if config.RequireLimits && !e.cgroups && config.soft != nil {
 		return Launch{}, config.SoftLimitsError()

@@ -30,7 +30,7 @@ func TestKernStartedForCgroups(t *testing.T) {
 	spec := &reaper.Spec{Argv: []string{"/bin/sleep", "100"}, Dir: "/"}
 	view := boxtest.Must(plan.New(plan.Request{Workspace: dir}))
 	view.Memory = config.Memory
-	how := boxtest.Must(e.Prepare(view, spec))
+	how := boxtest.Must(e.Prepare(view, spec, Alone))
 	started := boxtest.Must(Start(t.Context(), how, spec, false))
 	defer reaper.CloseAll(append(started.Streams.List(), started.Handles.List()...))
 	defer started.Child.Close()

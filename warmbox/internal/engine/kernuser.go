@@ -44,7 +44,7 @@ func (c *Child) finish(ctx context.Context, how Launch, spec *reaper.Spec, init,
 			return nil, err
 		}
 	}
-	if len(spec.Starter) == 0 || !hostfs.IsRoot() {
+	if how.namespaces != 0 || len(spec.Starter) == 0 || !hostfs.IsRoot() {
 		return nil, nil
 	}
 	program := join.Program{Argv: spec.Starter, Env: reaper.StarterEnv(), UID: spec.UID, GID: spec.GID}

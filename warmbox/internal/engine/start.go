@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/cgroup"
-	"github.com/kern-kernel/kern-kernel/warmbox/internal/foldermode"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
 )
 
@@ -22,6 +21,8 @@ type Started struct {
 	Child   *Child
 	Streams reaper.Streams // the host's ends, non-blocking
 	Handles reaper.Handles
+	// Guest holds the other ends, for the process that is to come to a nested box.
+	Guest   reaper.Streams
 	MainPid int // the command, as the box sees it
 	Spawner int // a process of the box's own that starts more programs, or 0
 	InitPid int // the reaper, as the host sees it; 0 where no cgroup can cap the box
@@ -37,15 +38,20 @@ func Start(ctx context.Context, how Launch, spec *reaper.Spec, control bool) (St
 	if control {
 		ours.Control, theirs.Control = d.socket()
 	}
-	defer reaper.CloseAll(d.theirs)
+	spec.Pause, spec.Capped = how.BeforeCommand != nil || len(how.late) > 0, how.capped()
 	var c *Child
 	var started Started
 	err := d.failure()
 	if err == nil {
-		c, err = spawn(how)
+		c, err = spawn(how, spec)
 	}
 	if err == nil {
 		started, err = c.handshake(ctx, how, spec, theirs)
+	}
+	if err == nil && how.Host != nil {
+		started.Guest = theirs
+	} else {
+		reaper.CloseAll(d.theirs)
 	}
 	if err != nil {
 		reaper.CloseAll(d.ours)
@@ -153,9 +159,13 @@ type hostFailure struct{ error }
 
 // converse takes the reaper from its Spec to Started. After an error it holds no descriptor.
 func (c *Child) converse(ctx context.Context, how Launch, spec *reaper.Spec, streams reaper.Streams) (Started, error) {
-	spec.Pause = how.BeforeCommand != nil || len(how.late) > 0
-	spec.Capped = how.capped()
-	got, err := c.exchange(spec, streams.List())
+	var got answer
+	var err error
+	if how.Host != nil {
+		got, err = c.awaitBirth()
+	} else {
+		got, err = c.exchange(spec, streams.List())
+	}
 	if _, paused := got.event.(reaper.Paused); paused && len(got.files) == 1 {
 		starter, finishErr := c.finish(ctx, how, spec, got.files[0], got.sender)
 		defer reaper.CloseAll(append(starter, got.files[0]))
@@ -168,7 +178,7 @@ func (c *Child) converse(ctx context.Context, how Launch, spec *reaper.Spec, str
 		if len(got.files) != 1 {
 			return Started{}, hostFailure{fmt.Errorf("cannot take the listener of the box's filter: %w", unix.EMFILE)}
 		}
-		c.listener = foldermode.Serve(got.files[0])
+		c.supervise(got.files[0], how.gated)
 		got, err = c.readAnswer()
 	}
 	started, ok := got.event.(reaper.Started)
@@ -179,6 +189,11 @@ func (c *Child) converse(ctx context.Context, how Launch, spec *reaper.Spec, str
 		err = io.ErrUnexpectedEOF
 	case !ok || !complete:
 		err = unix.EMFILE
+	case how.Host != nil:
+		err = c.await(reaper.Executed{})
+		if err == nil {
+			return Started{Handles: handles, InitPid: c.initPid(how)}, nil
+		}
 	default:
 		return Started{Handles: handles, MainPid: started.Pid, Spawner: started.Spawner, InitPid: got.sender}, nil
 	}

@@ -31,18 +31,53 @@ type argument struct{ call, index uint32 }
 // library that probes for it falls back, and one for a new namespace fails with EPERM, as in Docker.
 // An attempt to get out kills the process with SIGSYS.
 // asRoot says that the box's files belong to root, under whatever name.
-func Builtin(asRoot bool) []byte {
+func Builtin(asRoot bool) []byte { return assemble(builtin(asRoot)) }
+
+// GateMark is the third argument, which the kernel ignores, of a setns that is meant for package gate.
+const GateMark = 0x6b65726e
+
+// Gated is Builtin, but leaves a setns with GateMark to the host.
+func Gated(asRoot bool) []byte {
+	marked := argument{unix.SYS_SETNS, 2}.check(askHost, bpf.JumpIf{Cond: bpf.JumpEqual, Val: GateMark, SkipFalse: 1})
+	return assemble(slices.Insert(builtin(asRoot), len(checkArch()), marked...))
+}
+
+func builtin(asRoot bool) []bpf.Instruction {
 	program := slices.Concat(
 		checkArch(),
 		argument{unix.SYS_CLONE, 0}.whenAny(namespaces, refuse),
 		// Other families reach rarely used kernel code, and vsock ignores network namespaces.
 		argument{unix.SYS_SOCKET, 0}.unlessOneOf(unix.SECCOMP_RET_ERRNO|uint32(unix.EAFNOSUPPORT),
 			unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
+		noFirewall(),
 	)
 	if asRoot {
-		program = append(program, noSetuid()...)
+		program = slices.Concat(program, noSetuid(), noFileCapabilities())
 	}
-	return assemble(append(program, search(spans())...))
+	return append(program, search(spans())...)
+}
+
+// noFirewall keeps a box from the kernel's packet filters. Linux gives a box the capabilities for them
+// in the networks of its forks, whose namespaces are nested in its own.
+func noFirewall() []bpf.Instruction {
+	const replaceIP, replaceARP, replaceBridge = 64, 96, 128 // each replaces a table of rules
+	return slices.Concat(
+		argument{unix.SYS_SOCKET, 0}.whenBoth(unix.AF_NETLINK, 2, refuse, unix.NETLINK_NETFILTER, unix.NETLINK_XFRM),
+		argument{unix.SYS_SETSOCKOPT, 1}.whenBoth(unix.SOL_IP, 2, refuse, replaceIP, replaceARP, replaceBridge),
+		argument{unix.SYS_SETSOCKOPT, 1}.whenBoth(unix.SOL_IPV6, 2, refuse, replaceIP),
+	)
+}
+
+// noFileCapabilities keeps a process that joins another box, and has capabilities there for a moment,
+// from giving a file of root's some on the host. A filter cannot read an attribute's name, so it goes by
+// the size of the value that this would take.
+func noFileCapabilities() (program []bpf.Instruction) {
+	const withRootID = 24
+	for _, call := range []uint32{unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR} {
+		program = append(program, argument{call, 3}.check(unix.SECCOMP_RET_ERRNO|uint32(unix.ENOTSUP),
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: withRootID, SkipFalse: 1})...)
+	}
+	return program
 }
 
 // checkArch kills calls of another architecture, whose numbers mean other things. It leaves the
@@ -83,6 +118,18 @@ func noSetuid() []bpf.Instruction {
 
 func (a argument) whenAny(bits, action uint32) []bpf.Instruction {
 	return a.check(action, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: bits, SkipFalse: 1})
+}
+
+// whenBoth returns action if a has value, and the argument at index other is one of values.
+func (a argument) whenBoth(value, other, action uint32, values ...uint32) []bpf.Instruction {
+	tests := []bpf.Instruction{
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: value, SkipFalse: uint8(len(values) + 3)},
+		load(argumentsAt + 8*other),
+	}
+	for i, value := range values {
+		tests = append(tests, bpf.JumpIf{Cond: bpf.JumpEqual, Val: value, SkipTrue: uint8(len(values) - i)})
+	}
+	return a.check(action, append(tests, bpf.Jump{Skip: 1})...)
 }
 
 func (a argument) unlessOneOf(action uint32, values ...uint32) []bpf.Instruction {

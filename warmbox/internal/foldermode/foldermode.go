@@ -9,100 +9,35 @@ package foldermode
 import (
 	"bytes"
 	"errors"
-	"os"
 	"path"
-	"runtime"
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/supervisor"
 )
 
-// notification and response are the kernel's seccomp_notif and seccomp_notif_resp.
-type notification struct {
-	id        uint64
-	thread, _ uint32
-	number, _ uint32
-	_         uint64
-	args      [6]uint64
-}
-
-type response struct {
-	id    uint64
-	_     int64
-	errno int32
-	_     uint32
-}
-
-// Serve answers a filter's listener, which it takes over, until the result is closed. Close that only
-// once the box has ended: a box whose filter has no listener could install its own.
-func Serve(listener int) *os.File {
-	_ = unix.SetNonblock(listener, true) // so that Go's poller takes it
-	file := os.NewFile(uintptr(listener), "seccomp listener")
-	if raw, err := file.SyscallConn(); err == nil {
-		go func() { _ = raw.Read(answerAll) }()
-	}
-	return file
-}
-
-// answerAll answers the calls that wait, and reports whether no more can come.
-func answerAll(listener uintptr) bool {
-	for {
-		// Receiving blocks, whatever the descriptor's flags.
-		state := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
-		if _, err := unix.Poll(state, 0); errors.Is(err, unix.EINTR) || state[0].Revents&unix.POLLERR != 0 {
-			continue
-		}
-		if state[0].Revents&unix.POLLIN == 0 {
-			return state[0].Revents&unix.POLLHUP != 0
-		}
-		var call notification
-		if err := control(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&call)); err != nil {
-			continue // the caller was interrupted or killed
-		}
-		answer := response{id: call.id}
-		if err := call.perform(listener); err != nil {
-			errno := unix.EPERM
-			_ = errors.As(err, &errno)
-			answer.errno = -int32(errno)
-		}
-		for errors.Is(control(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer)), unix.EINTR) {
-			continue
-		}
-	}
-}
-
-func control(listener, request uintptr, argument unsafe.Pointer) error {
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, request, uintptr(argument)); errno != 0 {
-		return errno
-	}
-	return nil
-}
-
-// perform does what the call asks, if it names a folder.
-func (n *notification) perform(listener uintptr) error {
-	caller, err := unix.Open("/proc/"+strconv.Itoa(int(n.thread)), unix.O_PATH|unix.O_CLOEXEC, 0)
+// Answer does what a chmod asks, if it names a folder. It is a supervisor.Handler.
+func Answer(call *supervisor.Call) error {
+	caller, err := call.OpenCaller()
 	if err != nil {
-		return unix.EPERM
-	}
-	defer unix.Close(caller)
-	// While the call waits, its thread's number has gone to no other.
-	if err := control(listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)); err != nil {
 		return err
 	}
-	dir, address, mode, flags := int32(n.args[0]), n.args[1], n.args[2], uint64(0)
-	switch n.number {
+	defer unix.Close(caller)
+	dir, address, mode, flags := int32(call.Args[0]), call.Args[1], call.Args[2], uint64(0)
+	switch call.Number {
 	case unix.SYS_FCHMOD:
-		mode, flags = n.args[1], unix.AT_EMPTY_PATH
+		mode, flags = call.Args[1], unix.AT_EMPTY_PATH
 	case unix.SYS_FCHMODAT2:
-		flags = n.args[3]
+		flags = call.Args[3]
 	case unix.SYS_FCHMODAT:
 	default: // chmod, which not every architecture has
-		dir, address, mode = unix.AT_FDCWD, n.args[0], n.args[1]
+		dir, address, mode = unix.AT_FDCWD, call.Args[0], call.Args[1]
 	}
 	name := ""
-	if n.number != unix.SYS_FCHMOD {
+	if call.Number != unix.SYS_FCHMOD {
 		name, err = readName(caller, address)
 		if err != nil {
 			return err
@@ -111,7 +46,7 @@ func (n *notification) perform(listener uintptr) error {
 	if name == "" && flags&unix.AT_EMPTY_PATH == 0 {
 		return unix.ENOENT
 	}
-	return withoutCapabilities(func() error {
+	return hostfs.WithoutCapabilities(func() error {
 		target, err := find(caller, dir, name, flags&unix.AT_SYMLINK_NOFOLLOW == 0)
 		if err != nil {
 			return err
@@ -180,21 +115,4 @@ func find(caller int, dir int32, name string, follow bool) (int, error) {
 			return fd, err
 		}
 	}
-}
-
-// withoutCapabilities calls do with no more rights over files than the box has.
-func withoutCapabilities(do func() error) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var held [2]unix.CapUserData
-	if err := unix.Capget(&header, &held[0]); err != nil {
-		return err
-	}
-	none := held
-	none[0].Effective, none[1].Effective = 0, 0
-	if err := unix.Capset(&header, &none[0]); err != nil {
-		return err
-	}
-	return errors.Join(do(), unix.Capset(&header, &held[0]))
 }

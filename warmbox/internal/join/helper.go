@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/reaper"
+	"github.com/kern-kernel/kern-kernel/warmbox/internal/script"
 )
 
 // mailbox is the memory that the host and its helper share. It holds one system call at a time.
@@ -57,9 +58,9 @@ func withHelper(ctx context.Context, work func(*helper) error) error {
 	defer func() {
 		_ = unix.PidfdSendSignal(h.process, unix.SIGKILL, nil, 0)
 		if ctx.Err() != nil { // it may be stuck on a file system that does not answer
-			go reap(pid)
+			go script.Reap(pid)
 		} else {
-			reap(pid)
+			script.Reap(pid)
 		}
 	}()
 	return work(h)
@@ -73,28 +74,12 @@ func (h *helper) start() (pid int, err error) {
 		}
 	}
 	process, child := int32(-1), uintptr(0)
-	err = withSignalsBlocked(func() (errno syscall.Errno) {
+	err = script.WithSignalsBlocked(func() (errno syscall.Errno) {
 		child, errno = fork(h.mail, uintptr(h.asked), uintptr(h.answered), uintptr(os.Getpid()), &process)
 		return errno
 	})
 	h.process = int(process)
 	return int(child), err
-}
-
-// withSignalsBlocked calls fork. Go's signal handlers must never run in its child, which keeps this mask.
-func withSignalsBlocked(fork func() syscall.Errno) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	all, before := unix.Sigset_t{Val: [16]uint64{^uint64(0)}}, unix.Sigset_t{}
-	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
-		return err
-	}
-	errno := fork()
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
-	if errno != 0 {
-		return errno
-	}
-	return nil
 }
 
 // fork starts the helper, and returns only in the host. The helper has a copy of Go's runtime with
@@ -125,14 +110,6 @@ func fork(mail *mailbox, asked, answered, host uintptr, process *int32) (uintptr
 	}
 	for {
 		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 1, 0, 0, 0, 0, 0)
-	}
-}
-
-func reap(pid int) {
-	for {
-		if _, err := unix.Wait4(pid, nil, unix.WALL, nil); !errors.Is(err, unix.EINTR) {
-			return
-		}
 	}
 }
 

@@ -72,7 +72,7 @@ func (b *Box) enter(ctx context.Context, kind string, work func(h *helper, names
 	if isOurs(namespace, kind) {
 		return fmt.Errorf("the box has no %s namespace of its own", kind)
 	}
-	owner, err := unix.IoctlRetInt(namespace, unix.NS_GET_USERNS)
+	owner, err := outermostOwner(namespace)
 	if err != nil {
 		return fmt.Errorf("cannot find the box's user namespace: %w", err)
 	}
@@ -88,6 +88,22 @@ func (b *Box) enter(ctx context.Context, kind string, work func(h *helper, names
 		}
 		return work(h, namespace)
 	})
+}
+
+// outermostOwner opens the user namespace that owns a namespace. For a nested box it opens that of the
+// outermost one, in which the builder made its file systems.
+func outermostOwner(namespace int) (int, error) {
+	owner, err := unix.IoctlRetInt(namespace, unix.NS_GET_USERNS)
+	for err == nil && !isOurs(owner, "user") {
+		var parent int
+		parent, err = unix.IoctlRetInt(owner, unix.NS_GET_PARENT)
+		if err == nil && isOurs(parent, "user") {
+			return owner, unix.Close(parent)
+		}
+		_ = unix.Close(owner)
+		owner = parent
+	}
+	return owner, err
 }
 
 // openFailure tells a box that has ended from one that cannot be entered. The kernel gives EACCES

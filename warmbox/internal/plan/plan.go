@@ -39,6 +39,7 @@ type Request struct {
 	Workspace    string
 	Layer        *throwaway.Layer // stands in for Workspace, unless it is nil
 	Dir          string           // where the command starts: layout.Workspace, or what StartDir returned
+	Aliases      []string         // other paths of the host at which to show it
 	Grants       []Grant
 	Mounts       []Mount
 	Home         Home
@@ -163,6 +164,16 @@ func (r *Request) repositories() (paths []string) {
 		paths = append(paths, filepath.Join(dir, ".git"))
 	}
 	return paths
+}
+
+// Foreign returns the places below /workspace that show something else than the workspace's own files.
+func (p *Plan) Foreign(workspace string) (targets []string) {
+	for _, m := range p.Mounts {
+		if hostfs.Within(m.Target, layout.Workspace) && !hostfs.Within(m.Source, workspace) {
+			targets = append(targets, m.Target)
+		}
+	}
+	return targets
 }
 
 // Variables returns those that say who the command is and where. dir is where it starts.

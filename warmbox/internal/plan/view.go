@@ -52,6 +52,7 @@ func (r *Request) place(path string) string {
 // chosen returns the workspace, the mounts and the grants, under each of their names.
 func (r *Request) chosen() *view {
 	v := &view{mounts: []Mount{{Source: r.Workspace, Target: layout.Workspace}}}
+	v.addAliases(r)
 	realName := ""
 	for _, g := range r.Grants {
 		v.mounts = append(v.mounts, Mount{Source: g.Path, Target: r.place(g.Path), ReadOnly: g.ReadOnly})
@@ -79,6 +80,20 @@ func (r *Request) chosen() *view {
 		}
 	}
 	return v
+}
+
+func (v *view) addAliases(r *Request) {
+	for _, alias := range r.Aliases {
+		v.mounts = append(v.mounts, Mount{Source: r.Workspace, Target: r.place(alias)})
+		for _, found := range r.Interpreters {
+			for _, dir := range found.Prefixes {
+				if dir != alias && hostfs.Within(dir, alias) && isThere(dir) {
+					v.mounts = append(v.mounts, Mount{Source: dir, Target: r.place(dir), ReadOnly: true},
+						Mount{Source: dir, Target: rebase(dir, alias, layout.Workspace), ReadOnly: true})
+				}
+			}
+		}
+	}
 }
 
 // addHost adds the read-only mounts that show the system and the interpreters at their own paths.

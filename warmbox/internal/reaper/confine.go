@@ -47,17 +47,11 @@ func confine(spec *Spec, socket int) error {
 // installFilter filters every thread, which gives each no-new-privileges too. If the program leaves
 // some calls to the host, its listener is sent on socket.
 func installFilter(filter []byte, socket int) error {
-	program := unsafe.Slice((*syscall.SockFilter)(unsafe.Pointer(&filter[0])), len(filter)/instructionSize)
+	program, asks := readFilter(filter)
 	install := func(flags uintptr) (int, error) {
 		whole := syscall.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
 		listener, _, errno := syscall.RawSyscall(seccompCall(), seccompSetFilter, seccompAllThreads|flags, uintptr(unsafe.Pointer(&whole)))
 		return int(listener), failure(errno)
-	}
-	var asks []*syscall.SockFilter
-	for i := range program {
-		if program[i].Code == syscall.BPF_RET && program[i].K == seccompAskHost {
-			asks = append(asks, &program[i])
-		}
 	}
 	if len(asks) > 0 {
 		if listener, err := install(seccompListener); err == nil {
@@ -70,6 +64,17 @@ func installFilter(filter []byte, socket int) error {
 	}
 	_, err := install(0)
 	return err
+}
+
+// readFilter returns a seccomp program, and its instructions that leave a call to the host.
+func readFilter(filter []byte) (program []syscall.SockFilter, asks []*syscall.SockFilter) {
+	program = unsafe.Slice((*syscall.SockFilter)(unsafe.Pointer(&filter[0])), len(filter)/instructionSize)
+	for i := range program {
+		if program[i].Code == syscall.BPF_RET && program[i].K == seccompAskHost {
+			asks = append(asks, &program[i])
+		}
+	}
+	return program, asks
 }
 
 // seccompCall returns the number of seccomp(2), which package syscall lacks on amd64.

@@ -32,11 +32,17 @@ func init() {
 	role, asked := syscall.Getenv(marker)
 	if role == starterRole {
 		runStarter()
+	} else if role == builderRole {
+		runBuilder()
 	}
 	if !asked || syscall.Getpid() != 1 {
 		return
 	}
-	if err := start(); errors.Is(err, errStarterKilled) {
+	begin := start
+	if role == nestedRole {
+		begin = startNested
+	}
+	if err := begin(); errors.Is(err, errStarterKilled) {
 		syscall.Exit(ExitInterrupted)
 	} else if err != nil {
 		_, _ = syscall.Write(2, []byte(err.Error()+"\n"))
@@ -54,7 +60,7 @@ func start() error {
 		return err
 	}
 	if spec.Build {
-		err = build(spec)
+		err = build(spec, "")
 	} else {
 		err = furnish("", spec)
 	}
@@ -82,7 +88,7 @@ func start() error {
 }
 
 func receiveSpec() (*Spec, Streams, error) {
-	request, files, err := receive()
+	request, files, err := receive(hostSocket)
 	if err != nil {
 		return nil, Streams{}, wrap("read the command", err)
 	}
@@ -155,7 +161,7 @@ func openHandles(private []string) (Handles, error) {
 // spawn starts the command as a child, which is confined as the reaper then is.
 func spawn(spec *Spec, streams Streams) (int, error) {
 	if spec.Pause {
-		if _, err := pause(); err != nil {
+		if _, err := pause(hostSocket); err != nil {
 			return 0, err
 		}
 	}
@@ -248,10 +254,10 @@ func reap() {
 // serve returns when the host has gone.
 func serve() {
 	for {
-		request, files, _ := receive() // nil after an error
+		request, files, _ := receive(hostSocket) // nil after an error
 		switch request := request.(type) {
 		case *Sweep:
-			sweep(request.Keep)
+			sweep(request)
 			_ = send(hostSocket, Swept{}.encode())
 		case *Spawn:
 			serveSpawn(request, files)
@@ -262,24 +268,22 @@ func serve() {
 }
 
 // sweep stops everything at a stroke before it kills, so that no chain of forks outruns the list.
-func sweep(keep []int) {
-	if len(keep) == 0 {
+func sweep(request *Sweep) {
+	if len(request.Keep) == 0 && !request.KeepNested {
 		_ = syscall.Kill(-1, syscall.SIGKILL)
 		return
 	}
 	kept := map[int]bool{1: true}
-	for _, pid := range keep {
+	for _, pid := range request.Keep {
 		kept[pid] = true
 	}
 	_ = syscall.Kill(-1, syscall.SIGSTOP)
 	for _, pid := range numbersIn("/proc") {
-		if !kept[pid] {
+		if !kept[pid] && (!request.KeepNested || !isNested(pid)) {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}
-	for _, pid := range keep {
-		_ = syscall.Kill(pid, syscall.SIGCONT)
-	}
+	_ = syscall.Kill(-1, syscall.SIGCONT)
 }
 
 func send(socket int, message []byte, files ...int) error {
@@ -298,13 +302,13 @@ func send(socket int, message []byte, files ...int) error {
 	return nil
 }
 
-func receive() (request Request, files []int, err error) {
+func receive(socket int) (request Request, files []int, err error) {
 	var length [4]byte
-	if _, err := fill(hostSocket, length[:], &files); err != nil {
+	if _, err := fill(socket, length[:], &files); err != nil {
 		return nil, nil, err
 	}
 	body := make([]byte, word(length[:]))
-	if _, err := fill(hostSocket, body, &files); err != nil {
+	if _, err := fill(socket, body, &files); err != nil {
 		return nil, nil, err
 	}
 	request, err = decodeRequest(body)
@@ -313,7 +317,7 @@ func receive() (request Request, files []int, err error) {
 
 // fill reads until buffer is full, and adds the descriptors that come to files.
 func fill(socket int, buffer []byte, files *[]int) (filled int, err error) {
-	rights := make([]byte, syscall.CmsgSpace(4*maxStreams))
+	rights := make([]byte, syscall.CmsgSpace(4*maxFiles))
 	for filled < len(buffer) {
 		n, rightsLen, _, _, err := syscall.Recvmsg(socket, buffer[filled:], rights, syscall.MSG_CMSG_CLOEXEC)
 		switch {

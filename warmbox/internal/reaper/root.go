@@ -23,8 +23,18 @@ const stage = "/dev"
 
 const harmless = syscall.MS_NOSUID | syscall.MS_NODEV
 
-// build makes the built-in engine's root and moves into it.
-func build(spec *Spec) error {
+// procFlags are those of a box's /proc.
+func procFlags(spec *Spec) uintptr {
+	flags := harmless | syscall.MS_NOEXEC | accessTimes("/proc")
+	if spec.Mask { // a box started by root owns every file in it
+		flags |= syscall.MS_RDONLY
+	}
+	return flags
+}
+
+// build makes the built-in engine's root and moves this thread into it. proc is where the box's /proc
+// has been mounted by a process in it, or "" if this is one.
+func build(spec *Spec, proc string) error {
 	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""); err != nil {
 		return wrap("use the new namespaces", err)
 	}
@@ -43,30 +53,29 @@ func build(spec *Spec) error {
 	}
 	private := "mode=1777,size=" + strconv.FormatInt(spec.TmpSize, 10) +
 		",nr_inodes=" + strconv.FormatInt(InodesFor(spec.TmpSize), 10)
-	procFlags := harmless | syscall.MS_NOEXEC | accessTimes("/proc")
-	if spec.Mask { // a box started by root owns every file in it
-		procFlags |= syscall.MS_RDONLY
-	}
 	type fileSystem struct {
-		kind, path string
-		flags      uintptr
-		options    string
+		source, kind, path string
+		flags              uintptr
+		options            string
 	}
 	own := []fileSystem{
-		{"proc", "/proc", procFlags, ""},
-		{"devpts", "/dev/pts", syscall.MS_NOSUID | syscall.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"},
+		{"proc", "proc", "/proc", procFlags(spec), ""},
+		{"devpts", "devpts", "/dev/pts", syscall.MS_NOSUID | syscall.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"},
+	}
+	if proc != "" {
+		own[0] = fileSystem{source: proc, path: "/proc", flags: syscall.MS_MOVE}
 	}
 	for _, path := range spec.InMemory {
 		options := private
 		if path == HomeDir {
 			options += ",mode=700"
 		}
-		own = append(own, fileSystem{"tmpfs", path, harmless, options})
+		own = append(own, fileSystem{"tmpfs", "tmpfs", path, harmless, options})
 	}
 	for _, fs := range own {
 		err := makeDirs(stage + fs.path)
 		if err == nil {
-			err = syscall.Mount(fs.kind, stage+fs.path, fs.kind, fs.flags, fs.options)
+			err = syscall.Mount(fs.source, stage+fs.path, fs.kind, fs.flags, fs.options)
 		}
 		if err != nil {
 			return wrap("mount "+fs.path, err)
@@ -81,15 +90,15 @@ func build(spec *Spec) error {
 			return wrap("mount "+m.Source+" at "+m.Target, err)
 		}
 	}
-	if err := pivot(); err != nil {
-		return wrap("enter the new root", err)
-	}
 	protect := protectSettings
 	if spec.Mask {
 		protect = maskProc
 	}
-	if err := protect(); err != nil {
+	if err := protect(stage); err != nil {
 		return wrap("mask /proc", err)
+	}
+	if err := pivot(); err != nil {
+		return wrap("enter the new root", err)
 	}
 	if spec.Loopback {
 		if err := raiseLoopback(); err != nil {
@@ -284,7 +293,7 @@ func remount(path string, flags uintptr) error {
 
 // MountPoints lists where this process's mounts are.
 func MountPoints() ([]string, error) {
-	fd, err := syscall.Open("/proc/self/mounts", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	fd, err := syscall.Open("/proc/thread-self/mounts", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -327,26 +336,28 @@ func ParseMountPoints(table string) []string {
 }
 
 func pivot() error {
+	if err := remount(stage, syscall.MS_RDONLY); err != nil {
+		return err
+	}
 	if err := syscall.Chdir(stage); err != nil {
 		return err
 	}
 	if err := syscall.PivotRoot(".", "."); err != nil {
 		return err
 	}
-	if err := syscall.Unmount(".", syscall.MNT_DETACH); err != nil {
-		return err
-	}
-	return remount("/", syscall.MS_RDONLY)
+	return syscall.Unmount(".", syscall.MNT_DETACH)
 }
 
 // protectSettings makes read-only the kernel's settings for the box's own namespaces, and hides the
 // user's keys, which no namespace separates.
-func protectSettings() error { return errors.Join(protectInProc("sys"), hideInProc("keys")) }
+func protectSettings(root string) error {
+	return errors.Join(protectInProc(root, "sys"), hideInProc(root, "keys"))
+}
 
 // protectInProc makes read-only those of the named entries of /proc that this kernel has.
-func protectInProc(names ...string) error {
+func protectInProc(root string, names ...string) error {
 	for _, name := range names {
-		path := "/proc/" + name
+		path := root + "/proc/" + name
 		err := syscall.Mount(path, path, "", syscall.MS_BIND, "")
 		if errors.Is(err, syscall.ENOENT) {
 			continue
@@ -361,15 +372,15 @@ func protectInProc(names ...string) error {
 	return nil
 }
 
-func maskProc() error {
-	return hideInProc("kcore", "keys", "kmsg", "kpagecgroup", "kpagecount", "kpageflags", "pagetypeinfo",
+func maskProc(root string) error {
+	return hideInProc(root, "kcore", "keys", "kmsg", "kpagecgroup", "kpagecount", "kpageflags", "pagetypeinfo",
 		"sched_debug", "slabinfo", "timer_list", "vmallocinfo")
 }
 
 // hideInProc covers those of the named files of /proc that this kernel has.
-func hideInProc(names ...string) error {
+func hideInProc(root string, names ...string) error {
 	for _, name := range names {
-		if err := syscall.Mount("/dev/null", "/proc/"+name, "", syscall.MS_BIND, ""); err != nil && !errors.Is(err, syscall.ENOENT) {
+		if err := syscall.Mount(root+"/dev/null", root+"/proc/"+name, "", syscall.MS_BIND, ""); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return err
 		}
 	}

@@ -148,7 +148,7 @@ func becomeSpawner(spec *Spec, path string, table []int) error {
 	CloseAll(table[1:])
 	ignoreSignals()
 	for err = send(hostSocket, Started{Pid: pid, Spawner: syscall.Getpid()}.encode()); err == nil; {
-		request, streams, _ := receive()
+		request, streams, _ := receive(hostSocket)
 		program, ok := request.(*Spawn)
 		if !ok {
 			break

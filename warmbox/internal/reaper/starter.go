@@ -25,16 +25,16 @@ const CapSetPcap = 8
 var errStarterKilled = errors.New("the starter was killed")
 
 // pause lets the host finish the box. It returns the socket of a starter that the host launched, or -1.
-func pause() (int, error) {
+func pause(socket int) (int, error) {
 	self, err := syscall.Open("/proc/1", syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return -1, wrap("open /proc/1", err)
 	}
 	defer syscall.Close(self)
-	if err := send(hostSocket, Paused{}.encode(), self); err != nil {
+	if err := send(socket, Paused{}.encode(), self); err != nil {
 		return -1, err
 	}
-	request, files, err := receive()
+	request, files, err := receive(socket)
 	if _, resumed := request.(*Resume); err != nil || !resumed || len(files) > 1 {
 		return -1, errors.Join(errMalformed, err)
 	}
@@ -43,7 +43,7 @@ func pause() (int, error) {
 
 // spawnAsUser starts the command through a starter.
 func spawnAsUser(spec *Spec, streams Streams) (int, error) {
-	socket, err := pause()
+	socket, err := pause(hostSocket)
 	if err == nil && socket < 0 {
 		socket, err = launchStarter(spec)
 	}
@@ -108,9 +108,9 @@ func launchStarter(spec *Spec) (int, error) {
 // protectKernsProc does what kern leaves out for a box that may make namespaces.
 func protectKernsProc() error {
 	return errors.Join(
-		protectInProc("sys", "irq", "bus", "fs", "asound", "acpi", "scsi", "sysrq-trigger", "mtrr"),
-		hideInProc("kallsyms", "latency_stats"),
-		maskProc())
+		protectInProc("", "sys", "irq", "bus", "fs", "asound", "acpi", "scsi", "sysrq-trigger", "mtrr"),
+		hideInProc("", "kallsyms", "latency_stats"),
+		maskProc(""))
 }
 
 // runStarter does not return.

@@ -34,6 +34,9 @@ const (
 	kindSpawn
 	kindSpawned
 	kindFiltered
+	kindNest
+	kindBorn
+	kindExecuted
 )
 
 // Request is what the host sends: one *Spec, perhaps one *Resume, and then any number of *Sweep and *Spawn.
@@ -43,7 +46,10 @@ type Request interface {
 }
 
 // Sweep asks the reaper to kill every process but itself and those to keep.
-type Sweep struct{ Keep []int }
+type Sweep struct {
+	Keep       []int
+	KeepNested bool // and those of the boxes that are nested in this one
+}
 
 // Resume answers Paused: the host has done its part of the box.
 type Resume struct{}
@@ -54,7 +60,8 @@ func (*Resume) visit(*codec) {}
 func (*Spec) kind() kind  { return kindSpec }
 func (*Sweep) kind() kind { return kindSweep }
 
-// Event is what the reaper sends: Paused, Filtered, Started, Exited, Swept or Spawned. Pids are as the box sees them.
+// Event is what the reaper sends: Paused, Filtered, Started, Exited, Swept or Spawned. The builder
+// also sends Born and Executed. Pids are as the box sees them.
 type Event interface{ encode() []byte }
 
 // Paused says that the box is built, and that nothing runs in it yet.
@@ -84,7 +91,8 @@ const EventSize = 12
 // Streams are the descriptors that come with a Spec. Control is -1 if there is none.
 type Streams struct{ Stdout, Stderr, Control int }
 
-const maxStreams = 3
+// maxFiles is the most that come with any request.
+const maxStreams, maxFiles = 3, 4
 
 // List returns the descriptors that there are, in the order of the wire.
 func (s Streams) List() []int { return present(s.Stdout, s.Stderr, s.Control) }
@@ -176,6 +184,7 @@ type Spec struct {
 	Links    []Link
 	Seeds    []Seed
 	MaxTasks uint64 // RLIMIT_NPROC, or 0 to leave it
+	MaxFiles uint64 // in a nested box: the soft RLIMIT_NOFILE, or 0 to leave it
 	Filter   []byte // a seccomp program, if any
 }
 
@@ -264,6 +273,7 @@ func (s *Spec) visit(c *codec) {
 	}
 	number(c, &s.TmpSize)
 	number(c, &s.MaxTasks)
+	number(c, &s.MaxFiles)
 	list(c, &s.Mounts, func(m *Mount) {
 		c.text(&m.Source)
 		c.text(&m.Target)
@@ -281,7 +291,10 @@ func (s *Spec) visit(c *codec) {
 	}
 }
 
-func (s *Sweep) visit(c *codec) { list(c, &s.Keep, func(pid *int) { number(c, pid) }) }
+func (s *Sweep) visit(c *codec) {
+	list(c, &s.Keep, func(pid *int) { number(c, pid) })
+	c.flag(&s.KeepNested)
+}
 
 // EncodeRequest returns the message that carries r.
 func EncodeRequest(r Request) []byte {
@@ -306,6 +319,8 @@ func decodeRequest(body []byte) (Request, error) {
 		r = new(Sweep)
 	case kindSpawn:
 		r = new(Spawn)
+	case kindNest:
+		r = new(Nest)
 	default:
 		return nil, errMalformed
 	}
@@ -342,6 +357,10 @@ func DecodeEvent(b [EventSize]byte) (Event, error) {
 		return Filtered{}, nil
 	case kindSwept:
 		return Swept{}, nil
+	case kindExecuted:
+		return Executed{}, nil
+	case kindBorn:
+		return Born{}, nil
 	}
 	return nil, errMalformed
 }

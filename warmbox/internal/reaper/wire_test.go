@@ -4,6 +4,7 @@ import (
 	gobuild "go/build"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -64,8 +65,12 @@ func TestMountPointsAreUnescaped(t *testing.T) {
 }
 
 func TestTheReaperStartsBeforeOtherInitialisers(t *testing.T) {
-	self, err := gobuild.ImportDir(".", 0)
-	if want := []string{"errors", "runtime", "strconv", "syscall", "unsafe"}; err != nil || !slices.Equal(self.Imports, want) {
-		t.Errorf("the package imports %v (%v), and may import only %v", self.Imports, err, want)
+	for _, dir := range []string{".", "../script"} {
+		self, err := gobuild.ImportDir(dir, 0)
+		imports := slices.DeleteFunc(self.Imports, func(path string) bool { return strings.HasSuffix(path, "/script") })
+		want := []string{"errors", "runtime", "strconv", "syscall", "unsafe"}
+		if err != nil || slices.ContainsFunc(imports, func(path string) bool { return !slices.Contains(want, path) }) {
+			t.Errorf("%s imports %v (%v), and may import only %v", dir, imports, err, want)
+		}
 	}
 }

@@ -117,13 +117,20 @@ func (c *Cgroup) FitPids(pids int, procs *Procfs) {
 	}
 }
 
+// Ungroup has the kernel kill one process at the cap, and not the whole box.
+func (c *Cgroup) Ungroup() {
+	if c != nil {
+		c.ungroup.Do(func() { _ = cgroup.Write(c.dir, "memory.oom.group", "0") })
+	}
+}
+
 // Spare has the kernel kill one process at the cap, and not the whole box, and choose main or its
 // children before frozen, which may be 0. If it cannot, the box ends there instead.
 func (c *Cgroup) Spare(frozen, main int) {
 	if c == nil {
 		return
 	}
-	c.ungroup.Do(func() { _ = cgroup.Write(c.dir, "memory.oom.group", "0") })
+	c.Ungroup()
 	scores := map[string]string{strconv.Itoa(frozen): hostfs.ReadSmall("/proc/self/oom_score_adj"), strconv.Itoa(main): "1000"}
 	for pid := range strings.FieldsSeq(hostfs.ReadSmall(c.dir + "/cgroup.procs")) {
 		names := strings.Fields(parse.ValueOf(hostfs.ReadSmall("/proc/"+pid+"/status"), "NSpid", ":"))

@@ -24,6 +24,7 @@ type Procfs struct {
 	spare    int             // a descriptor to give up when this process has no other, or -1
 	buffer   []byte
 	spawner  atomic.Int64
+	hosts    atomic.Bool // boxes may be nested in this one
 
 	failures atomic.Int64 // counts the files that could not be opened for want of resources
 	stores   stores
@@ -37,8 +38,19 @@ func NewProcfs(handles reaper.Handles, inMemory []int) *Procfs {
 	return f
 }
 
-// Pids lists every process but the reaper. It needs no new descriptor.
+// Pids lists the box's own processes, but for the reaper.
 func (f *Procfs) Pids() []int {
+	if f.hosts.Load() {
+		return pidsOf(f.list())
+	}
+	return f.visible()
+}
+
+// SetHosts says that boxes may be nested in this one from now on. Their processes are not its own.
+func (f *Procfs) SetHosts() { f.hosts.Store(true) }
+
+// visible needs no new descriptor.
+func (f *Procfs) visible() []int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.handles == nil {
@@ -55,7 +67,7 @@ func (f *Procfs) Followers(leader int) []int {
 // IsLiveChildOfInit reports whether pid is a process, not a thread, that runs as a child of PID 1.
 func (f *Procfs) IsLiveChildOfInit(pid int) bool {
 	s, found := f.status(pid)
-	return found && s.parent == 1 && s.leader == pid && !s.ended()
+	return found && f.owns(s) && s.parent == 1 && s.leader == pid && !s.ended()
 }
 
 // OpenProcess returns a descriptor that signals pid and no later process of that number, or -1.
@@ -73,7 +85,7 @@ func pidsOf(all []status) []int {
 // status is part of /proc/PID/status. Sizes are in bytes.
 type status struct {
 	pid, leader, parent, group, threads int
-	zombie                              bool
+	zombie, nested, capable             bool
 	private, tables                     int64 // anonymous, swapped and page tables; the last alone
 	files                               int64 // mapped pages of files
 	borrowed                            bool  // its memory is its parent's
@@ -201,6 +213,10 @@ func (s *status) set(key, value []byte) {
 		s.leader = int(parse.LeadingNumber(value))
 	case "PPid":
 		s.parent = int(parse.LeadingNumber(value))
+	case "NSpid":
+		s.nested = bytes.ContainsRune(bytes.TrimSpace(value), '\t')
+	case "CapPrm":
+		s.capable = len(bytes.Trim(value, "0 \t\n")) > 0
 	case "NSpgid":
 		s.group = int(parse.LeadingNumber(value))
 	case "Threads":
@@ -254,11 +270,14 @@ func (f *Procfs) numbers(pid int, name string) (numbers []int) {
 	return numbers
 }
 
-// list returns every process but the reaper.
+// owns leaves out the processes of nested boxes, and those that are on their way into one. Only these have capabilities.
+func (f *Procfs) owns(s status) bool { return !s.nested && !s.capable || !f.hosts.Load() }
+
+// list returns the processes that Pids does.
 func (f *Procfs) list() []status {
 	var all []status
-	for _, pid := range f.Pids() {
-		if s, found := f.status(pid); found {
+	for _, pid := range f.visible() {
+		if s, found := f.status(pid); found && f.owns(s) {
 			all = append(all, s)
 		}
 	}
