@@ -68,7 +68,8 @@ const (
 type Config struct {
 	// Language is that of cells and kernels that name none. Default: Python.
 	Language Language
-	// Engine makes the boxes. Default: kern if it is found, otherwise the built-in one.
+	// Engine makes the boxes. Default: kern if it is found, otherwise the built-in one, which also makes
+	// each Python box that comes from a template or may be forked.
 	Engine warmbox.Engine
 	// Python and Node are the interpreters. Default: from PATH, which is the image's if there is one.
 	Python, Node string
@@ -122,6 +123,12 @@ type Config struct {
 	Rollback bool
 	// Prewarm is how many started, unused boxes wait for the next ephemeral run or restart.
 	Prewarm int
+	// Preload names modules to import before a box is handed out: Node's if that is Language, and
+	// otherwise Python's. Python imports them once, in the template from which boxes are forked.
+	Preload []string
+	// Origin, if set, is a sandbox with the same settings in which no cell runs. Boxes are forked from its
+	// template wherever they would start as its own do. See [Sandbox.StartTemplate].
+	Origin *Sandbox `json:"-"`
 	// OneRun says that the sandbox is closed after its first run, so no message may say that a temporary
 	// workspace is kept.
 	OneRun bool
@@ -171,6 +178,10 @@ type Config struct {
 	GrantStore GrantStore `json:"-"`
 	// Audience chooses how messages word the way to a grant.
 	Audience Audience
+
+	// A fork has these.
+	parent  *supply.Supply
+	aliases []string
 }
 
 const maxPrewarm = 256
@@ -207,14 +218,14 @@ func (c Config) complete() (Config, error) {
 	c.Timeout = cmp.Or(c.Timeout, min(30*time.Second, cmp.Or(c.MaxTimeout, 30*time.Second)))
 	c.MaxTimeout = cmp.Or(c.MaxTimeout, c.Timeout)
 	c.MaxOutput = min(cmp.Or(c.MaxOutput, 64<<20), 1<<50) // so that sums of it cannot overflow
-	c.Allow = slices.Clone(c.Allow)
+	c.Allow, c.Preload = slices.Clone(c.Allow), slices.Clone(c.Preload)
 	if c.Untrusted {
 		c.GrantStore = nil
 	}
 	c.GrantDir = hostpath.Absolute(cmp.Or(c.GrantDir, c.Workspace, "."))
 	l, languageErr := c.Language.record()
 	if err := cmp.Or(
-		languageErr,
+		languageErr, checkPreload(c.Preload),
 		oneOf("--shell", c.Shell, ShellAuto, ShellIPython, ShellPlain),
 		oneOf("--on-timeout", c.OnTimeout, OnTimeoutTeardown, OnTimeoutInterrupt),
 		oneOf("--after-fault", c.AfterFault, AfterFaultRestart, AfterFaultRefuse, AfterFaultEphemeral),
@@ -241,6 +252,19 @@ func (c Config) complete() (Config, error) {
 		}
 	}
 	return c, nil
+}
+
+func checkPreload(modules []string) error {
+	const most = 256
+	if len(modules) > most {
+		return invalidf("--preload names %d modules; the limit is %d", len(modules), most)
+	}
+	for _, name := range modules {
+		if name == "" || len(name) > most || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == ',' }) {
+			return invalidf("--preload %.80q is not the name of a module; give names as an import does, such as pandas,matplotlib.pyplot", name)
+		}
+	}
+	return nil
 }
 
 // forOneCell returns the settings of a sandbox that runs only cell.
@@ -312,5 +336,6 @@ func (c Config) policy() warmbox.Policy {
 		Network: c.Network, EgressAllow: c.EgressAllow, Profiles: c.Profiles,
 		Memory: c.Memory, DefaultMemory: c.DefaultMemory, Pids: c.Pids, CPUs: c.CPUs,
 		RequireLimits: c.RequireLimits, DepsReadOnly: c.DepsReadOnly, RealPaths: c.RealPaths, OwnWorkspace: c.OwnWorkspace,
+		Aliases: c.aliases,
 	}
 }

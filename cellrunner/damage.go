@@ -78,7 +78,7 @@ func (k *Kernel) lossOf(end interp.Ending) loss {
 }
 
 func (d damage) hangAdvice() []string {
-	return naming("An earlier rollback left these libraries without their threads: %s. If the code used one, only a restart helps (`%%kern restart`).", d.Libraries)
+	return naming("An earlier rollback or fork left these libraries without their threads: %s. If the code used one, only a restart helps (`%%kern restart`).", d.Libraries)
 }
 
 // naming returns one sentence that lists the names, or none if there are none.

@@ -74,12 +74,15 @@ func TestCancellingKillsAnEphemeralRun(t *testing.T) {
 	}
 }
 
+// templateProcesses are a template's reaper and interpreter, and the builder.
+const templateProcesses = 3
+
 func TestEachSpareIsUsedOnce(t *testing.T) {
 	cfg := configFor(t, warmbox.EngineBuiltin)
 	cfg.Prewarm = 2
 	sandbox := open(t, cfg)
 	for range 4 {
-		eventually(t, "two spares, of a reaper and an interpreter each", func() bool { return len(descendants(os.Getpid())) == 4 })
+		eventually(t, "two spares, of a reaper and an interpreter each", func() bool { return len(descendants(os.Getpid())) == templateProcesses+4 })
 		equal(t, ok(t, sandbox, "import os\nseen = 'used' in globals(), os.listdir('/tmp')\nused = open('/tmp/used', 'w')\nseen"), "(False, [])")
 	}
 	must(t, sandbox.Close())
@@ -116,8 +119,10 @@ func TestAHundredRunsAtOnceLeaveNothing(t *testing.T) {
 		made, err := sandbox.Workspace().List("")
 		must(t, err)
 		equal(t, len(made), 100)
-		eventually(t, "no process", func() bool { return len(descendants(os.Getpid())) == 0 })
+		kept := map[warmbox.Engine]int{warmbox.EngineBuiltin: templateProcesses}[engine]
+		eventually(t, "no process of a run", func() bool { return len(descendants(os.Getpid())) == kept })
 		must(t, sandbox.Close())
+		equal(t, len(descendants(os.Getpid())), 0)
 		equal(t, openDescriptors(t), descriptors)
 		equal(t, fmt.Sprint(leftovers()), fmt.Sprint(files))
 	}

@@ -44,6 +44,10 @@ type Kernel struct {
 	debugger  debugger
 	close     func() error
 
+	// A fork has these.
+	ownsSandbox  bool
+	forkWarnings []string
+
 	// A request runs on its caller's goroutine, once the scheduler lets it. The kernel's only goroutines
 	// are one for each interpreter, in watch, the outbox's, and a debugging session's. No two of these three locks are held at once.
 	scheduler   scheduler
@@ -88,7 +92,11 @@ func (sb *Sandbox) NewKernel(opts KernelOptions) (*Kernel, error) {
 	if err := sb.register(k); err != nil {
 		return nil, err
 	}
-	if !k.ephemeral {
+	if inherited := sb.inherit(l); inherited != nil {
+		k.count, k.damage, k.forkWarnings = inherited.count, inherited.damage, inherited.warnings
+		k.warnings = append(k.warnings, inherited.warnings...)
+		k.startWith(inherited.boot)
+	} else if !k.ephemeral {
 		k.start()
 	}
 	return k, nil
@@ -145,7 +153,12 @@ func (k *Kernel) Restart(ctx context.Context) error {
 
 // Close ends the running cell, gives the interpreter's exit handlers up to two seconds, and tears the
 // box down. No callback is called after it returns.
-func (k *Kernel) Close() error { return k.close() }
+func (k *Kernel) Close() error {
+	if k.ownsSandbox {
+		return k.sb.Close()
+	}
+	return k.close()
+}
 
 func (k *Kernel) shutDown() error {
 	t, _ := k.scheduler.preempt(context.Background(), true) // the first final request cannot be refused

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -81,6 +82,12 @@ func (p *place) use(boxes *supply.Supply) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.boxes = boxes
+}
+
+func (p *place) supply() *supply.Supply {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.boxes
 }
 
 // movedTo returns the folder's path now, or "" if it has none.
@@ -165,7 +172,7 @@ func (sb *Sandbox) noteChanges(c *call) {
 	notes := p.notes
 	p.notes = nil
 	if p.boxes != nil {
-		notes = append(notes, p.boxes.Launcher().Notices()...)
+		notes = slices.Concat(notes, p.boxes.Launcher().Notices(), p.boxes.TemplateNotes())
 	}
 	p.mu.Unlock()
 	for _, note := range notes {

@@ -50,6 +50,8 @@ type Sandbox struct {
 	closed  bool
 	boxes   supplier // replaced when a grant is revoked
 	kernels map[*Kernel]struct{}
+	// inherited is nil unless the sandbox is a fork that has had no kernel.
+	inherited *inheritance
 }
 
 // Open checks cfg and prepares a sandbox, which the caller must Close. The set-up command and the spare
@@ -110,6 +112,10 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 	policy.Workspace = sb.place.current(policy.Workspace)
 	policy.OnRefused, policy.Disk = sb.grants.connectionRefused, sb.workspace
 	policy.WillWrite, policy.Layer = sb.grants.writablePaths(), sb.layer
+	var origin *supply.Supply
+	if cfg.Origin != nil {
+		origin = cfg.Origin.place.supply()
+	}
 	opened, err := supply.Open(ctx, supply.Options{
 		Policy: policy, Workspace: sb.workspace, Shared: sb.scratch == nil && sb.layer == nil,
 		Language: language.Named(cfg.Language), Spares: cfg.Prewarm, Program: program,
@@ -122,6 +128,7 @@ func (sb *Sandbox) openSupply(ctx context.Context) (warnings []string, err error
 			return findInterpreter(ctx, Language(l.Name), program(l), now)
 		},
 		Shell: string(cfg.Shell), MaxOutput: cfg.MaxOutput, Setup: cfg.Setup, Commands: cfg.Commands,
+		Preload: cfg.Preload, Forks: cfg.mayFork(), Origin: origin, Parent: cfg.parent,
 		Connects: sb.grants.connects, RefuseInstall: sb.grants.refuseInstall,
 	})
 	if err != nil {
@@ -218,7 +225,7 @@ func (sb *Sandbox) unheardWarnings() []string {
 // Config returns the sandbox's settings, with the defaults and the workspace's path filled in.
 func (sb *Sandbox) Config() Config {
 	cfg, limits := sb.cfg, sb.grants.timeouts()
-	cfg.Timeout, cfg.MaxTimeout = limits.usual, limits.most
+	cfg.Timeout, cfg.MaxTimeout, cfg.parent, cfg.aliases = limits.usual, limits.most, nil, nil
 	return cfg
 }
 
@@ -239,7 +246,7 @@ func (sb *Sandbox) shutDown() error {
 	sb.mu.Unlock()
 	var closing sync.WaitGroup
 	for _, k := range kernels {
-		closing.Go(func() { _ = k.Close() })
+		closing.Go(func() { _ = k.close() })
 	}
 	closing.Wait()
 

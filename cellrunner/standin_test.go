@@ -184,3 +184,9 @@ type standInCopy struct{ discards atomic.Int64 }
 func (*standInCopy) Lacks() interp.Lacks { return interp.Lacks{} }
 func (c *standInCopy) Alive() bool       { return c.discards.Load() == 0 }
 func (c *standInCopy) Discard()          { c.discards.Add(1) }
+
+func (*standIn) Stamp([]string) string { return "" }
+
+func (*standIn) Fork(context.Context, interp.Destination) (interp.Interpreter, interp.Missing, error) {
+	return nil, interp.Missing{}, interp.ErrCannotFork
+}

@@ -32,7 +32,11 @@ type Status struct {
 	Shell        Shell          `json:"shell"`
 	ShellVersion string         `json:"shell_version"`
 	Engine       warmbox.Engine `json:"engine"`
-	Image        string         `json:"image"`
+	// EngineNote says why EngineAuto has not taken kern, though it was found.
+	EngineNote string `json:"engine_note,omitempty"`
+	// FromTemplate says that the interpreter was forked from a template, or descends from one that was.
+	FromTemplate bool   `json:"from_template"`
+	Image        string `json:"image"`
 	// Dir is where cells start, as they see it.
 	Dir string `json:"-"`
 	// Home is the host's folder that cells have as their home. It is empty without Config.RealPaths.
@@ -69,13 +73,17 @@ func (k *Kernel) Status() Status {
 	busy, closing := k.scheduler.activity()
 	status := Status{
 		State: StateIdle, Language: Language(k.language.Name), Interpreter: boxes.Interpreter, Version: cmp.Or(hello.Version, boxes.Version),
-		Engine: boxes.Engine, Image: cfg.Image, Workspace: k.sb.place.current(cfg.Workspace), Limits: boxes.Limits,
+		Engine: cmp.Or(hello.Engine, boxes.Engine), FromTemplate: hello.FromTemplate,
+		Image: cfg.Image, Workspace: k.sb.place.current(cfg.Workspace), Limits: boxes.Limits,
 		Untrusted: cfg.Untrusted, Network: cfg.Network, EgressAllow: append([]string{}, cfg.EgressAllow...),
 		Ephemeral: k.ephemeral || now.phase == lost && cfg.AfterFault == AfterFaultEphemeral, Rollback: k.rollsBack(),
 		TimeoutS: k.sb.grants.timeouts().usual.Seconds(), MaxOutput: cfg.MaxOutput, Checkpoints: k.checkpoints.names(),
 	}
 	status.Grants, status.Refused = k.sb.grants.list()
 	status.Debugger = k.canDebug()
+	if status.Engine == warmbox.EngineBuiltin && boxes.FirstChoice == warmbox.EngineKern {
+		status.EngineNote = "kern boxes cannot be forked, so auto takes builtin for templates and forks"
+	}
 	if cfg.Disk > 0 {
 		status.Disk = cfg.Disk
 		status.DiskUsed, _ = k.sb.workspace.DiskUse()
@@ -131,7 +139,7 @@ func (s Status) String() string {
 	if s.Untrusted {
 		add("untrusted", "on: writes are thrown away, outputs pass an allow-list, and only flags grant")
 	}
-	add("engine", string(s.Engine), choose(s.Image != "", "with image "+s.Image, ""))
+	add("engine", string(s.Engine), choose(s.Image != "", "with image "+s.Image, ""), choose(s.EngineNote != "", "("+s.EngineNote+")", ""))
 	add("language", string(s.Language), s.Version, s.Interpreter)
 	if s.Shell != "" {
 		add("shell", string(s.Shell), choose(s.Shell == ShellIPython, s.ShellVersion, ""))

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/interp"
+	"github.com/kern-kernel/kern-kernel/cellrunner/internal/supply"
 )
 
 // This file has every move of a kernel's state. The caller of each function must hold the kernel.
@@ -15,7 +16,10 @@ func (k *Kernel) start() {
 	if l.Shell != nil {
 		l = l.Shell.Holder
 	}
-	boot := k.sb.supply().Take(l)
+	k.startWith(k.sb.supply().Take(l))
+}
+
+func (k *Kernel) startWith(boot *supply.Boot) {
 	k.lifecycle.moveTo(state{phase: starting, boot: boot})
 	go func() {
 		if started, err := boot.Wait(); err == nil {

@@ -148,5 +148,8 @@ func (sb *Sandbox) screenHello(h interp.Hello) interp.Hello {
 	if !sb.cfg.Untrusted {
 		return h
 	}
-	return interp.Hello{Version: outfilter.Word(h.Version), Shell: outfilter.Word(h.Shell), ShellVersion: outfilter.Word(h.ShellVersion)}
+	return interp.Hello{
+		Version: outfilter.Word(h.Version), Shell: outfilter.Word(h.Shell), ShellVersion: outfilter.Word(h.ShellVersion),
+		Engine: h.Engine, FromTemplate: h.FromTemplate,
+	}
 }

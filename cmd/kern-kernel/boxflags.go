@@ -103,6 +103,7 @@ func addBoxFlags(cmd *cobra.Command, defaults boxDefaults) *boxFlags {
 	set.BoolVar(&c.Untrusted, "untrusted", false, "for a stranger's code: throw its writes away, and let no output run script")
 	set.BoolVar(&c.Rollback, "rollback", false, "return to just before a Python cell that times out or crashes")
 	set.Var(countValue(&c.Prewarm, 0), "prewarm", "keep N started boxes for the next ephemeral run or restart")
+	set.Var(&listValue{&c.Preload, "MODULE,...", true}, "preload", "import these modules before a box is handed out")
 	set.Var(textValue(&c.Setup, "CMD"), "setup", "install packages into .deps first, with the network on")
 	set.BoolVar(&c.DepsReadOnly, "deps-readonly", false, "keep cells from changing .deps")
 	set.Var(&listValue{&c.Allow, "KIND[=VALUE]", false}, "allow", "let cells do more: "+strings.Join(grant.Kinds(), ", ")+"; repeatable")

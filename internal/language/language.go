@@ -67,6 +67,8 @@ type Shim struct {
 	Shells bool
 	// Checkpoints says that the interpreter can fork a frozen copy of itself.
 	Checkpoints bool
+	// Forks says that the interpreter can send a copy of itself to another box.
+	Forks bool
 	// Debugger says that the shim speaks Jupyter's debug protocol, where debugpy is installed.
 	Debugger bool
 }
@@ -117,6 +119,9 @@ func (l *Language) HasShells() bool { return l.Warm() && l.Shim.Shells }
 
 // HasCheckpoints reports whether a kernel can be rolled back.
 func (l *Language) HasCheckpoints() bool { return l.Warm() && l.Shim.Checkpoints }
+
+// CanFork reports whether an interpreter can be a template, and a kernel be forked.
+func (l *Language) CanFork() bool { return l.Warm() && l.Shim.Forks }
 
 // HasDebugger reports whether a kernel can be debugged.
 func (l *Language) HasDebugger() bool { return l.Warm() && l.Shim.Debugger }

@@ -44,6 +44,7 @@ var Python = &Language{
 		CompileAdvice:  "Run `%s -m compileall -q -j0 %q` once, or install with UV_COMPILE_BYTECODE=1.",
 		Shells:         true,
 		Checkpoints:    true,
+		Forks:          true,
 		Debugger:       true,
 	},
 }

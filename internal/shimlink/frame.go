@@ -27,6 +27,7 @@ const (
 	Shutdown
 	Debug
 	ToolReply
+	Fork
 )
 
 // Frames that a shim sends.

@@ -86,8 +86,8 @@ func Open(control, stdout, stderr, maxDisplay int, to Receiver) (*Link, error) {
 // Send writes data to the control socket without waiting: what does not fit goes out later.
 func (l *Link) Send(data []byte) error { return l.send(data, nil) }
 
-// SendWith is Send with a descriptor attached. It fails unless the socket takes the data at once.
-func (l *Link) SendWith(data []byte, fd int) error { return l.send(data, unix.UnixRights(fd)) }
+// SendWith is Send with descriptors attached. It fails unless the socket takes the data at once.
+func (l *Link) SendWith(data []byte, fds ...int) error { return l.send(data, unix.UnixRights(fds...)) }
 
 // Unsent returns how many bytes wait for the box to read them.
 func (l *Link) Unsent() int {

@@ -170,10 +170,25 @@ class Kernel {
     else this.#queue.push(frame);
   }
 
+  /** @param {string} name of a module to load, or else to exit over */
+  #preload(name) {
+    try {
+      this.modules.require(name);
+    } catch (error) {
+      const why = String(error).split("\n")[0];
+      this.channel.write(
+        2,
+        `--preload names ${name}, which Node cannot require (${why}). Check the name, or add it with --setup.\n`,
+      );
+      process.exit(1);
+    }
+  }
+
   /** @param {Frame} frame */
   #dispatch(frame) {
     if (frame.type === Type.start) {
       this.modules.useDeps(frame.fields.deps);
+      for (const name of frame.fields.preload ?? []) this.#preload(name);
       this.channel.send(
         encode(Type.hello, frame.id, [toJSON({ version: process.versions.node, shell: "plain" })]),
       );

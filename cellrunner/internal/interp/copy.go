@@ -33,8 +33,8 @@ func (f *frozen) Discard() {
 }
 
 // ask makes a request that no interrupt reaches. If it fails, the process has ended.
-func (p *process) ask(message control, fd int, sink Sink, abort <-chan struct{}) (fields []byte, ok bool) {
-	x := p.send(&Request{Message: message, Sink: sink, Timeout: forkTimeout, Abort: abort}, fd)
+func (p *process) ask(message control, sink Sink, abort <-chan struct{}, files ...int) (fields []byte, ok bool) {
+	x := p.send(&Request{Message: message, Sink: sink, Timeout: forkTimeout, Abort: abort}, files...)
 	if !p.await(context.Background(), x) {
 		return nil, false
 	}
@@ -47,26 +47,34 @@ func (p *process) Freeze(abort <-chan struct{}) (Copy, error) {
 		return nil, err
 	}
 	ours, theirs := pair[0], pair[1]
-	fields, ok := p.ask(control{kind: shimlink.Checkpoint}, theirs, nil, abort)
+	lacks, err := decodeLacks(p.ask(control{kind: shimlink.Checkpoint}, nil, abort, theirs))
 	closeDescriptors(theirs)
-	var reply struct {
-		Lacks
-		Error any `json:"error"`
-	}
 	var copied *warmbox.Process
-	switch {
-	case !ok || decodeFields(fields, &reply) != nil:
-		err = errors.New("the interpreter did not answer")
-	case reply.Error != nil:
-		err = fmt.Errorf("the interpreter could not fork (%.200v); raise --pids or --memory", reply.Error)
-	default:
+	if err == nil {
 		copied, err = p.adopt(ours)
 	}
 	if err != nil {
 		closeDescriptors(ours) // which ends a copy, if there is one
 		return nil, err
 	}
-	return &frozen{process: copied, control: ours, lacks: reply.Lacks}, nil
+	return &frozen{process: copied, control: ours, lacks: lacks}, nil
+}
+
+// decodeLacks takes what ask returned for a request to fork.
+func decodeLacks(fields []byte, ok bool) (Lacks, error) {
+	var reply struct {
+		Lacks
+		Error *struct {
+			Value string `json:"evalue"`
+		} `json:"error"`
+	}
+	switch {
+	case !ok || decodeFields(fields, &reply) != nil:
+		return Lacks{}, errors.New("the interpreter did not answer")
+	case reply.Error != nil:
+		return Lacks{}, fmt.Errorf("the interpreter could not fork (%.200s); raise --pids or --memory", reply.Error.Value)
+	}
+	return reply.Lacks, nil
 }
 
 // adopt takes charge of the copy that announces itself on socket.
@@ -74,14 +82,26 @@ func (p *process) adopt(socket int) (*warmbox.Process, error) {
 	if err := syscall.SetNonblock(socket, true); err != nil {
 		return nil, err
 	}
+	pid, err := readAnnouncement(socket)
+	if err != nil {
+		return nil, err
+	}
+	return p.box.Adopt(pid)
+}
+
+// readAnnouncement returns the pid that a copy says it has. socket is non-blocking.
+func readAnnouncement(socket int) (int, error) {
 	var announced struct {
-		PID int `json:"pid"`
+		PID     int    `json:"pid"`
+		Problem string `json:"problem"`
 	}
 	frame, err := shimlink.ReadFrame(socket, forkTimeout)
 	if err != nil || frame.Type != shimlink.Frozen || decodeFields(frame.Parts[0], &announced) != nil {
-		return nil, errors.New("the copy did not answer")
+		return 0, errors.New("the copy did not answer")
+	} else if announced.Problem != "" {
+		return 0, fmt.Errorf("%.300s", announced.Problem)
 	}
-	return p.box.Adopt(announced.PID)
+	return announced.PID, nil
 }
 
 func (p *process) Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpreter, Revoked, error) {
@@ -108,7 +128,7 @@ func (p *process) Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpret
 		Revoked
 		Error *rawException `json:"error"`
 	}
-	fields, ok := next.ask(control{shimlink.Resume, map[string]any{"comms": comms}}, -1, sink, abort)
+	fields, ok := next.ask(control{shimlink.Resume, map[string]any{"comms": comms}}, sink, abort)
 	if !ok || decodeFields(fields, &reply) != nil {
 		next.Close(0)
 		return nil, Revoked{}, errors.New("the copy did not wake")

@@ -29,6 +29,11 @@ type Interpreter interface {
 	// Resume ends the interpreter if it still runs, and wakes one of its copies in its place, which
 	// uses the copy up. Output goes to sink until the next cell. After an error, Close is still due.
 	Resume(from Copy, sink Sink, abort <-chan struct{}) (Interpreter, Revoked, error)
+	// Fork copies the interpreter into a box of its own. No cell may be running. Any number of calls may
+	// run at once. The interpreter may have ended after an error.
+	Fork(ctx context.Context, to Destination) (Interpreter, Missing, error)
+	// Stamp is as [warmbox.Box.Stamp].
+	Stamp(paths []string) string
 	// Debug starts the debugger. No other request may be open.
 	Debug(settings DebugSettings, abort <-chan struct{}) (*DebugLink, error)
 
@@ -84,6 +89,12 @@ type Hello struct {
 	ShellVersion string `json:"shell_version"`
 	// Debugger says that debugpy is installed.
 	Debugger bool `json:"debugger"`
+	// Template is nil unless Settings.Template asked for it.
+	Template *TemplateFacts `json:"template"`
+
+	// The host knows these itself.
+	Engine       warmbox.Engine `json:"-"`
+	FromTemplate bool           `json:"-"`
 }
 
 // Sink takes a request's output, also what its threads and child processes write after the reply.

@@ -31,6 +31,7 @@ type process struct {
 	// dismissed says that the process was asked to exit.
 	dismissed atomic.Bool
 	hold      hold
+	forking   sync.Mutex // held while one request to fork is open
 
 	mu          sync.Mutex
 	order       stopOrder // why stopping was closed

@@ -47,7 +47,7 @@ func (p *process) Do(ctx context.Context, r *Request) (Reply, bool) {
 			return Reply{Unsent: true}, false
 		}
 	}
-	x := p.send(r, -1)
+	x := p.send(r)
 	if r.OnSent != nil {
 		r.OnSent()
 	}
@@ -94,8 +94,8 @@ func (p *process) setKeepCopies(keep bool) {
 	p.keepCopies = keep
 }
 
-// send opens an exchange. fd, unless it is -1, goes with it. A failure shows as the end of the process.
-func (p *process) send(r *Request, fd int) *exchange {
+// send opens an exchange. files go with it. A failure shows as the end of the process.
+func (p *process) send(r *Request, files ...int) *exchange {
 	x := &exchange{Request: r, route: route{sink: r.Sink}, done: make(chan struct{})}
 	if x.sink == nil {
 		x.sink = discard{}
@@ -105,7 +105,7 @@ func (p *process) send(r *Request, fd int) *exchange {
 	}
 	var err error
 	if p.opts.Shim != nil {
-		err = p.sendFrame(x, fd)
+		err = p.sendFrame(x, files)
 	} else {
 		err = p.sendScript(x)
 	}
@@ -119,7 +119,7 @@ func (p *process) send(r *Request, fd int) *exchange {
 	return x
 }
 
-func (p *process) sendFrame(x *exchange, fd int) error {
+func (p *process) sendFrame(x *exchange, files []int) error {
 	kind, parts := x.Message.encode()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -134,8 +134,8 @@ func (p *process) sendFrame(x *exchange, fd int) error {
 		p.noteComm(comm)
 	}
 	frame := shimlink.Frame{Type: kind, ID: x.id, Parts: parts}.Encode()
-	if fd >= 0 {
-		return p.link.SendWith(frame, fd)
+	if len(files) > 0 {
+		return p.link.SendWith(frame, files...)
 	}
 	return p.link.Send(frame)
 }

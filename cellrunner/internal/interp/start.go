@@ -40,6 +40,10 @@ type Settings struct {
 	Deps      string `json:"deps"`
 	Memory    int64  `json:"memory"`
 	MaxOutput int64  `json:"max_output"`
+	// Preload names the modules to import before the greeting.
+	Preload []string `json:"preload,omitempty"`
+	// Template says that the interpreter will only be forked.
+	Template bool `json:"template,omitempty"`
 }
 
 // StartError is a shim that ended before its greeting.
@@ -67,6 +71,10 @@ func Start(ctx context.Context, box *warmbox.Box, opts Options) (Interpreter, er
 	defer context.AfterFunc(ctx, func() { p.stop(stopOrder{cause: Stopped}) })()
 	reply, ok := p.Do(context.Background(), &Request{Message: control{shimlink.Start, opts.Shim}, Timeout: helloTimeout})
 	if ok && decodeFields(reply.fields, &p.hello) == nil {
+		p.hello.Engine = box.Engine()
+		if !opts.Shim.Template {
+			p.hello.Template = nil
+		}
 		return p, nil
 	}
 	p.stop(stopOrder{cause: Protocol, detail: "sent a malformed greeting"})

@@ -55,6 +55,16 @@ func (b *Boot) Wait() (interp.Interpreter, error) {
 	return b.interp, b.err
 }
 
+// IsReady reports whether the interpreter has started.
+func (b *Boot) IsReady() bool {
+	select {
+	case <-b.done:
+		return b.err == nil
+	default:
+		return false
+	}
+}
+
 // Alive reports whether the interpreter is starting or running.
 func (b *Boot) Alive() bool {
 	select {
@@ -93,11 +103,13 @@ func (s *Supply) start(ctx context.Context, l *language.Language) (interp.Interp
 	if err := s.AwaitSetup(ctx, nil); err != nil {
 		return nil, err
 	}
-	command, err := s.command(l)
+	command, err := s.cellCommand(l)
 	if err != nil {
 		return nil, err
 	}
-	command.Env = append(command.Env, s.addedEnv()...)
+	if started := s.fromTemplate(ctx, l, command); started != nil {
+		return started, nil
+	}
 	for tries := 1; ; tries++ {
 		started, err := s.startOnce(ctx, l, command)
 		failure, ok := errors.AsType[*interp.StartError](err)
@@ -116,19 +128,36 @@ func (s *Supply) startOnce(ctx context.Context, l *language.Language, command wa
 	if err != nil {
 		return nil, err
 	}
+	s.noteLimits(box)
+	return interp.Start(ctx, box, s.cellOptions(l))
+}
+
+func (s *Supply) noteLimits(box *warmbox.Box) {
 	limits := box.Limits()
 	s.limits.Store(&limits)
+}
+
+// cellCommand returns all that a box for cells of l runs now.
+func (s *Supply) cellCommand(l *language.Language) (warmbox.Command, error) {
+	command, err := s.command(l)
+	command.Env, command.Forks = append(command.Env, s.addedEnv()...), s.opts.Forks && l.CanFork()
+	return command, err
+}
+
+func (s *Supply) cellOptions(l *language.Language) interp.Options {
 	opts := s.interpOptions()
 	opts.ShimDir, opts.ChildEnv = shimPath, programEnv()
-	if l.Warm() {
-		opts.Shim = &interp.Settings{
-			Shell: s.opts.Shell, Network: s.hasNetwork(),
-			Deps: depsPath, Memory: limits.Memory, MaxOutput: s.opts.MaxOutput,
-		}
-	} else {
+	if !l.Warm() {
 		opts.Script = l.Script.Input
+		return opts
 	}
-	return interp.Start(ctx, box, opts)
+	opts.Shim = &interp.Settings{
+		Shell: s.opts.Shell, Network: s.hasNetwork(), Deps: depsPath, Memory: s.launcher.Memory(), MaxOutput: s.opts.MaxOutput,
+	}
+	if l == s.opts.Language || !s.opts.Language.Warm() && l == language.Default() {
+		opts.Shim.Preload = s.opts.Preload
+	}
+	return opts
 }
 
 func (s *Supply) startProgram(ctx context.Context, launcher *warmbox.Launcher, command warmbox.Command, sink interp.Sink) (interp.Interpreter, error) {

@@ -1,5 +1,5 @@
 // Package supply provides started interpreters: it finds them on the host, runs the set-up command,
-// boots boxes, and keeps spares.
+// boots boxes or forks them from a template, and keeps spares.
 //
 // The set-up box has at least 2g of memory. It takes no connect or expose grant: it has the egress list if
 // there is one, and otherwise the host's network. Python imports nothing there from the workspace, .deps or

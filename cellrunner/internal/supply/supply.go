@@ -37,6 +37,14 @@ type Options struct {
 	Setup     string
 	// Commands lets the boxes of kernels start more programs.
 	Commands bool
+	// Preload names modules of Language, or of the default one if that has none.
+	Preload []string
+	// Forks says that a kernel may be asked to fork.
+	Forks bool
+	// Origin, if set, has a template for the boxes that would start as its own do.
+	Origin *Supply
+	// Parent, if set, has found the interpreters.
+	Parent *Supply
 
 	// Connects reports whether cells may connect to HOST:PORT, or, given "", to anything.
 	Connects func(target string) bool
@@ -52,6 +60,7 @@ type Supply struct {
 	setup        *setup // nil without Options.Setup
 	spares       *spares.Pool[*Boot]
 	installs     installs
+	templates    templates
 	compileShim  sync.Once
 	limits       atomic.Pointer[warmbox.Limits] // those of the latest box
 
@@ -70,7 +79,9 @@ func Open(ctx context.Context, opts Options) (*Supply, error) {
 	s.installs.running = make(chan struct{}, 1)
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	for _, l := range language.All() {
-		if l.Warm() {
+		if opts.Parent != nil {
+			s.interpreters[l] = opts.Parent.interpreters[l]
+		} else if l.Warm() {
 			s.interpreters[l] = sync.OnceValues(func() (*warmbox.Interpreter, error) { return opts.Find(s.life, l, s.writable()) })
 		}
 	}
@@ -160,7 +171,8 @@ func (s *Supply) newLauncher(policy warmbox.Policy) (*warmbox.Launcher, error) {
 
 // Take returns a box that no cell has used: a spare if there is one, or else a new one.
 func (s *Supply) Take(l *language.Language) *Boot {
-	if l == s.opts.Language {
+	if l == s.opts.Language && s.opts.Spares > 0 {
+		s.dropIfStale()
 		if spare, ok := s.spares.Take(); ok {
 			return spare
 		}
@@ -182,7 +194,8 @@ func (s *Supply) StartProgram(argv []string, sink interp.Sink) *Boot {
 
 // Description is what is known of a sandbox's boxes without asking one.
 type Description struct {
-	Engine warmbox.Engine
+	// Engine is that of the next box, and FirstChoice what makes those that are neither forked nor to be.
+	Engine, FirstChoice warmbox.Engine
 	// Limits says how each is enforced only once a box has started.
 	Limits warmbox.Limits
 	// Interpreter is the program that runs cells. Version is empty for an image.
@@ -193,7 +206,10 @@ type Description struct {
 
 // Describe describes the boxes of one language.
 func (s *Supply) Describe(l *language.Language) Description {
-	d := Description{Engine: s.launcher.Engine()}
+	d := Description{Engine: s.launcher.Engine(), FirstChoice: s.launcher.Engine()}
+	if s.usesTemplate(l) && (s.opts.Forks || s.opts.Spares > 0 || s.opts.Origin != nil || s.templates.asked.Load() > 0) {
+		d.Engine = warmbox.EngineBuiltin
+	}
 	d.Limits = warmbox.Limits{Pids: cmp.Or(s.opts.Policy.Pids, 256), CPUs: s.opts.Policy.CPUs}
 	if limits := s.limits.Load(); limits != nil {
 		d.Limits = *limits

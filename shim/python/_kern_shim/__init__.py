@@ -38,8 +38,27 @@ def main() -> None:
         shell.namespace["__session__"] = notebook.decode(errors="surrogateescape")
     paths.add_working_folder()
     interpreter.handlers[wire.DEBUG] = lambda fields, _: _start_debugger(interpreter, fields)
+    template = None
+    if interpreter.settings.get("template"):
+        template = _become_template(interpreter)
+    elif interpreter.settings.get("preload"):
+        from _kern_shim.core import preload
+
+        preload.import_or_exit(interpreter)
     guard.seal()
-    interpreter.serve(shell)
+    interpreter.serve(shell, template)
+
+
+def _become_template(interpreter: Interpreter) -> Fields:
+    import gc
+
+    from _kern_shim.compat import templates
+    from _kern_shim.core import fork
+
+    facts = templates.prepare(interpreter)
+    interpreter.template = fork.Template(interpreter)
+    gc.freeze()  # a collection writes to each object, and so every box would copy them all
+    return facts
 
 
 def _start_debugger(interpreter: Interpreter, fields: Fields) -> Fields:

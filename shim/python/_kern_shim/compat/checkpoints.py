@@ -40,6 +40,9 @@ class Libraries:
             self._start_duckdb()
         return names
 
+    def databases(self) -> set[str]:
+        return stale.sqlite_paths()
+
     def repair(self, revoked: Revoked, children: dict[int, int] | None, comms: list[str]) -> None:
         if revoked.paths and _MODULES.keys() & {"h5py", "tables", "netCDF4"}:
             from _kern_shim.compat import hdf5
@@ -78,7 +81,7 @@ def _attempt(patch: Callable[..., None], *arguments: object) -> None:
     try:
         patch(*arguments)
     except Exception as error:
-        sys.stderr.write(f"kern-kernel: {patch.__name__} failed after the rollback: {error!r}\n")
+        sys.stderr.write(f"kern-kernel: {patch.__name__} failed in the copy: {error!r}\n")
 
 
 def patch_widgets(module: Any, shown: set[str]) -> None:

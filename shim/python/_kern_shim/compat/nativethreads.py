@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from posix import listdir
+from posix import _exit, getpid, listdir
 
+from _kern_shim.core.checkpoint import fork_sibling
 from _kern_shim.core.guard import BUILTINS
 
 TYPE_CHECKING = False
@@ -31,6 +32,15 @@ _PT_TLS = 7
 
 def exist(python_threads: list[Any]) -> bool:
     return len(listdir("/proc/self/task")) > max(1, len(python_threads))
+
+
+def outlast_a_fork() -> bool:
+    """Tell whether any thread is left after a fork. OpenBLAS, for one, stops its own for it."""
+    if not exist([]):
+        return False
+    fork_sibling(lambda: _exit(0))
+    others = set(listdir("/proc/self/task")) - {str(getpid())}
+    return any(_name(f"/proc/self/task/{task}") not in {"", *_HARMLESS} for task in others)
 
 
 def libraries(python_threads: list[Any]) -> list[str]:

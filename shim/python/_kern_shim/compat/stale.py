@@ -25,10 +25,11 @@ _KILLED = -9
 
 
 def instances(module: str, name: str) -> list[Any]:
-    """Search memory, which is why only a rollback that needs it does so."""
+    """Search memory, which is why only a copy that needs it does so."""
     kind = getattr(_MODULES.get(module), name, None)
     if not isinstance(kind, type):
         return []
+    gc.unfreeze()  # or it would leave out what came from a template
     found = gc.get_objects()
     if not kind.__flags__ & (1 << 14):  # the collector knows only of what refers to these
         found += [part for whole in found for part in gc.get_referents(whole)]
@@ -83,6 +84,21 @@ def patch_maps(revoked: Revoked) -> None:
             continue  # it is lent out, read-only or closed
 
 
+def _paths_of(connection: Any) -> set[str]:
+    rows = _MODULES["_sqlite3"].Cursor(connection).execute("PRAGMA database_list").fetchall()
+    return {os.fsdecode(row[2]) for row in rows}
+
+
+def sqlite_paths() -> set[str]:
+    paths: set[str] = set()
+    for connection in instances("_sqlite3", "Connection"):
+        try:
+            paths |= _paths_of(connection)
+        except _MODULES["_sqlite3"].Error:
+            continue  # it is closed, or belongs to a thread that is lost
+    return paths
+
+
 def patch_sqlite(revoked: Revoked) -> None:
     """Connections to one file share their locks and index, so a new one needs the old ones closed.
 
@@ -92,8 +108,7 @@ def patch_sqlite(revoked: Revoked) -> None:
     for connection in instances("_sqlite3", "Connection"):
         assert sqlite
         try:
-            rows = sqlite.Cursor(connection).execute("PRAGMA database_list").fetchall()
-            if revoked.paths.isdisjoint(os.fsdecode(row[2]) for row in rows):
+            if revoked.paths.isdisjoint(_paths_of(connection)):
                 continue
         except sqlite.ProgrammingError:
             continue  # it is closed, or belongs to a thread that is lost

@@ -31,6 +31,7 @@ from _kern_shim.core.openfiles import OpenFiles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from _kern_shim.core.state import Fields, State
@@ -41,44 +42,27 @@ __builtins__ = BUILTINS
 _NO_FORK_WARNING = ("ignore", None, DeprecationWarning, None, 0)
 
 
-def take(state: State) -> Fields:
-    """Return the `done` of `checkpoint` in the original, and that of `resume` in the copy."""
-    # In the copy, a collection could flush a dead file's buffer before that file has been checked.
+def uncollected(fork: Callable[[], Fields]) -> Fields:
+    """In a copy, a collection could flush a dead file's buffer before that file is checked."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return _take(state)
+        return fork()
     finally:
         if was_collecting:
             gc.enable()
 
 
-def _take(state: State) -> Fields:
-    connection = state.wire
-    socket, connection.passed_fd = connection.passed_fd, -1
-    if socket < 0:
-        return _failure("the interpreter has no free descriptor")
+def other_threads(state: State) -> list[str]:
     threading: Any = sys.modules.get("threading")
-    threads = [t for t in getattr(threading, "enumerate", list)() if t.ident != state.main_thread]
-    libraries = state.before_checkpoint()
+    threads = getattr(threading, "enumerate", list)()
+    return [str(thread.name) for thread in threads if thread.ident != state.main_thread]
+
+
+def await_resume(state: State) -> bytes:
+    """Tell the host of this copy, and return the fields of `resume`. Exits if none comes."""
+    connection = state.wire
     try:
-        children = _ended_children()
-        files = OpenFiles()
-        is_copy = _fork_sibling()
-    except OSError as error:
-        libraries.go_on()
-        close(socket)
-        return _failure(f"the interpreter could not fork: {error.strerror}")
-    if not is_copy:
-        close(socket)
-        lacks = {
-            "threads": [str(thread.name) for thread in threads],
-            "libraries": libraries.go_on(),
-        }
-        return {key: names for key, names in lacks.items() if names}
-    try:
-        connection.attach(socket)
-        descriptors = Descriptors()
         connection.send(wire.pack(wire.FROZEN, state.request, (encode({"pid": getpid()}),)))
         while not connection.requests:
             connection.receive()
@@ -87,18 +71,46 @@ def _take(state: State) -> Fields:
         _exit(1)
     if kind != wire.RESUME:
         _exit(0)
+    return parts[0]
+
+
+def take(state: State) -> Fields:
+    """Return the `done` of `checkpoint` in the original, and that of `resume` in the copy."""
+    (socket,) = state.wire.take_passed() or (-1,)
+    if socket < 0:
+        return failure("it has no free descriptor")
+    threads = other_threads(state)
+    libraries = state.before_checkpoint()
+    try:
+        children = ended_children()
+        files = OpenFiles()
+        is_copy = fork_sibling(_leave_an_orphan)
+    except OSError as error:
+        libraries.go_on()
+        close(socket)
+        return failure(str(error.strerror))
+    if not is_copy:
+        close(socket)
+        lacks = {"threads": threads, "libraries": libraries.go_on()}
+        return {key: names for key, names in lacks.items() if names}
+    try:
+        state.wire.attach(socket)
+        descriptors = Descriptors()
+    except BaseException:
+        _exit(1)
+    resume = await_resume(state)
     try:
         state.output.hand_over(state.request, b"")
         descriptors.restore()
         revoked = files.restore()
         for repair in state.after_resume:
             repair()
-        comms = decode(parts[0]).get("comms") or []
+        comms = decode(resume).get("comms") or []
         _close_unknown_comms(state, comms)
         libraries.repair(revoked, children, comms)
     except BaseException as error:
         # A copy that is half repaired could damage files, so the host ends it.
-        return _failure(f"{type(error).__name__}: {error}")
+        return failure(f"{type(error).__name__}: {error}")
     closed = {
         "changed": revoked.changed - revoked.unlocked,
         "unlocked": revoked.unlocked,
@@ -115,7 +127,7 @@ def _close_unknown_comms(state: State, comms: list[str]) -> None:
             state.output.comm("comm_close", {"comm_id": name}, None, None)
 
 
-def _ended_children() -> dict[int, int] | None:
+def ended_children() -> dict[int, int] | None:
     """Return the exit codes that nobody has collected, or None if there is no child at all."""
     flags = WEXITED | WNOHANG | WNOWAIT
     try:
@@ -134,12 +146,12 @@ def _ended_children() -> dict[int, int] | None:
     return codes
 
 
-def _failure(message: str) -> Fields:
+def failure(message: str) -> Fields:
     return {"error": {"ename": "OSError", "evalue": message, "traceback": []}}
 
 
-def _fork_sibling() -> bool:
-    """Fork twice, so that PID 1 inherits the copy and cells never see a child. True in the copy."""
+def fork_sibling(leave_an_orphan: Callable[[], None]) -> bool:
+    """Fork a child that leaves an orphan, so that cells never see a child. True in the orphan."""
     filters = getattr(sys.modules.get("warnings"), "filters", _warnings.filters)
     filters.insert(0, _NO_FORK_WARNING)
     on_child = getsignal(SIGCHLD)
@@ -150,7 +162,7 @@ def _fork_sibling() -> bool:
     try:
         middle = fork()
         if middle == 0:
-            _leave_an_orphan()
+            leave_an_orphan()
             return True
         status = waitpid(middle, 0)[1] >> 8
     except ChildProcessError:

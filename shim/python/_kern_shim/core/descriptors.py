@@ -47,7 +47,26 @@ def open_descriptors() -> Iterator[tuple[int, stat_result]]:
             continue  # the descriptor that listed the others
 
 
-class _Port:
+class borrow_socket:  # noqa: N801
+    """A context that gives a socket object for a descriptor, and leaves that open."""
+
+    def __init__(self, fd: int) -> None:
+        # With a default timeout, wrapping a socket would make it non-blocking for the original too.
+        timeout = _socket.getdefaulttimeout()
+        _socket.setdefaulttimeout(None)
+        try:
+            self._socket = _socket.socket(fileno=fd)
+        finally:
+            _socket.setdefaulttimeout(timeout)
+
+    def __enter__(self) -> _socket.socket:
+        return self._socket
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.detach()
+
+
+class Port:
     """A bound socket, as it takes to make it again."""
 
     def __init__(self, socket: _socket.socket) -> None:
@@ -71,7 +90,8 @@ class _Port:
             socket.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
         socket.setblocking(self.blocking)
         try:
-            socket.bind(self.address)
+            if self.address[1]:
+                socket.bind(self.address)
             if self.listens:
                 socket.listen()
             if self.peer:
@@ -86,7 +106,7 @@ class Descriptors:
     """Lets go of what must not be shared, and notes what `restore` needs."""
 
     def __init__(self) -> None:
-        self._ports: list[_Port] = []
+        self._ports: list[Port] = []
         pipes: dict[int, list[int]] = {}
         for fd, status in open_descriptors():
             if S_ISFIFO(status.st_mode):
@@ -103,22 +123,13 @@ class Descriptors:
                     replace(fd, open_fd("/dev/null", O_RDWR))
 
     def _release_port(self, fd: int) -> None:
-        # With a default timeout, wrapping a socket would make it non-blocking for the original too.
-        timeout = _socket.getdefaulttimeout()
-        _socket.setdefaulttimeout(None)
-        try:
-            socket = _socket.socket(fileno=fd)
-        finally:
-            _socket.setdefaulttimeout(timeout)
-        try:
+        with borrow_socket(fd) as socket:
             if socket.family in (_socket.AF_INET, _socket.AF_INET6):
-                port = _Port(socket)
+                port = Port(socket)
                 is_udp = port.type == _socket.SOCK_DGRAM
                 if port.address[1] and (is_udp or port.listens):
                     self._ports.append(port)
                     replace(fd, open_fd("/dev/null", O_RDWR))
-        finally:
-            socket.detach()
 
     def restore(self) -> None:
         for port in self._ports:

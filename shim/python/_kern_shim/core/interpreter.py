@@ -90,6 +90,7 @@ class Interpreter(State):
             wire.HISTORY: lambda f, _: self._query(self.shell.history, f),
             wire.COMM_IN: self._comm,
             wire.CHECKPOINT: self._checkpoint,
+            wire.FORK: self._fork,
             wire.SHUTDOWN: lambda *_: self.shut_down(),
         }
         kind, self._start_request, parts = self._next_request()
@@ -101,7 +102,7 @@ class Interpreter(State):
         if not self.settings.get("network"):
             os.environ.setdefault("PIP_RETRIES", "0")
 
-    def serve(self, shell: Shell) -> NoReturn:
+    def serve(self, shell: Shell, template: Fields | None = None) -> NoReturn:
         """Say `hello`, and answer requests with `shell` until the host ends the process."""
         self.shell = shell
         self._first_path = list(sys.path)
@@ -110,6 +111,7 @@ class Interpreter(State):
             "shell": shell.name,
             "shell_version": shell.version,
             "debugger": any(os.access(f"{entry}/debugpy", os.F_OK) for entry in sys.path if entry),
+            "template": template,
         }
         self.wire.send(wire.pack(wire.HELLO, self._start_request, (encode(hello),)))
         escaped = None
@@ -358,7 +360,18 @@ class Interpreter(State):
     def _checkpoint(self, _fields: Fields, _parts: list[bytes]) -> Fields:
         from _kern_shim.core import checkpoint
 
-        return checkpoint.take(self)
+        return checkpoint.uncollected(lambda: checkpoint.take(self))
+
+    def _fork(self, fields: Fields, _parts: list[bytes]) -> Fields:
+        if self.template:
+            return self.template.fork(fields)
+        try:
+            from _kern_shim.core import checkpoint, fork
+        except ImportError as error:  # of ctypes, which some builds of Python lack
+            for fd in self.wire.take_passed():
+                os.close(fd)
+            return {"error": {"ename": "ImportError", "evalue": str(error), "traceback": []}}
+        return checkpoint.uncollected(lambda: fork.of_kernel(self, fields))
 
     def shut_down(self) -> NoReturn:
         try:

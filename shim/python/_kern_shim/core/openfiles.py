@@ -54,13 +54,13 @@ class Revoked:
         return self.changed | self.unlocked
 
 
-class _File:
+class File:
     def __init__(self, fd: int, status: stat_result) -> None:
         self.fd, self.inode = fd, status.st_ino
         self.access = fcntl(fd, F_GETFL) & O_ACCMODE
         self.offset = lseek(fd, 0, 1)
         self.locks = _locks(fd)
-        self.stamp = _stamp(status)
+        self.stamp = stamp(status)
         self.path = readlink(f"/proc/self/fd/{fd}")
         self.beside = self._companions()
         self.digest: int | None = None  # of a file that is mapped
@@ -73,7 +73,7 @@ class _File:
     def has_changed(self) -> bool:
         return self.is_watched and (
             not self.is_certain
-            or _stamp(fstat(self.fd)) != self.stamp
+            or stamp(fstat(self.fd)) != self.stamp
             or self._companions() != self.beside
             or (self.digest is not None and self.digest != sharedmaps.digest(self.fd))
         )
@@ -97,15 +97,15 @@ class OpenFiles:
 
     def __init__(self) -> None:
         self._time = clock_gettime_ns(_FILE_CLOCK)
-        self._files: list[_File] = []
+        self.files: list[File] = []
         for fd, status in open_descriptors():
             try:
                 if S_ISREG(status.st_mode):
-                    self._files.append(_File(fd, status))
+                    self.files.append(File(fd, status))
             except OSError as error:
                 if error.errno not in (EBADF, ENOENT, ESPIPE):  # just closed, or really a stream
                     raise
-        mappable = [file for file in self._files if file.access == O_RDWR]
+        mappable = [file for file in self.files if file.access == O_RDWR]
         if mappable and "mmap" in sys.modules:
             mapped = {found.path for found in sharedmaps.find() if not found.is_index}
             for file in mappable:
@@ -117,34 +117,34 @@ class OpenFiles:
         revoked = Revoked()
         # A library may close its files at a fork, as matplotlib does with its fonts.
         still_open = {(fd, status.st_ino) for fd, status in open_descriptors()}
-        self._files = [file for file in self._files if (file.fd, file.inode) in still_open]
+        self.files = [file for file in self.files if (file.fd, file.inode) in still_open]
         maps = sharedmaps.find()
-        names = {file.path for file in self._files}
+        names = {file.path for file in self.files}
         # Locks come first, so that nothing changes after it has been compared.
-        for file in self._files:
+        for file in self.files:
             if not file.lock_again():
-                revoked.unlocked.add(_main_file(file.path, names))
+                revoked.unlocked.add(main_file(file.path, names))
             elif any(exclusive for _, exclusive, _, _ in file.locks):
                 revoked.exclusive.add(file.path)
-        revoked.changed.update(_main_file(f.path, names) for f in self._files if f.has_changed())
+        revoked.changed.update(main_file(f.path, names) for f in self.files if f.has_changed())
         for path in {found.path for found in maps} - names:
-            stamp = _stamp_at(path)
-            if stamp is None or stamp[0] >= self._time:
-                revoked.changed.add(_main_file(path, names))
+            now = _stamp_at(path)
+            if now is None or now[0] >= self._time:
+                revoked.changed.add(main_file(path, names))
 
         paths = revoked.paths
-        revoked.maps = [found for found in maps if _main_file(found.path, names) in paths]
+        revoked.maps = [found for found in maps if main_file(found.path, names) in paths]
         for found in revoked.maps:
             found.revoke()
-        for file in self._files:
+        for file in self.files:
             lseek(file.fd, file.offset, 0)
-            if file.is_watched and _main_file(file.path, names) in paths:
+            if file.is_watched and main_file(file.path, names) in paths:
                 _revoke(file)
                 revoked.descriptors[file.fd] = file.path
         return revoked
 
 
-def _revoke(file: _File) -> None:
+def _revoke(file: File) -> None:
     for lock in file.locks:
         _set_lock(file.fd, lock, release=True)  # other copies share the open file
     disable(file.fd)
@@ -158,19 +158,19 @@ def disable(fd: int) -> None:
     replace(fd, open_fd("/proc/self/exe", O_PATH))
 
 
-def _main_file(path: str, open_paths: set[str]) -> str:
+def main_file(path: str, open_paths: set[str]) -> str:
     path = path.removesuffix(" (deleted)")
     stems = (path.removesuffix(ending) for ending in _COMPANIONS if path.endswith(ending))
     return next((stem for stem in stems if stem in open_paths), path)
 
 
-def _stamp(status: stat_result) -> Stamp:
+def stamp(status: stat_result) -> Stamp:
     return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
 
 
 def _stamp_at(path: str) -> Stamp | None:
     try:
-        return _stamp(stat(path))
+        return stamp(stat(path))
     except OSError:
         return None
 
@@ -192,15 +192,19 @@ def _outwait(changed: int) -> bool:
     return True
 
 
-def _locks(fd: int) -> list[Lock]:
-    """Read lines such as `lock: 1: POSIX ADVISORY WRITE 7 fe:00:12 0 EOF`."""
+def read_info(fd: int) -> str:
     info, text = open_fd(f"/proc/self/fdinfo/{fd}", O_RDONLY), b""
     try:
         while more := read(info, 1 << 16):
             text += more
     finally:
         close(info)
-    rows = [line.split() for line in text.decode().splitlines() if line.startswith("lock:")]
+    return text.decode()
+
+
+def _locks(fd: int) -> list[Lock]:
+    """Read lines such as `lock: 1: POSIX ADVISORY WRITE 7 fe:00:12 0 EOF`."""
+    rows = [line.split() for line in read_info(fd).splitlines() if line.startswith("lock:")]
     return [
         (kind, mode == "WRITE", int(start), 0 if end == "EOF" else int(end) - int(start) + 1)
         for _, _, kind, _, mode, *_, start, end in rows

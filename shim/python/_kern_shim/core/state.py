@@ -23,11 +23,17 @@ if TYPE_CHECKING:
         def go_on(self) -> list[str]:
             """Run in the original. Name the libraries that will not work in the copy."""
 
+        def databases(self) -> set[str]:
+            """List the files of SQLite's connections. It searches memory."""
+
         def repair(self, revoked: Any, children: dict[int, int] | None, comms: list[str]) -> None:
             """Run in the resumed copy. `comms` are those that the front end has open.
 
             `children` is None if there were none, and has the exit codes of those that had ended.
             """
+
+    class Template(Protocol):
+        def fork(self, fields: Fields) -> Fields: ...
 
     class Debugger(Protocol):
         """Is there once a front end has switched debugging on. The main thread calls it."""
@@ -56,6 +62,8 @@ class State:
         self.before_checkpoint: Callable[[], Libraries]  # set before the first request
         self.before_script: list[Callable[[], object]] = []  # each undoes what only cells need
         self.after_resume: list[Callable[[], object]] = []
+        self.template: Template | None = None  # until it is a copy
+        self.reseeds: list[Callable[[], object]] = []  # what each copy of a template must call
         self._figures: Figures | None = None
         self.cell_texts: dict[str, str] = {}  # as they came, by the name that their code has
         self.debugger: Debugger | None = None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from _socket import AF_UNIX, MSG_CMSG_CLOEXEC, MSG_DONTWAIT, MSG_WAITALL, SOCK_STREAM, socket
 from _struct import Struct
 from _thread import RLock, allocate_lock  # type: ignore[attr-defined,unused-ignore]
@@ -22,6 +21,7 @@ __builtins__ = BUILTINS
 
 START, EXECUTE, INTERRUPT, INPUT_REPLY, COMPLETE, INSPECT = range(1, 7)
 IS_COMPLETE, HISTORY, COMM_IN, CHECKPOINT, RESUME, SHUTDOWN, DEBUG, TOOL_REPLY = range(7, 15)
+FORK = 15
 HELLO, DONE, FENCE, RESULT, DISPLAY, CLEAR, ERROR, INPUT, COMM_OUT, FROZEN, TOOL = range(32, 43)
 
 MAX_FRAME = (256 << 20) - 16
@@ -108,7 +108,7 @@ class Wire:
         self.input_replies: list[bytes] = []
         self.on_tool_reply: Callable[[list[bytes]], object] = len  # until a cell has tools
         self.interrupted = 0  # the id in the latest interrupt frame
-        self.passed_fd = -1
+        self._passed = b""  # the numbers of the descriptors that came last
         self._reset()
 
     def _reset(self) -> None:
@@ -222,10 +222,15 @@ class Wire:
                 raise
             data, ancillary = b"", []
         if ancillary:
-            self.passed_fd = int.from_bytes(ancillary[-1][2][:4], sys.byteorder)
+            self._passed = ancillary[-1][2]
         if not data:
             self.requests.append((SHUTDOWN, 0, [b"{}"]))
         return data
+
+    def take_passed(self) -> list[int]:
+        """Return the descriptors that came with the request, which the caller closes."""
+        passed, self._passed = self._passed, b""
+        return list(memoryview(passed).cast("i"))
 
     def poll(self) -> None:
         """File what has arrived, unless another thread is reading."""

@@ -17,7 +17,7 @@ __builtins__ = BUILTINS
 
 def start(interpreter: Interpreter, fields: Fields) -> Fields:
     """Serve the socket that came with a `debug` frame, and return the fields of its `done`."""
-    socket, interpreter.wire.passed_fd = interpreter.wire.passed_fd, -1
+    (socket,) = interpreter.wire.take_passed() or (-1,)
     if socket < 0:
         return {"error": "the interpreter has no free descriptor"}
     try:
