@@ -40,6 +40,12 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (*Result, error) {
 	}
 	k.backlog.moveTo(c)
 	return k.sb.runCall(ctx, c, func(parsed directive.Cell) error {
+		if c.cell.Ephemeral && !k.ephemeral {
+			if err := parsed.CheckEphemeral(); err != nil {
+				c.usage(err)
+				return nil
+			}
+		}
 		if err := k.follow(ctx, c, parsed.Before); err != nil {
 			return err
 		}

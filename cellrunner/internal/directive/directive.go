@@ -63,6 +63,16 @@ type Cell struct {
 	Timeout    time.Duration
 }
 
+// CheckEphemeral says why the cell cannot run as an ephemeral one, which leaves the warm state alone.
+func (c *Cell) CheckEphemeral() error {
+	for _, line := range slices.Concat(c.Before, c.After) {
+		if slices.Contains([]Verb{Restart, Checkpoint, Rollback, Forget}, line.Verb) {
+			return fmt.Errorf("`%s %s` acts on the warm kernel, and this cell is ephemeral; put it in a cell that is not", linePrefix, line.Verb)
+		}
+	}
+	return nil
+}
+
 // Parse takes a cell apart. Its errors are for the user.
 func Parse(text string) (Cell, error) {
 	if !strings.Contains(text, linePrefix) {
