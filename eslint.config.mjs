@@ -1,6 +1,8 @@
 import js from "@eslint/js";
 import globals from "globals";
 
+const inBrowser = ["web/ui/**", "internal/browserlib/**", "internal/notebook/report/**"];
+
 export default [
   { ignores: [".tools/", "bin/", "dist/", "**/testdata/", "shim/node/acorn/"] },
   js.configs.recommended,
@@ -12,6 +14,6 @@ export default [
       "no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
     },
   },
-  { ignores: ["web/ui/**"], languageOptions: { globals: globals.node } },
-  { files: ["web/ui/**"], languageOptions: { globals: globals.browser } },
+  { ignores: inBrowser, languageOptions: { globals: globals.node } },
+  { files: inBrowser, languageOptions: { globals: globals.browser } },
 ];

@@ -5,6 +5,7 @@ Usage: python3 scripts/notices.py [PROGRAM...], where the default is kern-kernel
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
@@ -38,6 +39,9 @@ def notices(root: str | Path, programs: list[str]) -> str:
     files["The Go standard library"] = licence_files(go("env", "GOROOT").strip()) or x_sys
     if "kern-kernel" in programs:
         files["acorn"] = licence_files(str(Path(root, "shim/node/acorn")))
+        libraries = Path(root, "internal/browserlib/lib")
+        for name, pin in json.loads((libraries / "packages.json").read_text()).items():
+            files[f"{name} {pin['version']}"] = [libraries / f"LICENSE.{name}"]
 
     parts = [f"The {program} program includes the following software." for program in programs]
     for name, paths in files.items():

@@ -60,10 +60,10 @@ func sizeOf(block ast.Node) int {
 	return lines.At(lines.Len()-1).Stop - lines.At(0).Start
 }
 
-// inlineMeter charges for links, emphasis, code, HTML and formulas. It parses nothing.
+// inlineMeter charges for links, emphasis, code and HTML. It parses nothing.
 type inlineMeter struct{}
 
-func (inlineMeter) Trigger() []byte { return []byte("[]<*_~`$") }
+func (inlineMeter) Trigger() []byte { return []byte("[]<*_~`") }
 
 func (inlineMeter) Parse(block ast.Node, _ text.Reader, pc parser.Context) ast.Node {
 	charge(pc, sizeOf(block))

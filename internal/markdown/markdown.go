@@ -3,19 +3,15 @@
 package markdown
 
 import (
-	"bytes"
 	"html"
 	"io"
 	"regexp"
 	"strings"
 
 	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
 	goldhtml "github.com/yuin/goldmark/renderer/html"
-	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
 )
 
 // Markdown past either limit, or past its allowance of work, is shown as plain text.
@@ -30,14 +26,21 @@ const (
 type Converter struct {
 	goldmark goldmark.Markdown
 	embedded *regexp.Regexp
+	formulas *formulaPatterns // nil if formulas are Markdown like the rest
 }
 
 // New returns a Converter.
 func New() *Converter {
+	c := NewWithoutFormulas()
+	c.formulas = newFormulaPatterns()
+	return c
+}
+
+// NewWithoutFormulas returns a Converter for a caller that sets formulas aside itself.
+func NewWithoutFormulas() *Converter {
 	return &Converter{
 		goldmark: goldmark.New(
 			goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.Linkify),
-			goldmark.WithParserOptions(parser.WithInlineParsers(util.Prioritized(mathParser{}, 50))),
 			goldmark.WithParserOptions(meters()...),
 			goldmark.WithRendererOptions(goldhtml.WithUnsafe()),
 		),
@@ -46,7 +49,8 @@ func New() *Converter {
 }
 
 // UnsafeHTML returns source as HTML. Any HTML in source passes through, so the result must be
-// sanitised before a browser shows it.
+// sanitised before a browser shows it. Each formula, with its delimiters, is in a code element of the
+// class "tex".
 func (c *Converter) UnsafeHTML(source string) string {
 	out := boundedWriter{room: maxGrowth*len(source) + 1024}
 	tooLong := len(source) > maxSize && len(c.embedded.ReplaceAllString(source, "")) > maxSize
@@ -63,7 +67,13 @@ func (c *Converter) convert(source string, out io.Writer) bool {
 			panic(stopped)
 		}
 	}()
-	return c.goldmark.Convert([]byte(source), out, parser.WithContext(meteredContext(len(source)))) == nil
+	metered := parser.WithContext(meteredContext(len(source)))
+	if c.formulas == nil {
+		return c.goldmark.Convert([]byte(source), out, metered) == nil
+	}
+	source, lifted := c.formulas.lift(source)
+	page := boundedWriter{room: maxGrowth*len(source) + 1024}
+	return c.goldmark.Convert([]byte(source), &page, metered) == nil && lifted.restore(page.text.String(), out) == nil
 }
 
 // tableCells returns how many cells the tables of source could have. Short rows are padded, so one
@@ -91,28 +101,4 @@ func (w *boundedWriter) Write(p []byte) (int, error) {
 		return 0, io.ErrShortWrite
 	}
 	return w.text.Write(p)
-}
-
-// mathParser shows TeX between dollar signs as code, so that Markdown leaves its _, * and \ alone.
-type mathParser struct{}
-
-func (mathParser) Trigger() []byte { return []byte{'$'} }
-
-func (mathParser) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.Node {
-	line, segment := block.PeekLine()
-	fence := "$"
-	if bytes.HasPrefix(line, []byte("$$")) {
-		fence = "$$"
-	}
-	formula, after, closed := bytes.Cut(line[len(fence):], []byte(fence))
-	// Prices, as in "$5 and $6", have a space just inside a dollar sign or a digit after the second.
-	isPrice := len(bytes.TrimSpace(formula)) != len(formula) || bytes.IndexAny(after[:min(1, len(after))], "0123456789") == 0
-	if !closed || len(formula) == 0 || fence == "$" && isPrice {
-		return nil
-	}
-	block.Advance(len(formula) + 2*len(fence))
-	start := segment.Start + len(fence)
-	code := ast.NewCodeSpan()
-	code.AppendChild(code, ast.NewRawTextSegment(text.NewSegment(start, start+len(formula))))
-	return code
 }

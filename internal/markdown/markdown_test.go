@@ -24,7 +24,7 @@ func fill(unit string) string { return strings.Repeat(unit, 120_000/len(unit)) }
 
 func TestWhatWouldTakeQuadraticTimeStaysText(t *testing.T) {
 	sources := []string{"|a|\n|-|\n" + fill("|`\\|`|\n")}
-	for _, unit := range []string{"[a](", "[a](<", "[", "![[]()", "*a_ ", "a**b c* ", "x <!--", "x <?", "`a ``", "$a ", ">", "- ", "1. ", "[a]: b\n"} {
+	for _, unit := range []string{"[a](", "[a](<", "[", "![[]()", "*a_ ", "a**b c* ", "x <!--", "x <?", "`a ``", ">", "- ", "1. ", "[a]: b\n"} {
 		sources = append(sources, "x\n\n"+fill(unit)+"a")
 	}
 	for _, source := range sources {

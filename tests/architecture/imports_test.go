@@ -50,7 +50,7 @@ var layers = [][]string{
 	{"internal/language", "internal/grant", "internal/installenv"},
 	{"shim", "internal/testenv", "internal/wiretest"},
 	{
-		"bench/internal/lean", "internal/atomicfile", "internal/hostdirs", "internal/hostpath", "internal/htmltree",
+		"bench/internal/lean", "internal/atomicfile", "internal/browserlib", "internal/hostdirs", "internal/hostpath", "internal/htmltree",
 		"internal/jsonio", "internal/lines", "internal/markdown", "internal/metrics", "internal/names",
 		"internal/outfile", "internal/portproxy", "internal/pyjson", "internal/ratelog", "internal/shimlink", "internal/signals",
 		"internal/spares", "internal/stall", "internal/term/ansi", "internal/term/lineedit", "internal/textfile",

@@ -100,6 +100,8 @@ def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
     assert modules and all(f"===== {module} " in notices for module in modules)
     assert "The Go Authors" in notices
     assert "===== acorn: LICENSE" in notices
+    for library in ["katex", "plotly.js-dist-min", "vega", "vega-lite", "vega-embed"]:
+        assert f": LICENSE.{library} =====" in notices
     listed = user.run(prefix / "bin/jupyter", "kernelspec", "list", "--json", env=BARE).stdout
     specs = json.loads(listed)["kernelspecs"]
     assert sorted(specs) == ["kern-bash", "kern-node", "kern-python", "kern-python-untrusted"]

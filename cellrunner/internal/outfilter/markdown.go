@@ -13,7 +13,7 @@ import (
 const markdownWork = maxWork / (32 << 10)
 
 var (
-	converter = sync.OnceValue(markdown.New)
+	converter = sync.OnceValue(markdown.NewWithoutFormulas)
 	// activeMarkdown finds the start of HTML, an entity, a link or picture, a fence (which may be a Mermaid
 	// diagram), MyST's directives, roles and front matter, and JupyterLab's own marks for formulas.
 	activeMarkdown = pattern("<[^\\s=]|&#|&[A-Za-z][A-Za-z0-9]*;|\\][(:]|```|~~~|:::|}`|^\\s*---|@@")

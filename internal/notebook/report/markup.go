@@ -35,13 +35,26 @@ func newMarkup(readFile func(string) ([]byte, error)) *markup {
 	policy.AllowAttrs("color").OnElements("font")
 	policy.AllowAttrs("align").Matching(bluemonday.CellAlign).OnElements("p", "div", "h1", "h2", "h3")
 	policy.AllowAttrs("name").OnElements("a")
-	policy.AllowStyles("color", "background-color", "font-weight", "font-style", "font-size", "text-align",
+	policy.AllowStyling() // classes, for formulas and for an output's own style sheet
+	policy.AllowStyles("color", "background-color", "background", "font-weight", "font-style", "font-size", "text-align",
 		"text-decoration", "vertical-align", "white-space", "border", "padding", "width").Globally()
 	return &markup{converter: markdown.New(), policy: policy, readFile: readFile}
 }
 
 func (m *markup) markdown(source string, cell *notebook.Cell) string {
 	return m.html(m.converter.UnsafeHTML(source), cell)
+}
+
+// styledHTML is html for an output, which keeps its style sheets.
+func (m *markup) styledHTML(source string) string {
+	clean := m.html(source, nil)
+	if clean == "" {
+		return ""
+	}
+	if sheet := scopedSheet(source); sheet != "" {
+		return "<div>" + sheet + clean + "</div>" // a sheet can style its parent, so that is not the output's own box
+	}
+	return clean
 }
 
 // html returns source sanitised, or "" if nothing of it is left to see. Parsing the result again

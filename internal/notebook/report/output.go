@@ -48,12 +48,17 @@ func (p *page) text(class, text string) {
 	fmt.Fprintf(p, "<pre class=\"output %s\">\n%s</pre>", class, terminalHTML(text))
 }
 
-// bundle shows the richest representation that works without scripts.
+// bundle shows the richest representation that a report can.
 func (p *page) bundle(data, metadata notebook.Object) {
-	if p.widget(notebook.Text(notebook.Child(data, notebook.WidgetViewType), "model_id")) {
+	view := notebook.Child(data, notebook.WidgetViewType)
+	if p.charts(data, metadata) {
 		return
 	}
-	rich := p.markup.html(notebook.Text(data, "text/html"), nil)
+	// A widget that brings a picture or HTML, as matplotlib's does, is better shown by that.
+	if data["text/html"] == nil && data["image/png"] == nil && p.widget(notebook.Text(view, "model_id")) {
+		return
+	}
+	rich := p.markup.styledHTML(notebook.Text(data, "text/html"))
 	if rich == "" {
 		rich = picture(data, metadata)
 	}
@@ -67,6 +72,10 @@ func (p *page) bundle(data, metadata notebook.Object) {
 		fmt.Fprintf(p, `<div class="output rich">%s</div>`, rich)
 	case hasJSON:
 		p.text("result", string(pyjson.Indent(nil, value)))
+	case latex != "" && !p.noScripts:
+		fmt.Fprintf(p, `<div class="output"><div class="tex">%s</div></div>`, html.EscapeString(latex))
+	case view != nil:
+		p.needsJupyterLab(plain)
 	case latex != "" && (plain == "" || strings.HasPrefix(plain, "<")):
 		p.text("result", latex)
 	case plain != "":
@@ -74,41 +83,6 @@ func (p *page) bundle(data, metadata notebook.Object) {
 	case len(data) > 0:
 		types := html.EscapeString(strings.Join(slices.Sorted(maps.Keys(data)), ", "))
 		fmt.Fprintf(p, `<div class="output absent">Open the notebook to see this output (%s).</div>`, types)
-	}
-}
-
-// widget shows what an Output widget holds, also inside layout widgets, and reports whether id is
-// either kind. A cell shows each widget once, which ends any cycle.
-func (p *page) widget(id string) bool {
-	state := notebook.Child(notebook.Child(p.widgets, id), "state")
-	if p.shown[id] || state == nil {
-		return p.shown[id]
-	}
-	outputs, isOutput := state["outputs"].([]any)
-	_, isLayout := state["children"]
-	p.shown[id] = isOutput || isLayout
-	for _, value := range outputs {
-		output, _ := value.(notebook.Object)
-		p.output(output)
-	}
-	for _, child := range texts(state["children"]) {
-		child = strings.TrimPrefix(child, "IPY_MODEL_")
-		if !p.widget(child) {
-			p.control(notebook.Child(notebook.Child(p.widgets, child), "state"))
-		}
-	}
-	return p.shown[id]
-}
-
-// control shows the label and value of a slider, a text box and their like.
-func (p *page) control(state notebook.Object) {
-	text := notebook.Text(state, "value")
-	if value := state["value"]; value != nil && value != text {
-		text = string(pyjson.Compact(nil, value))
-	}
-	text = strings.TrimSpace(notebook.Text(state, "description") + " " + text)
-	if text != "" {
-		fmt.Fprintf(p, `<div class="output rich">%s</div>`, p.markup.html(text, nil))
 	}
 }
 

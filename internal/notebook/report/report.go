@@ -1,7 +1,9 @@
-// Package report renders a notebook as one HTML file that needs nothing else and runs nothing.
+// Package report renders a notebook as one HTML file that needs nothing else, and runs no script of the
+// notebook's.
 //
 // All of a notebook is untrusted. Markup is sanitised and balanced, pictures are embedded through
-// img elements, and the page's content security policy forbids scripts and requests besides.
+// img elements, and the page's content security policy forbids requests besides, and all scripts but
+// those that draw formulas and charts.
 package report
 
 import (
@@ -23,6 +25,8 @@ type Options struct {
 	Name   string // the file's name, and the page's title if the notebook has none
 	Status string // how the run went
 	Failed bool
+	// NoScripts leaves formulas as they were typed, and charts undrawn.
+	NoScripts bool
 	// ReadFile, if set, reads a picture that a Markdown cell names by a relative path.
 	ReadFile func(name string) ([]byte, error)
 }
@@ -33,21 +37,27 @@ type page struct {
 	highlighter *highlighter
 	widgets     notebook.Object // saved state, by model id
 	shown       map[string]bool // the widgets that the current cell has shown
+	libraries   map[string]bool // those that its charts need
+	noScripts   bool
 }
 
 // Render returns the report of nb.
 func Render(nb *notebook.Notebook, o Options) []byte {
-	p := &page{markup: newMarkup(o.ReadFile), highlighter: newHighlighter(nb.Language())}
+	p := &page{markup: newMarkup(o.ReadFile), highlighter: newHighlighter(nb.Language()), libraries: map[string]bool{}, noScripts: o.NoScripts}
 	p.widgets = notebook.Child(notebook.Child(notebook.Child(nb.Metadata, "widgets"), notebook.WidgetStateType), "state")
 	status := "status"
 	if o.Failed {
 		status += " failed"
 	}
-	fmt.Fprintf(p, `<!doctype html>
+	for _, cell := range nb.Cells {
+		p.cell(cell)
+	}
+	scripts, allowed := p.scripts()
+	whole := fmt.Appendf(nil, `<!doctype html>
 <html>
 <head>
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'%s">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>%s</title>
 <style>
@@ -56,12 +66,11 @@ func Render(nb *notebook.Notebook, o Options) []byte {
 <body>
 <header><span class="name">%s</span><span class="%s">%s</span></header>
 <main>
-`, html.EscapeString(title(nb, o.Name)), style, html.EscapeString(o.Name), status, html.EscapeString(o.Status))
-	for _, cell := range nb.Cells {
-		p.cell(cell)
-	}
-	p.WriteString("</main>\n</body>\n</html>\n")
-	return bytes.ToValidUTF8(p.Bytes(), []byte("\ufffd"))
+%s</main>
+%s</body>
+</html>
+`, allowed, html.EscapeString(title(nb, o.Name)), style, html.EscapeString(o.Name), status, html.EscapeString(o.Status), p.Bytes(), scripts)
+	return bytes.ToValidUTF8(whole, []byte("\ufffd"))
 }
 
 func title(nb *notebook.Notebook, name string) string {

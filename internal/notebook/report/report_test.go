@@ -33,7 +33,7 @@ func showing(data string) string {
 
 func TestShows(t *testing.T) {
 	for cell, want := range map[string]string{
-		`"cell_type": "markdown", "source": "| a |\n|---|\n| $x_1 * y_2 * z$ |"`:                                      "<td><code>x_1 * y_2 * z</code></td>",
+		`"cell_type": "markdown", "source": "| a |\n|---|\n| $x_1 * y_2 * z$ |"`:                                      `<td><code class="tex">$x_1 * y_2 * z$</code></td>`,
 		`"cell_type": "markdown", "source": "$5 or *$6*"`:                                                             "$5 or <em>$6</em>",
 		`"cell_type": "markdown", "source": "![](attachment:a.png)", "attachments": {"a.png": {"image/png": "AAAA"}}`: `src="data:image/png;base64,AAAA"`,
 		`"cell_type": "markdown", "source": "![](a%20b.png)"`:                                                         `src="data:image/png;base64,ZmlsZQ=="`,
@@ -43,7 +43,7 @@ func TestShows(t *testing.T) {
 		showing(`"text/html": "<div></div><script>draw()</script>", "image/png": "AAAA\n"`):                           `src="data:image/png;base64,AAAA"`,
 		showing(`"text/html": "</div></section><table><tr><td>a"`):                                                    `<div class="output rich"><div><table><tbody><tr><td>a</td></tr></tbody></table></div></div></section>`,
 		showing(`"text/plain": "10%\r20%\r\n\u001b[1;31m<b>\u001b[0m \u001b[38;5;196mxy\b"`):                          "\n20%\n" + `<span style="color:#cf222e;font-weight:600;">&lt;b&gt;</span> <span style="color:#ff0000;">x</span></pre>`,
-		showing(`"application/vnd.plotly.v1+json": {}`):                                                               "Open the notebook",
+		showing(`"application/pdf": "AAAA"`):                                                                          "Open the notebook",
 	} {
 		if got := body(t, "", cell); !strings.Contains(got, want) {
 			t.Errorf("%s:\n got %s\nwant %s", cell, got, want)

@@ -142,7 +142,7 @@ func (f *Files) Targets(cfg cellrunner.Config) (targets []runner.Target, err err
 			targets = append(targets, target)
 			continue
 		case ext == ".html", ext == ".htm":
-			target.Render = f.renderReport(cfg.Workspace)
+			target.Render = f.renderReport(cfg)
 		case ext != ".ipynb" && ext != ".json" && ext != "":
 			return nil, fmt.Errorf("cannot write %s: the output is a notebook (.ipynb) or a report (.html)", path)
 		}
@@ -156,14 +156,15 @@ func (f *Files) Targets(cfg cellrunner.Config) (targets []runner.Target, err err
 	return targets, nil
 }
 
-func (f *Files) renderReport(workspace string) func(*notebook.Notebook, runner.Outcome) []byte {
+func (f *Files) renderReport(cfg cellrunner.Config) func(*notebook.Notebook, runner.Outcome) []byte {
 	return func(nb *notebook.Notebook, outcome runner.Outcome) []byte {
 		o := report.Options{
-			Name:   filepath.Base(f.Input),
-			Status: outcome.Started.Format("2006-01-02 15:04 MST") + " · " + outcome.String(),
-			Failed: outcome.Failed != nil || outcome.Interrupted || outcome.Ended.IsZero(),
+			Name:      filepath.Base(f.Input),
+			Status:    outcome.Started.Format("2006-01-02 15:04 MST") + " · " + outcome.String(),
+			Failed:    outcome.Failed != nil || outcome.Interrupted || outcome.Ended.IsZero(),
+			NoScripts: cfg.Untrusted,
 		}
-		if files, err := warmbox.OpenWorkspace(workspace); err == nil { // otherwise pictures are only named
+		if files, err := warmbox.OpenWorkspace(cfg.Workspace); err == nil { // otherwise pictures are only named
 			defer files.Close()
 			o.ReadFile = files.ReadFile
 		}
