@@ -54,7 +54,11 @@ func (s *Server) serveChannels(w http.ResponseWriter, r *http.Request, k *pool.K
 		return err
 	}
 	defer context.AfterFunc(callerOf(r).Valid, func() { ws.Close() })()
-	mailbox.Serve(ws, r.UserAgent(), func(channel kernelproto.Channel, m *kernelproto.Message, err error) {
+	var resumeFrom *string
+	if from := r.URL.Query()["resume_from"]; from != nil {
+		resumeFrom = &from[0]
+	}
+	mailbox.Serve(ws, r.UserAgent(), resumeFrom, func(channel kernelproto.Channel, m *kernelproto.Message, err error) {
 		if err != nil {
 			s.peerLog.Warn("bad frame dropped", "kernel", k.ID, "error", err)
 			return

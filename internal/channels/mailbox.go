@@ -15,6 +15,8 @@ import (
 const (
 	// maxAwayBacklog bounds what is kept for a client that is not connected.
 	maxAwayBacklog = 64 << 20
+	// resumeBacklog bounds the confirmed messages that are kept for a client that resumes.
+	resumeBacklog = 4 << 20
 	// messageOverhead is what a queued message costs beyond its content.
 	messageOverhead = 256
 	// maxBatchBytes is about how much a socket takes from its mailbox at a time.
@@ -49,6 +51,7 @@ type Mailbox struct {
 	last      uint64 // the newest entry's number
 	taken     uint64 // the newest that the socket has taken
 	socket    *socket
+	keep      int  // the size below which confirmed messages stay
 	closed    bool // nothing more will come
 	discarded bool
 }
@@ -105,9 +108,12 @@ func (b *Mailbox) take(batch []entry) (_ []entry, closed bool) {
 func (b *Mailbox) confirm(number uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	count := b.after(min(number, b.taken))
-	for _, e := range b.entries[:count] {
-		b.size -= e.size()
+	count, confirmed := 0, b.after(min(number, b.taken))
+	if b.keep > 0 {
+		confirmed-- // the message that the client would name stays, however large it is
+	}
+	for ; count < confirmed && b.size > b.keep; count++ {
+		b.size -= b.entries[count].size()
 	}
 	clear(b.entries[:count])
 	switch {
@@ -122,7 +128,7 @@ func (b *Mailbox) confirm(number uint64) {
 
 // attach makes s the mailbox's socket. An older one is ended first: a gateway can leave one open and
 // unread, and a dropped one may still hold confirmations.
-func (b *Mailbox) attach(s *socket) {
+func (b *Mailbox) attach(s *socket, from *string) {
 	b.handover.Lock()
 	defer b.handover.Unlock()
 	b.mu.Lock()
@@ -135,7 +141,13 @@ func (b *Mailbox) attach(s *socket) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.socket, b.taken = s, 0
+	b.socket, b.taken, b.keep = s, 0, 0
+	if from != nil {
+		b.keep = resumeBacklog
+		if i := slices.IndexFunc(b.entries, func(e entry) bool { return e.message.ID == *from }); i >= 0 {
+			b.taken = b.entries[i].number - 1
+		}
+	}
 	if b.closed {
 		s.endWithin(closeTime)
 	}

@@ -39,13 +39,17 @@ type Receiver func(kernelproto.Channel, *kernelproto.Message, error)
 
 // Serve exchanges messages on ws until it ends, and closes it. ws must be on a [Conn]. A socket that the
 // mailbox already has is ended first.
-func (b *Mailbox) Serve(ws *websocket.Conn, userAgent string, receive Receiver) {
+//
+// A browser confirms messages that its page has yet to read or store, so a page gives resumeFrom: the
+// id of the last message that it has. The latest messages are then kept though confirmed, and the socket
+// starts with that one. If it starts with another, the client knows that some are lost.
+func (b *Mailbox) Serve(ws *websocket.Conn, userAgent string, resumeFrom *string, receive Receiver) {
 	framing := kernelproto.Framing(ws.Subprotocol())
 	s := &socket{
 		ws: ws, conn: ws.NetConn().(*Conn), framing: framing, tornado: isTornado(userAgent, framing), mailbox: b,
 		wake: make(chan struct{}, 1), replaced: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
-	b.attach(s)
+	b.attach(s, resumeFrom)
 	b.hub.group.sockets.Store(s, nil)
 	defer b.hub.group.sockets.Delete(s)
 	defer close(s.ended)
