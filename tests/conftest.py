@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ENGINES, ROOT, User, program
+from support import ENGINES, ROOT, User
 
 
 def pytest_configure():
@@ -114,25 +114,11 @@ def install_kernel(user, monkeypatch):
 
 @pytest.fixture(scope="module")
 def browser():
-    """Headless Chromium that reaches loopback only.
+    """Headless Chromium. It ends with the module; see support.page.chromium."""
+    from support.page import chromium
 
-    Playwright holds the thread's event loop while this lives, which is why it ends with the module.
-    """
-    from playwright.sync_api import sync_playwright
-
-    flags = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-gpu",
-        "--disable-quic",
-        "--disable-sync",
-        "--no-first-run",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE *localhost, EXCLUDE 127.0.0.1",
-    ]
-    chromium = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -31,6 +31,18 @@ func (s *Server) withKernelFiles(serve filesHandler) handler {
 	})
 }
 
+// withSharedFiles serves the folder that the caller's kernels share, whether or not one is running.
+func (s *Server) withSharedFiles(serve filesHandler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		folder, err := s.pool.Workspace(userOf(r))
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		return serve(w, r, files{folder.Workspace, folder.AuditWrites})
+	}
+}
+
 func (s *Server) withSandboxFiles(serve filesHandler) handler {
 	return s.withSandbox(func(w http.ResponseWriter, r *http.Request, sandbox *pool.Sandbox) error {
 		workspace, release, err := sandbox.Files()

@@ -93,6 +93,7 @@ func (s *Server) serveStatus(w http.ResponseWriter, r *http.Request) error {
 	writeJSON(w, http.StatusOK, map[string]any{
 		"started": s.started.UTC().Format(jupyterTime), "last_activity": last.UTC().Format(jupyterTime),
 		"kernels": len(kernels), "connections": connections,
+		"keeps_files": s.pool.KeepsFiles(), "keeps_sandboxes": s.config.StateDir != "",
 	})
 	return nil
 }

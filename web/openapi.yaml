@@ -74,6 +74,41 @@ paths:
       responses:
         "204": { description: Deleted. }
         default: { $ref: "#/components/responses/Problem" }
+  /api/files:
+    get:
+      operationId: listSharedFiles
+      tags: [files]
+      summary: List the files that the caller's kernels share, with no kernel
+      description: These routes answer 404 unless /api/status has `keeps_files`.
+      responses:
+        "200": { $ref: "#/components/responses/Files" }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/files/{path}:
+    parameters:
+      - $ref: "#/components/parameters/path"
+    get:
+      operationId: getSharedFile
+      tags: [files]
+      summary: Download a file, or list a folder
+      responses:
+        "200": { $ref: "#/components/responses/File" }
+        "206": { description: The part that a Range header asked for. }
+        default: { $ref: "#/components/responses/Problem" }
+    put:
+      operationId: putSharedFile
+      tags: [files]
+      summary: Create or replace a file, whole or not at all, and the folders above it
+      requestBody: { $ref: "#/components/requestBodies/File" }
+      responses:
+        "204": { description: Written. }
+        default: { $ref: "#/components/responses/Problem" }
+    delete:
+      operationId: deleteSharedFile
+      tags: [files]
+      summary: Delete a file, a link or an empty folder
+      responses:
+        "204": { description: Deleted. }
+        default: { $ref: "#/components/responses/Problem" }
 
   /api/sandboxes:
     get:
@@ -264,7 +299,7 @@ paths:
       operationId: connectToSandbox
       tags: [sandboxes]
       summary: Open a WebSocket that carries Jupyter's messages, as on a kernel
-      parameters: [$ref: "#/components/parameters/session"]
+      parameters: [$ref: "#/components/parameters/session", $ref: "#/components/parameters/resume"]
       responses:
         "101": { description: The WebSocket is open. }
         default: { $ref: "#/components/responses/Problem" }
@@ -345,7 +380,14 @@ paths:
       responses:
         "200":
           description: The counts, and when the server started and a kernel was last used.
-          content: { application/json: { schema: { type: object, required: [started, last_activity, kernels, connections] } } }
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [started, last_activity, kernels, connections]
+                properties:
+                  keeps_files: { type: boolean, description: "A kernel's files outlast it, and are at /api/files." }
+                  keeps_sandboxes: { type: boolean, description: Sandboxes outlast the server. }
         default: { $ref: "#/components/responses/Problem" }
   /api/kernelspecs:
     get:
@@ -450,7 +492,7 @@ paths:
       tags: [jupyter]
       summary: Open a WebSocket that carries Jupyter's messages
       description: The subprotocol `v1.kernel.websocket.jupyter.org` is taken if offered; otherwise frames are Jupyter's legacy JSON.
-      parameters: [$ref: "#/components/parameters/session"]
+      parameters: [$ref: "#/components/parameters/session", $ref: "#/components/parameters/resume"]
       responses:
         "101": { description: The WebSocket is open. }
         default: { $ref: "#/components/responses/Problem" }
@@ -594,6 +636,13 @@ components:
     query: { type: apiKey, in: query, name: token, description: "For a browser's WebSocket, which can set no header." }
 
   parameters:
+    resume:
+      name: resume_from
+      in: query
+      schema: { type: string }
+      description: >-
+        The msg_id of the last message that this session has, or empty at first. The server then keeps the latest 4 MiB that
+        it has sent, and starts again with that message. If it starts with another, those in between are lost.
     id: { name: id, in: path, required: true, schema: { type: string, format: uuid } }
     name: { name: name, in: path, required: true, schema: { type: string } }
     sandbox: { name: sandbox, in: path, required: true, schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$" } }

@@ -79,6 +79,8 @@ func poolStatus(kind pool.ErrorKind) (status int, reason string) {
 		return http.StatusNotFound, "no_sandbox"
 	case pool.NoCommand:
 		return http.StatusNotFound, "no_command"
+	case pool.NoWorkspace:
+		return http.StatusNotFound, "no_workspace"
 	case pool.NoPort:
 		return http.StatusNotFound, "no_port"
 	case pool.TooManyRequests:

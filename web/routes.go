@@ -58,6 +58,10 @@ func (s *Server) routes() []route {
 		{method: get, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernelFiles(getFile)},
 		{method: put, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernelFiles(s.putFile)},
 		{method: del, path: "/api/kernels/{id}/files/{path...}", serve: s.withKernelFiles(deleteFile)},
+		{method: get, path: "/api/files", serve: s.withSharedFiles(getFile)},
+		{method: get, path: "/api/files/{path...}", serve: s.withSharedFiles(getFile)},
+		{method: put, path: "/api/files/{path...}", serve: s.withSharedFiles(s.putFile)},
+		{method: del, path: "/api/files/{path...}", serve: s.withSharedFiles(deleteFile)},
 
 		{method: get, path: "/api/sandboxes", serve: s.listSandboxes},
 		{method: put, path: "/api/sandboxes/{sandbox}", serve: s.putSandbox},

@@ -3,10 +3,15 @@ package web
 import (
 	"bytes"
 	"embed"
+	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"net/http"
 	"path"
+	"strings"
 	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/browserlib"
 )
 
 //go:embed ui/*.html ui/*.css ui/*.js ui/*.svg openapi.yaml
@@ -15,8 +20,8 @@ var assets embed.FS
 const (
 	// pagePolicy lets the page load its own files and nothing else. frame-src also keeps a cell's HTML
 	// from navigating its frame to another site.
-	pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
-		"frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+	pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src data:; " +
+		"connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 	// framePolicy lets a cell's HTML run, with no origin and no way to make a request elsewhere. It holds
 	// even if the frame is opened as a page.
 	framePolicy = "sandbox allow-scripts; default-src 'none'; script-src 'self' 'unsafe-inline' 'unsafe-eval'; " +
@@ -28,6 +33,9 @@ const (
 
 func servePage(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("file")
+	if library, ok := strings.CutPrefix(name, "lib/"); ok {
+		return serveLibrary(w, r, library)
+	}
 	switch name {
 	case "", "index.html":
 		name = "index.html"
@@ -40,6 +48,25 @@ func servePage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return notFound(w, r)
 	}
+	serveBytes(w, r, name, content)
+	return nil
+}
+
+// serveLibrary sends a file that the page shares with reports. The large ones go out as they are stored,
+// and a browser may keep them.
+func serveLibrary(w http.ResponseWriter, r *http.Request, name string) error {
+	content := browserlib.Gzipped(name)
+	if content != nil && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		w.Header().Set("Content-Encoding", "gzip")
+	} else {
+		content = browserlib.Text(name)
+	}
+	if content == nil || strings.Contains(name, "/") {
+		return notFound(w, r)
+	}
+	w.Header().Set("Vary", "Accept-Encoding")
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("ETag", fmt.Sprintf(`"%x"`, crc32.ChecksumIEEE(content)))
 	serveBytes(w, r, name, content)
 	return nil
 }

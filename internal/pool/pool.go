@@ -57,6 +57,12 @@ type Pool interface {
 
 	// Member returns what a router needs of the pool.
 	Member() *Member
+
+	// Workspace opens the folder that the owner's kernels share, with no box. The caller closes it.
+	Workspace(owner string) (*Folder, error)
+	// KeepsFiles reports whether there is such a folder, which outlasts the kernels and the pool.
+	KeepsFiles() bool
+
 	// Policy returns the boxes' settings, with the language and the limits on a cell filled in.
 	Policy() cellrunner.Config
 	// Stats returns the counts of all owners together.
@@ -165,6 +171,7 @@ const (
 	NoSandbox
 	NoCommand
 	NoPort
+	NoWorkspace
 	TooManyRequests
 	TooManySandboxes
 	SettingsDiffer

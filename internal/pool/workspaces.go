@@ -3,9 +3,11 @@ package pool
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // This file says where a kernel or a run has its files, and where they get what the set-up installed.
@@ -27,9 +29,49 @@ func (p *local) openFor(ctx context.Context, owner string, policy cellrunner.Con
 		return p.openSandbox(ctx, policy)
 	}
 	if policy.Workspace != "" {
-		policy.Workspace = filepath.Join(policy.Workspace, owner)
+		policy.Workspace = p.config.folderOf(owner)
 	}
 	return p.openOwn(ctx, policy)
+}
+
+// folderOf returns the owner's part of the operator's folder.
+func (c *Config) folderOf(owner string) string {
+	if c.SeveralUsers {
+		return filepath.Join(c.Sandbox.Workspace, owner)
+	}
+	return c.Sandbox.Workspace
+}
+
+func (p *local) KeepsFiles() bool {
+	return p.config.Sandbox.Workspace != "" && !p.config.Sandbox.Untrusted
+}
+
+// Folder is the workspace that an owner's kernels share.
+type Folder struct {
+	*warmbox.Workspace
+	pool  *local
+	owner string
+}
+
+func (p *local) Workspace(owner string) (*Folder, error) {
+	if !p.KeepsFiles() {
+		return nil, refuse(NoWorkspace, "Each kernel of this server has files of its own. Use /api/kernels/ID/files, or start the server with --workspace.")
+	}
+	dir := p.config.folderOf(owner)
+	_ = os.Mkdir(dir, 0o755) // as the first kernel would; opening it says what is wrong
+	files, err := warmbox.OpenWorkspace(dir)
+	if err != nil {
+		return nil, refuse(Conflict, "The workspace cannot be opened: %v. Ask the server's operator.", rootCause(err))
+	}
+	files.SetLimit(p.config.Sandbox.Disk)
+	return &Folder{files, p, owner}, nil
+}
+
+// AuditWrites records what the caller has done to files of the folder.
+func (f *Folder) AuditWrites(action string, paths ...string) {
+	for _, path := range paths {
+		f.pool.auditFiles(place{owner: f.owner}, []warmbox.FileChange{{Path: path, Change: action}}, true)
+	}
 }
 
 // openOwn opens a sandbox whose workspace is not the one in which the set-up runs.

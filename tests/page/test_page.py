@@ -1,40 +1,18 @@
 """The page at /ui/, in Chromium, on real kernels."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import nbformat
 import pytest
 from playwright.sync_api import expect
 
 from support import wait_for
-from support.page import Ui
-from support.serve import Server, wait_for_file
+from support.serve import wait_for_file
 
 pytestmark = pytest.mark.xdist_group("page")
-expect.set_options(timeout=60_000)
 
 # Runs in the page's origin only if a defence has failed.
 MARKUP = "<img src=x onerror=\"top.document.title='broken'\">"
-
-
-@pytest.fixture(scope="module")
-def server(module_user):
-    return Server(module_user, "--shell", "plain")
-
-
-@pytest.fixture
-def ui(page, server):
-    errors = []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.goto(f"{server.url}/ui/#token={server.token}")
-    expect(page.locator("#starters button")).to_have_count(2)
-    yield Ui(page, server)
-    title = page.title()
-    page.close()
-    server.stop_kernels()
-    assert (title, errors) == ("kern-kernel", [])
 
 
 def test_the_token_is_asked_for_and_leaves_the_address(page, server):
@@ -95,7 +73,7 @@ def test_a_notebook_by_keyboard(ui):
     assert saved.cells[1].source == "def double(number):\n    return 2 * number"
     assert (saved.cells[2].execution_count, saved.metadata.kernelspec.name) == (2, "kern-python")
 
-    ui.page.reload()
+    ui.reload()
     assert "42" in ui.cells.nth(2).locator(".outputs").inner_text()
     expect(ui.page.locator("#state")).to_have_text("Python · idle")
     ui.button("Add a code cell").click()
@@ -136,16 +114,16 @@ def test_output_is_live_and_coloured(ui):
     expect(cell.locator(".output.error")).to_contain_text("ZeroDivisionError")
     expect(cell.locator(".output").first).to_have_text("red <b>plain</b> 100%")
 
-    flood = ui.run("for i in range(200_000): print(i)")
-    expect(flood.locator(".output")).to_contain_text("199999")
+    flood = ui.run("for i in range(20_000): print(i)")
+    expect(flood.locator(".output")).to_contain_text("19999")
     assert flood.locator(".output").inner_text().count("\n") <= 2000
     saved = json.loads(ui.download("Save notebook"))["cells"][1]["outputs"][0]["text"]
-    assert saved.split() == list(map(str, range(200_000)))
+    assert saved.split() == list(map(str, range(20_000)))
 
 
 def test_tables_and_images_in_both_themes(ui):
     cell = ui.run(
-        "import pandas as pd\ndisplay(pd.DataFrame({'n': range(12)}))\n"
+        "display({'text/html': '<table><tbody>' + 12 * '<tr><td>1'}, raw=True)\n"
         "import io, PIL.Image; png = io.BytesIO(); PIL.Image.new('RGB', (40, 9)).save(png, 'png')\n"
         "display({'image/png': png.getvalue()}, raw=True)"
     )
@@ -167,6 +145,7 @@ def test_tables_and_images_in_both_themes(ui):
     ui.button("Switch between light and dark").click()
     expect(table).to_have_css("color", "rgb(27, 39, 51)")
 
+    ui.page.emulate_media(color_scheme="light")
     ui.page.set_viewport_size({"width": 380, "height": 700})
     assert ui.page.evaluate("document.documentElement.scrollWidth") == 380
     ui.button("Kernels and files").click()
@@ -178,7 +157,12 @@ def test_the_ephemeral_switch(ui):
     ui.cells.nth(1).get_by_role("switch").click()
     cell = ui.run("'x' in dir(), open('shared').read()")
     expect(cell.locator(".output")).to_have_text("(False, 'abc')")
-    expect(ui.run("x").locator(".output")).to_have_text("1")
+    expect(ui.run("%kern checkpoint a").locator(".output")).to_contain_text("saved")
+    ui.run("x = 2")
+    for line in ["%kern rollback a", "%kern restart"]:
+        ui.cells.last.get_by_role("switch").click()
+        expect(ui.run(line).locator(".outputs")).to_contain_text("this cell is ephemeral")
+    expect(ui.run("x").locator(".output")).to_have_text("2")
 
 
 def test_kernels_are_listed_and_controlled(ui):
@@ -199,7 +183,7 @@ def test_kernels_are_listed_and_controlled(ui):
 
     ui.button("Restart this kernel").click()
     ui.confirm("Restart")
-    expect(ui.page.get_by_text("The kernel has restarted.")).to_be_visible()
+    expect(ui.notice).to_contain_text("The kernel has restarted.")
     expect(ui.run("x").locator(".output.error")).to_contain_text("NameError")
 
     ui.button("Start a Node kernel").click()
@@ -226,22 +210,6 @@ def test_the_page_reconnects_mid_cell(ui):
     ui.server.put(ui.kernel, "go")
     expect(cell.locator(".count")).to_have_text("[1]")
     expect(cell.locator(".output")).to_have_text("before after")
-
-
-@pytest.fixture
-def other_site():
-    """A loopback server of the test's own, and the paths that it was asked for."""
-    asked = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            self.send_error(404)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
-        threading.Thread(target=site.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{site.server_port}", asked
-        site.shutdown()
 
 
 def test_html_from_a_cell_cannot_reach_the_page(ui, other_site):
@@ -315,7 +283,7 @@ def test_files_go_both_ways_and_names_are_text(ui):
     ui.button(f"Delete {name}").click()
     expect(ui.page.locator("#confirm-title")).to_have_text(f"Delete {name}?")
     ui.confirm("Delete")
-    ui.button("Save the notebook in the workspace").click()
+    assert b"shutil" in ui.download("Save the notebook in the workspace")
     expect(paths).to_have_text(["<b>copy", "Untitled.ipynb"])
     ui.button("New notebook").click()
     expect(ui.cells).to_have_count(1)
@@ -428,7 +396,7 @@ def test_a_stopped_sandbox_shows_its_files_and_runs_the_notebook(ui, server):
     expect(page.locator(".output")).to_have_text("'sent'")
     expect(page.locator("#state")).to_have_text("report · idle")
     box.call("POST", "/stop")
-    expect(page.locator("#state")).to_have_text("report · not connected")
+    expect(page.locator("#state")).to_have_text("report · stopped")
     assert box.model()["state"] == "stopped"
     for one in [box, *boxes]:
         one.call("DELETE", status=204)

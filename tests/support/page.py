@@ -1,14 +1,65 @@
 """The page at /ui/, as a person uses it."""
 
+import contextlib
+import json
 from pathlib import Path
 
+from playwright.sync_api import expect, sync_playwright
+
+from .paths import program
 from .processes import wait_for
+
+
+@contextlib.contextmanager
+def chromium():
+    """Headless Chromium that reaches loopback only.
+
+    Playwright holds the thread's event loop while this lives, so other tests cannot run meanwhile.
+    """
+    flags = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-gpu",
+        "--disable-quic",
+        "--disable-sync",
+        "--no-first-run",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE *localhost, EXCLUDE 127.0.0.1",
+    ]
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+def notebook_of(*cells, **metadata):
+    """Return a notebook's bytes. A cell is its code, or the fields that differ from that."""
+    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    cells = [{**blank, **({"source": cell} if isinstance(cell, str) else cell)} for cell in cells]
+    notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}
+    return json.dumps(notebook).encode()
+
+
+def showing(*bundles):
+    """Return a cell that has these displays as its outputs."""
+    outputs = [{"output_type": "display_data", "data": data, "metadata": {}} for data in bundles]
+    return {"source": "shown", "outputs": outputs}
 
 
 class Ui:
     def __init__(self, page, server):
         self.page, self.server, self.keyboard = page, server, page.keyboard
         self.cells = page.locator(".cell")
+        self.state, self.notice = page.locator("#state"), page.locator("#notice")
+
+    def visit(self, url=None):
+        """Load the page. The query makes that a load even if the tab is there already."""
+        self.page.goto(f"{url or self.server.url}/ui/?new#token={self.server.token}")
+        expect(self.page.locator("#starters button")).to_have_count(2)
+        return self
+
+    def reload(self):
+        self.page.reload()
+        expect(self.page.locator("#starters button")).to_have_count(2)
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
@@ -26,6 +77,14 @@ class Ui:
     def open(self, name, content):
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
         self.page.set_input_files("#open-file", file)
+
+    def load(self, *cells, **metadata):
+        """Open a notebook of these cells."""
+        self.open("loaded.ipynb", notebook_of(*cells, **metadata))
+        expect(self.page.locator("#name")).to_have_value("loaded.ipynb")
+
+    def saved(self):
+        return json.loads(self.download("Save notebook"))
 
     def download(self, name):
         with self.page.expect_download() as download:

@@ -11,16 +11,27 @@ const erased = /[^\n\x08]\x08/gu;
 
 /**
  * Appends new output to old as a terminal shows it: text after a carriage return replaces its line.
- * @param {string} before
+ * Only the last line is ever read again, so a long output costs no more to add to than a short one.
+ * @param {string[]} pieces of the old text; the new text is added to them
  * @param {string} added
  */
-export function appendText(before, added) {
-  if (!before.endsWith("\r") && !added.includes("\r") && !added.includes("\b")) return before + added;
-  const start = before.lastIndexOf("\n") + 1;
-  let tail = (before.slice(start) + added).replace(/\r+(\n|$)/g, (_, end) => end || "\r");
+export function appendText(pieces, added) {
+  if (!pieces.at(-1)?.endsWith("\r") && !added.includes("\r") && !added.includes("\b")) {
+    pieces.push(added);
+    return pieces;
+  }
+  let tail = added;
+  for (let piece; (piece = pieces.pop()) !== undefined; ) {
+    const start = piece.lastIndexOf("\n") + 1;
+    tail = piece.slice(start) + tail;
+    if (start === 0) continue;
+    pieces.push(piece.slice(0, start));
+    break;
+  }
+  tail = tail.replace(/\r+/g, "\r").replaceAll("\r\n", "\n");
   for (let pass = 0; pass < 256 && tail.includes("\b"); pass++) tail = tail.replace(erased, "");
-  const lines = tail.split("\n").map((line) => line.slice(line.slice(0, -1).lastIndexOf("\r") + 1));
-  return before.slice(0, start) + lines.join("\n");
+  pieces.push(tail.split("\n").map((line) => line.slice(line.slice(0, -1).lastIndexOf("\r") + 1)).join("\n"));
+  return pieces;
 }
 
 /** @param {number} index in the 256-colour table */

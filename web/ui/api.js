@@ -21,6 +21,16 @@ export class Refusal extends Error {
   }
 }
 
+/** The server, or the proxy before it, gave no answer of the server's. */
+export class Unreachable extends Error {
+  constructor() {
+    super("The server does not answer.");
+  }
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
 /** Moves a token from the address bar into the tab's storage. */
 export function takeToken() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
@@ -47,18 +57,21 @@ async function signIn() {
  * @param {string} method
  * @param {string} path relative to the server's root
  * @param {BodyInit} [body]
+ * @param {number} [patience] how long an answer may take, in milliseconds
  * @returns {Promise<Response>}
  */
-export async function request(method, path, body) {
+export async function request(method, path, body, patience) {
   for (;;) {
     const token = sessionStorage.getItem(tokenKey);
     if (token) {
       const headers = { Authorization: `token ${token}` };
-      const response = await fetch(new URL(path, root), { method, headers, body: body ?? null }).catch(() => {
-        throw new Error("The server does not answer.");
+      const signal = patience ? AbortSignal.timeout(patience) : null;
+      const response = await fetch(new URL(path, root), { method, headers, body: body ?? null, signal }).catch(() => {
+        throw new Unreachable();
       });
       if (response.ok) return response;
       const problem = await response.json().catch(() => ({ message: `The server answered ${response.status}.` }));
+      if (problem.reason === "shutting_down" || (!problem.reason && response.status >= 500)) throw new Unreachable();
       if (problem.reason !== "bad_token") throw new Refusal(response.status, problem.message);
       if (token !== sessionStorage.getItem(tokenKey)) continue;
     }
@@ -79,10 +92,11 @@ export async function requestJSON(method, path, value) {
 /**
  * @param {string} address of a kernel or a sandbox
  * @param {string} sessionId
+ * @param {string} lastId of the last message that arrived
  */
-export function channelsURL(address, sessionId) {
+export function channelsURL(address, sessionId, lastId) {
   const url = new URL(`${address}/channels`, root);
   url.protocol = url.protocol.replace("http", "ws");
-  url.search = new URLSearchParams({ session_id: sessionId, token: sessionStorage.getItem(tokenKey) ?? "" }).toString();
+  url.search = new URLSearchParams({ session_id: sessionId, resume_from: lastId, token: sessionStorage.getItem(tokenKey) ?? "" }).toString();
   return url;
 }

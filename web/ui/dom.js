@@ -83,7 +83,63 @@ export function toast(text, failed = false) {
   const node = element("div", { class: failed ? "toast failed" : "toast" }, element("span", {}, text));
   node.append(iconButton("close", "Dismiss", () => node.remove()));
   toasts.append(node);
-  setTimeout(() => node.remove(), failed ? 15000 : 4000);
+  // A failure stays until it is dismissed, or until later ones push it out.
+  if (!failed) setTimeout(() => node.remove(), 4000);
+  if (toasts.children.length > 4) toasts.firstElementChild?.remove();
+}
+
+/**
+ * Shows what happened to the kernel above the cells, until it is dismissed or a cell is run.
+ * @param {string} text empty to hide it
+ */
+export function announce(text) {
+  part("notice-text", HTMLElement).textContent = text;
+  part("notice", HTMLElement).hidden = text === "";
+}
+
+/**
+ * Calls an action at a click, but not at the second of a double click.
+ * @param {HTMLElement} node
+ * @param {() => unknown} action
+ */
+export function onSingleClick(node, action) {
+  node.addEventListener("click", (event) => event.detail < 2 && action());
+  return node;
+}
+
+/**
+ * Returns a function that has work done soon. The longer the work takes, the more seldom it is done,
+ * so that a flood of calls leaves the page most of its time.
+ * @param {() => void} work
+ * @param {number} leastDelay in milliseconds
+ */
+export function throttled(work, leastDelay) {
+  let due = false;
+  let took = 0;
+  const run = () => {
+    const start = performance.now();
+    due = false;
+    work();
+    took = performance.now() - start;
+  };
+  return () => {
+    if (!due) setTimeout(run, Math.max(leastDelay, 8 * took));
+    due = true;
+  };
+}
+
+/**
+ * Makes nodes the children of parent. Those that are in place are not moved, so they keep their
+ * focus, and frames do not load again.
+ * @param {Element} parent
+ * @param {Element[]} nodes
+ */
+export function setChildren(parent, nodes) {
+  const wanted = new Set(nodes);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  for (const [i, node] of nodes.entries()) {
+    if (parent.children[i] !== node) parent.insertBefore(node, parent.children[i] ?? null);
+  }
 }
 
 /**

@@ -42,6 +42,19 @@ function stringEnd(text, from) {
 }
 
 /**
+ * Cuts text after the JSON object that it starts with.
+ * @param {string} text
+ */
+export function leadingObject(text) {
+  for (let at = 0, depth = 0; at < text.length; at++) {
+    if (text[at] === '"') at = stringEnd(text, at + 1) - 1;
+    else if (text[at] === "{") depth++;
+    else if (text[at] === "}" && --depth === 0) return text.slice(0, at + 1);
+  }
+  return text;
+}
+
+/**
  * @param {unknown} value
  * @param {number} [indent]
  */

@@ -1,104 +1,133 @@
 // The list of kernels, and the kernel or the sandbox that the notebook runs on.
 
 import { request, requestJSON } from "./api.js";
+import { Card, kernelAddress, shortName } from "./card.js";
 import { Channel } from "./channel.js";
-import { confirmLoss, element, formatDuration, formatSize, glyph, iconButton, part, toast } from "./dom.js";
+import { announce, confirmLoss, element, glyph, onSingleClick, part } from "./dom.js";
 
-/** @import { Message } from "./channel.js" */
+/** @import { Model } from "./card.js" */
+/** @import { Message, Position } from "./channel.js" */
 /** @import { Sandbox } from "./sandboxes.js" */
 
 /**
  * @typedef {{name: string, spec: {display_name: string, language: string}}} Kernelspec
- * @typedef {{id: string, name: string, execution_state: string, status: any}} Model
  *
  * @typedef {object} KernelsHost
- * @property {() => string} language of the notebook
- * @property {(kernelspec: Kernelspec | undefined) => unknown} attached
+ * @property {() => string} language that the notebook names
+ * @property {() => boolean} keepsFiles whether a kernel's files outlast it
+ * @property {() => unknown} attached the kernel or the sandbox in use has changed
  * @property {(message: Message, channel: Channel) => void} received
+ * @property {(channel: Channel) => void} missed
+ *
+ * @typedef {object} KernelsState what a reload needs
+ * @property {string} [address] of the kernel in use, or of the open sandbox
+ * @property {Kernelspec} [kernelspec] of that
+ * @property {Sandbox} [sandbox]
+ * @property {Position[]} channels
  */
 
-const currentKey = "kern-kernel.kernel";
-const sandboxKey = "kern-kernel.sandbox";
-
-/** @param {string} language */
-const shortName = (language) => ({ python: "Python", bash: "Bash" })[language] ?? "Node";
-
-/** @param {string} id */
-const kernelAddress = (id) => `api/kernels/${id}`;
+/** @param {Sandbox} sandbox */
+const sandboxAddress = (sandbox) => `api/sandboxes/${sandbox.name}`;
 
 export class Kernels {
-  /** @type {Channel | undefined} */
-  channel;
-  /** @type {Sandbox | undefined} The open one. It has a channel only once a cell has been run. */
+  /** @type {string | undefined} Of the kernel in use, or of the open sandbox. */
+  address;
+  /** @type {Kernelspec | undefined} Of the same. */
+  kernelspec;
+  /** @type {Sandbox | undefined} The open one. It is connected only once a cell has been run. */
   sandbox;
-  /** The language of the kernel in use. */
-  language = "";
+  /** @type {Map<string, Channel>} By address. One that is left stays open while it has cells to run. */
+  #channels = new Map();
   /** @type {Kernelspec[]} */
   #specs = [];
-  /** @type {Map<string, Card>} */
+  /** @type {Map<string, Card>} By address. */
   #cards = new Map();
   /** @type {Promise<Channel> | undefined} */
   #starting;
   #refreshes = 0;
+  #online = true;
   #host;
 
   /** @param {KernelsHost} host */
   constructor(host) {
     this.#host = host;
-    this.#showState("none");
+    this.#showState();
   }
 
-  /** The address of the kernel in use, or of the open sandbox. */
-  get address() {
-    return this.sandbox ? `api/sandboxes/${this.sandbox.name}` : this.channel?.address;
+  /** @returns {KernelsState} */
+  get state() {
+    const { address, kernelspec, sandbox } = this;
+    return { address, kernelspec, sandbox, channels: [...this.#channels.values()].map((channel) => channel.position) };
   }
 
-  /** Loads the kernelspecs, and returns to the kernel or the sandbox that this tab used before a reload. */
-  async load() {
-    this.#specs = Object.values((await requestJSON("GET", "api/kernelspecs")).kernelspecs);
-    this.#specs.sort((a, b) => b.name.localeCompare(a.name));
-    for (const { name, spec } of this.#specs) {
-      if (spec.language === "bash") continue; // only a notebook or a sandbox asks for it
+  /** The channel of the kernel in use, unless it is paused. */
+  get #channel() {
+    const channel = this.#channels.get(this.address ?? "");
+    return channel?.paused ? undefined : channel;
+  }
+
+  /**
+   * Returns to the kernels that this tab used before a reload.
+   * @param {KernelsState} state
+   * @param {(channelAt: (address: string) => Channel | undefined) => void} resumeCells
+   */
+  restore({ address, kernelspec, sandbox, channels }, resumeCells) {
+    Object.assign(this, { address, kernelspec, sandbox });
+    for (const position of channels) this.#channelAt(position.address, position);
+    resumeCells((at) => this.#channels.get(at));
+    for (const channel of this.#channels.values()) {
+      channel.kernelState = channel.hasWork ? "busy" : "connecting";
+      if (channel.hasWork) channel.open();
+    }
+    if (address && !sandbox) this.#channelAt(address).open();
+    this.#use(address, kernelspec, sandbox);
+  }
+
+  async #loadSpecs() {
+    /** @type {Kernelspec[]} */
+    const specs = Object.values((await requestJSON("GET", "api/kernelspecs")).kernelspecs);
+    this.#specs = specs.sort((a, b) => b.name.localeCompare(a.name));
+    // Only a notebook or a sandbox asks for Bash.
+    const buttons = specs.filter(({ spec }) => spec.language !== "bash").map(({ name, spec }) => {
       const label = `Start a ${shortName(spec.language)} kernel`;
       const button = element("button", { class: "small", "aria-label": label, title: label }, glyph("plus"), shortName(spec.language));
-      button.addEventListener("click", () => this.#start(name));
-      part("starters", HTMLElement).append(button);
-    }
-    await this.refresh();
-    const card = this.#cards.get(sessionStorage.getItem(currentKey) ?? "");
-    const sandbox = JSON.parse(sessionStorage.getItem(sandboxKey) ?? "null");
-    if (this.address) return;
-    if (card) this.attach(card.model);
-    else if (sandbox) this.openSandbox(sandbox);
+      return onSingleClick(button, () => this.#start(name));
+    });
+    part("starters", HTMLElement).replaceChildren(...buttons);
+  }
+
+  /** @param {boolean} online whether the server answers; while it does not, no state is known */
+  setOnline(online) {
+    if (!online) this.#specs = []; // the next server may have others
+    this.#online = online;
+    this.#showState();
   }
 
   async refresh() {
+    if (this.#specs.length === 0) await this.#loadSpecs();
     const turn = ++this.#refreshes;
+    const { sandbox } = this;
     /** @type {Model[]} */
     const models = await requestJSON("GET", "api/kernels?status=1");
     if (turn !== this.#refreshes) return;
-    for (const [id, card] of this.#cards) {
-      if (models.some((model) => model.id === id)) continue;
-      card.node.remove();
-      this.#cards.delete(id);
+    for (const address of new Set([...this.#cards.keys(), ...this.#channels.keys()])) {
+      if (address.startsWith(kernelAddress("")) && !models.some((model) => kernelAddress(model.id) === address)) this.#lose(address);
     }
     for (const model of models) this.#show(model);
-    part("no-kernels", HTMLElement).hidden = models.length > 0;
-    if (this.sandbox) return;
-    const current = [...this.#cards.values()].find((card) => card.address === this.address);
-    if (!current) this.#lost();
-    else if (this.channel?.connected) this.#showState(current.model.execution_state);
+    this.#showState();
+    if (sandbox && !this.#channel) Object.assign(sandbox, { state: (await requestJSON("GET", sandboxAddress(sandbox))).state });
+    this.#showState();
   }
 
   /** Gives the channel of the kernel in use, after starting one if there is none. */
   async connect() {
     if (this.#starting) return this.#starting;
-    if (this.channel) return this.channel;
-    if (this.sandbox) return this.#dial(`api/sandboxes/${this.sandbox.name}`, `kern-${this.sandbox.language}`, "starting");
+    if (this.address) return this.#open(this.address);
+    if (this.#specs.length === 0) await this.#loadSpecs();
     const language = this.#host.language();
     const kernelspec = this.#specs.find(({ spec }) => spec.language === language);
     if (!kernelspec) throw new Error(`This server has no ${shortName(language)} kernel.`);
-    return this.#start(kernelspec.name);
+    return this.#starting ?? this.#start(kernelspec.name);
   }
 
   /**
@@ -106,73 +135,106 @@ export class Kernels {
    * @param {Model} model
    */
   attach(model) {
-    if (this.channel?.address === kernelAddress(model.id)) return this.channel;
-    this.sandbox = undefined;
-    sessionStorage.removeItem(sandboxKey);
-    sessionStorage.setItem(currentKey, model.id);
-    return this.#dial(kernelAddress(model.id), model.name, model.execution_state);
+    const address = kernelAddress(model.id);
+    if (this.#channelAt(address).paused) this.#channelAt(address).kernelState = model.execution_state;
+    this.#use(address, this.#specs.find(({ name }) => name === model.name));
+    return this.#open(address);
   }
 
   /**
-   * Runs the notebook in a sandbox from now on, or in none. It starts no box.
-   * @param {Sandbox | undefined} sandbox
+   * Runs the notebook in a sandbox from now on. It starts no box.
+   * @param {Sandbox} sandbox
    */
   openSandbox(sandbox) {
-    if (sandbox?.name === this.sandbox?.name) return;
-    this.sandbox = sandbox;
-    sessionStorage.setItem(sandboxKey, JSON.stringify(sandbox ?? null));
-    this.detach();
+    this.#use(sandboxAddress(sandbox), this.#specs.find(({ name }) => name === `kern-${sandbox.language}`), { ...sandbox });
   }
 
-  /**
-   * @param {string} address
-   * @param {string} specName
-   * @param {string} firstState
-   */
-  #dial(address, specName, firstState) {
-    const kernelspec = this.#specs.find(({ name }) => name === specName);
-    this.channel?.close();
-    /** @type {Channel} */
-    const channel = new Channel(
-      address,
-      (state) => (state === "dead" || (this.sandbox && !channel.accepted) ? this.#lost() : this.#showState(state)),
-      (message) => this.#host.received(message, channel),
-    );
-    this.channel = channel;
-    this.language = kernelspec?.spec.language ?? "";
-    this.#showState(firstState);
-    this.#host.attached(kernelspec);
-    return channel;
-  }
-
-  /** Leaves the kernel in use running, without the notebook. */
+  /** Leaves the kernel or the sandbox in use running, without the notebook. */
   detach() {
-    this.channel?.close();
-    this.channel = undefined;
-    this.language = "";
-    sessionStorage.removeItem(currentKey);
-    this.#showState("none");
-    this.#host.attached(undefined);
+    this.#use(undefined, undefined);
   }
 
-  async interrupt(address = this.channel?.address) {
+  async interrupt(address = this.address) {
     if (address) await request("POST", `${address}/interrupt`);
   }
 
-  async restart(address = this.channel?.address) {
+  async restart(address = this.address) {
     if (!address || !(await confirmLoss("Restart the kernel?", "Its variables are lost. Its files stay.", "Restart"))) return;
     await request("POST", `${address}/restart`);
-    toast("The kernel has restarted.");
     await this.refresh();
   }
 
   /** @param {string} address of a kernel */
   async stop(address) {
-    const loss = "Its variables are lost, and so are its files unless the server was started with --workspace.";
+    const loss = this.#host.keepsFiles() ? "Its variables are lost. Its files stay." : "Its variables are lost, and so are its files.";
     if (!(await confirmLoss("Stop the kernel?", loss, "Stop"))) return;
     if (this.address === address) this.detach();
     await request("DELETE", address);
     await this.refresh();
+  }
+
+  /**
+   * @param {string | undefined} address
+   * @param {Kernelspec | undefined} kernelspec
+   * @param {Sandbox} [sandbox]
+   */
+  #use(address, kernelspec, sandbox) {
+    if (address !== this.address) announce("");
+    Object.assign(this, { address, kernelspec, sandbox });
+    for (const channel of this.#channels.values()) this.#pauseIfLeft(channel);
+    this.#showState();
+    this.#host.attached();
+  }
+
+  /** @param {Channel} channel */
+  #pauseIfLeft(channel) {
+    if (channel.address !== this.address && !channel.hasWork) channel.pause();
+  }
+
+  /**
+   * @param {string} address
+   * @param {Position} [position]
+   */
+  #channelAt(address, position) {
+    const host = { changed: this.#changed.bind(this), received: this.#received.bind(this), missed: this.#missed.bind(this) };
+    const channel = this.#channels.get(address) ?? new Channel(address, host, position);
+    this.#channels.set(address, channel);
+    return channel;
+  }
+
+  /** @param {string} address */
+  #open(address) {
+    const channel = this.#channelAt(address);
+    channel.open();
+    this.#showState();
+    return channel;
+  }
+
+  /** @param {Channel} channel */
+  #changed(channel) {
+    const refused = channel.state === "reconnecting" && !channel.accepted && !channel.address.startsWith(kernelAddress(""));
+    if (channel.kernelState === "dead" || refused) return this.#lose(channel.address);
+    if (channel.restarting && channel.address === this.address) announce("The kernel has restarted. Its variables are gone.");
+    this.#pauseIfLeft(channel);
+    this.#showState();
+  }
+
+  /**
+   * @param {Message} message
+   * @param {Channel} channel
+   */
+  #received(message, channel) {
+    const isForeign = message.header.msg_type === "execute_input" && message.parent_header.session !== channel.position.session;
+    const directive = isForeign && /^%kern +(restart|rollback)\b.*/m.exec(message.content.code)?.[0];
+    if (directive && channel.address === this.address) announce(`Another client ran "${directive}" on this kernel.`);
+    this.#host.received(message, channel);
+  }
+
+  /** @param {Channel} channel */
+  #missed(channel) {
+    // A sandbox may have a new kernel, whose first cell says so.
+    if (channel.address === this.address && !this.sandbox) announce("The server did not keep all that this kernel sent while the page was away.");
+    this.#host.missed(channel);
   }
 
   /** @param {string} name */
@@ -182,103 +244,55 @@ export class Kernels {
       // A list that was asked for earlier lacks this kernel.
       this.#refreshes++;
       this.#show(model);
-      part("no-kernels", HTMLElement).hidden = true;
       return this.attach(model);
     };
     return (this.#starting = start().finally(() => (this.#starting = undefined)));
   }
 
-  #lost() {
-    if (!this.channel) return;
-    let text = "The kernel was stopped. Running a cell starts a new one.";
-    if (this.sandbox && this.channel.accepted) text = "The sandbox was stopped. Running a cell starts it again.";
-    else if (this.sandbox) text = "The sandbox did not start. It may be damaged or deleted, or too many kernels are running.";
-    this.detach();
-    toast(text, true);
+  /** @param {string} address of a kernel or a sandbox that has stopped */
+  #lose(address) {
+    const channel = this.#channels.get(address);
+    this.#channels.delete(address);
+    channel?.close();
+    this.#cards.get(address)?.node.remove();
+    this.#cards.delete(address);
+    if (address === this.address && this.sandbox) {
+      this.sandbox.state = "stopped";
+      const failed = "The sandbox did not start. It may be damaged or deleted, or too many kernels are running.";
+      announce(channel?.accepted ? "The sandbox was stopped. Its variables are gone. Running a cell starts it again." : failed);
+    } else if (address === this.address) {
+      this.detach();
+      announce(`The kernel was stopped. Its variables ${this.#host.keepsFiles() ? "" : "and files "}are gone. Running a cell starts a new one.`);
+    }
+    this.#showState();
   }
 
   /** @param {Model} model */
   #show(model) {
-    let card = this.#cards.get(model.id);
-    if (!card) {
-      card = new Card(model, this);
-      this.#cards.set(model.id, card);
-      part("kernels", HTMLElement).append(card.node);
-    }
+    const address = kernelAddress(model.id);
+    const card = this.#cards.get(address) ?? new Card(model, this);
+    if (!this.#cards.has(address)) part("kernels", HTMLElement).append(card.node);
+    this.#cards.set(address, card);
     card.update(model);
+    // Status messages are newer than any list, but a client that has just connected has had none.
+    const channel = this.#channels.get(address);
+    if (channel && !channel.hasWork) channel.kernelState = model.execution_state;
   }
 
-  /** @param {string} state */
-  #showState(state) {
+  #showState() {
     const label = part("state", HTMLElement);
-    const title = this.sandbox?.name ?? shortName(this.language);
-    const text = this.address ? `${title} · ${this.channel ? state : "not connected"}` : "No kernel";
+    const state = this.#online ? (this.#channel?.state ?? this.sandbox?.state ?? "none") : "unknown";
+    const title = this.sandbox?.name ?? shortName(this.kernelspec?.spec.language ?? "");
+    const text = !this.#online ? "No server" : this.address ? `${title} · ${state}` : "No kernel";
     label.dataset.state = state;
     if (label.textContent !== text) label.textContent = text;
-    for (const id of ["interrupt", "restart"]) part(id, HTMLButtonElement).disabled = !this.channel;
-    for (const card of this.#cards.values()) {
-      card.node.ariaCurrent = String(card.address === this.address);
-      if (card.address === this.address) card.showState(state);
+    const running = this.#online && this.address !== undefined && state !== "stopped" && state !== "damaged";
+    for (const id of ["interrupt", "restart"]) part(id, HTMLButtonElement).disabled = !running;
+    part("no-kernels", HTMLElement).hidden = this.#cards.size > 0 || !this.#online;
+    for (const [address, card] of this.#cards) {
+      const channel = this.#channels.get(address);
+      card.node.ariaCurrent = String(address === this.address);
+      card.showState(!this.#online ? "unknown" : channel && !channel.paused ? channel.state : card.model.execution_state);
     }
-  }
-}
-
-/** One kernel in the list. It is updated in place, so that keyboard focus survives a refresh. */
-class Card {
-  #title = element("span");
-  #state = element("span", { class: "state" });
-  #memory = element("span", { class: "muted" });
-  #level = element("div");
-  #chips = element("div", { class: "chips" });
-
-  /**
-   * @param {Model} model
-   * @param {Kernels} kernels
-   */
-  constructor(model, kernels) {
-    this.model = model;
-    this.address = kernelAddress(model.id);
-    const pick = element("button", { class: "pick", title: "Run the notebook on this kernel" }, this.#title, element("small", {}, model.id.slice(0, 4)));
-    pick.addEventListener("click", () => kernels.attach(this.model));
-    const actions = [
-      iconButton("stop", "Interrupt this kernel", () => kernels.interrupt(this.address)),
-      iconButton("restart", "Restart this kernel", () => kernels.restart(this.address)),
-      iconButton("power", "Stop this kernel", () => kernels.stop(this.address)),
-    ];
-    this.node = element(
-      "li",
-      { class: "kernel", "data-id": model.id },
-      element("div", { class: "row" }, pick, ...actions),
-      element("div", { class: "row usage" }, this.#state, this.#memory),
-      element("div", { class: "gauge" }, this.#level),
-      this.#chips,
-    );
-  }
-
-  /** @param {string} state */
-  showState(state) {
-    this.#state.textContent = this.#state.dataset.state = state;
-  }
-
-  /** @param {Model} model */
-  update(model) {
-    this.model = model;
-    const { status } = model;
-    const { usage, limits } = status;
-    this.#title.textContent = `${shortName(status.language)} ${status.version ?? ""}`;
-    this.showState(model.execution_state);
-    this.#memory.textContent = limits.memory > 0 ? `${formatSize(usage.memory)} of ${formatSize(limits.memory)}` : "";
-    this.#level.style.width = `${limits.memory > 0 ? Math.min(100, (100 * usage.memory) / limits.memory) : 0}%`;
-    const facts = [
-      status.network ? "network on" : status.egress_allow.length > 0 ? `only ${status.egress_allow.join(", ")}` : "no network",
-      `${formatDuration(status.timeout_s)} per cell`,
-      limits.pids > 0 && `${limits.pids} processes`,
-      limits.cpus > 0 && `${limits.cpus} CPUs`,
-      status.image || (status.engine && `${status.engine} engine`),
-      status.ephemeral && "ephemeral",
-      status.rollback && "rollback",
-      ...(status.checkpoints ?? []).map((/** @type {string} */ name) => `checkpoint ${name}`),
-    ];
-    this.#chips.replaceChildren(...facts.filter(Boolean).map((fact) => element("span", {}, fact)));
   }
 }

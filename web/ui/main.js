@@ -1,46 +1,86 @@
-// Wires the page's parts together, and owns the top bar: the notebook's file and the theme.
+// Wires the page's parts together, follows the server, and owns the theme.
 
-import { Refusal, takeToken } from "./api.js";
-import { confirmLoss, download, glyph, part, showDialog, toast } from "./dom.js";
-import { parseExactly, stringifyExactly } from "./exactjson.js";
+import { messageOf, Refusal, request, takeToken, Unreachable } from "./api.js";
+import { shortName } from "./card.js";
+import { Document } from "./document.js";
+import { announce, glyph, onSingleClick, part, showDialog, throttled, toast } from "./dom.js";
+import { keepDraft, takeDraft } from "./draft.js";
 import { Files } from "./files.js";
-import { newNotebook, readNotebook } from "./ipynb.js";
 import { Kernels } from "./kernels.js";
 import { Notebook } from "./notebook.js";
 import { Sandboxes } from "./sandboxes.js";
 import { themeFrames } from "./untrusted.js";
 
-/** @import { NotebookData } from "./ipynb.js" */
+/** @import { Place } from "./files.js" */
 
 const themeKey = "kern-kernel.theme";
-const draftKey = "kern-kernel.draft";
+// In milliseconds.
 const pollInterval = 2000;
+const pollPatience = 15000;
+const draftInterval = 1000;
 
-const name = part("name", HTMLInputElement);
-const unsaved = part("unsaved", HTMLElement);
 const systemDark = matchMedia("(prefers-color-scheme: dark)");
+/** @type {{keeps_files?: boolean, keeps_sandboxes?: boolean}} */
+let server = {};
+/** Nothing is kept until the last draft has been read, or it would be replaced with an empty one. */
+let restored = false;
+
+/** @param {boolean} leaving */
+function keep(leaving) {
+  if (restored) keepDraft({ file: file.state, data: notebook.data, notebook: notebook.state, kernels: kernels.state }, leaving);
+}
+const keepSoon = throttled(() => keep(false), draftInterval);
 
 /** @type {Notebook} */
 const notebook = new Notebook({
   connect: () => kernels.connect(),
+  kernelspec: () => kernels.kernelspec,
   interrupt: () => kernels.interrupt(),
-  changed: () => (unsaved.hidden = false),
+  changed: () => file.markEdited(),
   ran: () => pollSoon(100),
 });
 /** @type {Kernels} */
 const kernels = new Kernels({
-  language: () => notebook.language,
+  language: () => notebook.ownLanguage,
+  keepsFiles: () => server.keeps_files ?? false,
   received: (message, channel) => notebook.receive(message, channel),
-  attached: (kernelspec) => {
-    if (kernelspec) notebook.useKernel(kernelspec);
+  missed: (channel) => notebook.markGap(channel),
+  attached: () => {
+    notebook.paint();
+    if (notebook.state.namedKernel && notebook.language !== notebook.ownLanguage) {
+      announce(`This notebook is written for ${shortName(notebook.ownLanguage)}, but its cells now run in ${shortName(notebook.language)}.`);
+    }
     part("open-sandbox", HTMLElement).hidden = !kernels.sandbox;
     part("open-sandbox-name", HTMLElement).textContent = kernels.sandbox?.name ?? "";
     sandboxes.markCurrent();
     pollSoon(0);
   },
 });
-const files = new Files({ address: () => kernels.address, connect: () => kernels.connect(), open });
+/** @type {Files} */
+const files = new Files({
+  place,
+  folder: () => file.folder,
+  connect: () => kernels.connect(),
+  open: (info, where, content) => file.open(info.path, content, { place: where, path: info.path, modified: info.modified }),
+});
+/** @type {Document} */
+const file = new Document(notebook, files, {
+  changed: keepSoon,
+  opened: () => {
+    if (!kernels.sandbox && notebook.language !== notebook.ownLanguage) kernels.detach();
+    keep(false);
+    pollSoon(0);
+  },
+});
 const sandboxes = new Sandboxes({ current: () => kernels.sandbox?.name, open: (sandbox) => kernels.openSandbox(sandbox) });
+
+/** @returns {Place | undefined} */
+function place() {
+  const { address, sandbox } = kernels;
+  if (address && sandbox) return server.keeps_sandboxes === false ? { address, endsWhen: "the server stops" } : { address };
+  if (server.keeps_files) return { address: "api" };
+  return address ? { address, endsWhen: "the kernel stops, as it may once no page is open" } : undefined;
+}
 
 /** Also closes a sandbox that has been deleted. */
 async function refreshFiles() {
@@ -49,70 +89,39 @@ async function refreshFiles() {
     await files.refresh();
   } catch (error) {
     if (!(error instanceof Refusal && error.status === 404 && sandbox && sandbox === kernels.sandbox)) return;
-    kernels.openSandbox(undefined);
-    toast(`The sandbox ${sandbox.name} has been deleted.`, true);
+    kernels.detach();
+    announce(`The sandbox ${sandbox.name} has been deleted.`);
   }
+}
+
+async function poll() {
+  let online = true;
+  try {
+    server = await (await request("GET", "api/status", undefined, pollPatience)).json();
+  } catch (error) {
+    online = !(error instanceof Unreachable);
+  }
+  if (online) await Promise.allSettled([kernels.refresh(), refreshFiles(), sandboxes.refresh()]);
+  else sandboxes.showUnknown();
+  kernels.setOnline(online);
+  part("offline", HTMLElement).hidden = online;
+  document.body.classList.toggle("offline", !online);
 }
 
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let pollTimer;
+let pollDue = Infinity;
 
 /** @param {number} delay in milliseconds */
 function pollSoon(delay) {
+  if (performance.now() + delay >= pollDue) return;
+  pollDue = performance.now() + delay;
   clearTimeout(pollTimer);
-  pollTimer = setTimeout(async () => {
-    // A failed poll needs no message of its own: the kernel's state shows "reconnecting".
-    if (!document.hidden) await Promise.allSettled([kernels.refresh(), refreshFiles(), sandboxes.refresh()]);
-    pollSoon(pollInterval);
+  pollTimer = setTimeout(() => {
+    pollDue = Infinity;
+    pollSoon(pollPatience); // in case this one never ends
+    if (!document.hidden) void poll().finally(() => pollSoon(pollInterval));
   }, delay);
-}
-
-async function mayDiscard() {
-  return unsaved.hidden || confirmLoss("Discard your changes?", `${name.value} has changes that were not saved.`, "Discard");
-}
-
-/**
- * @param {string} fileName
- * @param {NotebookData} data
- */
-function show(fileName, data) {
-  name.value = fileName;
-  notebook.load(data);
-  notebook.focus();
-  unsaved.hidden = true;
-  if (kernels.channel && kernels.language !== notebook.language) kernels.detach();
-}
-
-/**
- * @param {string} fileName
- * @param {Blob} content
- */
-async function open(fileName, content) {
-  let data;
-  try {
-    data = readNotebook(await content.arrayBuffer());
-  } catch (error) {
-    throw new Error(`${fileName} cannot be opened: ${error instanceof Error ? error.message : error}`, { cause: error });
-  }
-  if (await mayDiscard()) show(fileName, data);
-}
-
-function savedName() {
-  name.value = name.value.trim() || "Untitled";
-  if (!name.value.endsWith(".ipynb")) name.value += ".ipynb";
-  return name.value;
-}
-
-function save() {
-  download(savedName().replace(/.*\//, ""), notebook.serialize());
-  unsaved.hidden = true;
-}
-
-async function store() {
-  if (!kernels.address) await kernels.connect();
-  if (!(await files.write(savedName(), notebook.serialize()))) return;
-  unsaved.hidden = true;
-  toast(`${name.value} is in the workspace.`);
 }
 
 function applyTheme() {
@@ -126,66 +135,64 @@ function showPanel(shown) {
   part("menu", HTMLElement).ariaExpanded = String(shown);
 }
 
-/** Keeps the notebook over a reload, if it fits in the tab's storage. */
-function keepDraft() {
-  sessionStorage.removeItem(draftKey);
-  try {
-    sessionStorage.setItem(draftKey, stringifyExactly({ name: name.value, data: notebook.data, saved: unsaved.hidden }));
-  } catch {
-    // It is too large; the browser has asked before leaving if it had changes.
-  }
-}
-
 const picker = part("open-file", HTMLInputElement);
 
 /** @type {Record<string, () => unknown>} */
 const actions = {
-  new: async () => (await mayDiscard()) && show("Untitled.ipynb", newNotebook()),
+  new: () => file.openNew(),
   open: () => picker.click(),
-  save,
-  store,
+  save: () => file.save(),
+  store: () => file.store(),
+  "close-notice": () => announce(""),
   help: () => showDialog("keys"),
   theme: () => {
     localStorage.setItem(themeKey, document.documentElement.dataset.theme === "dark" ? "light" : "dark");
     applyTheme();
   },
   menu: () => showPanel(part("menu", HTMLElement).ariaExpanded !== "true"),
-  "close-sandbox": () => kernels.openSandbox(undefined),
-  "run-all": () => notebook.runAll(),
+  "close-sandbox": () => kernels.detach(),
   interrupt: () => kernels.interrupt(),
   restart: () => kernels.restart(),
   "add-code": () => notebook.add("code").edit(),
   "add-markdown": () => notebook.add("markdown").edit(),
 };
 for (const [id, action] of Object.entries(actions)) part(id, HTMLElement).addEventListener("click", action);
+onSingleClick(part("run-all", HTMLElement), () => notebook.runAll());
 for (const node of document.querySelectorAll("[data-icon]")) node.prepend(glyph(node.getAttribute("data-icon") ?? ""));
 
 picker.addEventListener("change", () => {
-  const file = picker.files?.[0];
-  if (file) void open(file.name, file);
+  const picked = picker.files?.[0];
+  if (picked) void file.open(picked.name, picked);
   picker.value = "";
 });
 part("cells", HTMLElement).addEventListener("pointerdown", () => showPanel(false));
 systemDark.addEventListener("change", applyTheme);
 addEventListener("hashchange", takeToken);
-addEventListener("pagehide", keepDraft);
+addEventListener("visibilitychange", () => document.hidden || pollSoon(0));
+addEventListener("pagehide", () => {
+  keep(true);
+  restored = false;
+});
+// A page that the browser has set aside and brings back is live again.
+addEventListener("pageshow", (event) => (restored ||= event.persisted));
 addEventListener("beforeunload", (event) => {
-  if (!unsaved.hidden) event.preventDefault();
+  if (file.state.edited) event.preventDefault();
 });
 addEventListener("keydown", (event) => {
   if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
-  save();
+  void file.save();
 });
 // Every action's failure ends here, so that none is silent.
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
-  toast(event.reason?.message ?? String(event.reason), true);
+  toast(messageOf(event.reason), true);
 });
 
 applyTheme();
 takeToken();
-const draft = parseExactly(sessionStorage.getItem(draftKey) ?? "null");
-show(draft?.name ?? "Untitled.ipynb", draft?.data ?? newNotebook());
-unsaved.hidden = draft?.saved ?? true;
-void kernels.load().finally(() => pollSoon(0));
+const draft = await takeDraft();
+file.restore(draft?.file, draft?.data, draft?.notebook);
+kernels.restore(draft?.kernels ?? { channels: [] }, (channelAt) => notebook.resume(channelAt));
+restored = true;
+keep(false);

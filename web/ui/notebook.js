@@ -1,36 +1,61 @@
 // The list of cells: selection, editing commands and their keys.
 
 import { Cell } from "./cell.js";
-import { part } from "./dom.js";
+import { announce, part, throttled, toast } from "./dom.js";
 import { newCell, newNotebook, writeNotebook } from "./ipynb.js";
+import { Widgets } from "./widgets.js";
 
+/** @import { CellState, Run } from "./cell.js" */
 /** @import { Channel, Message } from "./channel.js" */
 /** @import { CellData, NotebookData } from "./ipynb.js" */
+/** @import { Kernelspec } from "./kernels.js" */
+/** @import { WidgetsState } from "./widgets.js" */
 
 /**
  * @typedef {object} NotebookHost
  * @property {() => Promise<Channel>} connect gives the kernel's channel, starting a kernel if there is none
+ * @property {() => Kernelspec | undefined} kernelspec of the kernel in use
  * @property {() => unknown} interrupt
  * @property {() => void} changed
  * @property {() => unknown} ran a cell has ended
+ *
+ * @typedef {object} NotebookState what a reload needs besides the file's content
+ * @property {CellState[]} cells
+ * @property {WidgetsState} [widgets]
+ * @property {boolean} namedKernel whether the file came with a kernel or a language, which then stays
  */
+
+/** The least time between two drawings of the outputs, in milliseconds. */
+const redrawDelay = 40;
+
+const hiddenPrompt = "A cell that is no longer shown is waiting for input. Interrupt the kernel to go on.";
+
+/** @param {Cell} cell one that is leaving the screen */
+function warnOfPrompt(cell) {
+  if (cell.state.prompt) announce(hiddenPrompt);
+}
 
 export class Notebook {
   data = newNotebook();
+  widgets = new Widgets(this.data.metadata);
   /** @type {Cell[]} */
   #cells = [];
   /** @type {{cell: Cell, index: number}[]} */
   #deleted = [];
   #node = part("cells", HTMLElement);
   #lastKey = "";
-  #interrupt;
+  #namedKernel = false;
+  /** @type {Set<Run>} Those of the last Run all. */
+  #allRuns = new Set();
+  #host;
+  redrawSoon = throttled(() => this.#cells.forEach((cell) => cell.outputs.draw()), redrawDelay);
 
   /** @param {NotebookHost} host */
   constructor(host) {
     this.connect = host.connect;
     this.changed = host.changed;
     this.ran = host.ran;
-    this.#interrupt = host.interrupt;
+    this.#host = host;
     this.#node.addEventListener("focusin", ({ target }) => {
       const selected = this.#cellAt(target);
       for (const cell of this.#cells) cell.node.classList.toggle("selected", cell === selected);
@@ -41,20 +66,48 @@ export class Notebook {
     });
   }
 
-  /** The language as a kernelspec names it. */
+  /** The language that the cells would run in now, as a kernelspec names it. */
   get language() {
+    return this.#host.kernelspec()?.spec.language ?? this.ownLanguage;
+  }
+
+  /** The language that the file names. */
+  get ownLanguage() {
     const { kernelspec, language_info: info } = this.data.metadata;
     const named = kernelspec?.language ?? info?.name ?? "";
     if (named === "bash") return named;
     return /^(javascript|node|js)/i.test(named) ? "javascript" : "python";
   }
 
-  /** @param {NotebookData} data */
-  load(data) {
+  /** @returns {NotebookState} */
+  get state() {
+    return { cells: this.#cells.map((cell) => cell.state), widgets: this.widgets.state, namedKernel: this.#namedKernel };
+  }
+
+  /**
+   * @param {NotebookData} data
+   * @param {NotebookState} [state] from before a reload
+   */
+  load(data, state) {
+    this.#cells.forEach(warnOfPrompt);
     this.data = data;
+    this.widgets = new Widgets(data.metadata, state?.widgets);
+    this.#namedKernel = state?.namedKernel ?? Boolean(data.metadata.kernelspec ?? data.metadata.language_info);
     this.#deleted = [];
-    this.#cells = data.cells.map((cell) => new Cell(cell, this));
+    this.#cells = data.cells.map((cell, index) => new Cell(cell, this, state?.cells[index]));
     this.#node.replaceChildren(...this.#cells.map((cell) => cell.node));
+  }
+
+  /**
+   * Goes on with the cells that were running before a reload.
+   * @param {(address: string) => Channel | undefined} channelAt
+   */
+  resume(channelAt) {
+    for (const cell of this.#cells) cell.resume(channelAt);
+  }
+
+  paint() {
+    for (const cell of this.#cells) cell.editor.paint();
   }
 
   /** Gives the keyboard to the first cell, which is added if there is none. */
@@ -65,19 +118,18 @@ export class Notebook {
   }
 
   serialize() {
-    return writeNotebook(this.data);
+    return writeNotebook({ ...this.data, metadata: this.widgets.addTo(this.data) });
   }
 
-  /**
-   * Records the kernel in a notebook that names none, or names one of another language.
-   * @param {{name: string, spec: {display_name: string, language: string}}} kernelspec
-   */
-  useKernel({ name, spec: { display_name, language } }) {
+  /** Records the kernel that a cell is about to run on, unless the file named one. */
+  recordKernel() {
+    const kernelspec = this.#host.kernelspec();
+    if (!kernelspec) return;
     const { metadata } = this.data;
-    if (metadata.kernelspec && language === this.language) return;
-    if (language !== this.language || !metadata.language_info) metadata.language_info = { name: language };
-    metadata.kernelspec = { display_name, language, name };
-    for (const cell of this.#cells) cell.editor.paint();
+    const { display_name, language } = kernelspec.spec;
+    if (this.#namedKernel && (metadata.kernelspec || language !== this.ownLanguage)) return;
+    if (!this.#namedKernel) metadata.language_info = { name: language };
+    metadata.kernelspec = { display_name, language, name: kernelspec.name };
   }
 
   /**
@@ -85,14 +137,29 @@ export class Notebook {
    * @param {Channel} channel
    */
   receive(message, channel) {
-    if (message.header.msg_type === "update_display_data") {
-      for (const cell of this.#cells) cell.outputs.update(message.content);
+    const { msg_type: type } = message.header;
+    const cell = this.#allCells().find((candidate) => candidate.sent(message.parent_header.msg_id));
+    if (type === "update_display_data") {
+      const areas = [...this.#allCells().map(({ area }) => area), ...this.widgets.areas];
+      if (areas.filter((area) => area.update(message.content)).length === 0) return;
+    } else if (!this.widgets.receive(message, channel, cell !== undefined)) {
+      if (!cell && type === "input_request") announce(hiddenPrompt);
+      if (!cell) return;
+      cell.receive(message, channel);
     }
-    const parent = message.parent_header.msg_id;
-    const cell = parent ? this.#cells.find((candidate) => candidate.request === parent) : undefined;
-    if (!cell) return;
-    cell.receive(message, channel);
+    this.redrawSoon();
     this.changed();
+  }
+
+  /** @param {Channel} channel whose messages have a gap */
+  markGap(channel) {
+    for (const cell of this.#allCells()) cell.markGap(channel.address);
+    this.redrawSoon();
+  }
+
+  /** A deleted cell still takes its output, since it may be brought back. */
+  #allCells() {
+    return [...this.#cells, ...this.#deleted.map(({ cell }) => cell)];
   }
 
   /**
@@ -100,14 +167,18 @@ export class Notebook {
    * @param {number} cursor
    */
   async complete(code, cursor) {
-    const reply = await (await this.connect()).request("complete_request", { code, cursor_pos: cursor }).done;
-    return reply?.content;
+    const channel = await this.connect();
+    const id = channel.send("complete_request", { code, cursor_pos: cursor });
+    return new Promise((resolve) => channel.expect(id, (reply) => resolve(reply?.content)));
   }
 
   async runAll() {
     // Code goes out in one burst, so that an error stops all the cells after it.
     await this.connect();
+    const waiting = () => this.#cells.flatMap((cell) => cell.state.runs);
+    if (waiting().some((run) => this.#allRuns.has(run))) return toast("Run all is still under way. Interrupt it to start again.");
     await Promise.all(this.#cells.map((cell) => cell.run()));
+    this.#allRuns = new Set(waiting());
   }
 
   /**
@@ -123,6 +194,7 @@ export class Notebook {
 
   /** @param {Cell} cell */
   remove(cell) {
+    warnOfPrompt(cell);
     const index = this.#takeOut(cell);
     this.#deleted.push({ cell, index });
     (this.#cells[index] ?? this.#cells.at(-1) ?? this.add("code")).node.focus();
@@ -142,6 +214,7 @@ export class Notebook {
    */
   convert(cell, type) {
     if (cell.data.cell_type === type) return;
+    warnOfPrompt(cell);
     /** @type {CellData} */
     const data = { ...newCell(this.data, type), ...cell.data, cell_type: type };
     // The format forbids each type the other's fields.
@@ -174,6 +247,7 @@ export class Notebook {
     const last = this.#deleted.pop();
     if (!last) return;
     this.#insert(last.cell, last.index).node.focus();
+    this.redrawSoon();
     this.changed();
   }
 
@@ -218,7 +292,7 @@ export class Notebook {
       e: () => cell.toggleEphemeral(),
       d: () => twice && this.remove(cell),
       z: () => this.#undelete(),
-      i: () => twice && this.#interrupt(),
+      i: () => twice && this.#host.interrupt(),
     };
     const command = event.altKey && key.length === 1 ? undefined : commands[key];
     command?.();

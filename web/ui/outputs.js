@@ -1,129 +1,133 @@
-// A code cell's outputs: the list that is saved, and the elements that show it.
+// Draws an area's outputs. Messages only change the area, and drawing catches up a few times a second.
 
 import { appendText, renderAnsi } from "./ansi.js";
-import { element } from "./dom.js";
-import { numberOf, stringifyExactly } from "./exactjson.js";
+import { element, setChildren } from "./dom.js";
+import { leadingObject, numberOf, stringifyExactly } from "./exactjson.js";
 import { joinLines } from "./ipynb.js";
-import { htmlFrame, imageURL, renderMarkdown } from "./untrusted.js";
+import { typesetSoon } from "./libraries.js";
+import { imageURL, outputFrame, renderMarkdown, renderProse } from "./untrusted.js";
+import { widgetView } from "./widgetview.js";
+import { viewType } from "./widgets.js";
 
-/** @import { CellData, Output } from "./ipynb.js" */
-/** @import { Message } from "./channel.js" */
+/** @import { Area } from "./area.js" */
+/** @import { Output } from "./ipynb.js" */
+/** @import { Widgets } from "./widgets.js" */
 
-// How much of one text output is drawn. The rest is kept, and saved.
+/** @typedef {{node: HTMLElement, draw?: () => void}} View what can change has `draw`, which catches up */
+
+// How much is drawn. The rest is kept, and saved.
 const maxShownText = 200000;
 const maxShownLines = 2000;
-/** The least time between two drawings of an output, in milliseconds. */
-const redrawDelay = 40;
+const firstShownOutputs = 200;
+const lastShownOutputs = 10;
 
 const imageTypes = ["image/svg+xml", "image/png", "image/jpeg", "image/gif", "image/webp"];
 
 export class Outputs {
   node = element("div", { class: "outputs" });
-  #cell;
-  #clearOnNext = false;
-  /** @type {Map<Output, HTMLElement>} */
+  /** @type {Map<Output, View>} */
   #views = new Map();
-  /** @type {Map<Output, string>} */
-  #displayIds = new Map();
-  /** @type {Set<Output>} */
-  #stale = new Set();
-
-  /** @param {CellData} cell */
-  constructor(cell) {
-    this.#cell = cell;
-    for (const output of cell.outputs ?? []) this.#show(output);
-  }
-
-  clear() {
-    this.#cell.outputs = [];
-    this.#clearOnNext = false;
-    this.#views.clear();
-    this.#displayIds.clear();
-    this.node.replaceChildren();
-  }
-
-  /** @param {Message} message */
-  receive({ header: { msg_type: type }, content }) {
-    const { data, metadata, execution_count, ename, evalue, traceback } = content;
-    if (type === "stream") this.write(content.name, content.text);
-    else if (type === "clear_output" && content.wait) this.#clearOnNext = true;
-    else if (type === "clear_output") this.clear();
-    else if (type === "error") this.#add({ ename, evalue, output_type: type, traceback });
-    else if (type === "execute_result") this.#add({ data, execution_count, metadata, output_type: type });
-    else if (type === "display_data") this.#add({ data, metadata, output_type: type }, content.transient?.display_id);
-  }
+  #more = element("button", { class: "small" });
+  #shown = firstShownOutputs;
+  #drawnVersion = -1;
+  #area;
+  #widgets;
+  #within;
 
   /**
-   * @param {string} name stdout or stderr
-   * @param {string} text
+   * @param {Area} area
+   * @param {Widgets} widgets
+   * @param {Set<string>} [within] the widgets around these outputs
    */
-  write(name, text) {
-    const last = this.#clearOnNext ? undefined : this.#cell.outputs.at(-1);
-    if (last?.output_type === "stream" && last.name === name) {
-      last.text = appendText(joinLines(last.text), text);
-      this.#redraw(last);
-    } else {
-      this.#add({ name, output_type: "stream", text: appendText("", text) });
-    }
+  constructor(area, widgets, within = new Set()) {
+    this.#area = area;
+    this.#widgets = widgets;
+    this.#within = within;
+    this.#more.addEventListener("click", () => {
+      this.#shown += firstShownOutputs;
+      this.#drawnVersion = -1;
+      this.draw();
+    });
+    this.draw();
   }
 
-  /** @param {any} content of an update_display_data */
-  update({ data, metadata, transient }) {
-    for (const [output, id] of this.#displayIds) {
-      if (id === transient?.display_id) this.#redraw(Object.assign(output, { data, metadata }));
-    }
+  draw() {
+    if (this.#drawnVersion !== this.#area.version) this.#arrange();
+    this.#drawnVersion = this.#area.version;
+    for (const view of this.#views.values()) view.draw?.();
+  }
+
+  #arrange() {
+    const { outputs } = this.#area;
+    const hidden = Math.max(0, outputs.length - this.#shown - lastShownOutputs);
+    const shown = [...outputs.slice(0, this.#shown), ...outputs.slice(this.#shown + hidden)];
+    this.#views = new Map(shown.map((output) => [output, this.#views.get(output) ?? this.#view(output)]));
+    const nodes = [...this.#views.values()].map((view) => view.node);
+    this.#more.textContent = `Show more (${hidden.toLocaleString("en")} outputs are not shown)`;
+    setChildren(this.node, hidden > 0 ? nodes.toSpliced(this.#shown, 0, this.#more) : nodes);
   }
 
   /**
    * @param {Output} output
-   * @param {string} [displayId]
+   * @returns {View}
    */
-  #add(output, displayId) {
-    if (this.#clearOnNext) this.clear();
-    this.#cell.outputs.push(output);
-    if (displayId) this.#displayIds.set(output, displayId);
-    this.#show(output);
-  }
-
-  /** @param {Output} output */
-  #show(output) {
+  #view(output) {
     const kind = output.output_type === "error" ? " error" : output.name === "stderr" ? " stderr" : "";
-    this.#views.set(output, this.node.appendChild(element("div", { class: `output${kind}` })));
-    this.#draw(output);
+    const view = output.output_type === "stream" ? streamView(output) : this.#widgetView(Object(output.data)) ?? { node: render(output) };
+    return { ...view, node: element("div", { class: `output${kind}` }, view.node) };
   }
 
-  /**
-   * Draws a changed output a moment later, so that a flood of messages costs few drawings.
-   * @param {Output} output
-   */
-  #redraw(output) {
-    if (this.#stale.has(output)) return;
-    this.#stale.add(output);
-    setTimeout(() => {
-      this.#stale.delete(output);
-      this.#draw(output);
-    }, redrawDelay);
-  }
-
-  /** @param {Output} output */
-  #draw(output) {
-    const view = this.#views.get(output);
-    const old = view?.firstElementChild;
-    const following = !old || old.scrollTop + old.clientHeight >= old.scrollHeight - 4;
-    const top = old?.scrollTop ?? 0;
-    const drawn = render(output);
-    view?.replaceChildren(drawn);
-    if (old && output.output_type === "stream") drawn.scrollTop = following ? drawn.scrollHeight : top;
+  /** @param {Record<string, any>} data */
+  #widgetView(data) {
+    // A widget that brings a picture or HTML, as matplotlib's does, is better shown by that.
+    if (!(viewType in data) || "text/html" in data || "image/png" in data) return undefined;
+    const outputsOf = (/** @type {Area} */ area, /** @type {Set<string>} */ within) => new Outputs(area, this.#widgets, within);
+    return widgetView(String(data[viewType]?.model_id), joinLines(data["text/plain"]), { widgets: this.#widgets, outputsOf }, new Set(this.#within));
   }
 }
 
-/** @param {string} text */
-function terminal(text) {
-  const shown = text.slice(-maxShownText).split("\n").slice(-maxShownLines).join("\n");
-  const hidden = text.length - shown.length;
-  if (hidden <= 0) return element("pre", {}, renderAnsi(text));
+/**
+ * @param {Output} output
+ * @returns {View}
+ */
+function streamView(output) {
+  const node = element("pre");
+  let drawn = {};
+  const draw = () => {
+    const pieces = Array.isArray(output.text) ? output.text : [joinLines(output.text)];
+    const now = { text: output.text, count: pieces.length, last: pieces.at(-1) };
+    if (Object.entries(now).every(([name, value]) => Reflect.get(drawn, name) === value)) return;
+    const following = "text" in drawn && node.scrollTop + node.clientHeight >= node.scrollHeight - 4;
+    drawn = now;
+    node.replaceChildren(...textEnd(pieces));
+    if (following) node.scrollTop = node.scrollHeight;
+  };
+  return { node, draw };
+}
+
+/** @param {string[]} pieces of a text, of which the end is shown */
+function textEnd(pieces) {
+  let end = "";
+  for (let i = pieces.length - 1; i >= 0 && end.length < maxShownText; i--) end = String(pieces[i]).slice(end.length - maxShownText) + end;
+  end = end.split("\n").slice(-maxShownLines).join("\n");
+  const hidden = pieces.reduce((sum, piece) => sum + String(piece).length, 0) - end.length;
   const note = `[The first ${hidden.toLocaleString("en")} characters are not shown. Save the notebook to get them.]\n`;
-  return element("pre", {}, element("span", { class: "comment" }, note), renderAnsi(shown));
+  const shown = renderAnsi(appendText([], end).join(""));
+  return hidden > 0 ? [element("span", { class: "comment" }, note), shown] : [shown];
+}
+
+/** @param {string} text */
+const terminal = (text) => element("pre", {}, ...textEnd([text]));
+
+/** @param {string} html */
+function htmlOutput(html) {
+  // Altair and plotly's to_html would fetch their libraries from other sites. The page has its own.
+  const altair = html.includes("vegaEmbed(") ? html.split("\n  })(") : [];
+  if (altair.length === 2) return outputFrame({ library: "vega", chart: leadingObject(altair[1] ?? "") });
+  if (html.includes("Plotly.newPlot(")) return outputFrame({ library: "plotly", html: html.replace(/<script[^<>]* src="[^"<>]*plotly[^<>]*>/g, "<script>") });
+  // A frame cannot reach the workspace's pictures, and without scripts or styles there is no need for one.
+  if (/<img[^<>]* src=["']?[^"'<>: ]+["' >]/i.test(html) && !/<(script|style|svg)/i.test(html)) return element("div", { class: "prose" }, renderProse(html));
+  return outputFrame({ html });
 }
 
 /**
@@ -131,19 +135,23 @@ function terminal(text) {
  * @returns {HTMLElement}
  */
 function render(output) {
-  if (output.output_type === "stream") return terminal(appendText("", joinLines(output.text)));
   if (output.output_type === "error") {
     const lines = Array.isArray(output.traceback) ? output.traceback : [];
     return terminal(lines.join("\n") || `${output.ename}: ${output.evalue}`);
   }
   const data = Object(output.data);
-  if ("text/html" in data) return htmlFrame(joinLines(data["text/html"]));
+  for (const [type, chart] of Object.entries(data)) {
+    const library = /^application\/vnd\.(plotly|vega)/.exec(type)?.[1];
+    if (library) return outputFrame({ library, chart: typeof chart === "string" ? chart : stringifyExactly(chart) });
+  }
+  if ("text/html" in data) return htmlOutput(joinLines(data["text/html"]));
   if ("text/markdown" in data) {
     const source = joinLines(data["text/markdown"]);
     const prose = element("div", { class: "prose" });
     renderMarkdown(source).then((fragment) => prose.append(fragment), () => prose.append(source));
     return prose;
   }
+  if ("text/latex" in data) return typesetSoon(element("div", {}, joinLines(data["text/latex"])));
   const mime = imageTypes.find((type) => type in data);
   if (mime) {
     const image = element("img", { src: imageURL(mime, data[mime]), alt: joinLines(data["text/plain"]) || "Image output" });
@@ -154,6 +162,9 @@ function render(output) {
     return image;
   }
   if ("application/json" in data) return terminal(stringifyExactly(data["application/json"], 2));
-  if ("text/plain" in data || "text/latex" in data) return terminal(joinLines(data["text/plain"] ?? data["text/latex"]));
-  return element("p", { class: "muted" }, `This page cannot show ${Object.keys(data).join(", ") || "this output"}. It is kept.`);
+  const plain = joinLines(data["text/plain"]);
+  const others = Object.keys(data).filter((type) => type !== "text/plain").join(", ");
+  // An object's bare repr would hide that there is more to see.
+  if ("text/plain" in data && !(others && plain.startsWith("<"))) return terminal(plain);
+  return element("p", { class: "muted" }, `This page cannot show ${others || "this output"}. It is kept, and may need JupyterLab.`);
 }

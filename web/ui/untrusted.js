@@ -1,9 +1,11 @@
 // The only two ways in which markup from a cell or a notebook reaches the screen: a sandboxed frame
-// for HTML, and a copy of harmless elements for Markdown.
+// for HTML and charts, and a copy of harmless elements for Markdown.
 
 import { request } from "./api.js";
 import { element } from "./dom.js";
 import { joinLines } from "./ipynb.js";
+import { librarySource, typesetSoon } from "./libraries.js";
+import { showPicture } from "./pictures.js";
 
 const maxFrameHeight = 20000;
 
@@ -24,14 +26,15 @@ addEventListener("message", (event) => {
 });
 
 /**
- * Shows HTML in a frame that has no access to this page, its storage or the network.
- * @param {string} html
+ * Shows HTML or a chart in a frame that has no access to this page, its storage or the network.
+ * @param {{library?: string, html?: string, chart?: string}} content as lib/frame.js takes it
  */
-export function htmlFrame(html) {
-  const frame = element("iframe", { sandbox: "allow-scripts", src: "frame.html", title: "HTML output" });
+export function outputFrame(content) {
+  const frame = element("iframe", { sandbox: "allow-scripts", src: "frame.html", title: content.library ? "Chart" : "HTML output" });
   // A frame loads again whenever its cell is moved.
-  frame.addEventListener("load", () => {
-    frame.contentWindow?.postMessage({ theme: document.documentElement.dataset.theme, html }, "*");
+  frame.addEventListener("load", async () => {
+    const source = content.library && (await librarySource(content.library));
+    frame.contentWindow?.postMessage({ theme: document.documentElement.dataset.theme, source, ...content }, "*");
   });
   return frame;
 }
@@ -58,7 +61,14 @@ export function imageURL(mime, value) {
  * @param {Record<string, Record<string, unknown>>} [attachments]
  */
 export async function renderMarkdown(source, attachments = {}) {
-  const html = await (await request("POST", "api/markdown", source)).text();
+  return renderProse(await (await request("POST", "api/markdown", source)).text(), attachments);
+}
+
+/**
+ * @param {string} html
+ * @param {Record<string, Record<string, unknown>>} [attachments]
+ */
+export function renderProse(html, attachments = {}) {
   const fragment = document.createDocumentFragment();
   copyProse(new DOMParser().parseFromString(html, "text/html").body, fragment, attachments);
   return fragment;
@@ -88,6 +98,7 @@ function copyProse(from, to, attachments) {
     }
     if (copy instanceof HTMLImageElement) setImage(copy, node.getAttribute("src") ?? "", attachments);
     copyProse(node, copy, attachments);
+    if (node.matches("code.tex")) typesetSoon(copy);
     to.append(copy);
   }
 }
@@ -99,6 +110,8 @@ function copyProse(from, to, attachments) {
  */
 function setImage(image, address, attachments) {
   if (address.startsWith("data:image/")) image.src = address;
+  else if (!URL.canParse(address) && !address.startsWith("//")) showPicture(image, address);
+  else if (!address.startsWith("attachment:")) image.alt = `[picture: ${address}]`;
   for (const [name, bundle] of Object.entries(attachments ?? {})) {
     if (address !== `attachment:${name}` && address !== `attachment:${encodeURI(name.toWellFormed())}`) continue;
     const mime = Object.keys(bundle ?? {}).find((type) => type.startsWith("image/"));

@@ -1,0 +1,76 @@
+"""Running cells, uploading files, and the list of sandboxes."""
+
+import pytest
+from playwright.sync_api import expect
+
+from support.page import showing
+from support.serve import wait_for_file
+
+pytestmark = pytest.mark.xdist_group("page")
+
+
+def test_a_prompt_leaves_the_keyboard_to_someone_who_is_typing(ui):
+    asking = ui.run(f"{wait_for_file('go')}input('Two lines:\\nwhich? ')")
+    ui.keyboard.type("x = ")
+    ui.server.put(ui.kernel, "go")
+    answer = asking.locator(".prompt input")
+    expect(answer).to_be_visible()
+    ui.keyboard.type("1")
+    expect(ui.cells.last.locator("textarea")).to_have_value("x = 1")
+    expect(answer).to_have_value("")
+
+    asking.focus()
+    ui.keyboard.type("dd")
+    expect(ui.notice).to_contain_text("waiting for input")
+    ui.keyboard.type("z")
+    answer.fill("both")
+    answer.press("Enter")
+    expect(asking.locator(".output").last).to_have_text("'both'")
+
+    refused = ui.run("%kern allow env SOME_NAME")
+    expect(refused.locator(".outputs")).to_contain_text("cells cannot ask for grants here")
+    expect(ui.page.locator(".kernel")).to_contain_text("refused: env=SOME_NAME")
+
+
+def test_run_all_runs_once_and_leaves_what_it_skips(ui):
+    kernelspec = {"name": "theirs", "display_name": "Theirs", "language": "python"}
+    first = f"{wait_for_file('go')}print('ran')"
+    ui.load("1", first, "1 / 0", showing({"text/plain": "kept"}), kernelspec=kernelspec)
+    ui.button("Run all").dblclick()
+    expect(ui.page.locator(".count")).to_have_text(["[1]", "[*]", "[*]", "[*]"])
+    ui.button("Run all").click()
+    expect(ui.page.locator(".toast")).to_contain_text("still under way")
+    ui.server.put(ui.kernel, "go")
+    expect(ui.cells.last.locator(".note")).to_have_text("skipped")
+    expect(ui.page.locator(".count")).to_have_text(["[1]", "[2]", "[3]", "[ ]"])
+    expect(ui.cells.last.locator(".output")).to_have_text("kept")
+
+    ui.button("Start a Node kernel").click()
+    expect(ui.notice).to_contain_text("written for Python, but its cells now run in Node")
+    expect(ui.run("typeof 1").locator(".output")).to_have_text("'number'")
+    assert ui.saved()["metadata"] == {"kernelspec": kernelspec}
+
+
+def test_a_flood_of_output_is_drawn_in_part_and_can_be_interrupted(ui):
+    lines = ui.run("for i in range(10**6): print(i, 'x' * 40)\n" + wait_for_file("never"))
+    expect(lines.locator(".output")).to_contain_text("characters are not shown")
+    ui.keyboard.type("typed")
+    ui.button("Interrupt").click()
+    expect(lines.locator(".output.error")).to_contain_text("KeyboardInterrupt")
+    expect(ui.cells.last.locator("textarea")).to_have_value("typed")
+
+    displays = ui.run("for i in range(2000): display(i)")
+    expect(displays.locator(".output").last).to_have_text("1999")
+    expect(displays.locator(".output")).to_have_count(210)
+    ui.button("Show more (1,790 outputs are not shown)").click()
+    expect(displays.locator(".output")).to_have_count(410)
+
+
+def test_an_upload_goes_on_after_a_refusal_and_names_it(ui):
+    contents = {"a.txt": b"a", "big.bin": bytes(2**20 + 1), ".git": b"", "z.txt": b"z"}
+    files = [{"name": name, "mimeType": "a/b", "buffer": data} for name, data in contents.items()]
+    ui.page.set_input_files("#upload-file", files)
+    toast = ui.page.locator(".toast")
+    for words in ["Not uploaded (2 of 4)", "big.bin: ", ".git: "]:
+        expect(toast).to_contain_text(words)
+    expect(ui.page.locator(".file .path")).to_have_text(["a.txt", "z.txt"])
