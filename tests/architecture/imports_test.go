@@ -15,7 +15,7 @@ const module = "github.com/kern-kernel/kern-kernel/"
 // layers lists every package, from the top down. A package imports only from lower layers.
 var layers = [][]string{
 	// Programs.
-	{"cmd/kern-kernel", "cmd/kern-router", "bench", "bench/load", "tests/architecture"},
+	{"cmd/kern-kernel", "cmd/kern-router", "bench", "bench/load", "bench/router", "tests/architecture"},
 	// Front doors, and the work of the other commands.
 	{
 		"web", "internal/zmqkernel", "internal/repl", "internal/notebook/runfiles",
