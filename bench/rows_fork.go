@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -35,16 +34,6 @@ func (l *lab) loadedKernel(bytes, files int) (*cellrunner.Kernel, error) {
 	return k, err
 }
 
-func (l *lab) fork(k *cellrunner.Kernel, count int) ([]*cellrunner.Kernel, error) {
-	forker, ok := any(k).(interface {
-		Fork(context.Context, int) ([]*cellrunner.Kernel, error)
-	})
-	if !ok {
-		return nil, errors.New("this checkout cannot fork a kernel")
-	}
-	return forker.Fork(l.ctx, count)
-}
-
 // mustPrint runs a cell that has to print want.
 func (l *lab) mustPrint(k *cellrunner.Kernel, code, want string) error {
 	got, err := l.printed(k, code)
@@ -61,7 +50,7 @@ func forkOnce(l *lab) ([]row, error) {
 			k, err := l.loadedKernel(l.sized(1e9), files)
 			return each(func(int) (time.Duration, error) {
 				start := time.Now()
-				forks, err := l.fork(k, 1)
+				forks, err := k.Fork(l.ctx, 1)
 				if err != nil {
 					return 0, err
 				}
@@ -112,7 +101,7 @@ func (c *crowd) forks(name string) contender {
 	return contender{name, func() (sampler, error) {
 		k, err := l.loadedKernel(l.sized(500e6), 0)
 		start := func() (func(), error) {
-			forks, err := l.fork(k, c.count)
+			forks, err := k.Fork(l.ctx, c.count)
 			if err != nil {
 				return func() {}, err
 			}
