@@ -210,6 +210,10 @@ func (sb *Sandbox) inherit(l *language.Language) *inheritance {
 // connections, and files that it must open again. It is empty for any other kernel.
 func (k *Kernel) ForkWarnings() []string { return slices.Clone(k.forkWarnings) }
 
+// ForkCount returns the execution count that a fork began with, which was its parent's. It is zero for any
+// other kernel.
+func (k *Kernel) ForkCount() int { return k.forkCount }
+
 // Sandbox returns the sandbox that the kernel runs in, which has its files.
 func (k *Kernel) Sandbox() *Sandbox { return k.sb }
 

@@ -47,6 +47,7 @@ type Kernel struct {
 	// A fork has these.
 	ownsSandbox  bool
 	forkWarnings []string
+	forkCount    int
 
 	// A request runs on its caller's goroutine, once the scheduler lets it. The kernel's only goroutines
 	// are one for each interpreter, in watch, the outbox's, and a debugging session's. No two of these three locks are held at once.
@@ -94,6 +95,7 @@ func (sb *Sandbox) NewKernel(opts KernelOptions) (*Kernel, error) {
 	}
 	if inherited := sb.inherit(l); inherited != nil {
 		k.count, k.damage, k.forkWarnings = inherited.count, inherited.damage, inherited.warnings
+		k.forkCount = inherited.count
 		k.warnings = append(k.warnings, inherited.warnings...)
 		k.startWith(inherited.boot)
 	} else if !k.ephemeral {

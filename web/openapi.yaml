@@ -293,6 +293,36 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Sandbox" }
         default: { $ref: "#/components/responses/Problem" }
+  /api/sandboxes/{sandbox}/fork:
+    parameters: [$ref: "#/components/parameters/sandbox"]
+    post:
+      operationId: forkSandbox
+      tags: [sandboxes]
+      summary: Make running copies of a Python sandbox, with its variables, files, settings and labels
+      description: >-
+        It waits for the cells ahead of it, and makes all of the copies or none. A stopped sandbox has no
+        variables, so its copies get only its files.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                count: { type: integer, minimum: 1, maximum: 256, description: "By default 1, or the number of names.", examples: [2] }
+                names: { type: array, minItems: 1, maxItems: 256, items: { type: string }, description: Unused names. By default the server chooses. }
+      responses:
+        "201":
+          description: The new sandboxes.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sandboxes, warnings]
+                properties:
+                  sandboxes: { type: array, items: { $ref: "#/components/schemas/SandboxSummary" } }
+                  warnings: { type: array, items: { type: string }, description: "What the copies lack, such as threads and connections." }
+        default: { $ref: "#/components/responses/Problem" }
   /api/sandboxes/{sandbox}/channels:
     parameters: [$ref: "#/components/parameters/sandbox"]
     get:
@@ -723,6 +753,7 @@ components:
         created: { type: string, format: date-time }
         last_activity: { type: string, format: date-time }
         problem: { type: string, description: Why the state is damaged. }
+        parent: { type: string, description: "The sandbox that it was forked from, which may be gone." }
     Sandbox:
       description: With the settings in force. Sizes are in bytes, and a limit of 0 is none.
       allOf: [$ref: "#/components/schemas/SandboxSummary"]
@@ -873,6 +904,8 @@ components:
         shell: { type: string }
         shell_version: { type: string }
         engine: { enum: [kern, builtin] }
+        engine_note: { type: string, description: "Why --engine auto has not taken kern, though it was found." }
+        from_template: { type: boolean, description: "The interpreter was forked from a template, or descends from one that was." }
         image: { type: string }
         workspace: { type: string }
         network: { type: boolean }

@@ -72,6 +72,7 @@ func (s *Server) routes() []route {
 		{method: post, path: "/api/sandboxes/{sandbox}/interrupt", serve: s.withSandbox(interruptSandbox)},
 		{method: post, path: "/api/sandboxes/{sandbox}/restart", serve: s.withSandbox(restartSandbox)},
 		{method: post, path: "/api/sandboxes/{sandbox}/stop", serve: s.withSandbox(stopSandbox)},
+		{method: post, path: "/api/sandboxes/{sandbox}/fork", serve: s.withSandbox(forkSandbox)},
 		{method: get, path: "/api/sandboxes/{sandbox}/channels", serve: s.withSandbox(s.serveSandboxChannels)},
 		{method: get, path: "/api/sandboxes/{sandbox}/link", serve: s.serveLink},
 		{method: get, path: "/api/sandboxes/{sandbox}/commands", serve: s.withSandbox(listCommands)},

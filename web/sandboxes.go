@@ -20,6 +20,7 @@ type sandboxSummary struct {
 	Created      string              `json:"created,omitempty"`
 	LastActivity string              `json:"last_activity,omitempty"`
 	Problem      string              `json:"problem,omitempty"`
+	Parent       string              `json:"parent,omitempty"`
 }
 
 // sandboxModel has the settings in force. A limit of zero is none.
@@ -48,7 +49,7 @@ func newSandboxSummary(name string, info pool.Info) sandboxSummary {
 	if info.Labels == nil {
 		info.Labels = map[string]string{}
 	}
-	return sandboxSummary{name, info.State, info.Labels, info.Language, formatTime(info.Created), formatTime(info.LastActivity), info.Problem}
+	return sandboxSummary{name, info.State, info.Labels, info.Language, formatTime(info.Created), formatTime(info.LastActivity), info.Problem, info.Parent}
 }
 
 // formatTime costs less than encoding a time.Time, which counts in a long list.

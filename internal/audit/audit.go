@@ -48,6 +48,8 @@ type Entry struct {
 	// Action is what was done to a file, a sandbox or a command, as a verb in the past tense.
 	Action string `json:"action,omitempty"`
 	Path   string `json:"path,omitempty"`
+	// Parent is the sandbox that a new one was forked from.
+	Parent string `json:"parent,omitempty"`
 	// ID is that of a background command, and Port one that was given a URL.
 	ID   string `json:"id,omitempty"`
 	Port int    `json:"port,omitempty"`

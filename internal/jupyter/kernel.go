@@ -99,6 +99,7 @@ func New(sandbox *cellrunner.Sandbox, opts Options) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
+	k.count.Store(int64(runner.ForkCount()))
 	k.start(runner)
 	return k, nil
 }
@@ -158,14 +159,29 @@ func (k *Kernel) Ready(ctx context.Context) error {
 // Its errors are those of [cellrunner.Kernel.Run], [ErrQueueFull] and [ErrRestarted].
 func (k *Kernel) Execute(ctx context.Context, cell cellrunner.Cell) (*cellrunner.Result, error) {
 	var result *cellrunner.Result
+	r := &request{msg: k.opts.Session.New(kernelproto.ExecuteRequest, nil, nil), size: len(cell.Code)}
+	err := k.inTurn(ctx, r, cellLane, func(ctx context.Context) (err error) {
+		k.announce(r, &cell)
+		result, err = k.run(ctx, r, cell)
+		return err
+	})
+	return result, err
+}
+
+// InTurn calls work after the requests that are waiting, and before any later one. It publishes nothing.
+func (k *Kernel) InTurn(ctx context.Context, work func(context.Context) error) error {
+	return k.inTurn(ctx, &request{}, queryLane, work)
+}
+
+// inTurn queues r. The context of work also ends with a restart or a close.
+func (k *Kernel) inTurn(ctx context.Context, r *request, lane lane, work func(context.Context) error) error {
 	done := make(chan error, 1)
-	r := &request{msg: k.opts.Session.New(kernelproto.ExecuteRequest, nil, nil), size: len(cell.Code), done: done}
-	r.handler = handler{lane: cellLane, serve: func(_ *Kernel, life context.Context, r *request) (_ object, err error) {
+	r.done = done
+	r.handler = handler{lane: lane, serve: func(_ *Kernel, life context.Context, _ *request) (object, error) {
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		defer context.AfterFunc(life, func() { cancel(context.Cause(life)) })()
-		k.announce(r, &cell)
-		result, err = k.run(ctx, r, cell)
+		err := work(ctx)
 		if err != nil && ctx.Err() != nil && life.Err() != nil {
 			err = context.Cause(life)
 		}
@@ -173,18 +189,17 @@ func (k *Kernel) Execute(ctx context.Context, cell cellrunner.Cell) (*cellrunner
 	}}
 	k.touch()
 	if err := k.queue.add(r); err != nil {
-		return nil, err
+		return err
 	}
 	select {
 	case err := <-done:
-		return result, err
+		return err
 	case <-ctx.Done():
 	}
 	if k.queue.withdraw(r) {
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
-	err := <-done
-	return result, err
+	return <-done
 }
 
 // Interrupt interrupts the running request. It does nothing to one that has yet to start.

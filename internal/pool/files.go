@@ -40,7 +40,7 @@ func (s *Sandbox) Browse() (*warmbox.Workspace, error) {
 	}
 	settings, _ := s.pool.ceiling.fit(s.settings)
 	files.SetLimit(settings.Disk)
-	files.SetOwn(s.pool.own == nil) // a library's folder may be its user's
+	files.SetOwn(!s.isLibrarys()) // a library's folder may be its user's
 	return files, nil
 }
 
@@ -50,8 +50,8 @@ func (s *Sandbox) AuditWrites(action string, paths ...string) {
 }
 
 func (s *Sandbox) dir() string {
-	if own := s.pool.own; own != nil && own.workspace != "" {
-		return own.workspace
+	if s.isLibrarys() && s.pool.own.workspace != "" {
+		return s.pool.own.workspace
 	}
 	return s.pool.store.Files(s.Key)
 }
@@ -59,7 +59,7 @@ func (s *Sandbox) dir() string {
 // removeDrafts clears away the uploads that an earlier server was killed in. It comes before the first use
 // of the files, so that a server with many sandboxes starts fast.
 func (s *Sandbox) removeDrafts() {
-	if s.pool.own != nil { // another program may be writing to the same folder
+	if s.isLibrarys() { // another program may be writing to the same folder
 		return
 	}
 	files, err := warmbox.OpenWorkspace(s.dir())

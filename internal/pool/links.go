@@ -96,8 +96,7 @@ func (k extraKernel) Execute(ctx context.Context, cell cellrunner.Cell) (*cellru
 
 func (k extraKernel) close() {
 	_ = k.kernel.Close() // it has no error to give
-	k.home.pool.accountOf(k.home.Owner).kernels.release()
-	k.home.pool.places.release()
+	k.home.pool.freePlace(k.home.Owner)
 }
 
 type ownKernel struct{ *Sandbox }
@@ -120,18 +119,13 @@ func (s *Sandbox) StartKernel(ctx context.Context, language cellrunner.Language)
 		return "", err
 	}
 	defer done()
-	own, all := &s.pool.accountOf(s.Owner).kernels, &s.pool.places
-	if err := own.acquire(); err != nil {
-		return "", err
-	} else if err := all.acquire(); err != nil {
-		own.release()
+	if err := s.pool.takePlace(s.Owner); err != nil {
 		return "", err
 	}
 	k := extraKernel{home: s, place: r.place}
 	k.kernel, err = r.boxes.NewKernel(cellrunner.KernelOptions{Language: language})
 	if err != nil {
-		own.release()
-		all.release()
+		s.pool.freePlace(s.Owner)
 		return "", err
 	}
 	err = k.kernel.Ready(ctx)
@@ -167,8 +161,10 @@ func (s *Sandbox) KernelByID(id string) (Runner, error) {
 			return k, nil
 		}
 	}
-	return nil, refuse(NoKernel, "The kernel is gone with its variables: it was closed, or its sandbox or the server was stopped. Start a new one.")
+	return nil, errKernelGone
 }
+
+var errKernelGone = refuse(NoKernel, "The kernel is gone with its variables: it was closed, or its sandbox or the server was stopped. Start a new one.")
 
 // StopKernel ends a kernel from StartKernel, if it is still there.
 func (s *Sandbox) StopKernel(id string) {
@@ -208,12 +204,17 @@ func setAside(policy *cellrunner.Config) *ownSettings {
 	return own
 }
 
+// isLibrarys reports whether s is the one that has the ownSettings. Its forks have only a copy of its files.
+func (s *Sandbox) isLibrarys() bool { return s.pool.own != nil && s.parent == "" }
+
 // openBoxes opens a sandbox's boxes. policy names its folder.
-func (p *local) openBoxes(policy cellrunner.Config) (*cellrunner.Sandbox, error) {
+func (s *Sandbox) openBoxes(policy cellrunner.Config) (*cellrunner.Sandbox, error) {
+	p := s.pool
 	if p.own == nil {
 		return p.openOwn(p.ctx, policy)
+	} else if s.isLibrarys() {
+		policy.Setup, policy.Prewarm, policy.OwnWorkspace = p.own.setup, p.own.prewarm, p.own.workspace == ""
 	}
-	policy.Setup, policy.Prewarm, policy.OwnWorkspace = p.own.setup, p.own.prewarm, p.own.workspace == ""
 	policy.OnWarning = func(string) {} // Prepare returns them
 	return p.openSandbox(p.ctx, policy)
 }

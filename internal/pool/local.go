@@ -231,17 +231,37 @@ func (p *local) admit(at place, start func() (*Kernel, error)) (*Kernel, error) 
 		return nil, err
 	}
 	defer done()
-	added := false // from then on, stop releases the places
-	for _, places := range []*quota{&p.accountOf(at.owner).kernels, &p.places} {
-		if err := places.acquire(); err != nil {
-			return nil, err
-		}
-		defer func() {
-			if !added {
-				places.release()
-			}
-		}()
+	if err := p.takePlace(at.owner); err != nil {
+		return nil, err
 	}
+	return p.seat(at, start)
+}
+
+// takePlace counts one more kernel towards the limits of its owner and of the pool.
+func (p *local) takePlace(owner string) error {
+	own := &p.accountOf(owner).kernels
+	if err := own.acquire(); err != nil {
+		return err
+	} else if err := p.places.acquire(); err != nil {
+		own.release()
+		return err
+	}
+	return nil
+}
+
+func (p *local) freePlace(owner string) {
+	p.accountOf(owner).kernels.release()
+	p.places.release()
+}
+
+// seat makes a new kernel live in a place that has been taken. It frees the place if it fails.
+func (p *local) seat(at place, start func() (*Kernel, error)) (*Kernel, error) {
+	added := false // from then on, stop frees the place
+	defer func() {
+		if !added {
+			p.freePlace(at.owner)
+		}
+	}()
 	k, err := start()
 	if err != nil {
 		return nil, err
@@ -282,8 +302,7 @@ func (p *local) stop(k *Kernel, cause StopCause) {
 	if !live {
 		return
 	}
-	defer p.places.release()
-	defer p.accountOf(k.Owner()).kernels.release()
+	defer p.freePlace(k.Owner())
 	k.place.stopped.Store(&cause)
 	if err := k.close(); err != nil {
 		p.config.Logger.Warn("kernel did not stop cleanly", "kernel", k.ID, "error", err)

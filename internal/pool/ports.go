@@ -55,7 +55,7 @@ func (s *Sandbox) PortLabel(port int) (string, error) {
 	}
 	if s.portKey == "" {
 		key := rand.Text()
-		if err := s.pool.store.Replace(s.Key, newRecord(s.created, s.settings, key)); err != nil {
+		if err := s.pool.store.Replace(s.Key, s.record(s.created, s.settings, key)); err != nil {
 			return "", storeProblem(err)
 		}
 		s.update(func() { s.portKey = key })

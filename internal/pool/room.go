@@ -64,9 +64,11 @@ func (p *local) booting() (n int64) {
 }
 
 // claimRoom is room for a kernel, which counts as booting until done is called.
-func (p *local) claimRoom() (done func(), err error) {
-	done = func() { p.admitting.Add(-1) }
-	if err := p.roomBeside(p.admitting.Add(1) - 1); err != nil {
+func (p *local) claimRoom() (done func(), err error) { return p.claimRoomFor(1) }
+
+func (p *local) claimRoomFor(kernels int64) (done func(), err error) {
+	done = func() { p.admitting.Add(-kernels) }
+	if err := p.roomBeside(p.admitting.Add(kernels) - 1); err != nil {
 		done()
 		return nil, err
 	}

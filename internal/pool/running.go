@@ -56,7 +56,7 @@ func (s *Sandbox) use(withKernel bool) (*running, error) {
 		}
 	}
 	if withKernel && s.running.kernel == nil {
-		if err := s.startKernel(); err != nil {
+		if err := s.startKernel(s.pool.admit); err != nil {
 			return nil, err
 		}
 	}
@@ -83,20 +83,27 @@ func (s *Sandbox) open() error {
 	s.tidy.Do(s.removeDrafts)
 	policy.Workspace, policy.Prewarm = s.dir(), 0
 	policy.OwnWorkspace, policy.Commands = true, true
-	boxes, err := p.openBoxes(policy)
+	boxes, err := s.openBoxes(policy)
 	if err != nil {
 		return err
 	}
+	s.runWith(spec, boxes)
+	return nil
+}
+
+// runWith makes a stopped sandbox a running one, which closes boxes when it stops. The caller holds s.turn.
+func (s *Sandbox) runWith(spec Spec, boxes *cellrunner.Sandbox) {
+	p := s.pool
 	r := &running{pool: p, place: s.place(), spec: spec, boxes: boxes, extras: map[string]extraKernel{}}
 	r.place.stopped, r.place.journal = new(atomic.Pointer[StopCause]), p.newJournal(boxes.Workspace())
 	r.timer = time.AfterFunc(linger, s.stopIfIdle)
 	s.update(func() { s.running, s.touched = r, time.Now() })
-	return nil
 }
 
-func (s *Sandbox) startKernel() error {
+// startKernel has the kernel admitted by admit, which is [local.admit] unless it has its place already.
+func (s *Sandbox) startKernel(admit func(place, func() (*Kernel, error)) (*Kernel, error)) error {
 	p, r := s.pool, s.running
-	k, err := p.admit(r.place, func() (*Kernel, error) {
+	k, err := admit(r.place, func() (*Kernel, error) {
 		// Before any cell runs, so that a server that is killed still leaves word of the loss.
 		if err := p.store.MarkStarted(s.Key, time.Now()); err != nil {
 			return nil, storeProblem(err)

@@ -35,6 +35,7 @@ type Sandbox struct {
 	present  bool // it is in the store
 	settings Settings
 	created  time.Time
+	parent   string // what it was forked from, or ""
 	portKey  string // empty until a port has been given a label
 	damage   error
 	lost     string    // why an earlier kernel's variables are gone, if there was one
@@ -55,6 +56,8 @@ type Info struct {
 	Created, LastActivity time.Time
 	Language              cellrunner.Language
 	Labels                map[string]string
+	// Parent names the sandbox that it was forked from, if it was.
+	Parent string
 	// Problem says why the state is StateDamaged.
 	Problem string
 }
@@ -64,6 +67,7 @@ func (s *Sandbox) Info() Info {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	info := Info{State: StateStopped, Created: s.created, LastActivity: s.lastActivity(), Language: s.settings.Language, Labels: s.settings.Labels}
+	info.Parent = s.parent
 	if s.damage != nil {
 		info.State, info.Problem = StateDamaged, s.errDamaged().Error()
 	} else if k := s.kernel(); k != nil {
@@ -195,7 +199,7 @@ func (s *Sandbox) Change(change Settings) error {
 	}
 	next, _ := s.settings.with(change)
 	next.Language = cmp.Or(next.Language, s.pool.ceiling.policy.Language)
-	if err := s.pool.store.Replace(s.Key, newRecord(s.created, next, s.portKey)); err != nil {
+	if err := s.pool.store.Replace(s.Key, s.record(s.created, next, s.portKey)); err != nil {
 		return storeProblem(err)
 	}
 	s.update(func() { s.settings, s.damage = next, nil })

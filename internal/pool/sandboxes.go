@@ -29,6 +29,7 @@ func (p *local) loadSandboxes() error {
 // restore fills in a sandbox that the store has. The caller holds both its locks, or is alone.
 func (s *Sandbox) restore(entry store.Entry, cause StopCause) {
 	s.present, s.created, s.touched, s.damage, s.moved = true, entry.Created, entry.Created, entry.Damage, entry.Moved
+	s.parent = entry.Parent
 	if s.moved.Copy != "" {
 		s.pool.decided.Store(s, s.moved)
 	}
@@ -119,16 +120,27 @@ func (p *local) claim(owner, name string) (*Sandbox, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.sandboxes[name] == nil {
-		if p.member.retiring.Load() {
-			return nil, errRetiring
-		}
-		if most := p.config.Quota.Sandboxes; most > 0 && len(a.sandboxes)+a.sandboxesElsewhere.get() >= most {
-			return nil, refuse(TooManySandboxes, "You have your quota of %d sandboxes. Delete one, or have --user-sandboxes raised.", most)
+		if err := p.mayAdd(a, 1); err != nil {
+			return nil, err
 		}
 		a.sandboxes[name] = &Sandbox{Key: store.Key{Owner: owner, Name: name}, pool: p}
 		a.spend(name)
 	}
 	return a.sandboxes[name], nil
+}
+
+// mayAdd says whether an account can have that many more sandboxes. The caller holds a.mu.
+func (p *local) mayAdd(a *account, count int) error {
+	most := p.config.Quota.Sandboxes
+	switch left := most - len(a.sandboxes) - a.sandboxesElsewhere.get(); {
+	case p.member.retiring.Load():
+		return errRetiring
+	case most == 0 || count <= left:
+		return nil
+	case left > 0:
+		return refuse(TooManySandboxes, "Your quota of %d sandboxes has room for %d more. Ask for fewer, delete some, or have --user-sandboxes raised.", most, left)
+	}
+	return refuse(TooManySandboxes, "You have your quota of %d sandboxes. Delete one, or have --user-sandboxes raised.", most)
 }
 
 // forget frees a sandbox's name. The caller holds s.turn.
@@ -167,7 +179,7 @@ func (s *Sandbox) create(settings Settings) error {
 	}
 	now := time.Now().UTC()
 	settings.Language = cmp.Or(settings.Language, s.pool.ceiling.policy.Language) // whatever a later server's default is
-	if err := s.pool.store.Create(s.Key, newRecord(now, settings, "")); err != nil {
+	if err := s.pool.store.Create(s.Key, s.record(now, settings, "")); err != nil {
 		return storeProblem(err)
 	}
 	s.update(func() { s.present, s.settings, s.created, s.touched = true, settings, now, now })
@@ -191,9 +203,9 @@ func (s *Sandbox) agrees(settings Settings) error {
 		"Leave those out to use it as it is, or change them with a PATCH.", s.Name, strings.Join(differing, ", "))
 }
 
-func newRecord(created time.Time, settings Settings, portKey string) store.Record {
+func (s *Sandbox) record(created time.Time, settings Settings, portKey string) store.Record {
 	text, _ := jsonio.Marshal(settings) // it has only strings and finite numbers
-	return store.Record{Created: created, Settings: text, PortKey: portKey}
+	return store.Record{Created: created, Settings: text, PortKey: portKey, Parent: s.parent}
 }
 
 func storeProblem(err error) error {

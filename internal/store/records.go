@@ -29,6 +29,8 @@ type Record struct {
 	Settings json.RawMessage `json:"settings"`
 	// PortKey is the secret from which the URLs of its ports follow.
 	PortKey string `json:"port_key,omitempty"`
+	// Parent names the sandbox that it was forked from, which may be gone.
+	Parent string `json:"parent,omitempty"`
 }
 
 type versionedRecord struct {

@@ -79,6 +79,9 @@ func (s *Store) open(dir string) (err error) {
 			return err
 		}
 	}
+	if err := s.undoBatches(); err != nil {
+		return err
+	}
 	left, err := os.ReadDir(s.path(pendingDir))
 	s.clearing.Go(func() {
 		for _, entry := range left {

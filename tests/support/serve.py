@@ -140,6 +140,10 @@ class Sandbox:
     def files(self):
         return [file["path"] for file in self.call("GET", "/files").json()]
 
+    def fork(self, count=1, **fields):
+        made = self.call("POST", "/fork", 201, json={"count": count, **fields}).json()
+        return [Sandbox(self.server, fork["name"]) for fork in made["sandboxes"]]
+
     def command(self, command=None, **fields):
         request = {"command": command, **fields} if command else fields
         return self.call("POST", "/commands", json=request).json()
