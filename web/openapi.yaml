@@ -6,6 +6,7 @@ info:
     Sandboxed kernels over HTTP and WebSocket. The routes tagged `jupyter` are those of Jupyter Server.
     Bodies are read as JSON whatever their Content-Type. A request whose Host or Origin is not allowed,
     or whose token is missing or wrong, gets 403. What is another user's gets 404. A 429 or a 503 has Retry-After.
+    Through kern-router, the header Kern-Missing-Workers names the workers that a listing or a quota lacks.
   license: { name: Apache-2.0, identifier: Apache-2.0 }
 servers:
   - url: http://127.0.0.1:8888
@@ -130,6 +131,7 @@ paths:
                 properties:
                   sandboxes: { type: array, items: { $ref: "#/components/schemas/SandboxSummary" } }
                   total: { type: integer, description: "How many there are, with those beyond the limit." }
+                  missing: { type: array, items: { type: string }, description: "From kern-router: the workers that did not answer, if any." }
         default: { $ref: "#/components/responses/Problem" }
   /api/sandboxes/{sandbox}:
     parameters: [$ref: "#/components/parameters/sandbox"]
@@ -950,3 +952,4 @@ components:
       properties:
         message: { type: string, description: "For a person: the cause and the fix." }
         reason: { type: string, description: For a program., examples: [bad_token, max_kernels, no_kernel] }
+        retryable: { type: boolean, description: "From kern-router: whether the request can safely be sent again as it is." }

@@ -93,6 +93,8 @@ const (
 	Return Fate = "return"
 	// Retire is that of a worker that goes for good. It holds until the worker's process ends.
 	Retire Fate = "retire"
+	// Released is that of a retired worker that has no sandbox, and that no record names.
+	Released Fate = "released"
 )
 
 // Status describes a worker.

@@ -31,6 +31,7 @@ type Member struct {
 	pool               *local
 	id                 string
 	stopping, retiring atomic.Bool
+	released           atomic.Bool
 	closing            atomic.Bool
 	asked              news   // is 1 while a router asks for the status
 	heard              func() // closes fate
@@ -82,6 +83,9 @@ func (m *Member) Status(ctx context.Context, fate clusterapi.Fate, kernelsElsewh
 	if fate == clusterapi.Retire && !m.retiring.Swap(true) {
 		p.config.Logger.Info("retiring: the sandboxes move to other workers")
 	}
+	if fate == clusterapi.Released {
+		m.released.Store(true)
+	}
 	if fate != "" && m.stopping.Load() || m.retiring.Load() {
 		m.heard()
 	}
@@ -96,7 +100,7 @@ func (m *Member) Status(ctx context.Context, fate clusterapi.Fate, kernelsElsewh
 	for owner, value := range p.accounts.Range {
 		a := value.(*account)
 		if kernelsElsewhere != nil {
-			a.kernels.elsewhere.set(kernelsElsewhere[owner.(string)])
+			a.kernels.elsewhere.estimate(kernelsElsewhere[owner.(string)])
 		}
 		if count := a.kernels.count(); count > 0 && status.Quota.Kernels > 0 {
 			status.Kernels[owner.(string)] = count
@@ -173,7 +177,7 @@ func (m *Member) HandOver(ctx context.Context) {
 	case <-time.After(verdictWait):
 	case <-ctx.Done():
 	}
-	for m.retiring.Load() && !m.isEmpty() {
+	for m.retiring.Load() && (!m.released.Load() || !m.isEmpty()) {
 		select {
 		case <-time.After(100 * time.Millisecond):
 		case <-ctx.Done():
@@ -208,9 +212,17 @@ type news struct {
 type datedCount struct {
 	count int
 	at    time.Time
+	exact bool
 }
 
-func (n *news) set(count int) { n.latest.Store(&datedCount{max(0, count), time.Now()}) }
+func (n *news) set(count int) { n.latest.Store(&datedCount{max(0, count), time.Now(), true}) }
+
+// estimate is set for a count that is a few seconds old, and so does not replace one that has just been made.
+func (n *news) estimate(count int) {
+	if latest := n.latest.Load(); latest == nil || !latest.exact || time.Since(latest.at) > 3*clusterapi.StatusPeriod {
+		n.latest.CompareAndSwap(latest, &datedCount{max(0, count), time.Now(), false})
+	}
+}
 
 func (n *news) get() int {
 	if latest := n.latest.Load(); latest != nil && time.Since(latest.at) < newsLife {

@@ -16,7 +16,8 @@ const (
 	// workWait is how long a move waits for the cells and requests under way. Then it ends the cells.
 	workWait = time.Minute
 	// sealLife is how long a sandbox stays sealed after its export, if the router is not heard of again.
-	sealLife = 30 * time.Second
+	// The other worker may need much of it to get the copy to its disk.
+	sealLife = 3 * time.Minute
 )
 
 var errMoving = refuse(Moving, "The sandbox is moving to another worker, so nothing was started. Try again.")

@@ -46,6 +46,8 @@ type exchange struct {
 	count  *fleet.Count
 	isPort bool
 	isLink bool
+	// unsure has the names whose records may have no sandbox once the exchange has ended.
+	unsure []fleet.Name
 }
 
 // relay returns when the answer or its WebSocket has ended. After an error it has written nothing.
@@ -77,6 +79,7 @@ func (x *exchange) relay(w http.ResponseWriter, send func(*exchange) (*http.Resp
 		if x.isLink {
 			x.router.links.Add(-1)
 		}
+		x.fleet.ReleaseSoon(x.unsure)
 	}()
 	proxy.ServeHTTP(&clientResponse{w, control, x}, x.in)
 	return err
@@ -102,18 +105,22 @@ func rewrite(request *httputil.ProxyRequest) {
 	}
 }
 
-func (x *exchange) takeBody(control *http.ResponseController) (err error) {
+func (x *exchange) takeBody(control *http.ResponseController) error {
 	if x.out.Body == nil {
 		return nil
 	}
 	body := &clientBody{from: x.out.Body, control: control}
-	if length := x.out.ContentLength; length < 0 || length > maxKeptBody {
+	if length := x.out.ContentLength; length > maxKeptBody || length < 0 && x.isPort {
 		x.stream = body
 		return nil
 	}
-	x.body, err = io.ReadAll(body)
+	first, err := io.ReadAll(io.LimitReader(body, maxKeptBody+1))
 	if err != nil {
 		return errBody(err)
+	} else if len(first) > maxKeptBody {
+		x.stream = &clientBody{from: io.MultiReader(bytes.NewReader(first), x.out.Body), control: control}
+	} else {
+		x.body, x.out.ContentLength, x.out.TransferEncoding = first, int64(len(first)), nil
 	}
 	return nil
 }
@@ -125,13 +132,7 @@ func errBody(err error) error {
 // decode reads a body that the router needs to understand, and reports whether it could. A worker refuses a bad one.
 func (x *exchange) decode(into any) (bool, error) {
 	if x.stream != nil {
-		body, err := io.ReadAll(io.LimitReader(x.stream, maxKeptBody+1))
-		if err != nil {
-			return false, errBody(err)
-		} else if len(body) > maxKeptBody {
-			return false, &fleet.Refusal{Status: http.StatusRequestEntityTooLarge, Reason: "too_large", Message: "The body is over this route's limit of 256k."}
-		}
-		x.body, x.stream, x.out.ContentLength, x.out.TransferEncoding = body, nil, int64(len(body)), nil
+		return false, &fleet.Refusal{Status: http.StatusRequestEntityTooLarge, Reason: "too_large", Message: "The body is over this route's limit of 256k."}
 	}
 	return json.Unmarshal(bytes.TrimPrefix(x.body, []byte("\ufeff")), into) == nil, nil
 }
@@ -236,10 +237,18 @@ type clientResponse struct {
 
 func (w *clientResponse) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// Hijack returns a connection that cannot be half closed, and so ends when its worker closes.
 func (w *clientResponse) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffers, err := w.control.Hijack()
-	return struct{ net.Conn }{conn}, buffers, err
+	return clientSocket{conn}, buffers, err
+}
+
+// clientSocket cannot be half closed, and so ends when its worker closes.
+type clientSocket struct{ net.Conn }
+
+// Write leaves it to Read to notice a client that has gone, so that the worker gets its last pongs.
+func (c clientSocket) Write(data []byte) (int, error) {
+	_, _ = c.Conn.Write(data)
+	return len(data), nil
 }
 
 func (w *clientResponse) Write(data []byte) (int, error) {

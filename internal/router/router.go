@@ -52,12 +52,13 @@ func New(table *users.Table, log *slog.Logger) *Router {
 type way struct {
 	send   func(*exchange) (*http.Response, error)
 	public bool // the router need not know the caller
+	port   bool
 }
 
 // ways has serve's routes. What is not listed goes to any worker, so it must depend on none.
 var ways = map[string]way{
-	"/":                                  {(*exchange).toAny, true},
-	clusterapi.Prefix:                    {(*exchange).toNone, true},
+	"/":                                  {send: (*exchange).toAny, public: true},
+	clusterapi.Prefix:                    {send: (*exchange).toNone, public: true},
 	"POST /api/run":                      {send: (*exchange).run},
 	"GET /api/status":                    {send: (*exchange).status},
 	"GET /metrics":                       {send: (*exchange).metrics},
@@ -117,7 +118,7 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	target, isPort := portproxy.Match(r)
 	switch {
 	case isPort:
-		rt.serve(w, r, way{func(x *exchange) (*http.Response, error) { return x.toPort(target.Label) }, true})
+		rt.serve(w, r, way{send: func(x *exchange) (*http.Response, error) { return x.toPort(target.Label) }, public: true, port: true})
 	case r.Method == http.MethodOptions: // a preflight has no token
 		rt.serve(w, r, ways["/"])
 	case strings.Contains(r.URL.Path, "..") && slices.Contains(strings.Split(r.URL.Path, "/"), ".."): // which ServeMux would resolve
@@ -128,7 +129,7 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (rt *Router) serve(w http.ResponseWriter, r *http.Request, way way) {
-	x := &exchange{router: rt, fleet: rt.fleet.Load(), in: r}
+	x := &exchange{router: rt, fleet: rt.fleet.Load(), in: r, isPort: way.port}
 	if caller := rt.users.Identify(r); caller != nil {
 		x.user = caller.Name
 	}

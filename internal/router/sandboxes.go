@@ -63,6 +63,9 @@ func (x *exchange) toSandbox(name fleet.Name, guess bool, find search) (response
 		if err != nil || response.StatusCode == http.StatusForbidden { // which comes before the ticket is taken
 			ticket.Cancel(x.ctx())
 		}
+		if err != nil || response.StatusCode/100 != 2 {
+			x.unsure = append(x.unsure, ticket.Names()...)
+		}
 		if err != errMisdirected || !x.canResend() {
 			return response, err
 		}
@@ -90,13 +93,12 @@ func (x *exchange) link() (*http.Response, error) {
 func (x *exchange) remove() (*http.Response, error) {
 	response, err := x.toHolder()
 	if err == nil && response.StatusCode == http.StatusNoContent {
-		go x.fleet.Release(context.WithoutCancel(x.ctx()), x.name())
+		x.unsure = append(x.unsure, x.name())
 	}
 	return response, err
 }
 
 func (x *exchange) toPort(label string) (*http.Response, error) {
-	x.isPort = true
 	if parts := labelShape.FindStringSubmatch(label); parts != nil {
 		return x.toSandbox(fleet.Name{Place: parts[1]}, true, x.locate)
 	}

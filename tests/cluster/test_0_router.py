@@ -152,6 +152,7 @@ def test_only_scaling_down_moves_sandboxes(site):
         site.show(2)
         load.await_progress()
 
+        third.call("DELETE", routers[0].sandbox_on(third).path, 204)  # which leaves its record
         site.scale(2)
         third.process.terminate()
         assert third.process.wait() == 0
@@ -169,5 +170,6 @@ def test_records_follow_what_workers_do_by_themselves(site):
     later = site.router()
     assert Sandbox(later, "older").get("a") == b"b"
     wait_for(lambda: site.records() == {"older": f"{SERVICE}-1"}, "the records to match")
+    later.sandbox("refused", 400, memory="a lot")
     later.call("DELETE", "/api/sandboxes/older", 204)
     wait_for(lambda: not site.records(), "the record to go")

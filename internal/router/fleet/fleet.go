@@ -136,9 +136,13 @@ func (f *Fleet) Refresh(ctx context.Context, w *Worker) {
 }
 
 func (f *Fleet) ask(ctx context.Context, w *Worker, fate clusterapi.Fate) error {
+	wanted := time.Now()
 	w.asking.Lock()
 	defer w.asking.Unlock()
-	before, next := w.state.Load(), &state{}
+	before, next := w.state.Load(), &state{asked: time.Now()}
+	if fate == "" && before.asked.After(wanted) { // so that no queue grows behind a worker that hangs
+		return before.err
+	}
 	f.mu.Lock()
 	elsewhere := maps.Clone(f.kernels)
 	f.mu.Unlock()

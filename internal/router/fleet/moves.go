@@ -56,8 +56,16 @@ func (f *Fleet) empty(ctx context.Context, w *Worker) {
 		})
 	}
 	moving.Wait()
-	// Records of sandboxes that are gone would tie their names to a worker that never comes back.
+	if len(keys) == 0 && f.isReleased(ctx, w) {
+		_ = f.ask(ctx, w, clusterapi.Released) // it is said again after the next status
+	}
+}
+
+// isReleased deletes the records of sandboxes that are gone, which would tie their names to a worker
+// that never comes back, and reports whether none is left.
+func (f *Fleet) isReleased(ctx context.Context, w *Worker) bool {
 	f.sweep(ctx, w)
+	return f.config.Records == nil || len(f.config.Records.HeldBy(w.peer().ID)) == 0
 }
 
 // move tries each worker that has room. A stopped sandbox needs no memory, so a full worker will do too.
@@ -162,8 +170,7 @@ func (f *Fleet) Retire(ctx context.Context, name string, progress func(left int)
 			left = status.Sandboxes
 			progress(left)
 		}
-		if left == 0 && len(status.Moves) == 0 {
-			f.sweep(ctx, w)
+		if left == 0 && len(status.Moves) == 0 && f.isReleased(ctx, w) {
 			return f.leave(ctx, w.peer().ID)
 		}
 	}

@@ -109,6 +109,15 @@ type Ticket struct {
 	Worker *Worker
 	ID     string
 	owner  string
+	names  []string
+}
+
+// Names returns those that the ticket is for.
+func (t Ticket) Names() (names []Name) {
+	for _, name := range t.names {
+		names = append(names, NameOf(clusterapi.Key{Owner: t.owner, Name: name}))
+	}
+	return names
 }
 
 // Cancel gives up a ticket that no request has used. It would lapse anyway.
@@ -120,7 +129,7 @@ func (t Ticket) Cancel(ctx context.Context) {
 }
 
 func reserve(ctx context.Context, w *Worker, owner string, names ...string) (Ticket, error) {
-	t := Ticket{w, rand.Text(), owner}
+	t := Ticket{w, rand.Text(), owner, names}
 	err := w.call(ctx, clusterapi.CallReserve, clusterapi.Request{Key: clusterapi.Key{Owner: owner}, Ticket: t.ID, Names: names}, nil)
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Status == http.StatusServiceUnavailable {
 		return t, &Unavailable{refusal.Reason, refusal.Message}

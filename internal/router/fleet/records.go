@@ -77,11 +77,19 @@ func (f *Fleet) lookUp(ctx context.Context, name Name) (at location, err error) 
 	return at, err
 }
 
-// Release deletes the record of a name that no worker holds. If it cannot, a later sweep does.
-func (f *Fleet) Release(ctx context.Context, name Name) {
-	if f.config.Records == nil {
-		return
+// ReleaseSoon deletes the records of those names that no worker holds, once the worker has seen their
+// last requests end. If it cannot, a later sweep does.
+func (f *Fleet) ReleaseSoon(names []Name) {
+	if f.config.Records != nil && len(names) > 0 {
+		time.AfterFunc(time.Second, func() {
+			for _, name := range names {
+				f.release(f.ctx, name)
+			}
+		})
 	}
+}
+
+func (f *Fleet) release(ctx context.Context, name Name) {
 	if at, err := f.lookUp(ctx, name); err == nil && at.worker == nil && at.record.Version != "" {
 		_ = f.config.Records.Delete(ctx, at.record)
 	}
@@ -119,7 +127,7 @@ func (f *Fleet) sweep(ctx context.Context, w *Worker) {
 	}
 	for _, key := range f.config.Records.HeldBy(id) {
 		if !has[key] {
-			f.Release(ctx, NameOf(key))
+			f.release(ctx, NameOf(key))
 		}
 	}
 	f.swept.Store(id, time.Now())

@@ -12,7 +12,10 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/kern-kernel/kern-kernel/internal/clusterapi"
 )
@@ -46,7 +49,8 @@ type Worker struct {
 // state is what a worker last said. It keeps the ID while the worker is down.
 type state struct {
 	clusterapi.Status
-	err error // why it is down
+	asked time.Time
+	err   error // why it is down
 }
 
 func (f *Fleet) newWorker(name string, address *url.URL) *Worker {
@@ -62,12 +66,20 @@ func (f *Fleet) newWorker(name string, address *url.URL) *Worker {
 
 func (w *Worker) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	probes := net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 4}
-	conn, err := (&net.Dialer{Timeout: dialTimeout, KeepAliveConfig: probes}).DialContext(ctx, network, address)
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAliveConfig: probes, Control: limitSilence}
+	conn, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
 	}
 	// A pod that has just ended may leave the list before its last answers have been read.
 	return &workerConn{conn, context.AfterFunc(w.ctx, func() { time.AfterFunc(dialTimeout, func() { conn.Close() }) })}, nil
+}
+
+// limitSilence ends a connection to a machine that has vanished. Linux would try for a quarter of an hour.
+func limitSilence(_, _ string, conn syscall.RawConn) error {
+	return conn.Control(func(fd uintptr) {
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, 45_000) // it works without, too
+	})
 }
 
 type workerConn struct {
