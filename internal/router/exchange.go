@@ -44,6 +44,7 @@ type exchange struct {
 	body   []byte
 	stream *clientBody // in the place of body, if that is long. It can be sent only once.
 	count  *fleet.Count
+	adding int // how many forks it asks for
 	isPort bool
 	isLink bool
 	// unsure has the names whose records may have no sandbox once the exchange has ended.

@@ -1,7 +1,6 @@
 package router
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -20,7 +19,7 @@ import (
 const (
 	// maxSearches bounds how often one request's sandbox is looked for.
 	maxSearches = 3
-	// maxForks bounds the names that one request may have reserved.
+	// maxForks is the most that a worker makes for one request.
 	maxForks = 256
 )
 
@@ -57,7 +56,7 @@ func (x *exchange) toSandbox(name fleet.Name, guess bool, find search) (response
 			return x.offer(x.fleet.Spread(), clusterapi.NoSandbox)
 		}
 		if !x.isPort && (ticket.ID != "" || x.out.Method == http.MethodPost || x.out.Header.Get("Upgrade") != "") {
-			x.count = x.fleet.Count(x.ctx(), x.user, 1)
+			x.count = x.fleet.Count(x.ctx(), x.user, max(1, x.adding))
 		}
 		response, err = x.sendTo(ticket.Worker, ticket.ID)
 		if err != nil || response.StatusCode == http.StatusForbidden { // which comes before the ticket is taken
@@ -107,16 +106,18 @@ func (x *exchange) toPort(label string) (*http.Response, error) {
 
 // fork reserves the names that the caller has chosen at the parent's worker.
 func (x *exchange) fork() (*http.Response, error) {
-	var asked struct {
-		Names []string `json:"names"`
-	}
-	if ok, err := x.decode(&asked); err != nil {
+	// What cannot be read here is read in the same way by the worker, which refuses it.
+	var fields map[string]json.RawMessage
+	var wanted []string
+	if _, err := x.decode(&fields); err != nil {
 		return nil, err
-	} else if !ok && len(bytes.TrimSpace(x.body)) > 0 || len(asked.Names) > maxForks {
-		return nil, &fleet.Refusal{Status: http.StatusBadRequest, Reason: "bad_request",
-			Message: `The body must be a JSON object such as {"count": 2}, whose "names" is a list of at most 256 strings.`}
 	}
-	wanted := slices.DeleteFunc(asked.Names, func(name string) bool { return !names.Valid(name) }) // which the worker refuses
+	isBad := func(name string) bool { return !names.Valid(name) }
+	if json.Unmarshal(fields["names"], &wanted) != nil || len(wanted) > maxForks || slices.ContainsFunc(wanted, isBad) {
+		wanted = nil
+	}
+	_ = json.Unmarshal(fields["count"], &x.adding) // as above
+	x.adding = min(max(x.adding, len(wanted)), maxForks)
 	var parent *fleet.Worker
 	response, err := x.toSandbox(x.name(), false, func(ctx context.Context, name fleet.Name) (fleet.Ticket, error) {
 		ticket, err := x.locate(ctx, name)

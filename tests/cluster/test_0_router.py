@@ -115,16 +115,23 @@ def test_a_worker_that_still_answers_outside_the_slice_keeps_its_names(site):
     router = site.router()
     box = router.sandbox_on(site.workers[1])
     box.put("a", b"kept")
+    # As by a library or MCP, of whose forks a router hears nothing.
+    made = site.workers[1].call("POST", f"{box.path}/fork", 201).json()
+    fork = Sandbox(router, made["sandboxes"][0]["name"])
     site.hide(1)
     router.await_workers(1)
     for front in router, site.router():
         for method in "GET", "PUT":
             assert front.call(method, box.path, 503).headers["Retry-After"]
+            front.call(method, fork.path, 503)
         assert front.missing() == [f"{SERVICE}-1"]
     assert router.sandbox("new").name in site.workers[0].names()
     site.show(1)
     router.await_workers(2)
-    assert box.get("a") == b"kept"
+    assert box.get("a") == fork.get("a") == b"kept"
+    box.call("POST", "/fork", 409, json={"names": ["new"]})
+    box.call("POST", "/fork", 201, json={"names": ["named"]})
+    assert site.records()["named"] == site.records()[fork.name] == f"{SERVICE}-1"
 
     lost_id = site.workers[1].worker_id()
     site.workers[1].kill()

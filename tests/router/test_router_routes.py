@@ -132,6 +132,17 @@ def test_routers_that_race_create_each_name_once(router, other, workers):
     assert sorted(n for w in workers for n in w.names()) == [f"race-{i}" for i in range(10)]
 
 
+def test_forks_stay_with_their_parent_and_take_no_name_in_use(router, other, workers):
+    parent, taken = (router.sandbox_on(worker) for worker in workers)
+    parent.execute("x = 42")
+    parent.call("POST", "/fork", 409, json={"names": ["free", taken.name]})
+    answers = [parent.call("POST", "/fork", 201, json=body) for body in ({}, {"names": ["free"]})]
+    forks = [answer.json()["sandboxes"][0]["name"] for answer in answers]
+    assert workers[0].names() == {parent.name, *forks}
+    for name in forks:
+        assert other.sandbox(name, 200).value("x") == "42"
+
+
 def test_kernels_go_where_there_is_room(router, other, workers):
     kernels = [router.start_kernel() for _ in range(8)]
     assert [len(worker.kernels()) for worker in workers] == [4, 4]

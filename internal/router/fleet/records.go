@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/internal/clusterapi"
@@ -48,11 +49,10 @@ func (f *Fleet) lookUp(ctx context.Context, name Name) (at location, err error) 
 		at = location{record: record}
 		holder := record.Holder
 		if tag := clusterapi.ForkTag(name.Key.Name); err == nil && holder.ID == "" && tag != "" {
-			maker, err := f.ByTag(ctx, tag)
-			if maker == nil {
+			holder, err = f.makerOf(ctx, tag)
+			if err != nil {
 				return err
 			}
-			holder = maker.peer()
 		}
 		if err != nil || holder.ID == "" {
 			return recordsProblem(err)
@@ -75,6 +75,20 @@ func (f *Fleet) lookUp(ctx context.Context, name Name) (at location, err error) 
 		return nil
 	})
 	return at, err
+}
+
+// makerOf returns the worker that has a tag, or the zero Peer. One that is away is known by its other records.
+func (f *Fleet) makerOf(ctx context.Context, tag string) (clusterapi.Peer, error) {
+	w, err := f.ByTag(ctx, tag)
+	if w != nil {
+		return w.peer(), nil
+	}
+	for _, holder := range f.config.Records.Holders() {
+		if strings.HasPrefix(holder.ID, tag) {
+			return holder, nil
+		}
+	}
+	return clusterapi.Peer{}, err
 }
 
 // ReleaseSoon deletes the records of those names that no worker holds, once the worker has seen their
