@@ -23,6 +23,9 @@ func onBothEngines(t *testing.T, test func(t *testing.T, engine Engine)) {
 			test(t, engine)
 		})
 	}
+	for _, name := range nestings(t) {
+		t.Run(name, func(t *testing.T) { test(t, EngineBuiltin) })
+	}
 }
 
 func launcherFor(t testing.TB, p Policy, interpreters ...*Interpreter) *Launcher {
@@ -48,10 +51,17 @@ type running struct {
 
 func startIn(t testing.TB, l *Launcher, c Command) *running {
 	t.Helper()
+	if host := carrierFor(t, l, c); host != nil {
+		return startInside(t, l, host, c)
+	}
 	b, err := l.Start(t.Context(), c)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return wrapBox(t, l, b)
+}
+
+func wrapBox(t testing.TB, l *Launcher, b *Box) *running {
 	wrap := func(fd int) *os.File {
 		f := os.NewFile(uintptr(fd), "box")
 		_ = f.SetDeadline(time.Now().Add(boxtest.Patience))

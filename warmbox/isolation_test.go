@@ -133,7 +133,8 @@ for path in filter(os.path.exists, ["/proc/keys", "/proc/kallsyms", "/proc/kmsg"
 }
 
 func TestIsolationForAnOrdinaryUserAndForRoot(t *testing.T) {
-	passAsTheOtherUser(t, "^Test(KernsBoxHasProcMasked|IsolationFromTheHost|IsolationKeepsTheBoxUsable|EscapeAttemptsKillAndProbesFail)$")
+	passAsTheOtherUser(t, "^Test(KernsBoxHasProcMasked|IsolationFromTheHost|IsolationKeepsTheBoxUsable|EscapeAttemptsKillAndProbesFail|"+
+		"IsolationBetweenNestedBoxes|IsolationOfANestedBoxWhileItIsBuilt)$")
 }
 
 // passAsTheOtherUser runs the tests that match pattern as an ordinary user if this is root, and

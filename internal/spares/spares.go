@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
-// refillDelay keeps the start of a new spare from competing with the first use of the last.
-const refillDelay = 5 * time.Millisecond
+// refillDelay keeps the start of a new spare from competing with the first use of the last. After two
+// Takes within demandWithin there is none, since the next is likely to wait for that start.
+const refillDelay, demandWithin = 5 * time.Millisecond, 25 * time.Millisecond
 
 // Spare is something that a Pool can hold.
 type Spare interface {
@@ -28,6 +29,7 @@ type Pool[T Spare] struct {
 	ready    []T
 	starting int
 	closed   bool
+	taken    time.Time // of the last Take
 }
 
 // New starts size spares. start should return as soon as a spare has begun to boot, and must report
@@ -45,8 +47,12 @@ func (p *Pool[T]) Take() (spare T, ok bool) {
 	if p.closed || p.size == 0 {
 		return spare, false
 	}
+	inDemand := time.Since(p.taken) < demandWithin
+	p.taken = time.Now()
 	p.work.Go(func() {
-		time.Sleep(refillDelay)
+		if !inDemand {
+			time.Sleep(refillDelay)
+		}
 		p.refill()
 	})
 	for len(p.ready) > 0 {

@@ -34,6 +34,7 @@ const (
 type LimitFiles struct {
 	pids int
 	cpus float64
+	own  func() map[string]string // ownCgroups, as the first box found them
 
 	mu      sync.Mutex // no other lock is taken under it
 	memory  int64
@@ -42,7 +43,7 @@ type LimitFiles struct {
 
 // NewLimitFiles returns the files for these limits. cpus may be 0. The caller closes them.
 func NewLimitFiles(memory int64, pids int, cpus float64) *LimitFiles {
-	return &LimitFiles{memory: memory, pids: pids, cpus: cpus}
+	return &LimitFiles{memory: memory, pids: pids, cpus: cpus, own: sync.OnceValue(ownCgroups)}
 }
 
 // SetMemory changes the memory limit. Each file is replaced in one step.
@@ -53,7 +54,7 @@ func (f *LimitFiles) SetMemory(bytes int64) error {
 	if !f.exists() {
 		return nil
 	}
-	for name, text := range f.contents(ownCgroups()) {
+	for name, text := range f.contents(f.own()) {
 		if path := f.scratch.Path + "/files/cgroup/" + name; hostfs.ReadSmall(path) != text+"\n" {
 			temp := f.scratch.Path + "/new"
 			if err := os.WriteFile(temp, []byte(text+"\n"), 0o644); err != nil {
@@ -74,7 +75,7 @@ func (f *LimitFiles) exists() bool { return f.scratch != nil && hostfs.IsDir(f.s
 // kern mounts a real cgroup there after every volume, unless it finds a link that leads nowhere. With
 // linked, the way to the files is such a link until the reaper makes the one that AddTo returns.
 func (f *LimitFiles) AddTo(p *Plan, linked bool) ([]reaper.Link, error) {
-	own := ownCgroups()
+	own := f.own()
 	dir, err := f.folder(own)
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the box's limits in a temporary folder (set TMPDIR to another): %w", err)

@@ -24,11 +24,14 @@ _MODULES: dict[str, Any] = sys.modules
 _AF_UNIX = 1
 # This many modules from .deps are watched one by one. An installer changes the folder itself.
 _FEW = 64
+_FOR_IPYTHONS_FIRST_CELL = "IPython.core.logger", "bdb"
 
 
 def prepare(state: State) -> Fields:
     """Import the modules to preload, and return the `template` of `hello`."""
     deps = state.settings["deps"]
+    if "IPython" in _MODULES:
+        preload.import_all(_FOR_IPYTHONS_FIRST_CELL)
     seeds = _Seeds() if state.settings.get("preload") else None
     for name in state.settings.get("preload", ()):
         before = set(_MODULES)

@@ -44,7 +44,7 @@ class _Invitation:
         """Run in a new child. Return in its grandchild, which is an orphan in the new box."""
         try:
             self._join()
-            # Python's hooks have run for this process, and will for the last.
+            # Python's hooks run at the last fork.
             middle = _checked(_bare_fork())
             if middle == 0:
                 self._leave_an_orphan()
@@ -151,7 +151,7 @@ class Template:
         try:
             invitation = _invitation(state, fields)
             try:
-                is_copy = fork() == 0
+                is_copy = _checked(_bare_fork()) == 0  # with no other thread, no hook is due yet
             except OSError:
                 invitation.close()
                 raise
@@ -189,7 +189,7 @@ def _enter(folder: str) -> None:
         chdir("/workspace")
     # What a finder remembers of a folder is of another box's.
     for entry, finder in list(sys.path_importer_cache.items()):
-        if finder is None:
+        if finder is None and not entry.endswith(".zip"):
             del sys.path_importer_cache[entry]
         elif entry.startswith(folder) and hasattr(finder, "invalidate_caches"):
             finder.invalidate_caches()
