@@ -3,6 +3,7 @@ package cellrunner_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -114,12 +115,15 @@ func TestForksEndAloneAndOutliveTheirParents(t *testing.T) {
 	ok(t, parent, "x = 1; open('kept', 'w').write('1')")
 	forks := fork(t, parent, 10) // which are more processes than the parent may have
 	ok(t, forks[0], "%%kern no-rollback"+seesOnlyItself)
-	wantFault(t, run(t, forks[1], cell{Code: "while True: pass", Timeout: 100 * time.Millisecond}), cellrunner.FaultTimeout, 124)
-	wantFault(t, run(t, forks[2], cell{Code: "import time; big = b'x' * (300 << 20); time.sleep(60)"}), cellrunner.FaultOOM, 137)
+	wantFault(t, run(t, forks[1], cell{Code: spin, Timeout: 100 * time.Millisecond}), cellrunner.FaultTimeout, 124)
+	wantFault(t, run(t, forks[2], cell{Code: hog}), cellrunner.FaultOOM, 137)
 	equal(t, ok(t, forks[2], "x"), "1")
 	equal(t, parent.Status().Usage.Processes, 1)
+	wantFault(t, run(t, forks[4], cell{Code: escape}), cellrunner.FaultEscapeBlocked, 159)
+	wantFault(t, run(t, forks[5], cell{Code: "import subprocess\n[p.wait() for p in [subprocess.Popen(['sleep', '20']) for _ in range(20)]]"}),
+		cellrunner.FaultKilled, 137, "limit of 8")
 
-	wantFault(t, run(t, parent, cell{Code: "x = 2\nwhile True: pass", Timeout: 100 * time.Millisecond}), cellrunner.FaultTimeout, 124)
+	wantFault(t, run(t, parent, cell{Code: "x = 2\n" + spin, Timeout: 100 * time.Millisecond}), cellrunner.FaultTimeout, 124)
 	equal(t, ok(t, parent, "x"), "1")
 	must(t, parent.Restart(t.Context()))
 	ok(t, forks[3], "x += 1")
@@ -215,6 +219,43 @@ func TestForkIsRefusedClearly(t *testing.T) {
 	equal(t, ok(t, k, "depth"), "24")
 	must(t, k.Restart(t.Context()))
 	fork(t, k, 1)
+}
+
+func TestForksThatAreDroppedLeaveNothing(t *testing.T) {
+	rounds := 5
+	if os.Getenv("FULL_MATRIX") != "" {
+		rounds = 1000
+	}
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	parent := kernel(t, configFor(t, warmbox.EngineAuto))
+	ok(t, parent, "x = 1; open('file', 'w').write('x'); open('/tmp/file', 'w').write('x')")
+	holdings := func() string {
+		var files int
+		must(t, filepath.WalkDir(temp, func(_ string, _ fs.DirEntry, err error) error { files++; return err }))
+		mounts, err := os.ReadFile("/proc/self/mounts")
+		must(t, err)
+		return fmt.Sprintf("%d processes, %d descriptors, %d files, %d bytes of mounts, %s", len(descendants(os.Getpid())), openDescriptors(t), files,
+			len(mounts), ok(t, parent, "import os; [len([n for n in os.listdir(d) if n.isdigit()]) for d in ('/proc', '/proc/self/fd')]"))
+	}
+	round := func(count int) {
+		forks, err := parent.Fork(t.Context(), count)
+		must(t, err)
+		more, err := forks[0].Fork(t.Context(), 1)
+		must(t, err)
+		for _, k := range append(forks, more...) { // the first goes before its own fork
+			equal(t, ok(t, k, "x += 1; x"), "2")
+			must(t, k.Close())
+		}
+	}
+	round(1) // which starts the builder
+	var before string
+	eventually(t, "only the parent", func() bool { before = holdings(); return strings.HasPrefix(before, "3 processes") })
+	for range rounds {
+		round(9)
+	}
+	defer func() { equal(t, holdings(), before) }()
+	eventually(t, "nothing left", func() bool { return holdings() == before })
 }
 
 func TestACopyThatKeepsItsCapabilitiesIsRefused(t *testing.T) {

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ if "guest_init=" not in Path("/proc/cmdline").read_text():
 CGROUPS = Path("/sys/fs/cgroup")
 ROOT, NOBODY = 0, 65534
 PATIENCE = 300
+ADDRESS = "127.0.0.1", 8888
 # In a shell, this takes memory and starts no Python, which is slow here.
 HOG = "dd if=/dev/zero of=/dev/null bs=200M count=1"
 
@@ -102,6 +104,35 @@ def fault(result):
     return (result.get("fault") or {}).get("type")
 
 
+class Server:
+    """`kern-kernel serve`, for its sandboxes."""
+
+    def __init__(self, user, *flags):
+        argv = ["kern-kernel", "serve", "--token", "t" * 32, "--listen", "127.0.0.1:8888", *flags]
+        self.process = user.popen(*argv, "--shell", "plain", "--timeout", "5m")
+        eventually("the server listens", lambda: socket.socket().connect_ex(ADDRESS) == 0)
+
+    def call(self, method, path, **fields):
+        body = json.dumps(fields)
+        head = f"{method} /api/sandboxes/{path} HTTP/1.0\r\nHost: 127.0.0.1:8888\r\n"
+        head += f"Authorization: token {'t' * 32}\r\nContent-Type: application/json\r\n"
+        with socket.create_connection(ADDRESS, PATIENCE) as connection:
+            connection.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
+            answer = connection.makefile().read()
+        assert answer[9] == "2", answer
+        return json.loads(answer.partition("\n\n")[2] or "{}")
+
+    def run(self, name, code):
+        return self.call("POST", f"{name}/execute", code=code)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait(PATIENCE)
+
+
 class Kernel:
     """A Jupyter kernel, and the least of a client: jupyter_client takes long to import here."""
 
@@ -115,9 +146,9 @@ class Kernel:
         self.process = user.popen("kern-kernel", "kernel", "-f", file, "--shell", "plain", *flags)
         self.sockets = {}
         for name, kind in [("iopub", zmq.SUB), ("stdin", zmq.DEALER), ("shell", zmq.DEALER)]:
-            socket = self.sockets[name] = zmq.Context.instance().socket(kind)
-            socket.rcvtimeo, socket.linger, socket.identity = PATIENCE * 1000, 0, b"client"
-            socket.connect(f"ipc://{address}-{ports[name + '_port']}")
+            channel = self.sockets[name] = zmq.Context.instance().socket(kind)
+            channel.rcvtimeo, channel.linger, channel.identity = PATIENCE * 1000, 0, b"client"
+            channel.connect(f"ipc://{address}-{ports[name + '_port']}")
         self.sockets["iopub"].subscribe(b"")
         while not self.sockets["iopub"].poll(500):
             assert self.process.poll() is None
@@ -154,5 +185,5 @@ class Kernel:
     def __exit__(self, *_):
         self.process.terminate()
         self.process.wait(PATIENCE)
-        for socket in self.sockets.values():
-            socket.close()
+        for channel in self.sockets.values():
+            channel.close()

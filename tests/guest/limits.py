@@ -9,6 +9,7 @@ from guest import (
     NOBODY,
     ROOT,
     Kernel,
+    Server,
     User,
     boxes,
     count,
@@ -96,6 +97,23 @@ def test_a_user_gets_hard_caps_in_a_group_that_holds_other_processes():
         assert read(user.group / "cgroup.procs") == str(neighbour.pid)
         assert read(user.group / "cgroup.subtree_control") == ""
     neighbour.kill()
+
+
+def test_each_fork_has_a_group_of_its_own():
+    user = User(NOBODY, delegate("forks"))
+    with Server(user, "--require-limits", "--memory", "64m", "--pids", "5", "--prewarm", "0") as s:
+        s.call("PUT", "parent")
+        s.run("parent", "x = 42")
+        assert s.call("GET", "parent")["status"]["from_template"]
+        s.call("POST", "parent/fork", names=["greedy", "calm"])
+        said = s.run("calm", FORK_ALL + "print(open('/proc/self/cgroup').read())")["stdout"]
+        assert said.split() == ["4", "0::/"], said
+        assert fault(s.run("greedy", GROW)) == "oom"
+        assert s.run("parent", "print(x)")["stdout"] == "42\n"
+        assert fault(s.run("parent", GROW)) == "oom"
+        s.call("DELETE", "parent")
+        assert s.run("calm", "print(x)")["stdout"] == "42\n"
+    assert groups(user.group) == [user.group]
 
 
 def test_the_next_start_removes_the_groups_of_a_killed_host():
