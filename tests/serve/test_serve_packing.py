@@ -6,6 +6,7 @@ tests/cluster has the same under a real pod's limit.
 import json
 import os
 import shlex
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from support.serve import Sandbox, Server, wait_for_file
 
 pytestmark = pytest.mark.xdist_group("serve_packing")
 
-MIB = 1 << 20
+PERCENT = 21 << 20
 IN_A_POD = {"KUBERNETES_SERVICE_HOST": "192.0.2.1"}
 PLAIN = ["--engine", "builtin", "--shell", "plain", "--prewarm", "0"]
 
@@ -31,24 +32,24 @@ def wrapped(user: User, name: str, prepare: str) -> Path:
 
 
 class Pod:
-    """What a container sees of a pod with a limit of 1,000 MiB."""
+    """What a container sees of a pod with a limit of 2,100 MiB."""
 
     def __init__(self, user: User) -> None:
         self.cgroup = user.base / "cgroup"
         self.cgroup.mkdir()
-        (self.cgroup / "memory.max").write_text(f"{1000 * MIB}\n")
-        (self.cgroup / "memory.current").write_text(f"{999 * MIB}\n")
+        (self.cgroup / "memory.max").write_text(f"{100 * PERCENT}\n")
+        (self.cgroup / "memory.current").write_text(f"{99 * PERCENT}\n")
         (self.cgroup / "memory.stat").touch()
-        self.use(100)
+        self.use(10)
         hosts = user.base / "hosts"
         hosts.write_text("127.0.0.1 localhost\n10.1.2.3 w-0.w.team.svc.cluster.local w-0\n")
         mounts = f"mount --bind {self.cgroup} /sys/fs/cgroup && mount --bind {hosts} /etc/hosts"
         self.binary = wrapped(user, "in-pod", f"{mounts} && hostname w-0")
 
-    def use(self, mib: int) -> None:
+    def use(self, percent: int) -> None:
         """The rest is cache, as in any container that has run for a while."""
         file = os.open(self.cgroup / "memory.stat", os.O_WRONLY)
-        os.write(file, f"anon 1\ninactive_file {(999 - mib) * MIB:012}\n".encode())
+        os.write(file, f"anon 1\ninactive_file {(99 - percent) * PERCENT:012}\n".encode())
         os.close(file)
 
 
@@ -62,11 +63,18 @@ def shared_server(module_user: User, pod: Pod) -> Server:
     return Server(module_user, *PLAIN, binary=pod.binary, env=IN_A_POD)
 
 
+@pytest.fixture(autouse=True)
+def no_leftovers(server: Server) -> Iterator[None]:
+    yield
+    for name in server.sandboxes():
+        Sandbox(server, name).call("DELETE", status=204)
+
+
 def test_a_full_server_starts_nothing_and_serves_what_it_has(server: Server, pod: Pod) -> None:
     server.call("GET", "/readyz", headers={"Authorization": None})
     warm, cold = server.sandbox("warm"), server.sandbox("cold")
     warm.execute("x = 42")
-    pod.use(850)
+    pod.use(85)
     cell = {"code": "open('ran', 'w')"}
     for method, path, body in [
         ("GET", "/readyz", None),
@@ -83,38 +91,54 @@ def test_a_full_server_starts_nothing_and_serves_what_it_has(server: Server, pod
     server.sandbox("warm", 200)
     cold.put("a.txt", b"kept")
     assert warm.value("x") == "42"
-    assert server.metric("kern_kernel_memory_used_bytes") == 850 * MIB
-    pod.use(100)
+    assert server.metric("kern_kernel_memory_used_bytes") == 85 * PERCENT
+    pod.use(10)
     server.call("GET", "/readyz")
     assert cold.value("open('a.txt').read()") == "'kept'"
-    for sandbox in (warm, cold):
-        sandbox.call("DELETE", status=204)
+
+
+def end_by_crowding(server: Server, pod: Pod, hog: str) -> None:
+    """Fill the container while a cell holds memory. The rest must hold under a tenth of it."""
+    greedy = server.sandbox("greedy")
+    with ThreadPoolExecutor() as pool:
+        code = f"import os, signal\n{hog}\nopen('holding', 'w').close()\n{wait_for_file('never')}"
+        running = pool.submit(Sandbox(server.as_user(server.token), "greedy").execute, code)
+        wait_for(lambda: "holding" in greedy.files(), "the hog")
+        pod.use(95)
+        fault = running.result()["fault"]
+    assert fault["type"] == "oom" and "this box held the most" in fault["message"]
+    assert "--memory" not in fault["message"]
+    pod.use(10)
+    assert greedy.value("1 + 1") == "2"
 
 
 @pytest.mark.parametrize(
     "hog",
-    ["held = b'x' * (120 << 20)", "open('/tmp/held', 'wb').writelines([bytes(1 << 20)] * 120)"],
+    [
+        "held = b'x' * (200 << 20); os.fork() or signal.pause()",
+        "open('/tmp/held', 'wb').writelines([bytes(1 << 20)] * 200)",
+    ],
+    ids=["shared within the box", "in a file"],
 )
 def test_the_greediest_box_is_ended_and_no_other(server: Server, pod: Pod, hog: str) -> None:
-    """The neighbour's processes map more than the hog does, but they share it."""
-    neighbour, greedy = server.sandbox("neighbour"), server.sandbox("greedy")
-    neighbour.value(
-        "import os, signal\nx = b'x' * (30 << 20)\n[os.fork() or signal.pause() for _ in range(6)]"
+    """The neighbour's processes map more than the hog's, but all the same pages."""
+    neighbour = server.sandbox("neighbour")
+    code = (
+        "import os, signal; x = b'x' * (60 << 20); [os.fork() or signal.pause() for _ in range(7)]"
     )
-    with ThreadPoolExecutor() as pool:
-        code = f"{hog}\nopen('holding', 'w').close()\n{wait_for_file('never')}"
-        running = pool.submit(Sandbox(server.as_user(server.token), greedy.name).execute, code)
-        wait_for(lambda: "holding" in greedy.files(), "the hog")
-        pod.use(950)
-        fault = running.result()["fault"]
-    assert fault["type"] == "oom" and "this box held the most" in fault["message"]
-    assert "--memory" not in fault["message"]
-    assert neighbour.value("len(x) >> 20") == "30"
-    pod.use(100)
-    assert greedy.value("1 + 1") == "2"
+    neighbour.value(code)
+    end_by_crowding(server, pod, hog)
+    assert neighbour.value("len(x) >> 20") == "60"
     assert "the box that held the most was ended" in server.log()
-    for sandbox in (neighbour, greedy):
-        sandbox.call("DELETE", status=204)
+
+
+def test_a_fork_is_not_ended_for_what_its_parent_holds_too(server: Server, pod: Pod) -> None:
+    """Its part is larger than the hog, but ending it would free nothing."""
+    parent = server.sandbox("parent")
+    parent.value("x = b'x' * (160 << 20); 1")
+    (fork,) = parent.call("POST", "/fork", 201, json={"count": 1}).json()["sandboxes"]
+    end_by_crowding(server, pod, "held = b'x' * (60 << 20)")
+    assert parent.value("len(x) >> 20") == Sandbox(server, fork["name"]).value("len(x) >> 20")
 
 
 def test_a_pod_answers_to_its_own_names_only(server: Server) -> None:

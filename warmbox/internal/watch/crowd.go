@@ -69,14 +69,15 @@ type suspect struct {
 	processes  []status
 	shared     shared
 	busy       bool
-	memory     int64 // a bound, until it has been measured
+	memory     int64 // with its part of the pages that boxes share; a bound, until it has been measured
+	greed      int64 // at most memory
 }
 
-// greediest returns the box with the most memory, where pages that boxes share are divided among them.
-// It finds none if the boxes hold less than worth in all: something else has filled the container.
+// greediest returns the box whose end would free the most. It finds none if the boxes hold less than
+// worth in all: something else has filled the container.
 //
-// Dividing takes milliseconds for each gigabyte, and forks may map the same gigabytes many times. So it
-// measures first the boxes that run a cell, and takes the best so far as soon as urgent says so.
+// Measuring takes milliseconds for each gigabyte, and forks may map the same gigabytes many times. So it
+// begins with the boxes that run a cell, and takes the best so far as soon as urgent says so.
 func greediest(worth int64, urgent func() bool) (best suspect, found bool) {
 	var suspects []suspect
 	var total int64
@@ -95,26 +96,51 @@ func greediest(worth int64, urgent func() bool) (best suspect, found bool) {
 	if total < worth {
 		return best, false
 	}
-	slices.SortFunc(suspects, func(a, b suspect) int { return cmp.Compare(b.weight(), a.weight()) })
+	slices.SortFunc(suspects, func(a, b suspect) int { return cmp.Compare(b.turn(), a.turn()) })
 	for _, s := range suspects {
-		if s.memory <= best.memory {
+		if s.memory <= best.greed {
 			continue
-		} else if best.memory >= worth/2 && urgent() {
+		} else if best.greed >= worth/2 && urgent() {
 			break
 		}
-		exact := s.watchdog.procs.exactMemory(s.processes, s.shared)
-		s.memory, total = exact, total-s.memory+exact
-		if s.memory > best.memory {
+		total -= s.memory
+		s.measure()
+		total += s.memory
+		if s.greed > best.greed {
 			best = s
 		}
 	}
 	return best, best.watchdog != nil && total >= worth
 }
 
-// weight orders the measuring, and has no other say.
-func (s suspect) weight() int64 {
+// turn orders the measuring, and has no other say.
+func (s *suspect) turn() int64 {
 	if s.busy {
-		return 4 * s.memory
+		return s.memory + 1<<50
 	}
 	return s.memory
+}
+
+// measure walks the page tables. Ending a fork frees nothing that its relatives still map, so such pages
+// count for little. Linux says how widely a page is shared, but not with whom. A box whose part of its
+// shared pages is all of them shares them within itself, and one with half or less shares them outside.
+func (s *suspect) measure() {
+	procs := s.watchdog.procs
+	private := s.shared.files + procs.measureMaps(s.shared.maps)
+	var part, whole int64
+	for _, process := range s.processes {
+		if process.borrowed {
+			continue
+		}
+		sizes := procs.pageSizes(process)
+		if len(sizes) == 0 { // it has ended, or has closed its page tables to us
+			again, _ := procs.status(process.pid)
+			private += again.private
+		}
+		own := min(sizes["Private_Dirty"], sizes["Pss_Anon"])
+		private += own<<10 + process.tables
+		part, whole = part+(sizes["Pss_Anon"]-own)<<10, max(whole, (sizes["Anonymous"]-own)<<10)
+	}
+	within := min(part, max(0, 2*part-whole))
+	s.memory, s.greed = private+part, private+within+(part-within)/16
 }

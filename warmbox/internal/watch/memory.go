@@ -121,9 +121,16 @@ func (f *Procfs) exactMemory(all []status, s shared) int64 {
 	return total
 }
 
-func (f *Procfs) ownMemory(s status) int64 {
+// pageSizes returns a process's smaps_rollup, in KiB. It is empty if the process has ended.
+func (f *Procfs) pageSizes(s status) map[string]int64 {
 	sizes := map[string]int64{}
-	if !f.fields(f.liveThread(s), "smaps_rollup", func(key, value []byte) { sizes[string(key)] = parse.LeadingNumber(value) }) {
+	f.fields(f.liveThread(s), "smaps_rollup", func(key, value []byte) { sizes[string(key)] = parse.LeadingNumber(value) })
+	return sizes
+}
+
+func (f *Procfs) ownMemory(s status) int64 {
+	sizes := f.pageSizes(s)
+	if len(sizes) == 0 {
 		again, _ := f.status(s.pid) // nothing, if it has ended
 		return again.private
 	}
