@@ -255,14 +255,8 @@ func (c Config) complete() (Config, error) {
 }
 
 func checkPreload(modules []string) error {
-	const most = 256
-	if len(modules) > most {
-		return invalidf("--preload names %d modules; the limit is %d", len(modules), most)
-	}
-	for _, name := range modules {
-		if name == "" || len(name) > most || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == ',' }) {
-			return invalidf("--preload %.80q is not the name of a module; give names as an import does, such as pandas,matplotlib.pyplot", name)
-		}
+	if err := language.CheckPreload(modules); err != nil {
+		return invalidf("--preload %w", err)
 	}
 	return nil
 }

@@ -109,7 +109,9 @@ func (s *Server) refuseOnLink(r *http.Request, op string, err error) *link.Probl
 	}
 	switch refusal.status {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		told.RetryAfter, _ = strconv.Atoi(retryAfter) // it is a number
+		if op != "fork" || refusal.status != http.StatusTooManyRequests { // most likely the caller's own forks are in the way
+			told.RetryAfter, _ = strconv.Atoi(retryAfter) // it is a number
+		}
 	case http.StatusInternalServerError:
 		s.log.Error("a library's call failed", "error", err)
 	}

@@ -21,17 +21,22 @@ func (s *Server) serveMCP(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	policy, err := sandbox.Policy()
-	if err != nil {
-		return err
-	}
-	workspace, release, err := sandbox.Files()
+	target, release, err := s.openMCPTarget(r, sandbox)
 	if err != nil {
 		return err
 	}
 	defer release()
-	s.mcp.Serve(deadlineResponse{w}, r, body, sandbox.Key, mcpTarget{s, r, sandbox, policy, workspace})
+	s.mcp.Serve(deadlineResponse{w}, r, body, sandbox.Key, target)
 	return nil
+}
+
+func (s *Server) openMCPTarget(r *http.Request, sandbox *pool.Sandbox) (_ mcpTarget, release func(), err error) {
+	policy, err := sandbox.Policy()
+	if err != nil {
+		return mcpTarget{}, nil, err
+	}
+	workspace, release, err := sandbox.Files()
+	return mcpTarget{s, r, sandbox, policy, workspace}, release, err
 }
 
 // mcpTarget is a sandbox for the length of one request.

@@ -60,6 +60,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) error {
 	maps.Copy(samples, metrics.Samples{
 		"kern_kernel_kernels_max":             float64(s.config.MaxKernels),
 		"kern_kernel_kernels_started_total":   float64(stats.KernelsStarted),
+		"kern_kernel_kernels_spare":           float64(stats.SpareKernels),
 		"kern_kernel_runs":                    float64(stats.Runs),
 		"kern_kernel_messages_received_total": float64(s.channels.Received.Load()),
 		"kern_kernel_messages_sent_total":     float64(s.channels.Sent.Load()),

@@ -744,6 +744,7 @@ components:
         timeout_s: { type: number, minimum: 0, description: "Each cell's deadline, and the most that one may ask for." }
         idle_s: { type: number, minimum: 0, description: The sandbox is stopped after this long with no client and no work. }
         allow: { type: array, items: { type: string }, description: "All that it may reach of the server's grants and network, as --allow takes them." }
+        preload: { type: array, maxItems: 256, items: { type: string }, description: "Modules to import before a box is handed out, besides those of --preload.", examples: [[json]] }
     SandboxSummary:
       type: object
       required: [name, state, labels]
@@ -768,6 +769,7 @@ components:
         timeout_s: { type: number }
         idle_s: { type: number }
         allow: { type: array, items: { type: string } }
+        preload: { type: array, items: { type: string }, description: Those that it has besides the server's. }
         network: { type: string, description: "off, on, or only and a list of hosts." }
         usage:
           type: object

@@ -33,6 +33,7 @@ type sandboxModel struct {
 	TimeoutS    float64            `json:"timeout_s"`
 	IdleS       float64            `json:"idle_s"`
 	Allow       []string           `json:"allow"`
+	Preload     []string           `json:"preload,omitempty"`
 	Network     string             `json:"network"`
 	Usage       sandboxUsage       `json:"usage"`
 	Connections int                `json:"connections"`
@@ -67,7 +68,7 @@ func newSandboxModel(sandbox *pool.Sandbox) sandboxModel {
 		sandboxSummary: newSandboxSummary(sandbox.Name, sandbox.Info()), Shell: settings.Shell,
 		EnvNames: append([]string{}, slices.Sorted(maps.Keys(settings.Env))...),
 		Memory:   settings.Memory, Disk: settings.Disk, TimeoutS: settings.TimeoutS, IdleS: settings.IdleS,
-		Allow: settings.Allow, Network: details.Network, Usage: sandboxUsage{Disk: details.Disk}, Warnings: details.Warnings,
+		Allow: settings.Allow, Preload: settings.Preload, Network: details.Network, Usage: sandboxUsage{Disk: details.Disk}, Warnings: details.Warnings,
 	}
 	if k := sandbox.Running(); k != nil {
 		model.Status, model.Connections = new(k.Status()), k.Hub().Connections()

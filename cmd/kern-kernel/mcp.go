@@ -21,7 +21,7 @@ func newMCPCommand() *cobra.Command {
 		Use:   "mcp",
 		Short: "Offer a sandbox to a model, as an MCP server on standard input and output",
 		Long: `Mcp serves the Model Context Protocol. Its tools run code and shell commands, read and write files,
-read, edit and run notebooks, and save and return to checkpoints. Variables last from call to call
+read, edit and run notebooks, save and return to checkpoints, and fork. Variables last from call to call
 unless --ephemeral is given.
 
 It can take the place of kern-mcp, and reads that server's variables: KERN_MCP_IMAGE, _SETUP,

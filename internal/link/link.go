@@ -83,6 +83,7 @@ type request struct {
 	TimeoutS   float64  `json:"timeout_s"`
 	Stream     bool     `json:"stream"`
 	Lasting    bool     `json:"lasting"`
+	Count      int      `json:"count"`
 
 	Call  int64                 `json:"call"`
 	Value jsontext.Value        `json:"value"`

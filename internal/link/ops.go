@@ -45,6 +45,8 @@ func (l *link) serve(ctx context.Context, r *request) (_ any, err error) {
 	case "start_kernel":
 		id, err := l.startKernel(ctx, r)
 		return map[string]string{"kernel": id}, err
+	case "fork":
+		return l.fork(ctx, r)
 	case "stop_kernel":
 		l.sandbox.StopKernel(r.Kernel)
 		return nothing{}, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
 	"github.com/kern-kernel/kern-kernel/internal/cellrequest"
+	"github.com/kern-kernel/kern-kernel/internal/language"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
@@ -87,7 +88,7 @@ func (o *Options) readers() map[string]reader {
 		"network": into(&p.Network, flag), "require_limits": into(&p.RequireLimits, flag), "rollback": into(&p.Rollback, flag),
 		"deps_readonly": into(&p.DepsReadOnly, flag), "track_files": into(&o.trackFiles, flag),
 		"egress_allow": into(&p.EgressAllow, list), "profiles": into(&p.Profiles, list), "allow": into(&p.Allow, list),
-		"env": o.readEnv, "labels": into(&o.labels, table), "mounts": o.readMounts,
+		"env": o.readEnv, "labels": into(&o.labels, table), "mounts": o.readMounts, "preload": o.readPreload,
 
 		"memory_mb":           number(1, 1<<30, func(n float64) { p.Memory = int64(n * (1 << 20)) }),
 		"workspace_max_bytes": number(1, 1<<60, func(n float64) { p.Disk = int64(n) }),
@@ -165,6 +166,13 @@ func (o *Options) readEnv(raw json.RawMessage) error {
 		o.policy.Env = append(o.policy.Env, name+"="+*env[name])
 	}
 	return nil
+}
+
+func (o *Options) readPreload(raw json.RawMessage) error {
+	if json.Unmarshal(raw, &o.policy.Preload) != nil {
+		return errors.New(`must be a list of modules, such as ["pandas"]`)
+	}
+	return language.CheckPreload(o.policy.Preload)
 }
 
 type mountError struct{ error }

@@ -67,6 +67,7 @@ func (o *Options) settings(server pool.Pool) (pool.Settings, error) {
 	for _, domain := range asked.EgressAllow {
 		domains = append(domains, "connect="+domain, "connect=*."+domain)
 	}
+	modules := o.modulesBeside(server.Policy())
 	var settings pool.Settings
 	for _, each := range []struct {
 		option, setting string
@@ -78,6 +79,7 @@ func (o *Options) settings(server pool.Pool) (pool.Settings, error) {
 		{"shell", "shell", asked.Shell, true},
 		{"env", "env", o.env, true},
 		{"labels", "labels", o.labels, true},
+		{"preload", "preload", modules, len(modules) > 0},
 		{"network", "allow", []string{}, !asked.Network},
 		{"egress_allow", "allow", append([]string{}, domains...), !asked.Network},
 		{"allow", "allow", append([]string{}, slices.Concat(domains, asked.Allow)...), true},
@@ -96,6 +98,13 @@ func (o *Options) settings(server pool.Pool) (pool.Settings, error) {
 		}
 	}
 	return settings, nil
+}
+
+// modulesBeside returns those of the option preload that the server does not preload anyway.
+func (o *Options) modulesBeside(server cellrunner.Config) []string {
+	return slices.DeleteFunc(slices.Clone(o.policy.Preload), func(module string) bool {
+		return language.Named(server.Language).Preloader() == language.Default() && slices.Contains(server.Preload, module)
+	})
 }
 
 // ensure returns the sandbox. One that exists is held only to the options that were given.

@@ -37,7 +37,7 @@ type callKey struct {
 
 // Serve answers a POST whose body has been read. sandbox is a key that names the target among all users' sandboxes.
 // The caller has checked the request's token, host and origin. A client that leaves cancels its call.
-func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, body []byte, sandbox any, target Target) {
+func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, body []byte, sandbox any, target Family) {
 	wanted, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	message, _ := jsonrpc.DecodeMessage(body) // the SDK says what is wrong with it

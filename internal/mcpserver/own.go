@@ -18,7 +18,9 @@ func Serve(ctx context.Context, sandbox *cellrunner.Sandbox, version string, in 
 	if _, err := target.kernel(sandbox.Config().Language); err != nil { // boots while the client introduces itself
 		return err
 	}
-	sdk := newSDK(target, version, func(call mcp.ToolHandler) mcp.ToolHandler { return call })
+	family := &ownFamily{own: target, forks: map[string]*own{}}
+	defer family.dropAll()
+	sdk := newSDK(family, version, func(call mcp.ToolHandler) mcp.ToolHandler { return call })
 	err := sdk.Run(ctx, newStdio(ctx, in, out))
 	if errors.Is(err, io.EOF) {
 		return nil

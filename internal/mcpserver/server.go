@@ -33,13 +33,14 @@ type Target interface {
 
 // server holds the tools. All that lasts from call to call is in its target.
 type server struct {
-	target Target
+	family Family
+	target Target // the family's sandbox, or the fork that a call names
 	config cellrunner.Config
 }
 
 // newSDK returns the protocol's server. around may change the context that a tool runs in.
-func newSDK(target Target, version string, around func(mcp.ToolHandler) mcp.ToolHandler) *mcp.Server {
-	s := &server{target, target.Config()}
+func newSDK(family Family, version string, around func(mcp.ToolHandler) mcp.ToolHandler) *mcp.Server {
+	s := &server{family, family, family.Config()}
 	sdk := mcp.NewServer(&mcp.Implementation{Name: "kern-kernel", Version: version},
 		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
 	for _, t := range s.tools() {

@@ -26,7 +26,7 @@ type tool struct {
 	effect                   effect
 	online                   bool // it may reach beyond the sandbox
 	output                   any  // the schema of its structured content, if it has any
-	run                      func(context.Context, *request) (*mcp.CallToolResult, error)
+	run                      func(*server, context.Context, *request) (*mcp.CallToolResult, error)
 }
 
 // effect is the most that a tool does to the sandbox's files and variables.
@@ -39,7 +39,7 @@ const (
 	reads
 )
 
-// placeholder is a dummy argument that some clients add to a tool that has none.
+// placeholder is a dummy argument that some clients add to a tool that needs none.
 const placeholder = "random_string"
 
 type parameter struct {
@@ -47,28 +47,33 @@ type parameter struct {
 	required                bool
 	choices                 []string
 	orNumber                bool // a string that may be given as a number
+	isID                    bool // of a fork, or of several, which may be given as a list
 }
 
 // request is a tool call with its arguments, of which each tool has a few.
 type request struct {
 	call *mcp.CallToolRequest
 
-	Code      string  `json:"code"`
-	Language  string  `json:"language"`
-	TimeoutS  float64 `json:"timeout_s"`
-	Ephemeral bool    `json:"ephemeral"`
-	Path      string  `json:"path"`
-	Content   string  `json:"content"`
-	Offset    float64 `json:"offset"`
-	Name      string  `json:"name"`
-	Command   string  `json:"command"`
-	Encoding  string  `json:"encoding"`
-	First     string  `json:"first"`
-	Last      string  `json:"last"`
-	Cell      string  `json:"cell"`
-	Action    string  `json:"action"`
-	CellType  string  `json:"cell_type"`
-	Source    *string `json:"source"`
+	Code      string   `json:"code"`
+	Language  string   `json:"language"`
+	TimeoutS  float64  `json:"timeout_s"`
+	Ephemeral bool     `json:"ephemeral"`
+	Path      string   `json:"path"`
+	Content   string   `json:"content"`
+	Offset    float64  `json:"offset"`
+	Name      string   `json:"name"`
+	Command   string   `json:"command"`
+	Encoding  string   `json:"encoding"`
+	First     string   `json:"first"`
+	Last      string   `json:"last"`
+	Cell      string   `json:"cell"`
+	Action    string   `json:"action"`
+	CellType  string   `json:"cell_type"`
+	Source    *string  `json:"source"`
+	Count     *float64 `json:"count"`
+	Fork      string   `json:"fork"`
+	Forks     string   `json:"forks"`
+	Keep      string   `json:"keep"`
 }
 
 func (t tool) describe() *mcp.Tool {
@@ -100,7 +105,7 @@ func (s *server) handler(t tool) mcp.ToolHandler {
 		r, err := t.parse(call.Params.Arguments)
 		if err == nil {
 			r.call = call
-			result, err = t.run(ctx, r)
+			result, err = t.run(s, ctx, r)
 		}
 		if err != nil {
 			s.target.Refused(t.name, err)
@@ -124,13 +129,7 @@ func (t tool) parse(arguments json.RawMessage) (*request, error) {
 		names = append(names, p.name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if len(names) == 0 {
-			if name == placeholder {
-				continue
-			}
-			return nil, fmt.Errorf("%s takes no arguments, but was given %.80q", t.name, name)
-		}
-		if !slices.Contains(names, name) {
+		if !slices.Contains(names, name) && (name != placeholder || len(names) > 1) {
 			return nil, fmt.Errorf("%s has no argument %.80q; it takes %s", t.name, name, strings.Join(names, ", "))
 		}
 	}
@@ -153,8 +152,11 @@ func (p parameter) convert(value any) any {
 	if number, ok := value.(float64); ok && p.orNumber {
 		return strconv.FormatFloat(number, 'f', -1, 64)
 	}
+	if list, ok := value.([]any); ok && p.isID {
+		return strings.Trim(fmt.Sprint(list), "[]")
+	}
 	text, ok := value.(string)
-	if !ok || p.kind == "string" && p.choices == nil {
+	if !ok || p.kind == "string" && p.choices == nil && !p.isID {
 		return value
 	}
 	text = strings.ToLower(strings.TrimSpace(text))
@@ -166,7 +168,7 @@ func (p parameter) convert(value any) any {
 		return number
 	case p.kind == "boolean" && (text == "true" || text == "false"):
 		return text == "true"
-	case slices.Contains(p.choices, text):
+	case slices.Contains(p.choices, text), p.isID:
 		return text
 	}
 	return value

@@ -31,7 +31,11 @@ func languageChoices() []string {
 }
 
 func (s *server) tools() []tool {
-	return slices.Concat(s.codeTools(), s.fileTools(), s.notebookTools(), s.stateTools())
+	tools := slices.Concat(s.codeTools(), s.fileTools(), s.notebookTools(), s.stateTools())
+	for i, t := range tools {
+		tools[i] = inFork(t)
+	}
+	return append(tools, forkTools()...)
 }
 
 var pathParameter = parameter{name: "path", kind: "string", required: true, description: "Relative to the workspace."}
@@ -60,7 +64,7 @@ func (s *server) codeTools() []tool {
 	output := resultSchema()
 	return []tool{
 		{
-			name: "run_code", title: "Run code", description: s.describeRunCode(), run: s.runCode, online: s.online(), output: output,
+			name: "run_code", title: "Run code", description: s.describeRunCode(), run: (*server).runCode, online: s.online(), output: output,
 			parameters: []parameter{
 				{name: "code", kind: "string", required: true, description: "The source to run."},
 				{
@@ -72,7 +76,7 @@ func (s *server) codeTools() []tool {
 			},
 		},
 		{
-			name: "shell", title: "Run a shell command", run: s.shell, online: s.online(), output: output,
+			name: "shell", title: "Run a shell command", run: (*server).shell, online: s.online(), output: output,
 			description: s.describeShell(),
 			parameters: []parameter{
 				{name: "command", kind: "string", required: true, description: "One or more lines of bash."},
@@ -89,17 +93,17 @@ func (s *server) fileTools() []tool {
 	}
 	return []tool{
 		{
-			name: "write_file", title: "Write a file", run: s.writeFile, effect: replaces,
+			name: "write_file", title: "Write a file", run: (*server).writeFile, effect: replaces,
 			description: "Create or replace a file in the workspace, with any folders above it.",
 			parameters:  []parameter{pathParameter, {name: "content", kind: "string", required: true, description: "The whole of the file."}, encoding},
 		},
 		{
-			name: "read_file", title: "Read a file", run: s.readFile, effect: reads,
+			name: "read_file", title: "Read a file", run: (*server).readFile, effect: reads,
 			description: "Read a file or look at an image in the workspace. A long file comes a page at a time.",
 			parameters:  []parameter{pathParameter, {name: "offset", kind: "number", description: "The byte to start from. Default: 0."}, encoding},
 		},
 		{
-			name: "list_files", title: "List files", run: s.listFiles, effect: reads,
+			name: "list_files", title: "List files", run: (*server).listFiles, effect: reads,
 			description: "List the files in the workspace, at any depth, with their sizes.",
 		},
 	}
@@ -112,11 +116,11 @@ func (s *server) notebookTools() []tool {
 	first, last := cell("first", "Default: the first cell."), cell("last", "Default: the last cell.")
 	return []tool{
 		{
-			name: "read_notebook", title: "Read a notebook", run: s.readNotebook, effect: reads, parameters: []parameter{pathParameter, first, last},
+			name: "read_notebook", title: "Read a notebook", run: (*server).readNotebook, effect: reads, parameters: []parameter{pathParameter, first, last},
 			description: "Read a Jupyter notebook's cells and outputs as short text, with no image data. Ask for one cell to get more of its output.",
 		},
 		{
-			name: "edit_cell", title: "Edit a notebook's cell", run: s.editCell,
+			name: "edit_cell", title: "Edit a notebook's cell", run: (*server).editCell,
 			description: "Replace, insert or delete one cell of a Jupyter notebook. Inserting into a missing .ipynb file creates it.",
 			parameters: []parameter{
 				pathParameter,
@@ -130,7 +134,7 @@ func (s *server) notebookTools() []tool {
 			},
 		},
 		{
-			name: "run_cells", title: "Run a notebook's cells", run: s.runCells, online: s.online(),
+			name: "run_cells", title: "Run a notebook's cells", run: (*server).runCells, online: s.online(),
 			description: "Run a Jupyter notebook's code cells from first to last, with the variables of run_code, and save their outputs " +
 				"in the notebook. It stops at the first cell that fails.",
 			parameters: []parameter{pathParameter, first, last, s.timeoutParameter("each cell")},
@@ -142,15 +146,15 @@ func (s *server) stateTools() []tool {
 	name := []parameter{{name: "name", kind: "string", orNumber: true, required: true, description: "The checkpoint's name: one word."}}
 	return []tool{
 		{
-			name: "restart", title: "Restart", run: s.restart, effect: replaces,
+			name: "restart", title: "Restart", run: (*server).restart, effect: replaces,
 			description: "Start new interpreters and a new shell. All variables, imports and checkpoints are dropped; files are kept.",
 		},
 		{
-			name: "checkpoint", title: "Save a checkpoint", run: s.checkpoint, effect: adds, parameters: name,
+			name: "checkpoint", title: "Save a checkpoint", run: (*server).checkpoint, effect: adds, parameters: name,
 			description: "Save the Python interpreter's memory under a name, in milliseconds. Use it before code that may spoil your variables.",
 		},
 		{
-			name: "rollback", title: "Roll back to a checkpoint", run: s.rollback, effect: replaces, parameters: name,
+			name: "rollback", title: "Roll back to a checkpoint", run: (*server).rollback, effect: replaces, parameters: name,
 			description: "Put the Python interpreter's variables back as they were at a checkpoint, which stays usable. " +
 				"Files are not put back, and threads and child processes end.",
 		},

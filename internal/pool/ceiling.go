@@ -143,6 +143,12 @@ func (c *ceiling) policyFor(asked Settings) (cellrunner.Config, Spec, error) {
 	}
 	policy := spec.apply(c.policy)
 	policy.Shell, policy.Memory, policy.Disk, policy.Allow = s.Shell, s.Memory, s.Disk, slices.Clone(s.Allow)
+	policy.OwnWorkspace, policy.Commands = true, true
+	for _, module := range s.Preload {
+		if !slices.Contains(policy.Preload, module) {
+			policy.Preload = append(slices.Clip(policy.Preload), module)
+		}
+	}
 	if asked.TimeoutS != 0 { // a cell must not be able to ask for more
 		policy.Timeout, policy.MaxTimeout = duration(s.TimeoutS), duration(s.TimeoutS)
 	}

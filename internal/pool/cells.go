@@ -26,7 +26,7 @@ func (p *local) watchCell(ctx context.Context, at place, cell cellrunner.Cell, r
 		return nil, err
 	}
 	defer p.work.release()
-	leave, err := at.home.enter()
+	leave, err := at.home.Enter()
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func (s *Sandbox) StartCommand(ctx context.Context, command cellrunner.Command) 
 	if err != nil {
 		return Command{}, err
 	}
-	leave, err := s.enter()
+	leave, err := s.Enter()
 	if err != nil {
 		drained()
 		return Command{}, err

@@ -23,6 +23,7 @@ func (p *local) cull() {
 		case <-p.ctx.Done():
 			return
 		case now := <-ticker.C:
+			p.origins.dropIdle(now)
 			for _, k := range p.all() {
 				k.hub.ForgetAbsent(now)
 				if k.home == nil && p.config.CullIdle > 0 && p.quietTime(k) >= p.config.CullIdle {
@@ -116,6 +117,7 @@ func (p *local) shutDown() {
 	closing.Go(p.spares.Close)
 	closing.Go(p.trials.close)
 	closing.Wait()
+	p.origins.close()
 	p.container.Close()
 	p.commands.close()
 	p.places.close()

@@ -67,7 +67,7 @@ func (s *Sandbox) Fork(ctx context.Context, asked ForkRequest) (forks []*Sandbox
 		return nil, nil, err
 	}
 	defer done()
-	leave, err := s.enter()
+	leave, err := s.Enter()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -29,6 +29,7 @@ type local struct {
 	base     func() (string, error) // see runSetup
 	own      *ownSettings           // nil without Config.Library
 	runs     *runs
+	origins  origins
 	spares   *spares.Pool[spareKernel] // of the default spec
 	reserved chan struct{}             // holds a value for each spare box of a sandbox
 	places   quota                     // for kernels that are starting, live or stopping
@@ -74,6 +75,7 @@ func Open(ctx context.Context, config Config) (Pool, error) {
 	p.close = sync.OnceFunc(p.shutDown)
 	if err := p.open(ctx); err != nil {
 		p.cancel()
+		p.origins.close()
 		p.container.Close()
 		if p.store != nil {
 			_ = p.store.Close() // err is the one to report
@@ -85,6 +87,7 @@ func Open(ctx context.Context, config Config) (Pool, error) {
 		p.logSpareError(err)
 		return spareKernel{k}, err
 	})
+	p.startOrigins()
 	p.culler.Go(p.cull)
 	return p, nil
 }
@@ -347,6 +350,7 @@ func (p *local) Policy() cellrunner.Config { return p.config.Sandbox }
 func (p *local) Stats() Stats {
 	stats := Stats{Runs: p.runs.turns.places.count(), Kernels: p.all(), Sandboxes: len(p.allSandboxes())}
 	stats.MemoryUsed, stats.MemoryLimit = p.container.Memory()
+	stats.SpareKernels = p.spares.Count(spareKernel.isReady)
 	stats.CrowdedOut = p.crowdedOut.Load()
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -38,8 +38,8 @@ func (s *Sandbox) isLeaving() bool {
 	return s.isSealed()
 }
 
-// enter counts work that a move waits for, until leave is called. s may be nil.
-func (s *Sandbox) enter() (leave func(), err error) {
+// Enter counts work that a move waits for, until leave is called. s may be nil.
+func (s *Sandbox) Enter() (leave func(), err error) {
 	if s == nil {
 		return func() {}, nil
 	}

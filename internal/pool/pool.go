@@ -6,7 +6,7 @@
 // and is the only one that is held while a box starts or stops. The rest are taken alone.
 //
 // Goroutines: a pool has one that culls, one for each finished run until its sandbox is removed, and
-// those of its spares. Close waits for them all. Each running sandbox has a timer. In a container, one
+// those of its spares and origins. Close waits for them all. Each running sandbox has a timer. In a container, one
 // more guards the memory; and one runs each trial box of Ready.
 package pool
 
@@ -113,8 +113,10 @@ type Stats struct {
 	// Runs are under way or waiting.
 	Runs int
 	// Kernels are the live ones, with those of sandboxes.
-	Kernels        []*Kernel
-	Sandboxes      int
+	Kernels   []*Kernel
+	Sandboxes int
+	// SpareKernels have started, and wait to be asked for.
+	SpareKernels   int
 	KernelsStarted int
 	KernelsStopped map[StopCause]int
 	// MemoryUsed and MemoryLimit are the container's, and zero without a limit. CrowdedOut counts the

@@ -82,7 +82,6 @@ func (s *Sandbox) open() error {
 	}
 	s.tidy.Do(s.removeDrafts)
 	policy.Workspace, policy.Prewarm = s.dir(), 0
-	policy.OwnWorkspace, policy.Commands = true, true
 	boxes, err := s.openBoxes(policy)
 	if err != nil {
 		return err

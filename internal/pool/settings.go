@@ -40,6 +40,8 @@ type Settings struct {
 	IdleS    float64             `json:"idle_s,omitzero"`
 	// Allow is all that the sandbox may reach of what the server allows.
 	Allow []string `json:"allow,omitzero"`
+	// Preload names modules to import besides the server's.
+	Preload []string `json:"preload,omitzero"`
 }
 
 // setting is one field of Settings. read's error reads on from the field's name, and quotes no secret.
@@ -69,6 +71,7 @@ func (s *Settings) fields() []setting {
 		newSetting("timeout_s", &s.TimeoutS, readSeconds),
 		newSetting("idle_s", &s.IdleS, readSeconds),
 		newSetting("allow", &s.Allow, readGrants),
+		newSetting("preload", &s.Preload, readModules),
 	}
 }
 
@@ -115,7 +118,7 @@ func (s Settings) with(change Settings) (_ Settings, differing []string) {
 		if wanted.IsZero() {
 			continue
 		}
-		bothEmpty := wanted.Kind() == reflect.Map && wanted.Len()+now.Len() == 0
+		bothEmpty := (wanted.Kind() == reflect.Map || field.name == "preload") && wanted.Len()+now.Len() == 0
 		if !bothEmpty && !reflect.DeepEqual(now.Interface(), wanted.Interface()) {
 			differing = append(differing, field.name)
 		}
@@ -201,6 +204,13 @@ func readLabels(raw json.RawMessage) (map[string]string, error) {
 		}
 	}
 	return labels, err
+}
+
+func readModules(raw json.RawMessage) (modules []string, _ error) {
+	if json.Unmarshal(raw, &modules) != nil {
+		return nil, errors.New(`must be a list of modules, such as ["pandas"]`)
+	}
+	return modules, language.CheckPreload(modules)
 }
 
 // readGrants returns them sorted and in one spelling, so that two lists can be compared.

@@ -70,6 +70,9 @@ func (p *local) tryPolicy(ctx context.Context, policy cellrunner.Config) (*cellr
 
 // apply returns the policy for one kernel of this kind.
 func (s Spec) apply(policy cellrunner.Config) cellrunner.Config {
+	if language.Named(policy.Language).Preloader() != s.language.Preloader() {
+		policy.Preload = nil
+	}
 	policy.Language = cellrunner.Language(s.language.Name)
 	policy.Rollback = policy.Rollback && s.language.HasCheckpoints()
 	policy.Commands = policy.Commands || s.language.Shell != nil

@@ -71,7 +71,7 @@ func (m *Member) Admit(key clusterapi.Key, id string, finite bool) (done func(),
 	}
 	leave := func() {}
 	if s != nil {
-		leave, err = s.enter()
+		leave, err = s.Enter()
 	}
 	if err != nil {
 		a.unpin(names, id)

@@ -26,6 +26,7 @@ func (c *Config) spares() int {
 // openFor opens the sandbox of a kernel or a run. A spare has no owner yet.
 func (p *local) openFor(ctx context.Context, owner string, policy cellrunner.Config) (*cellrunner.Sandbox, error) {
 	if p.config.allShareOneWorkspace() {
+		policy.Origin = p.originFor(policy, true)
 		return p.openSandbox(ctx, policy)
 	}
 	if policy.Workspace != "" {
@@ -75,15 +76,21 @@ func (f *Folder) AuditWrites(action string, paths ...string) {
 }
 
 // openOwn opens a sandbox whose workspace is not the one in which the set-up runs.
-func (p *local) openOwn(ctx context.Context, policy cellrunner.Config) (_ *cellrunner.Sandbox, err error) {
+func (p *local) openOwn(ctx context.Context, policy cellrunner.Config) (*cellrunner.Sandbox, error) {
+	if err := p.useBase(&policy); err != nil {
+		return nil, err
+	}
+	policy.Origin = p.originFor(policy, false)
+	return p.openSandbox(ctx, policy)
+}
+
+// useBase replaces a policy's set-up command with its results.
+func (p *local) useBase(policy *cellrunner.Config) (err error) {
 	if policy.Setup != "" {
 		policy.Setup = ""
 		policy.Base, err = p.base()
-		if err != nil {
-			return nil, err
-		}
 	}
-	return p.openSandbox(ctx, policy)
+	return err
 }
 
 // runSetup runs the set-up command unless that has been done, and returns a folder with its results

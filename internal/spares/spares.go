@@ -66,6 +66,18 @@ func (p *Pool[T]) Take() (spare T, ok bool) {
 	return spare, false
 }
 
+// Count returns how many of the spares that wait are picked. picked must not wait.
+func (p *Pool[T]) Count(picked func(T) bool) (n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, spare := range p.ready {
+		if picked(spare) {
+			n++
+		}
+	}
+	return n
+}
+
 // Renew closes the spares that are ready, and starts size new ones.
 func (p *Pool[T]) Renew(size int) {
 	p.mu.Lock()

@@ -133,13 +133,10 @@ def test_only_abandoned_kernels_are_culled(user):
 
 def test_a_spare_is_started_before_it_is_asked_for(user):
     server = Server(user, *PLAIN)
-
-    def gets_a_started_kernel():
-        server.stop_kernels()
-        model = server.call("POST", "/api/kernels", 201).json()
-        return model["execution_state"] == "idle" and "spare=true" in server.log()
-
-    wait_for(gets_a_started_kernel, "a spare")
+    wait_for(lambda: server.metric("kern_kernel_kernels_spare"), "a spare")
+    assert server.metric("kern_kernel_kernels_started_total") == 0
+    model = server.call("POST", "/api/kernels", 201).json()
+    assert model["execution_state"] == "idle" and "spare=true" in server.log()
     assert server.execute(server.kernels()[0], "6 * 7")["results"] == [{"text/plain": "42"}]
 
 

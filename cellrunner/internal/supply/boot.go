@@ -154,7 +154,7 @@ func (s *Supply) cellOptions(l *language.Language) interp.Options {
 	opts.Shim = &interp.Settings{
 		Shell: s.opts.Shell, Network: s.hasNetwork(), Deps: depsPath, Memory: s.launcher.Memory(), MaxOutput: s.opts.MaxOutput,
 	}
-	if l == s.opts.Language || !s.opts.Language.Warm() && l == language.Default() {
+	if l == s.opts.Language.Preloader() {
 		opts.Shim.Preload = s.opts.Preload
 	}
 	return opts

@@ -108,7 +108,7 @@ func await(ctx context.Context, done <-chan struct{}) error {
 // template returns the supply's own, and begins a new one if that is out of date or, unless likeness is
 // empty, runs another command. It returns nil if there can be none.
 func (s *Supply) template(ctx context.Context, l *language.Language, likeness string) *template {
-	if !s.usesTemplate(l) || s.AwaitSetup(ctx, nil) != nil {
+	if !s.usesTemplate(l) || s.life.Err() != nil || s.AwaitSetup(ctx, nil) != nil {
 		return nil
 	}
 	s.templates.mu.Lock()
