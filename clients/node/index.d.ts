@@ -157,6 +157,8 @@ export interface SandboxOptions {
   trackFiles?: boolean;
   /** How many started boxes wait for a call. */
   prewarm?: number;
+  /** Python modules that are imported once, before any box is handed out, such as "pandas". */
+  preload?: readonly string[] | null;
   /** Returns a Python kernel to just before a cell that times out or crashes. */
   rollback?: boolean;
   shell?: "auto" | "ipython" | "plain";
@@ -241,6 +243,17 @@ export class Kernel {
   interrupt(): Promise<void>;
   /** Starts a new interpreter. */
   restart(): Promise<void>;
+  /**
+   * Copies a Python kernel. Each fork has its variables and its own copy of the files, and lasts until it or
+   * the Sandbox is closed. Default: one.
+   */
+  fork(count?: number, options?: { signal?: AbortSignal | null }): Promise<Kernel[]>;
+  /** As on a Sandbox. A fork's files are its own, and any other kernel's are the Sandbox's. */
+  writeFile(path: string, data: string | ArrayBuffer | ArrayBufferView): Promise<void>;
+  readFile(path: string, options?: { maxBytes?: number | null }): Promise<Buffer>;
+  listFiles(folder?: string): Promise<FileInfo[]>;
+  snapshotAsync(destination: string): Promise<void>;
+  /** A fork's files go with it. */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
 }

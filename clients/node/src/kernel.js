@@ -2,8 +2,13 @@
 "use strict";
 
 const { SandboxError } = require("./errors.js");
-const { PER_CALL, checkCall, checkText } = require("./options.js");
+const files = require("./files.js");
+const { PER_CALL, checkCall, checkText, wrong } = require("./options.js");
 const { isToolOf, run } = require("./run.js");
+const { transfer } = require("./snapshots.js");
+
+/** The id of a sandbox's own kernel, which a fork is. */
+const OWN = "own";
 
 /** @typedef {import("../index").PerCallOptions} PerCallOptions */
 
@@ -38,7 +43,7 @@ class Kernel {
    * @param {InstanceType<typeof import("./session.js").Session>} session
    * @param {unknown} id
    * @param {number | undefined} timeoutS
-   * @param {() => void} onClose
+   * @param {() => void | Promise<void>} onClose
    */
   constructor(session, id, timeoutS, onClose) {
     if (!onClose) throw new SandboxError("Get a Kernel with `await sandbox.kernel()`.");
@@ -94,6 +99,49 @@ class Kernel {
     await restarted;
   }
 
+  /**
+   * @param {number} [count]
+   * @param {{ signal?: AbortSignal | null }} [options]
+   * @returns {Promise<Kernel[]>}
+   */
+  async fork(count = 1, options = {}) {
+    checkCall("fork()", options, ["signal"]);
+    if (count !== (count | 0)) throw wrong("The count of fork()", "a whole number", count);
+    const signal = options.signal ?? undefined;
+    const sessions = await this.#inTurn(signal, () => this.#session.fork(this.#id, count, signal));
+    return sessions.map((session) => new Kernel(session, OWN, this.#timeoutS, () => session.close()));
+  }
+
+  /**
+   * @param {string} path
+   * @param {string | ArrayBuffer | ArrayBufferView} data
+   */
+  async writeFile(path, data) {
+    this.#checkOpen();
+    return files.writeFile(this.#session, path, data);
+  }
+
+  /**
+   * @param {string} path
+   * @param {{ maxBytes?: number | null }} [options]
+   */
+  async readFile(path, options = {}) {
+    this.#checkOpen();
+    return files.readFile(this.#session, path, options);
+  }
+
+  /** @param {string} [folder] */
+  async listFiles(folder) {
+    this.#checkOpen();
+    return files.listFiles(this.#session, folder ?? "");
+  }
+
+  /** @param {string} destination */
+  async snapshotAsync(destination) {
+    this.#checkOpen();
+    return transfer("snapshot", this.#session.place, destination);
+  }
+
   close() {
     return (this.#closing ??= this.#stop());
   }
@@ -104,8 +152,8 @@ class Kernel {
 
   async #stop() {
     // If the server cannot be told, the interpreter ends with its sandbox.
-    await this.#session.ask({ op: "stop_kernel", kernel: this.#id }).catch(() => {});
-    this.#onClose();
+    if (this.#id !== OWN) await this.#session.ask({ op: "stop_kernel", kernel: this.#id }).catch(() => {});
+    await this.#onClose();
   }
 
   #checkOpen() {
@@ -128,11 +176,28 @@ class Kernel {
   }
 
   /**
-   * Runs calls in the order in which they were made. On separate links they would race.
    * @param {Record<string, unknown>} work
    * @param {PerCallOptions} options
    */
-  async #run(work, options) {
+  #run(work, options) {
+    return this.#inTurn(options.signal, () => {
+      const restarts = this.#restarts;
+      const timeoutS = options.timeoutS ?? this.#timeoutS;
+      return run(this.#session, { ...work, kernel: this.#id }, { ...options, timeoutS }, (last) => {
+        if (last.ended && restarts === this.#restarts)
+          this.#endedBy =
+            last.fault?.message ?? `an earlier cell ended it, with exit code ${last.exit_code ?? 0}.`;
+      });
+    });
+  }
+
+  /**
+   * Runs calls in the order in which they were made. On separate links they would race.
+   * @template T
+   * @param {AbortSignal | null | undefined} signal
+   * @param {() => Promise<T>} call
+   */
+  async #inTurn(signal, call) {
     if (isToolOf(this.#session, this.#id)) {
       throw new SandboxError(
         "A tool cannot use the kernel whose cell waits for it. Use sandbox.runCode(), or another kernel.",
@@ -143,19 +208,13 @@ class Kernel {
     let leave = () => {};
     this.#queue = new Promise((resolve) => (leave = () => resolve(earlier)));
     try {
-      await (options.signal ? waitUnlessAborted(earlier, options.signal) : earlier);
+      await (signal ? waitUnlessAborted(earlier, signal) : earlier);
       this.#checkOpen();
       if (this.#endedBy) {
         const message = `The kernel is dead: ${this.#endedBy}\nCall restart(), or get another with sandbox.kernel().`;
         throw new SandboxError(message, { reason: "kernel_ended" });
       }
-      const restarts = this.#restarts;
-      const timeoutS = options.timeoutS ?? this.#timeoutS;
-      return await run(this.#session, { ...work, kernel: this.#id }, { ...options, timeoutS }, (last) => {
-        if (last.ended && restarts === this.#restarts)
-          this.#endedBy =
-            last.fault?.message ?? `an earlier cell ended it, with exit code ${last.exit_code ?? 0}.`;
-      });
+      return await call();
     } catch (error) {
       if (error instanceof SandboxError && error.reason === "no_kernel") this.#endedBy = error.message;
       throw error;

@@ -13,6 +13,7 @@ const FOR_SERVER = /** @type {const} */ ([
   ...["pids", "timeoutS", "network", "egressAllow", "mounts", "tmpfs", "profiles", "env", "maxOutputBytes"],
   ...["enforceLimits", "requireLimits", "securityProfile", "apparmor", "capDrop", "depsReadonly", "pycCache"],
   ...["trackFiles", "prewarm", "user", "allow", "rollback", "shell", "engine", "python", "node", "labels"],
+  "preload",
 ]);
 const FOR_LIBRARY = /** @type {const} */ (["name", "url", "token", "tools", "onStdout", "onStderr"]);
 /** For these, null means no limit. For the rest, it means the default. */

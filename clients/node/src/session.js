@@ -15,6 +15,7 @@ const TRUST_MS = 2000;
 const PING_MS = 5000;
 const RECONNECT_MS = 10_000;
 const DELETE_MS = 10_000;
+const KEEP_ALIVE = { keepAlive: true, maxSockets: 16, maxFreeSockets: 2 };
 
 /**
  * Deletes a sandbox with its files, if it exists.
@@ -48,6 +49,10 @@ class Session {
   #created = false;
   /** @type {NodeJS.Timeout | undefined} */
   #reconnection;
+  /** @type {Session} that of the Sandbox; each of its forks has another */
+  #root = this;
+  /** @type {Set<Session>} the root has those of every generation */
+  #forks = new Set();
 
   /** @param {import("./options.js").Settings} settings */
   constructor(settings) {
@@ -62,7 +67,7 @@ class Session {
 
   /** Whether the sandbox outlives this session. */
   get isLasting() {
-    return Boolean(this.settings.server && this.settings.name);
+    return Boolean(this.settings.server && this.settings.name && this.#root === this);
   }
 
   get place() {
@@ -77,7 +82,7 @@ class Session {
       const server =
         this.settings.server ?? (await (this.#private = new PrivateServer(this.settings.options)).ready);
       this.#place = { ...server, name: this.name };
-      this.#agent = newAgent(server, { keepAlive: true, maxSockets: 16, maxFreeSockets: 2 });
+      this.#agent = newAgent(server, KEEP_ALIVE);
       this.#release(await this.#connect(true));
     } catch (error) {
       throw this.isClosed ? closedError() : error;
@@ -88,11 +93,47 @@ class Session {
     this.#closing.abort(closedError());
     clearTimeout(this.#reconnection);
     for (const link of this.#links) link.close(closedError());
+    const forks = Array.from(this.#forks, (fork) => fork.close());
     this.#agent?.destroy();
+    this.#root.#forks.delete(this);
     if (this.#private) return this.#private.close();
+    if (this.#root.#private && this.#root.isClosed) return; // which removes all its forks at once
+    await Promise.all(forks);
     if (this.isLasting || !this.#created || !this.#place) return;
     // A server that cannot be told deletes it by itself, later.
     await deleteSandbox(this.#place, AbortSignal.timeout(DELETE_MS)).catch(() => {});
+  }
+
+  /**
+   * Returns all of the forks, or leaves none.
+   * @param {unknown} kernel
+   * @param {number} count
+   * @param {AbortSignal} [signal]
+   */
+  async fork(kernel, count, signal) {
+    /** @type {{ sandboxes: string[] }} */
+    const { sandboxes } = await this.ask({ op: "fork", kernel, count }, signal);
+    const forks = sandboxes.map((name) => this.#root.#adopt(name));
+    try {
+      this.#root.#closing.signal.throwIfAborted();
+      signal?.throwIfAborted();
+      await Promise.all(forks.map(async (fork) => fork.#release(await fork.#connect(false))));
+    } catch (error) {
+      await Promise.all(forks.map((fork) => fork.close()));
+      throw error;
+    }
+    return forks;
+  }
+
+  /** @param {string} name */
+  #adopt(name) {
+    const fork = new Session({ ...this.settings, name });
+    fork.#root = this;
+    fork.#place = this.#place && { ...this.#place, name };
+    fork.#agent = this.#place && newAgent(this.#place, KEEP_ALIVE);
+    fork.#created = true;
+    this.#forks.add(fork);
+    return fork;
   }
 
   /**
@@ -153,7 +194,7 @@ class Session {
 
   #trustedLink() {
     const link = this.#idle.at(-1);
-    return link && (this.#private || Date.now() - link.idleSince < TRUST_MS) ? this.#idle.pop() : undefined;
+    return link && (this.#root.#private || Date.now() - link.idleSince < TRUST_MS) ? this.#idle.pop() : undefined;
   }
 
   /** @param {AbortSignal} signal */

@@ -228,3 +228,32 @@ if (OPTIONS.url) {
     assert.equal(result.results[0].text, `'${process.execPath}'`);
   });
 }
+
+test("a fork has the variables, the tools and its own files, and closes with its Sandbox", async () => {
+  let kernel, a, b;
+  const own = { twice: (n) => 2 * n, again: () => kernel.fork(), sibling: () => valueOf(b.runCode("x")) };
+  const left = await withSandbox({ ...OPTIONS, tools: own, preload: ["colorsys"] }, async (sandbox) => {
+    await sandbox.writeFile("data", "old");
+    kernel = await sandbox.kernel();
+    const first = kernel.runCode("import sys; x = [1]; 'colorsys' in sys.modules");
+    [a, b] = await kernel.fork(2);
+    assert.equal(await valueOf(first), "True");
+    assert.match((await kernel.runCode("again()")).error.evalue, /cannot use the kernel/);
+    await assert.rejects(kernel.fork(0), /from 1 to 256/);
+    await assert.rejects(kernel.fork("2"), /whole number/);
+    await assert.rejects(node.fork(), /only a Python kernel/);
+    await kernel.close();
+
+    await a.writeFile("data", "new");
+    assert.equal(await valueOf(a.runCode("x.append(twice(1)); sibling()")), "'[1]'");
+    const [child] = await a.fork();
+    await a.close();
+    await assert.rejects(a.readFile("data"), { reason: "closed" });
+    assert.equal(await valueOf(child.runCode("x, open('data').read()")), "([1, 2], 'new')");
+    for (const place of [b, sandbox]) assert.equal(String(await place.readFile("data")), "old");
+    assert.deepEqual(await child.listFiles(), [{ path: "data", size: 3, change: "created" }]);
+    return child;
+  });
+  assert.ok(left.ended && b.ended);
+  await assert.rejects(left.runCode("1"), { reason: "closed" });
+});

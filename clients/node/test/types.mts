@@ -34,6 +34,8 @@ await using box = await new declared.Sandbox({ tools: { add: (a: number, b: numb
 await using kernel = await box.kernel({ language: "node" });
 (await kernel.runCode("1", { signal: AbortSignal.timeout(1000) })).results[0].png satisfies Buffer | null;
 (await declared.withSandbox((sandbox) => sandbox.readFile("a"))) satisfies Buffer;
+await using fork = (await (await box.kernel()).fork(2))[0];
+(await fork.readFile("a")) satisfies Buffer;
 // @ts-expect-error: a command is an array
 await box.run("ls");
 // @ts-expect-error: no such option

@@ -9,18 +9,20 @@
 The API is that of kern-sandbox, with additions. docs/libraries.md lists the differences.
 """
 
-from ._async import AsyncKernel, AsyncSandbox
+from ._async import AsyncForks, AsyncKernel, AsyncSandbox
 from ._errors import MountRefused, SandboxError
-from ._kernel import Kernel
+from ._kernel import Forks, Kernel
 from ._results import CellError, ExecutionResult, FileInfo, Result, SandboxFault
 from ._sandbox import Sandbox, run_code
 
 __all__ = [
+    "AsyncForks",
     "AsyncKernel",
     "AsyncSandbox",
     "CellError",
     "ExecutionResult",
     "FileInfo",
+    "Forks",
     "Kernel",
     "MountRefused",
     "Result",

@@ -8,7 +8,7 @@ from typing import Literal
 from ._calls import OnOutput
 from ._errand import in_thread
 from ._files import Path
-from ._kernel import Kernel
+from ._kernel import Forks, Kernel
 from ._results import ExecutionResult, FileInfo
 from ._sandbox import Language, Sandbox
 from ._session import INHERIT
@@ -79,6 +79,41 @@ class AsyncKernel:
 
     async def restart(self) -> None:
         await in_thread(self._blocking.restart)
+
+    async def close(self) -> None:
+        await in_thread(self._blocking.close)
+
+    async def fork(self, count: int = 1) -> AsyncForks:
+        made = Forks()
+        try:
+            await in_thread(lambda: made.extend(self._blocking.fork(count)))
+        except BaseException:
+            if made:  # the task was cancelled too late to stop it
+                await in_thread(made.__exit__)
+            raise
+        return AsyncForks(map(AsyncKernel, made))
+
+    async def write_file(self, path: Path, data: bytes | str) -> None:
+        await in_thread(self._blocking.write_file, path, data)
+
+    async def read_file(self, path: Path, *, max_bytes: int | None = None) -> bytes:
+        return await in_thread(self._blocking.read_file, path, max_bytes=max_bytes)
+
+    async def list_files(self, subdir: Path = "") -> list[FileInfo]:
+        return await in_thread(self._blocking.list_files, subdir)
+
+    async def snapshot(self, dest: Path) -> None:
+        await in_thread(self._blocking.snapshot, dest)
+
+
+class AsyncForks(list[AsyncKernel]):
+    """As Forks. Use it in an `async with`."""
+
+    async def __aenter__(self) -> AsyncForks:
+        return self
+
+    async def __aexit__(self, *exc: object) -> None:
+        await in_thread(Forks(fork._blocking for fork in self).__exit__)
 
 
 class AsyncSandbox(Settings):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import copy
 import http.client
 import ipaddress
 import json
@@ -75,8 +76,7 @@ class Endpoint:
         self._token = token.strip()
         if not (self._token.isascii() and self._token.isprintable()):
             raise SandboxError("token has a character that no token has")
-        base = quote(self._url.path.rstrip("/"), safe="/%:@")
-        self._path = f"{base}/api/sandboxes/{quote(name, safe='')}"
+        self._path = self._path_of(name)
         self.is_private = bool(unix_socket)
         self.title = "the private kern-kernel" if unix_socket else url
         self._proxy = None if unix_socket else _proxy_for(self._url)
@@ -85,6 +85,16 @@ class Endpoint:
             import ssl
 
             self._tls = ssl.create_default_context()
+
+    def _path_of(self, name: str) -> str:
+        base = quote(self._url.path.rstrip("/"), safe="/%:@")
+        return f"{base}/api/sandboxes/{quote(name, safe='')}"
+
+    def sibling(self, name: str) -> Endpoint:
+        """Return the routes of another sandbox on the same server."""
+        other = copy.copy(self)
+        other._path = self._path_of(name)
+        return other
 
     def _connection(self) -> http.client.HTTPConnection:
         if self._unix_socket:

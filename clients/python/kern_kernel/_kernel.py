@@ -6,10 +6,12 @@ import contextlib
 import os
 from typing import TYPE_CHECKING, Literal
 
+from . import _files
 from ._calls import OnOutput
 from ._errors import SandboxError
+from ._files import Path
 from ._links import Fields
-from ._results import ExecutionResult
+from ._results import ExecutionResult, FileInfo
 from ._session import INHERIT, Session, check_timeout, code_request
 
 if TYPE_CHECKING:
@@ -38,6 +40,9 @@ class Kernel:
         self._why_ended = ""
 
     def __enter__(self) -> Kernel:
+        if self._session is not None and self._session.fork_name:
+            self._open()  # a fork is open from the start, and only once
+            return self
         if self._id:
             raise SandboxError("this Kernel is open already; get another from Sandbox.kernel")
         session = self._sandbox._opened()
@@ -54,21 +59,27 @@ class Kernel:
         return self
 
     def __exit__(self, *exc: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End it, as leaving its `with` does. A fork's files go with it, and its forks stay."""
         session, kernel = self._session, self._id
         self._id, self._why_ended = "", "it was closed"
-        if session is None or not kernel or self._pid != os.getpid():
+        if session is None or self._pid != os.getpid():
             return
-        if kernel == _LASTING:
+        if session.fork_name:
+            if not self._is_orphan():
+                session.close()
+        elif kernel == _LASTING:
             session.own_kernel.append(None)
-        elif session is self._sandbox._session:
+        elif kernel and not self._is_orphan():
             with contextlib.suppress(SandboxError):  # it ends with its sandbox at the latest
                 session.links.call({"op": "stop_kernel", "kernel": kernel})
 
     @property
     def ended(self) -> bool:
         """Whether its variables are gone: by a fault, a crash, or the end of its `with`."""
-        is_orphan = self._session is not None and self._session is not self._sandbox._session
-        return bool(self._why_ended) or is_orphan
+        return bool(self._why_ended) or self._is_orphan()
 
     def run_code(
         self,
@@ -110,10 +121,52 @@ class Kernel:
         self._open().links.call({"op": "restart", "kernel": self._id})
         self._why_ended = ""
 
+    def fork(self, count: int = 1) -> Forks:
+        """Return copies of a Python kernel, each with its variables and its own copy of the files.
+
+        They are open, and last until they or the Sandbox are closed.
+        """
+        if isinstance(count, bool) or not isinstance(count, int) or abs(count) >= 1 << 31:
+            raise SandboxError("fork() takes a number of forks, such as 8")
+        forks = Forks()
+        for session in self._alive().fork(self._id, count):
+            fork = Kernel(self._sandbox, self._timeout_s, self._language)
+            fork._session, fork._id, fork._pid = session, _LASTING, os.getpid()
+            forks.append(fork)
+        return forks
+
+    def write_file(self, path: Path, data: bytes | str) -> None:
+        """As `Sandbox.write_file`. A fork's files are its own; any other's are the Sandbox's."""
+        _files.write(self._open().endpoint, path, data)
+
+    def read_file(self, path: Path, *, max_bytes: int | None = None) -> bytes:
+        """Read one of its files. One that is over `max_bytes` is refused."""
+        return _files.read(self._open().endpoint, path, max_bytes)
+
+    def list_files(self, subdir: Path = "") -> list[FileInfo]:
+        """List its files at any depth, but for those of `.deps` and `.git`."""
+        return _files.list_below(self._open().endpoint, subdir)
+
+    def snapshot(self, dest: Path) -> None:
+        """Save its files as a .tar.gz on this machine, which `Sandbox.restore` takes."""
+        _files.snapshot(self._open().endpoint, dest)
+
+    def _is_orphan(self) -> bool:
+        return self._session is not None and self._session.root is not self._sandbox._session
+
+    def _alive(self) -> Session:
+        session = self._open()
+        if self._why_ended:
+            raise SandboxError(
+                f"kernel is dead: {self._why_ended}. Its variables are gone, and its files are"
+                " kept. Call restart(), or open a new one with Sandbox.kernel"
+            )
+        return session
+
     def _open(self) -> Session:
         if self._session is None:
             raise SandboxError("kernel not started; use `with sandbox.kernel() as kernel:`")
-        if not self._id or self._session is not self._sandbox._session:
+        if not self._id or self._is_orphan():
             raise SandboxError("kernel is dead: it was closed. Open a new one with Sandbox.kernel")
         return self._session
 
@@ -133,12 +186,7 @@ class Kernel:
         on_stdout: OnOutput | None,
         on_stderr: OnOutput | None,
     ) -> ExecutionResult:
-        session, sandbox = self._open(), self._sandbox
-        if self._why_ended:
-            raise SandboxError(
-                f"kernel is dead: {self._why_ended}. Its variables are gone, and its files are"
-                " kept. Call restart(), or open a new one with Sandbox.kernel"
-            )
+        session, sandbox = self._alive(), self._sandbox
         request["kernel"] = self._id
         try:
             return session.run(
@@ -152,3 +200,14 @@ class Kernel:
             if error.reason == "no_kernel":
                 self._id, self._why_ended = "", "its sandbox was stopped"
             raise
+
+
+class Forks(list[Kernel]):
+    """What `Kernel.fork` returns. A `with` closes those that are still in the list at its end."""
+
+    def __enter__(self) -> Forks:
+        return self
+
+    def __exit__(self, *exc: object) -> None:
+        for fork in self:
+            fork.close()

@@ -143,6 +143,10 @@ class Links:
             warnings: list[str] = _patiently(link.call, request)["warnings"]
         return warnings
 
+    def attend(self) -> None:
+        """Keep a sandbox that exists from being taken for abandoned."""
+        self._anchor = self._open()
+
     def call(self, request: Fields, listener: Listener | None = None) -> Fields:
         try:
             data = _encode_call(request)

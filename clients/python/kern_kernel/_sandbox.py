@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from . import _files
-from ._calls import OnOutput
+from ._calls import OnOutput, Tools
 from ._errors import SandboxError
 from ._files import Path
 from ._kernel import Kernel
@@ -40,7 +40,7 @@ class Sandbox(Settings):
     def __enter__(self) -> Sandbox:
         if self._session is not None:
             raise SandboxError("this Sandbox is open already")
-        session = Session(self.tools or {})
+        session = Session(Tools(self.tools or {}))
         self._close = weakref.finalize(self, session.close)
         try:
             for warning in session.open(self._options(), self.url, self.token, self.name):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
 from typing import Any, Callable
 
 from ._calls import Call, OnOutput, Tools
@@ -42,16 +41,34 @@ def delete(endpoint: Endpoint) -> None:
             raise
 
 
+class _ForkCall(Call):
+    """It also hears of the forks of a call that is being given up, so that they can be removed."""
+
+    on_made: Callable[[str], None]
+
+    def on_result(self, result: Fields) -> None:
+        for name in result["sandboxes"]:
+            self.on_made(name)
+
+
 class Session:
     endpoint: Endpoint
     links: Links
 
-    def __init__(self, tools: Mapping[str, Callable[..., object]]) -> None:
-        self.tools = Tools(tools)
+    def __init__(self, tools: Tools, root: Session | None = None, fork_name: str = "") -> None:
+        self.tools, self.fork_name = tools, fork_name
+        self._root = root
+        self._forks: dict[str, Session] = {}  # a Sandbox's own has those of every generation
+        self._opening: Fields = {}
         self.own_kernel: list[None] = []
         """Has an item while the sandbox's lasting kernel is free for a Kernel to take."""
         self._pid = os.getpid()
         self._closing = contextlib.ExitStack()
+
+    @property
+    def root(self) -> Session:
+        """That of the Sandbox. Each of its forks has another."""
+        return self._root or self
 
     def open(
         self, options: Fields, url: str | None, token: str | None, name: str | None
@@ -67,13 +84,46 @@ class Session:
         else:
             self.endpoint = remote_endpoint(url, token, name)
             self.own_kernel.append(None)
-        opening = {"op": "open", "options": options, "tools": list(self.tools.functions)}
-        self.links = Links(self.endpoint, opening)
+        self._opening = {"op": "open", "options": options, "tools": list(self.tools.functions)}
+        self.links = Links(self.endpoint, self._opening)
         self._closing.callback(self.links.close)
         is_temporary = url is not None and name is None
         if is_temporary:
             self._closing.callback(self._delete)
+        self._closing.callback(self._close_forks)
         return self.links.create(is_temporary)
+
+    def fork(self, kernel: str, count: int) -> list[Session]:
+        """Return all of the forks, or leave none."""
+        forks: list[Session] = []
+        call = _ForkCall(self.tools, self.fork_name + kernel, None, None)
+        call.on_made = lambda name: forks.append(self.root._adopt(name))
+        try:
+            self.links.call({"op": "fork", "kernel": kernel, "count": count}, call)
+            for fork in forks:
+                fork.links.attend()
+        except BaseException:
+            for fork in forks:
+                fork.close()
+            raise
+        return forks
+
+    def _adopt(self, name: str) -> Session:
+        fork = self._forks[name] = Session(self.tools, self, name)
+        fork.endpoint = self.endpoint.sibling(name)
+        fork.links = Links(fork.endpoint, self._opening)
+        fork._closing.callback(self._forks.pop, name, None)
+        fork._closing.callback(fork.links.close)
+        fork._closing.callback(fork._delete)
+        return fork
+
+    def _close_forks(self) -> None:
+        for fork in list(self._forks.values()):
+            if self.endpoint.is_private:  # which is about to remove them all at once
+                fork.links.close()
+            else:
+                fork.close()
+        self._forks.clear()
 
     def _delete(self) -> None:
         # If the server cannot be reached now, it deletes the sandbox once nobody has come back.
@@ -105,7 +155,8 @@ class Session:
             check_callback("on_stdout", on_stdout)
             check_callback("on_stderr", on_stderr)
             request["stream"] = True
-        call = Call(self.tools, request.get("kernel"), on_stdout, on_stderr)
+        kernel = request.get("kernel")
+        call = Call(self.tools, kernel and self.fork_name + kernel, on_stdout, on_stderr)
         try:
             return read_result(self.links.call(request, call))
         finally:

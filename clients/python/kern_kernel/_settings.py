@@ -82,6 +82,7 @@ class Settings:
     python: Path | None = None
     node: Path | None = None
     labels: Mapping[str, str] | None = None
+    preload: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout_s)
