@@ -1,16 +1,18 @@
 """Load a DataFrame once, try eight candidates at once in forks, and go on from the best.
 
-    pip install kern-kernel pandas && python best_of_eight.py
+    pip install kern-kernel pandas && python best_of_eight.py [SECONDS FOR EACH]
 
 Each candidate has its own copy of the variables and the files, so the bad ones spoil nothing.
 """
 
 from __future__ import annotations
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import kern_kernel
 
+DEADLINE_S = float(sys.argv[1]) if sys.argv[1:] else 2
 LOAD = """
 import numpy as np, pandas as pd
 df = pd.read_csv("sales.csv")
@@ -27,7 +29,7 @@ CANDIDATES = {
 trend = np.polyval(np.polyfit(df.day, df.sales, 1), df.day)
 df['guess'] = trend + (df.sales - trend).groupby(df.day % 7).transform('mean')
 """,
-    "loops": "while True: df = df.copy()",
+    "loops": "import time\nwhile 'guess' not in df: time.sleep(0.1)",
     "crashes": "import ctypes; ctypes.string_at(0)",
     "deletes the data": "import os; os.remove('sales.csv'); del df",
 }
@@ -35,7 +37,7 @@ df['guess'] = trend + (df.sales - trend).groupby(df.day % 7).transform('mean')
 
 def attempt(fork: kern_kernel.Kernel, name: str) -> tuple[float, str]:
     """Return a candidate's mean error, and what to say of it."""
-    result = fork.run_code(CANDIDATES[name], timeout_s=2)
+    result = fork.run_code(CANDIDATES[name], timeout_s=DEADLINE_S)
     if result.success:
         result = fork.run_code(SCORE)
     if result.success:

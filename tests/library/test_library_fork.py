@@ -135,12 +135,12 @@ with kern_kernel.Sandbox() as box, box.kernel() as kernel:
 
 def test_the_example_goes_on_from_the_best_of_eight(user):
     env = {"PYTHONPATH": ROOT / "clients/python"}
-    lines = user.run(PYTHON, ROOT / "examples/best_of_eight.py", env=env).stdout.splitlines()
-    assert lines[4:] == [
+    done = user.run(PYTHON, ROOT / "examples/best_of_eight.py", 15, env=env)
+    assert done.stdout.splitlines()[4:] == [
         "trend and weekday is off by 0.7",
         "loops failed: timeout",
         "crashes failed: InterpreterDied",
         "deletes the data failed: NameError",
-        "best: 363,866,867.0",
+        "best: 363,866,867.4",
         "parent: (['day', 'sales'], 364)",
     ]

@@ -241,7 +241,7 @@ test("a fork has the variables, the tools and its own files, and closes with its
     assert.match((await kernel.runCode("again()")).error.evalue, /cannot use the kernel/);
     await assert.rejects(kernel.fork(0), /from 1 to 256/);
     await assert.rejects(kernel.fork("2"), /whole number/);
-    await assert.rejects(node.fork(), /only a Python kernel/);
+    await assert.rejects((await sandbox.kernel({ language: "node" })).fork(), /only a Python kernel/);
     await kernel.close();
 
     await a.writeFile("data", "new");
