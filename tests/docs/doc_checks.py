@@ -113,6 +113,12 @@ def check_stays_inside(block: Block) -> None:
     assert not found, f"{found} would reach outside the test, so the block needs a mark"
 
 
+def check_servers_return(block: Block) -> None:
+    lines = block.runnable().replace("\\\n", " ").splitlines()
+    for line in filter(re.compile(r"kern-kernel serve|kern-router --").search, lines):
+        assert re.search(r" &( +#.*)?$", line), "start a server with &, or the block never ends"
+
+
 def check_comments(code: str, output: str) -> None:
     """The text of each `prints` comment must be in the output, in order, and as whole words."""
     rest = output

@@ -9,7 +9,13 @@ import subprocess
 from pathlib import Path
 
 import requests
-from doc_checks import check_comments, check_output, check_stays_inside, check_without_running
+from doc_checks import (
+    check_comments,
+    check_output,
+    check_servers_return,
+    check_stays_inside,
+    check_without_running,
+)
 from doc_pages import Block
 from jupyter_client import BlockingKernelClient, KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
@@ -99,6 +105,7 @@ class Reader(contextlib.ExitStack):
             check_output(block.language, code, self.output)
         else:
             check_stays_inside(block)
+            check_servers_return(block)
             succeeded, self.output = self.run(block, code)
             # An HTTP or JSON client exits with 0 when its cell fails.
             succeeded &= '"success":false' not in self.output

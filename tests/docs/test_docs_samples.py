@@ -19,10 +19,13 @@ OTHER_PROGRAMS_FLAGS = {
 
 
 @pytest.fixture(scope="module")
-def programs(binary):
+def programs(binary, router_binary, tmp_path_factory):
     """The folder that has the programs which the manual runs."""
     program("curl"), program("openssl")
-    return binary.parent
+    folder = tmp_path_factory.mktemp("programs")
+    for built in (binary, router_binary):
+        (folder / built.name).symlink_to(built)
+    return folder
 
 
 @pytest.mark.parametrize("name", MANUAL)
@@ -53,6 +56,7 @@ def test_pages_that_are_wrong_fail(user, programs):
         "```sh\necho --prefix /usr/local\n```": "outside the test",
         "```sh\nfalse && pip list\n```": "outside the test",
         "```python\n'https://example.org'\n```": "outside the test",
+        "```sh\nkern-kernel serve\n```": "never ends",
         "```python\n1 / 0\n```": "ZeroDivisionError",
         "<!-- not run: why -->\n```sh\nif true\n```": "syntax error",
         "<!-- not run: why -->\n```sh\nA=1 kern-kernel run x --listen y\n```": "has no .*--listen",
