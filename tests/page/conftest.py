@@ -1,16 +1,12 @@
-"""The page's tests share one browser, one tab and one server, since each is costly to start.
+"""The page's tests share one browser, one tab and one server, since each is costly to start."""
 
-PAGE_BROWSER=firefox-esr runs them in that Firefox instead, over WebDriver BiDi.
-"""
-
-import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from support import User, program
+from support import User
 from support.page import Ui, chromium
 from support.serve import Server
 
@@ -20,12 +16,8 @@ WINDOW = {"width": 1280, "height": 900}
 
 @pytest.fixture(scope="package")
 def browser():
-    if firefox := os.environ.get("PAGE_BROWSER"):
-        with sync_playwright() as playwright:
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program(firefox))
-    else:
-        with chromium() as browser:
-            yield browser
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="package")

@@ -21,7 +21,7 @@ def test_the_token_is_asked_for_and_leaves_the_address(page, server):
     page.goto(f"{server.url}/#token=wrong")
     expect(page.get_by_text("The server refused that token.")).to_be_visible()
     assert page.url == f"{server.url}/ui/"
-    page.get_by_label("Token", exact=True).fill(server.token)
+    page.get_by_label("Token", exact=True).fill(f"{server.url}/ui/#token={server.token}")
     page.keyboard.press("Enter")
     expect(page.locator("#starters button")).to_have_count(2)
     assert all(url.startswith(server.url) and server.token not in url for url in requested)

@@ -61,9 +61,9 @@ def test_a_flood_of_output_is_drawn_in_part_and_can_be_interrupted(ui):
 
     displays = ui.run("for i in range(2000): display(i)")
     expect(displays.locator(".output").last).to_have_text("1999")
+    expect(displays.locator(".output")).to_have_count(110)
+    ui.button("Show more (1,890 outputs are not shown)").click()
     expect(displays.locator(".output")).to_have_count(210)
-    ui.button("Show more (1,790 outputs are not shown)").click()
-    expect(displays.locator(".output")).to_have_count(410)
 
 
 def test_an_upload_goes_on_after_a_refusal_and_names_it(ui):

@@ -46,7 +46,7 @@ async function signIn() {
   sessionStorage.removeItem(tokenKey);
   while (!sessionStorage.getItem(tokenKey)) {
     await showDialog("sign-in");
-    if (input.validity.valid) sessionStorage.setItem(tokenKey, input.value.trim());
+    if (input.validity.valid) sessionStorage.setItem(tokenKey, input.value.trim().replace(/^https?:.*#token=/, ""));
     input.value = "";
   }
   signingIn = undefined;

@@ -1,6 +1,6 @@
 // The notebook's file: its name, where it came from, and whether it has been saved.
 
-import { messageOf } from "./api.js";
+import { messageOf, Refusal } from "./api.js";
 import { confirmLoss, download, part, toast } from "./dom.js";
 import { newNotebook, readNotebook } from "./ipynb.js";
 
@@ -128,6 +128,7 @@ export class Document {
         lasts = !place.endsWhen;
         toast(lasts ? `${path} is saved in the workspace.` : `${path} is in the workspace until ${place.endsWhen}. A copy was downloaded.`);
       } catch (error) {
+        if (error instanceof Refusal && error.status === 404 && this.#home === home) this.#home = undefined;
         toast(`${path} was downloaded, since it could not be saved in the workspace. ${messageOf(error)}`, true);
       }
     }

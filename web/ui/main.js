@@ -47,9 +47,7 @@ const kernels = new Kernels({
   missed: (channel) => notebook.markGap(channel),
   attached: () => {
     notebook.paint();
-    if (notebook.state.namedKernel && notebook.language !== notebook.ownLanguage) {
-      announce(`This notebook is written for ${shortName(notebook.ownLanguage)}, but its cells now run in ${shortName(notebook.language)}.`);
-    }
+    warnOfLanguage();
     part("open-sandbox", HTMLElement).hidden = !kernels.sandbox;
     part("open-sandbox-name", HTMLElement).textContent = kernels.sandbox?.name ?? "";
     sandboxes.markCurrent();
@@ -68,11 +66,18 @@ const file = new Document(notebook, files, {
   changed: keepSoon,
   opened: () => {
     if (!kernels.sandbox && notebook.language !== notebook.ownLanguage) kernels.detach();
+    warnOfLanguage();
     keep(false);
     pollSoon(0);
   },
 });
 const sandboxes = new Sandboxes({ current: () => kernels.sandbox?.name, open: (sandbox) => kernels.openSandbox(sandbox) });
+
+function warnOfLanguage() {
+  const { language, ownLanguage, state } = notebook;
+  if (!state.namedKernel || language === ownLanguage) return;
+  announce(`This notebook is written for ${shortName(ownLanguage)}, but its cells now run in ${shortName(language)}.`);
+}
 
 /** @returns {Place | undefined} */
 function place() {

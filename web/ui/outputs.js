@@ -18,8 +18,13 @@ import { viewType } from "./widgets.js";
 // How much is drawn. The rest is kept, and saved.
 const maxShownText = 200000;
 const maxShownLines = 2000;
-const firstShownOutputs = 200;
+const firstShownOutputs = 100;
 const lastShownOutputs = 10;
+
+// A new frame gets this long to load before it can be replaced, in milliseconds. Without that, a loop
+// that shows HTML would keep the browser making frames, and none would ever be seen.
+const timePerFrame = 250;
+const maxHold = 3000;
 
 const imageTypes = ["image/svg+xml", "image/png", "image/jpeg", "image/gif", "image/webp"];
 
@@ -30,6 +35,7 @@ export class Outputs {
   #more = element("button", { class: "small" });
   #shown = firstShownOutputs;
   #drawnVersion = -1;
+  #held = false;
   #area;
   #widgets;
   #within;
@@ -52,19 +58,28 @@ export class Outputs {
   }
 
   draw() {
-    if (this.#drawnVersion !== this.#area.version) this.#arrange();
-    this.#drawnVersion = this.#area.version;
+    if (this.#drawnVersion !== this.#area.version && !this.#held) this.#arrange();
     for (const view of this.#views.values()) view.draw?.();
   }
 
   #arrange() {
-    const { outputs } = this.#area;
+    const { outputs, version } = this.#area;
+    const earlier = this.#views;
+    this.#drawnVersion = version;
     const hidden = Math.max(0, outputs.length - this.#shown - lastShownOutputs);
     const shown = [...outputs.slice(0, this.#shown), ...outputs.slice(this.#shown + hidden)];
-    this.#views = new Map(shown.map((output) => [output, this.#views.get(output) ?? this.#view(output)]));
+    this.#views = new Map(shown.map((output) => [output, earlier.get(output) ?? this.#view(output)]));
     const nodes = [...this.#views.values()].map((view) => view.node);
     this.#more.textContent = `Show more (${hidden.toLocaleString("en")} outputs are not shown)`;
     setChildren(this.node, hidden > 0 ? nodes.toSpliced(this.#shown, 0, this.#more) : nodes);
+    const frames = [...this.#views].filter(([output, { node }]) => !earlier.has(output) && node.querySelector("iframe")).length;
+    this.#held = frames > 0;
+    if (this.#held) setTimeout(() => this.#release(), Math.min(frames * timePerFrame, maxHold));
+  }
+
+  #release() {
+    this.#held = false;
+    this.draw();
   }
 
   /**
