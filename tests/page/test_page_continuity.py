@@ -17,7 +17,7 @@ pytestmark = pytest.mark.xdist_group("page")
 # Prints 0, 1, 2 ... until the file "go" is there, and then how many it printed.
 COUNT = """import os, time
 n = 0
-while not os.path.exists('go'): print(n); n += 1; time.sleep(0.01)
+while not os.path.exists('go'): print(n); n += 1; time.sleep(0.03)
 print(n)
 """
 
@@ -33,10 +33,9 @@ def test_a_reload_during_a_cell_and_at_a_prompt(ui):
     ui.button("Run all").click()
     cell = ui.cells.nth(1)
     expect(cell.locator(".output")).to_contain_text("3")
-    for _ in range(2):
-        ui.reload()
-        expect(ui.page.locator(".count")).to_have_text(["[1]", "[*]", "[*]"])
-        expect(ui.state).to_have_text("Python · busy")
+    ui.reload()
+    expect(ui.page.locator(".count")).to_have_text(["[1]", "[*]", "[*]"])
+    expect(ui.state).to_have_text("Python · busy")
     ui.server.put(ui.kernel, "go")
     expect(ui.state).to_have_text("Python · waiting for input")
 

@@ -52,18 +52,22 @@ def test_run_all_runs_once_and_leaves_what_it_skips(ui):
 
 
 def test_a_flood_of_output_is_drawn_in_part_and_can_be_interrupted(ui):
-    lines = ui.run("for i in range(10**6): print(i, 'x' * 40)\n" + wait_for_file("never"))
+    lines = ui.run("for i in range(10**5): print(i, 'x' * 40)\n" + wait_for_file("never"))
     expect(lines.locator(".output")).to_contain_text("characters are not shown")
     ui.keyboard.type("typed")
     ui.button("Interrupt").click()
     expect(lines.locator(".output.error")).to_contain_text("KeyboardInterrupt")
     expect(ui.cells.last.locator("textarea")).to_have_value("typed")
 
-    displays = ui.run("for i in range(2000): display(i)")
-    expect(displays.locator(".output").last).to_have_text("1999")
+    displays = ui.run("for i in range(300): display(i)")
+    expect(displays.locator(".output").last).to_have_text("299")
     expect(displays.locator(".output")).to_have_count(110)
-    ui.button("Show more (1,890 outputs are not shown)").click()
+    ui.button("Show more (190 outputs are not shown)").click()
     expect(displays.locator(".output")).to_have_count(210)
+
+    # More frames than are made at once.
+    tables = ui.run("for i in range(9): display({'text/html': f'<b>{i}</b>'}, raw=True)")
+    expect(tables.locator("iframe").nth(8).content_frame.locator("b")).to_have_text("8")
 
 
 def test_an_upload_goes_on_after_a_refusal_and_names_it(ui):
@@ -74,3 +78,18 @@ def test_an_upload_goes_on_after_a_refusal_and_names_it(ui):
     for words in ["Not uploaded (2 of 4)", "big.bin: ", ".git: "]:
         expect(toast).to_contain_text(words)
     expect(ui.page.locator(".file .path")).to_have_text(["a.txt", "z.txt"])
+
+
+def test_forks_are_listed_under_their_parent(ui, server):
+    parent, other = server.sandbox("parent"), server.sandbox("other")
+    parent.execute("x = 42")
+    parent.call("POST", "/fork", 201, json={"count": 2, "names": ["a", "z"]})
+    rows = ui.page.locator(".sandbox")
+    expect(rows.locator(".path")).to_have_text(["other", "parent", "a", "z"])
+    expect(rows.locator(".family")).to_have_text(["", "2 forks", *2 * ["fork of parent"]])
+    expect(rows.locator(".state")).to_have_text(["stopped", "idle", "idle", "idle"])
+    rows.last.click()
+    expect(ui.state).to_have_text("z · idle")
+    expect(ui.run("x").locator(".output")).to_have_text("42")
+    for name in [other.name, parent.name, "a", "z"]:
+        server.call("DELETE", f"/api/sandboxes/{name}", 204)

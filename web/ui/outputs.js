@@ -21,10 +21,10 @@ const maxShownLines = 2000;
 const firstShownOutputs = 100;
 const lastShownOutputs = 10;
 
-// A new frame gets this long to load before it can be replaced, in milliseconds. Without that, a loop
-// that shows HTML would keep the browser making frames, and none would ever be seen.
-const timePerFrame = 250;
-const maxHold = 3000;
+// Frames are costly. So a few are made at a time, and they get some milliseconds to load before the next
+// change. Without that, a loop that shows HTML would keep the browser making frames that are never seen.
+const framesAtOnce = 8;
+const timeToLoad = 500;
 
 const imageTypes = ["image/svg+xml", "image/png", "image/jpeg", "image/gif", "image/webp"];
 
@@ -64,17 +64,21 @@ export class Outputs {
 
   #arrange() {
     const { outputs, version } = this.#area;
-    const earlier = this.#views;
-    this.#drawnVersion = version;
     const hidden = Math.max(0, outputs.length - this.#shown - lastShownOutputs);
-    const shown = [...outputs.slice(0, this.#shown), ...outputs.slice(this.#shown + hidden)];
-    this.#views = new Map(shown.map((output) => [output, earlier.get(output) ?? this.#view(output)]));
+    const earlier = this.#views;
+    this.#views = new Map();
+    let frames = 0;
+    for (const output of [...outputs.slice(0, this.#shown), ...outputs.slice(this.#shown + hidden)]) {
+      const view = earlier.get(output) ?? (frames < framesAtOnce ? this.#view(output) : undefined);
+      if (view) this.#views.set(output, view);
+      if (!earlier.has(output) && view?.node.querySelector("iframe")) frames++;
+    }
     const nodes = [...this.#views.values()].map((view) => view.node);
     this.#more.textContent = `Show more (${hidden.toLocaleString("en")} outputs are not shown)`;
     setChildren(this.node, hidden > 0 ? nodes.toSpliced(this.#shown, 0, this.#more) : nodes);
-    const frames = [...this.#views].filter(([output, { node }]) => !earlier.has(output) && node.querySelector("iframe")).length;
+    if (frames < framesAtOnce) this.#drawnVersion = version;
     this.#held = frames > 0;
-    if (this.#held) setTimeout(() => this.#release(), Math.min(frames * timePerFrame, maxHold));
+    if (this.#held) setTimeout(() => this.#release(), timeToLoad);
   }
 
   #release() {
