@@ -177,7 +177,7 @@ fails(socket.socket, socket.AF_NETLINK, socket.SOCK_RAW, 12)
 socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 0)`)
 }
 
-// A host's processes have every capability over a nested box, and the box's PID 1 sees the machine's files at first.
+// A host's processes have every capability over a nested box, which is built from the machine's files.
 func TestIsolationOfANestedBoxWhileItIsBuilt(t *testing.T) {
 	l := launcherFor(t, Policy{Engine: EngineBuiltin})
 	secret := boxtest.PutFile(t, t.TempDir()+"/secret", "hunter2")
@@ -192,6 +192,9 @@ def spy():
                 if "Name:\texe" in status:
                     seen.add(pid)
                     open("seen", "w").close()
+                # Many kernels open the root and the namespaces of a process that exits, so these must be harmless.
+                mounts = open(f"/proc/{pid}/mounts").readlines()
+                assert all(line.split()[2] == "tmpfs" for line in mounts if line.split()[1] == "/"), mounts
                 assert not os.path.exists(f"/proc/{pid}/root" + %q), status
                 memory = os.open(f"/proc/{pid}/mem", os.O_RDWR)
                 status = open(f"/proc/{pid}/status").read()

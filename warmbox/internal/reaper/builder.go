@@ -18,8 +18,10 @@ import (
 //
 // The builder forks the new PID 1. Until that executes the reaper, its memory belongs to a user
 // namespace in which no box has any capability, so none can trace it or open its files. It executes
-// the reaper only once it has no more than any cell of the box, and nothing that guards the box comes
-// from it afterwards.
+// the reaper only once it has no more than any cell of the box.
+//
+// A process that exits has no memory, and many kernels then let the host open its root and join its
+// namespaces. So what a host can see waits in an empty mount namespace until the box has been built.
 //
 //	host                                 builder, and then the reaper, on the new box's socket
 //	Nest, on the builder's socket  ->
@@ -68,11 +70,14 @@ const (
 	builderSocket = 3
 	firstFree     = 4
 	lastPlace     = 5
+	boxMounts     = 5 // the box's mount namespace, until it has been entered
 )
 
 const (
 	sysPidfdSendSignal, sysPidfdOpen = 424, 434
-	// newProc is where a new PID 1 mounts its /proc, for the builder to move. No box is given a path there.
+	sysMoveMount, sysFsopen          = 429, 430
+	sysFsconfig, sysFsmount          = 431, 432
+	// newProc is where the builder first mounts a box's /proc. No box is given a path there.
 	newProc = "/proc/sys"
 	// initPatience is how many seconds a new PID 1 may take for a step. Its host can stop it.
 	initPatience = 20
@@ -141,6 +146,11 @@ func buildNested(n *Nest, host, stderr, userNamespace, pidNamespace int) (err er
 	if err != nil {
 		return err
 	}
+	mounts, err := first.next()
+	if err != nil {
+		return err
+	}
+	defer syscall.Close(mounts)
 	process, err := first.next()
 	if err != nil {
 		return err
@@ -154,11 +164,19 @@ func buildNested(n *Nest, host, stderr, userNamespace, pidNamespace int) (err er
 	if err := send(host, Born{}.encode(), process); err != nil {
 		return err
 	}
-	handles, err := buildAround(process, n)
+	proc, err := first.next()
+	if err != nil {
+		return err
+	}
+	defer syscall.Close(proc)
+	handles, err := buildAround(process, mounts, proc, n)
 	if err != nil {
 		return err
 	}
 	defer CloseAll(handles.List())
+	if err := first.moveIn(); err != nil {
+		return err
+	}
 	if n.Pause {
 		if _, err := pause(host); err != nil {
 			return err
@@ -178,14 +196,20 @@ func buildNested(n *Nest, host, stderr, userNamespace, pidNamespace int) (err er
 	return send(host, Executed{}.encode())
 }
 
-// buildAround moves this thread into the namespaces of a new PID 1, and builds its box.
-func buildAround(process int, n *Nest) (Handles, error) {
-	const entered = syscall.CLONE_NEWNS | syscall.CLONE_NEWIPC | syscall.CLONE_NEWUTS | syscall.CLONE_NEWNET
+// buildAround moves this thread into the namespaces of a new box, and builds it. proc is from fsopen(2).
+func buildAround(process, mounts, proc int, n *Nest) (Handles, error) {
+	const entered = syscall.CLONE_NEWIPC | syscall.CLONE_NEWUTS | syscall.CLONE_NEWNET
 	if err := syscall.Unshare(syscall.CLONE_FS); err != nil {
 		return Handles{}, wrap("enter the box", err)
 	}
 	if _, _, errno := syscall.Syscall(setnsCall(), uintptr(process), uintptr(n.Namespaces&entered), 0); errno != 0 {
 		return Handles{}, wrap("enter the box", errno)
+	}
+	if _, _, errno := syscall.Syscall(setnsCall(), uintptr(mounts), syscall.CLONE_NEWNS, 0); errno != 0 {
+		return Handles{}, wrap("enter the box", errno)
+	}
+	if err := mountProc(proc, procFlags(&n.Spec)); err != nil {
+		return Handles{}, wrap("mount /proc", err)
 	}
 	if err := build(&n.Spec, newProc); err != nil {
 		return Handles{}, err
@@ -198,6 +222,28 @@ func buildAround(process int, n *Nest) (Handles, error) {
 		CloseAll(handles.List())
 	}
 	return handles, err
+}
+
+// mountProc mounts at newProc the file system that a new PID 1 has opened. flags are as for mount(2).
+func mountProc(context int, flags uintptr) error {
+	const create, closeOnExec, fromDescriptor = 6, 1, 4
+	attributes := flags & (syscall.MS_RDONLY | harmless | syscall.MS_NOEXEC) // which have the values of their namesakes
+	for flag, attribute := range map[uintptr]uintptr{syscall.MS_NOATIME: 0x10, syscall.MS_STRICTATIME: 0x20, syscall.MS_NODIRATIME: 0x80} {
+		if flags&flag != 0 {
+			attributes |= attribute
+		}
+	}
+	if _, _, errno := syscall.Syscall6(sysFsconfig, uintptr(context), create, 0, 0, 0, 0); errno != 0 {
+		return errno
+	}
+	mount, _, errno := syscall.Syscall(sysFsmount, uintptr(context), closeOnExec, attributes)
+	if errno != 0 {
+		return errno
+	}
+	defer syscall.Close(int(mount))
+	empty, target := [1]byte{}, []byte(newProc+"\x00")
+	_, _, errno = syscall.Syscall6(sysMoveMount, mount, uintptr(unsafe.Pointer(&empty)), 0, uintptr(unsafe.Pointer(&target[0])), fromDescriptor, 0)
+	return failure(errno)
 }
 
 // enter adds the steps that end in a new PID 1. files become its descriptors.
@@ -226,14 +272,39 @@ func (p *newInit) enter(n *Nest, files []int) {
 	p.WriteFile("/proc/self/gid_map", same(syscall.Getegid()))
 	p.Add("hide the reaper", syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0)
 	p.CloseFrom(firstFree)
+	p.leaveTheMachinesFiles()
 	// Only a process in the host's PID namespace can make one inside it.
 	p.Add("fork", syscall.SYS_CLONE, uintptr(syscall.SIGCHLD)).ThenWait = true
 	p.Add("create namespaces", syscall.SYS_CLONE, syscall.CLONE_NEWPID|uintptr(syscall.SIGCHLD))
 	p.Add("start a session", syscall.SYS_SETSID)
-	p.Add("use the new namespaces", syscall.SYS_MOUNT, 0, p.Text("/"), 0, syscall.MS_REC|syscall.MS_PRIVATE)
-	p.Add("mount /proc", syscall.SYS_MOUNT, p.Text("proc"), p.Text(newProc), p.Text("proc"), procFlags(&n.Spec))
 	p.Add("open a pidfd", sysPidfdOpen, 1)
 	p.handOver()
+	p.Add("mount /proc", sysFsopen, p.Text("proc"))
+	p.handOver()
+	p.awaitBuilder()
+	p.Add("enter the box", setnsCall(), boxMounts, syscall.CLONE_NEWNS)
+	p.CloseFrom(firstFree)
+	p.Add("enter the box", syscall.SYS_OPENAT, 0, p.Text("/"), oPath)
+	p.handOver()
+}
+
+// leaveTheMachinesFiles adds the steps that give the builder the box's mount namespace, and go to an empty one.
+func (p *newInit) leaveTheMachinesFiles() {
+	const what = "use the new namespaces"
+	here, tmpfs := p.Text("."), p.Text("tmpfs")
+	p.Add(what, syscall.SYS_MOUNT, 0, p.Text("/"), 0, syscall.MS_REC|syscall.MS_PRIVATE)
+	p.Add(what, syscall.SYS_OPENAT, 0, p.Text("/proc/self/ns/mnt"), syscall.O_RDONLY)
+	p.Add(what, syscall.SYS_DUP3, firstFree, boxMounts)
+	p.handOver()
+	p.Add("create namespaces", syscall.SYS_UNSHARE, syscall.CLONE_NEWNS)
+	p.Add(what, syscall.SYS_MOUNT, tmpfs, p.Text(stage), tmpfs, harmless|syscall.MS_RDONLY)
+	p.Add(what, syscall.SYS_CHDIR, p.Text(stage))
+	p.Add(what, syscall.SYS_PIVOT_ROOT, here, here)
+	p.Add(what, syscall.SYS_UMOUNT2, here, syscall.MNT_DETACH)
+}
+
+func (p *newInit) awaitBuilder() {
+	p.Add("wait for the builder", syscall.SYS_READ, builderSocket, script.Address(&p.Script, new(byte)), 1).NeedsResult = true
 }
 
 // becomeReaper adds the steps of confine, a wait for the builder, and the exec. It reports whether the
@@ -260,7 +331,7 @@ func (p *newInit) becomeReaper(spec *Spec) (hasListener bool) {
 	if hasListener {
 		p.handOver()
 	}
-	p.Add("wait for the builder", syscall.SYS_READ, builderSocket, script.Address(&p.Script, new(byte)), 1).NeedsResult = true
+	p.awaitBuilder()
 	env := []string{marker + "=" + nestedRole, "GOMAXPROCS=1"}
 	p.Add("run the reaper", syscall.SYS_EXECVE, p.Text(spec.Starter[0]), p.Texts(spec.Starter), p.Texts(env))
 	return hasListener
@@ -271,7 +342,7 @@ func (p *newInit) handOver() {
 	rights := syscall.UnixRights(firstFree)
 	message := &syscall.Msghdr{Iov: &syscall.Iovec{Base: new(byte), Len: 1}, Iovlen: 1, Control: &rights[0], Controllen: uint64(len(rights))}
 	p.Add("reach the builder", syscall.SYS_SENDMSG, builderSocket, script.Address(&p.Script, message))
-	p.CloseFrom(firstFree)
+	p.Add("close descriptors", syscall.SYS_CLOSE, firstFree)
 }
 
 var errInitGone = errors.New("the box was killed while it started")
@@ -296,6 +367,14 @@ func (p *newInit) next() (int, error) {
 			return -1, wrap("hear from the box", syscall.EMFILE)
 		}
 	}
+}
+
+// moveIn lets the process enter the box that has been built, and returns when it has.
+func (p *newInit) moveIn() error {
+	_ = send(p.socket, []byte{0}) // if it has ended, it may have said why
+	root, err := p.next()
+	CloseAll([]int{root})
+	return err
 }
 
 func (p *newInit) passListener(host int) error {
