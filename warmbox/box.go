@@ -388,6 +388,10 @@ type enforcer struct{ box *Box }
 func (e enforcer) Generation() int64 { return e.box.promotions.Load() }
 
 func (e enforcer) Enforce(breach watch.Breach) {
+	if breach.Cause == watch.SwollenInit {
+		e.box.killInit()
+		return
+	}
 	causes := map[watch.Cause]Cause{watch.OverPids: CausePids, watch.OverMemory: CauseMemory, watch.Blind: CauseUnwatched}
 	causes[watch.Greediest] = CauseCrowded
 	e.box.enforce(breach.Generation, Exit{Cause: causes[breach.Cause], Processes: breach.Threads})

@@ -252,9 +252,6 @@ func (l *Launcher) start(ctx context.Context, e engine.Engine, c *Command, host 
 		how.Host = &engine.Host{Family: host.nesting.family, IsOutermost: host.nesting.host == nil, Open: host.procs.OpenInit}
 	}
 	stores, disk := l.stores(), newDiskGuard(policy)
-	if c.Template { // which writes nothing, and so is not to be blamed
-		stores, disk = nil, nil
-	}
 	uplink := l.connectEarly(ctx, &how, c.Setup)
 	started, err := engine.Start(ctx, how, spec, !c.NoControl)
 	if err != nil {

@@ -101,6 +101,7 @@ func (b *Box) takePlace(host *Box, isTemplate bool) {
 		return
 	}
 	n.family = host.nesting.family
+	b.watchdog.WatchInit()
 	if !host.nesting.isTemplate {
 		n.forks, n.depth = host.nesting.forks, host.nesting.depth+1
 	}
@@ -157,7 +158,7 @@ func (b *Box) clear(done chan<- struct{}) {
 	b.sweeping.Lock()
 	err := b.sweep(ctx, nil)
 	b.sweeping.Unlock()
-	b.watchdog.Stop()
+	b.watchdog.LeaveCrowd() // its own host could still have PID 1 start a process
 	if err != nil {
 		b.killInit()
 		b.child.Wait()

@@ -85,7 +85,8 @@ func pidsOf(all []status) []int {
 // status is part of /proc/PID/status. Sizes are in bytes.
 type status struct {
 	pid, leader, parent, group, threads int
-	zombie, nested, capable             bool
+	zombie, nested                      bool
+	passing                             bool  // it has capabilities in a host, as on the way to a nested box
 	private, tables                     int64 // anonymous, swapped and page tables; the last alone
 	files                               int64 // mapped pages of files
 	borrowed                            bool  // its memory is its parent's
@@ -216,7 +217,7 @@ func (s *status) set(key, value []byte) {
 	case "NSpid":
 		s.nested = bytes.ContainsRune(bytes.TrimSpace(value), '\t')
 	case "CapPrm":
-		s.capable = len(bytes.Trim(value, "0 \t\n")) > 0
+		s.passing = len(bytes.Trim(value, "0 \t\n")) > 0
 	case "NSpgid":
 		s.group = int(parse.LeadingNumber(value))
 	case "Threads":
@@ -234,6 +235,7 @@ func (s *status) set(key, value []byte) {
 func (f *Procfs) status(pid int) (status, bool) {
 	s := status{pid: pid}
 	found := f.fields(pid, "status", s.set)
+	s.passing = s.passing && f.hosts.Load()
 	if s.zombie && s.threads > 1 { // only its first thread has exited
 		var live status
 		f.fields(f.liveThread(s), "status", live.set)
@@ -270,8 +272,8 @@ func (f *Procfs) numbers(pid int, name string) (numbers []int) {
 	return numbers
 }
 
-// owns leaves out the processes of nested boxes, and those that are on their way into one. Only these have capabilities.
-func (f *Procfs) owns(s status) bool { return !s.nested && !s.capable || !f.hosts.Load() }
+// owns leaves out the processes of nested boxes, which have watchdogs of their own.
+func (f *Procfs) owns(s status) bool { return !s.nested || !f.hosts.Load() }
 
 // list returns the processes that Pids does.
 func (f *Procfs) list() []status {
@@ -309,9 +311,23 @@ func (f *Procfs) Signal(pid int, signal unix.Signal) {
 	f.use(pid, "", func(handle int) { _ = unix.PidfdSendSignal(handle, signal, nil, 0) }) // it may have ended
 }
 
+// maxPassing is how many processes may be on their way to nested boxes without counting as their host's.
+const maxPassing = 32
+
 func countThreads(all []status) (n int) {
+	passing := 0
 	for _, s := range all {
 		n += max(1, s.threads)
+		if s.passing {
+			passing++
+		}
 	}
-	return n
+	return n - min(passing, maxPassing)
+}
+
+// hasSwollenInit reports whether PID 1 holds far more than a reaper ever does.
+func (f *Procfs) hasSwollenInit() bool {
+	const mostMemory, mostThreads = 64 << 20, 64
+	s, _ := f.status(1)
+	return s.private > mostMemory || s.threads > mostThreads
 }

@@ -30,8 +30,9 @@ type Cause int
 const (
 	OverPids Cause = iota
 	OverMemory
-	Blind     // the box could not be measured for maxBlind
-	Greediest // it held the most of all boxes, and their container was nearly full
+	Blind       // the box could not be measured for maxBlind
+	Greediest   // it held the most of all boxes, and their container was nearly full
+	SwollenInit // its PID 1 has been made to hold memory or threads; see WatchInit
 )
 
 // Breach is a sample that was over a cap.
@@ -60,6 +61,7 @@ type Watchdog struct {
 
 	memoryLimit atomic.Int64
 
+	watchesInit atomic.Bool
 	busy        atomic.Bool
 	cellStarted atomic.Bool // a cell has started since the last sample
 	resting     atomic.Bool // the next sample is far off
@@ -126,6 +128,12 @@ func (w *Watchdog) Start() {
 		w.timer = time.AfterFunc(w.activeInterval(0), w.Sample)
 	}
 }
+
+// WatchInit is for a nested box, whose PID 1 the host's processes can trace.
+func (w *Watchdog) WatchInit() { w.watchesInit.Store(true) }
+
+// LeaveCrowd says that ending the box would free nothing. Sampling goes on.
+func (w *Watchdog) LeaveCrowd() { crowd.Delete(w) }
 
 // Stop ends sampling. It does not wait for a sample in progress.
 func (w *Watchdog) Stop() {
@@ -211,6 +219,8 @@ func (w *Watchdog) Sample() {
 		w.blindSince = time.Now()
 	}
 	switch {
+	case w.watchesInit.Load() && w.procs.hasSwollenInit():
+		w.box.Enforce(Breach{generation, SwollenInit, count})
 	case !w.caps.HardMemory && memory > w.MemoryLimit():
 		w.box.Enforce(Breach{generation, OverMemory, count})
 		w.sharedAt, w.exactAt = time.Time{}, time.Time{}
