@@ -82,7 +82,7 @@ class Port:
         except OSError:
             self.peer = None
 
-    def bind_again(self) -> None:
+    def bind_again(self) -> bool:
         socket = _socket.socket(self.family, self.type)
         for index, option in enumerate(self.options):
             socket.setsockopt(*option, self.values[index])
@@ -98,8 +98,9 @@ class Port:
                 socket.connect(self.peer)
         except OSError:
             socket.close()  # the port is taken: each use will say that this is no socket
-        else:
-            replace(self.fd, socket.detach())
+            return False
+        replace(self.fd, socket.detach())
+        return True
 
 
 class Descriptors:

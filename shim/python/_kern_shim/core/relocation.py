@@ -124,6 +124,7 @@ class Move:
 
     def _move_others(self, held: dict[int, stat_result], streams: Streams) -> None:
         pollers, ports = [], []
+        paired = {_identity(s) for fd, s in held.items() if _may_be_of_a_pair(fd, s)}
         for fd, status in held.items():
             flags, name = fcntl(fd, F_GETFL), readlink(f"/proc/self/fd/{fd}")
             if _identity(status) in streams.by_old_pipe:
@@ -131,7 +132,7 @@ class Move:
             elif name.startswith("pipe:"):
                 self._move_pipe(fd, flags, status, held)
             elif S_ISSOCK(status.st_mode) and not flags & os.O_PATH:
-                ports += self._move_socket(fd, flags, status, held)
+                ports += self._move_socket(fd, flags, status, paired)
             elif name == "anon_inode:[eventpoll]":
                 pollers.append((fd, _info(fd)))
             elif name == "anon_inode:[eventfd]" and hasattr(os, "eventfd"):
@@ -145,7 +146,8 @@ class Move:
             for fd in ends:
                 close(fd)
         for port in ports:
-            port.bind_again()
+            if not port.bind_again():  # the parent has it, on a network that they share
+                self._closed["connections"].add(f"{port.address[0]}:{port.address[1]}")
         for fd, info in pollers:  # last, since they watch the others
             _poll_again(fd, info)
 
@@ -164,12 +166,11 @@ class Move:
         fcntl(fd, F_SETFL, flags)
 
     def _move_socket(
-        self, fd: int, flags: int, status: stat_result, held: dict[int, stat_result]
+        self, fd: int, flags: int, status: stat_result, paired: set[Identity]
     ) -> list[Port]:
         """A pair is made anew, and a port is bound again. Any other socket has lost its peer."""
         with borrow_socket(fd) as socket:
-            kind, is_local = socket.type, socket.family == _socket.AF_UNIX
-            is_unnamed = is_local and not socket.getsockname()
+            kind = socket.type
             port = Port(socket) if socket.family in (_socket.AF_INET, _socket.AF_INET6) else None
         if port and (port.listens or kind == _socket.SOCK_DGRAM or not port.peer):
             replace(fd, open_fd("/dev/null", os.O_RDWR))
@@ -178,13 +179,12 @@ class Move:
             self._closed["connections"].add(f"{port.peer[0]}:{port.peer[1]}")
         # The two ends of a pair have inodes that follow each other.
         device, inode = _identity(status)
-        sockets = {_identity(other) for other in held.values()}
         first = inode
-        while (device, first - 1) in sockets:
+        while (device, first - 1) in paired:
             first -= 1
         end = (inode - first) % 2
         pair = device, inode - end
-        if is_unnamed and (device, inode - end + 1) in sockets:
+        if (device, inode) in paired and (device, inode - end + 1) in paired:
             if pair not in self._pairs:
                 self._pairs[pair] = _socket_pair(kind)
             replace(fd, dup(self._pairs[pair][end]))
@@ -219,6 +219,18 @@ def _held() -> dict[int, stat_result]:
         except OSError:
             continue  # the descriptor that listed the others
     return held
+
+
+def _may_be_of_a_pair(fd: int, status: stat_result) -> bool:
+    """Tell whether it is a socket that has a peer, and neither has a name."""
+    if not S_ISSOCK(status.st_mode):
+        return False
+    try:
+        with borrow_socket(fd) as socket:
+            is_local = socket.family == _socket.AF_UNIX
+            return is_local and not socket.getsockname() and not socket.getpeername()
+    except OSError:
+        return False
 
 
 def _socket_pair(kind: int) -> tuple[int, int]:

@@ -90,6 +90,7 @@ def move(copies: dict[tuple[int, int], int]) -> None:
     """
     lines = [line for line in _lines() if " /" in line]
     code = {line[line.index(" /") :] for line in lines if "r-xp " in line}
+    unwritten = None
     for line in lines:
         if line[line.index(" /") :] in code:
             continue
@@ -100,8 +101,9 @@ def move(copies: dict[tuple[int, int], int]) -> None:
         if is_device or not found.is_the_parents():
             continue
         if found.access[3] == "p":
-            if not found.path.endswith(" (deleted)"):  # it may have pages of its own by now
-                _move_to_copy(found, os.memfd_create("copy"))
+            if not found.path.endswith(" (deleted)"):
+                unwritten = _unwritten() if unwritten is None else unwritten
+                _move_private(found, found.start in unwritten)
         elif os.path.isfile(found.path):
             fd = os.open(found.path, os.O_RDWR if found.access[1] == "w" else os.O_RDONLY)
             found.move_to(fd)
@@ -113,8 +115,26 @@ def move(copies: dict[tuple[int, int], int]) -> None:
             found.move_to(copies[found.file])
 
 
-def _move_to_copy(found: Map, fd: int) -> None:
-    found.save_to(fd)
+def _unwritten() -> set[int]:
+    """Return where each map starts that has no pages but its file's."""
+    starts, start = set(), 0
+    with open("/proc/self/smaps", "rb") as lines:
+        for line in lines:
+            name, value = line.split(maxsplit=2)[:2]
+            if not name.endswith(b":"):
+                starts.add(start := int(name.split(b"-")[0], 16))
+            elif name in (b"Anonymous:", b"Swap:") and value != b"0":
+                starts.discard(start)
+    return starts
+
+
+def _move_private(found: Map, is_unwritten: bool) -> None:
+    """Map the fork's own file if that has the same content. A copy in memory may not fit."""
+    if is_unwritten and os.path.isfile(found.path):
+        fd = os.open(found.path, os.O_RDONLY)
+    else:
+        fd = os.memfd_create("copy")
+        found.save_to(fd)
     found.move_to(fd)
     os.close(fd)
 
