@@ -28,7 +28,7 @@ const (
 	maxFailures = 3
 	restTime    = 30 * time.Second
 
-	maxSources     = 128
+	maxSources     = 192
 	maxDepsEntries = 4096
 )
 

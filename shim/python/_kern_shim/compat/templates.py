@@ -32,6 +32,8 @@ def prepare(state: State) -> Fields:
     deps = state.settings["deps"]
     if "IPython" in _MODULES:
         preload.import_all(_FOR_IPYTHONS_FIRST_CELL)
+    if why := _why_unfit([], deps):  # after a `.pth` file or `sitecustomize`
+        return {"unfit": "(start-up)", "why": why}
     seeds = _Seeds() if state.settings.get("preload") else None
     for name in state.settings.get("preload", ()):
         before = set(_MODULES)
@@ -86,7 +88,17 @@ def _sources(deps: str) -> list[str]:
     files = {name: file for name in list(_MODULES) if (file := _file_of(name))}
     from_deps = [file for file in files.values() if file.startswith(deps + "/")]
     packages = [file for name, file in files.items() if "." not in name and "-packages/" in file]
-    return [path for path in (sys.executable, *folders, *from_deps[:_FEW], *packages) if path]
+    early = [path for folder in (deps, *folders) for path in _pth_files(folder)]
+    early += [file for file in files.values() if not _is_installed(file, deps)]
+    paths = sys.executable, *folders, *early[:_FEW], *from_deps[:_FEW], *packages
+    return [path for path in paths if path]
+
+
+def _pth_files(folder: str) -> list[str]:
+    try:
+        return [f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".pth")]
+    except OSError:
+        return []
 
 
 class _Seeds:
