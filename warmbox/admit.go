@@ -122,7 +122,7 @@ func (b *Box) CopyPrivateFolders(ctx context.Context) (leftOut []string, err err
 		if theirs < 0 || folder.Source != "" && folder.Source == host.files.private[theirs].Source {
 			continue
 		}
-		missed, err := b.copyFolder(ctx, folder.Path, func() (int, error) { return b.openInside(folder.Path) },
+		missed, err := b.copyFolder(ctx, folder.Path, 0, func() (int, error) { return b.openInside(folder.Path) },
 			func(_ string, isMount bool) bool { return isMount })
 		if err != nil {
 			return nil, err
@@ -138,11 +138,13 @@ func (b *Box) CopyWorkspace(ctx context.Context) (leftOut []string, err error) {
 	b.files.mu.Lock()
 	workspace, given := b.files.request.Workspace, b.files.plan.Foreign(b.files.request.Workspace)
 	b.files.mu.Unlock()
-	return b.copyFolder(ctx, WorkspacePath, func() (int, error) { return reaper.OpenPath(workspace) },
+	return b.copyFolder(ctx, WorkspacePath, b.nesting.host.disk.mostToCopy(), func() (int, error) { return reaper.OpenPath(workspace) },
 		func(name string, _ bool) bool { return hostfs.WithinAny(WorkspacePath+"/"+name, given...) })
 }
 
-func (b *Box) copyFolder(ctx context.Context, dir string, openOwn func() (int, error), skips func(string, bool) bool) ([]string, error) {
+func (b *Box) copyFolder(
+	ctx context.Context, dir string, mostBytes int64, openOwn func() (int, error), skips func(string, bool) bool,
+) ([]string, error) {
 	from, err := b.nesting.host.openInside(dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s to copy it: %w", dir, err)
@@ -153,7 +155,7 @@ func (b *Box) copyFolder(ctx context.Context, dir string, openOwn func() (int, e
 		return nil, fmt.Errorf("cannot open the copy of %s: %w", dir, err)
 	}
 	defer unix.Close(to)
-	leftOut, err := (&treecopy.Job{From: from, To: to, Skips: skips}).Run(ctx)
+	leftOut, err := (&treecopy.Job{From: from, To: to, Skips: skips, MostBytes: mostBytes}).Run(ctx)
 	return convert(leftOut, func(name string) string { return path.Join(dir, name) }), err
 }
 

@@ -2,6 +2,7 @@ package warmbox
 
 import (
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -98,6 +99,15 @@ func (g *diskGuard) stop() {
 	g.timer.Stop()
 	g.timer = nil
 	g.files.SetDeleted(g, nil)
+}
+
+// mostToCopy bounds a copy of the workspace, or is 0.
+func (g *diskGuard) mostToCopy() int64 {
+	if g == nil || g.files.Limit() == 0 {
+		return 0
+	}
+	size, _ := g.files.Size()
+	return size + min(g.files.Limit(), math.MaxInt64-size)
 }
 
 // measure is called with mu held. ran says whether the box has run since the last call.

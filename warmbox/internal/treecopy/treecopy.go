@@ -28,12 +28,18 @@ const (
 	maxLeftOut = 100
 )
 
+var errGrows = errors.New("files keep coming while they are copied; stop the process that writes or moves them")
+
 // Job is one copy. From and To are open folders.
 type Job struct {
 	From, To int
 	// Skips reports whether to leave out what is at a path below From, which may be a mount point.
 	Skips func(name string, isMount bool) bool
+	// MostBytes, unless 0, bounds the lengths of all files together. A file that is moved ahead of the
+	// copy is met again.
+	MostBytes int64
 
+	bytes    atomic.Int64
 	ctx      context.Context
 	fail     context.CancelCauseFunc
 	workers  chan struct{} // holds a value for each goroutine but the caller's
@@ -193,6 +199,9 @@ func (j *Job) copyFile(from, to int, whole string) error {
 		return err
 	}
 	defer unix.Close(target)
+	if j.MostBytes > 0 && (st.Size > j.MostBytes || j.bytes.Add(st.Size) > j.MostBytes) {
+		return errGrows
+	}
 	// Python's bytecode is valid only while its source keeps its time.
 	return errors.Join(j.copyData(source, target, &st), unix.Fchmod(target, st.Mode&0o777), setTime(target, st.Mtim))
 }
