@@ -224,7 +224,8 @@ func (m *Member) Accept(move clusterapi.Move) error {
 	} else if !waits {
 		return p.store.Discard(move)
 	}
-	s := &Sandbox{Key: store.Key(move.Key), pool: p}
+	// It is sealed until it is whole, or a request would be let in and find no sandbox.
+	s := &Sandbox{Key: store.Key(move.Key), pool: p, departure: departure{seal: move.Copy}}
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	a.mu.Lock()
@@ -241,7 +242,10 @@ func (m *Member) Accept(move clusterapi.Move) error {
 		p.forget(s)
 		return storeProblem(err)
 	}
-	s.update(func() { s.restore(entry, stopMoved) })
+	s.update(func() {
+		s.restore(entry, stopMoved)
+		s.seal = ""
+	})
 	s.Audit(audit.Entry{Event: audit.Sandbox, Action: "arrived"})
 	return p.store.Discard(move)
 }

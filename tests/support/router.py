@@ -119,7 +119,7 @@ class Load:
             lambda: self.failures or all(self.acknowledged[n] > before[n] for n in before),
             "each sandbox to take a write",
         )
-        assert not self.failures
+        assert not self.failures, self.failures
 
     def __enter__(self):
         for thread in self.threads:
@@ -135,7 +135,7 @@ class Load:
             self.done.set()
         for thread in self.threads:
             thread.join()
-        assert not self.failures
+        assert not self.failures, self.failures
         for name, count in self.acknowledged.items() if not failed else ():
             box = Sandbox(self.routers[0], name)
             assert box.get("cells").split() == [b"%d" % n for n in range(count)]
