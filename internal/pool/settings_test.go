@@ -23,7 +23,7 @@ func FuzzParseSettings(f *testing.F) {
 			}
 			return
 		}
-		stored := newRecord(time.Time{}, settings, "").Settings
+		stored := new(Sandbox).record(time.Time{}, settings, "").Settings
 		if again, err := ParseSettings(stored); err != nil || !reflect.DeepEqual(again, settings) {
 			t.Fatalf("%+v was stored as %s, and read as %+v, %v", settings, stored, again, err)
 		}
