@@ -30,7 +30,8 @@ def test_tools_take_what_kerns_own_server_takes(server):
 
     ours = server.tools()
     assert set(ours) - {t["name"] for t in _TOOLS} == {
-        *("restart", "checkpoint", "rollback", "shell", "read_notebook", "edit_cell", "run_cells")
+        *("restart", "checkpoint", "rollback", "shell", "read_notebook", "edit_cell", "run_cells"),
+        *("fork", "drop_forks"),
     }
     for theirs in _TOOLS:
         want, schema = theirs["inputSchema"], ours[theirs["name"]].input_schema
@@ -46,7 +47,7 @@ def test_tools_say_what_they_change_and_what_they_return(server):
     readers = {name for name, hint in hints.items() if hint.read_only_hint}
     assert readers == {"read_file", "list_files", "read_notebook"}
     harmless = {name for name, hint in hints.items() if hint.destructive_hint is False}
-    assert harmless == {*readers, "checkpoint"}
+    assert harmless == {*readers, "checkpoint", "fork"}
     assert {hint.open_world_hint for hint in hints.values()} == {False}
     for code in ["1", "1 / 0", "open('listed', 'w').close()"]:
         result = server.call("run_code", code=code).structured_content

@@ -54,7 +54,7 @@ def test_a_tool_without_arguments_takes_a_clients_placeholder_and_no_other(user)
         call(3, "restart", language="node"),
     )
     assert text(listed) == "a (1B)"
-    assert text(refused) == 'restart takes no arguments, but was given "language"'
+    assert text(refused) == 'restart has no argument "language"; it takes fork'
 
 
 def test_bad_lines_get_errors_and_cost_no_state(user):

@@ -76,7 +76,8 @@ def test_a_second_user_gets_nothing_of_the_firsts_on_any_route(server, ada, bob,
             body = {}
         response = bob.http.request(method, bob.url + path, json=None if method == "GET" else body)
         text = response.text
-        for word, stand_in in [(sandbox, "NAME"), (kernel, "KERNEL"), (session, "SESSION")]:
+        sent = {sandbox: "NAME", kernel: "KERNEL", session: "SESSION", "adas-file": "FILE"}
+        for word, stand_in in sent.items():
             text = text.replace(word, stand_in) if word in path + json.dumps(body) else text
         return response.status_code, text
 

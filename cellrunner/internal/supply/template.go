@@ -35,6 +35,8 @@ const (
 // templates is a supply's template, and what it has found out about the modules to preload.
 type templates struct {
 	asked atomic.Int64 // how many boxes have needed one
+	// borrowed is the oldest of the origin's templates that a spare may have come from.
+	borrowed atomic.Pointer[template]
 
 	mu      sync.Mutex // taken before the supply's
 	current *template
@@ -67,6 +69,7 @@ func (s *Supply) fromTemplate(ctx context.Context, l *language.Language, command
 	var t *template
 	if origin := s.opts.Origin; origin != nil {
 		t = origin.template(ctx, l, "")
+		s.templates.borrowed.CompareAndSwap(nil, t)
 	}
 	if t == nil || t.likeness != likeness || t.deps != s.depsKey() {
 		// One box alone is no faster for it.
@@ -190,6 +193,9 @@ func (s *Supply) dropIfStale() {
 		s.dropTemplate()
 	}
 	s.templates.mu.Unlock()
+	if t := s.templates.borrowed.Load(); t != nil && s.opts.Origin.isStale(t) {
+		isStale = s.templates.borrowed.CompareAndSwap(t, nil) || isStale
+	}
 	if isStale {
 		s.RenewSpares()
 	}
