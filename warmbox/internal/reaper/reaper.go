@@ -30,9 +30,10 @@ func Env() []string { return []string{marker + "=1", "GOMAXPROCS=1"} }
 func init() {
 	// Initialisers run on the main thread, which privileges and signal masks depend on.
 	role, asked := syscall.Getenv(marker)
-	if role == starterRole {
+	switch role {
+	case starterRole:
 		runStarter()
-	} else if role == builderRole {
+	case builderRole:
 		runBuilder()
 	}
 	if !asked || syscall.Getpid() != 1 {

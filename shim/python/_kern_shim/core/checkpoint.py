@@ -55,7 +55,7 @@ def uncollected(fork: Callable[[], Fields]) -> Fields:
 
 def other_threads(state: State) -> list[str]:
     threading: Any = sys.modules.get("threading")
-    threads = getattr(threading, "enumerate", list)()
+    threads: list[Any] = getattr(threading, "enumerate", list)()
     return [str(thread.name) for thread in threads if thread.ident != state.main_thread]
 
 

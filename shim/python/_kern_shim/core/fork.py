@@ -191,7 +191,7 @@ def _enter(folder: str) -> None:
     for entry, finder in list(sys.path_importer_cache.items()):
         if finder is None and not entry.endswith(".zip"):
             del sys.path_importer_cache[entry]
-        elif entry.startswith(folder) and hasattr(finder, "invalidate_caches"):
+        elif finder and entry.startswith(folder) and hasattr(finder, "invalidate_caches"):
             finder.invalidate_caches()
 
 

@@ -148,8 +148,8 @@ class Move:
         for port in ports:
             if not port.bind_again():  # the parent has it, on a network that they share
                 self._closed["connections"].add(f"{port.address[0]}:{port.address[1]}")
-        for fd, info in pollers:  # last, since they watch the others
-            _poll_again(fd, info)
+        for fd, rows in pollers:  # last, since they watch the others
+            _poll_again(fd, rows)
 
     def _move_pipe(
         self, fd: int, flags: int, status: stat_result, held: dict[int, stat_result]
