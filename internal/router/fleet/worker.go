@@ -59,7 +59,7 @@ func (f *Fleet) newWorker(name string, address *url.URL) *Worker {
 	w.state.Store(&state{err: errors.New("it has not been asked yet")})
 	w.transport = &http.Transport{
 		DialContext: w.dial, DisableCompression: true, TLSHandshakeTimeout: dialTimeout,
-		MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute, // a worker closes them after two
+		MaxIdleConnsPerHost: 256, IdleConnTimeout: 30 * time.Second, // well before a worker closes them
 	}
 	return w
 }
