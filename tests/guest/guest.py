@@ -108,7 +108,18 @@ class Server:
     """`kern-kernel serve`, for its sandboxes."""
 
     def __init__(self, user, *flags):
-        argv = ["kern-kernel", "serve", "--token", "t" * 32, "--listen", "127.0.0.1:8888", *flags]
+        argv = [
+            "env",
+            "-u",
+            "KERN_KERNEL_NODE",
+            "kern-kernel",
+            "serve",
+            "--token",
+            "t" * 32,
+            "--listen",
+            "127.0.0.1:8888",
+            *flags,
+        ]
         self.process = user.popen(*argv, "--shell", "plain", "--timeout", "5m")
         eventually("the server listens", lambda: socket.socket().connect_ex(ADDRESS) == 0)
 
