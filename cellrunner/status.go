@@ -34,6 +34,8 @@ type Status struct {
 	Engine       warmbox.Engine `json:"engine"`
 	// EngineNote says why EngineAuto has not taken kern, though it was found.
 	EngineNote string `json:"engine_note,omitempty"`
+	// TemplateProblem says why the latest box had to start cold, if a template failed.
+	TemplateProblem string `json:"template_problem,omitempty"`
 	// FromTemplate says that the interpreter was forked from a template, or descends from one that was.
 	FromTemplate bool   `json:"from_template"`
 	Image        string `json:"image"`
@@ -81,6 +83,9 @@ func (k *Kernel) Status() Status {
 	}
 	status.Grants, status.Refused = k.sb.grants.list()
 	status.Debugger = k.canDebug()
+	if boxes.TemplateProblem != nil && !cfg.Untrusted { // a box wrote part of it
+		status.TemplateProblem = boxes.TemplateProblem.Error()
+	}
 	if status.Engine == warmbox.EngineBuiltin && boxes.FirstChoice == warmbox.EngineKern {
 		status.EngineNote = "kern boxes cannot be forked, so auto takes builtin for templates and forks"
 	}
@@ -140,6 +145,9 @@ func (s Status) String() string {
 		add("untrusted", "on: writes are thrown away, outputs pass an allow-list, and only flags grant")
 	}
 	add("engine", string(s.Engine), choose(s.Image != "", "with image "+s.Image, ""), choose(s.EngineNote != "", "("+s.EngineNote+")", ""))
+	if s.TemplateProblem != "" {
+		add("template", "not in use, so boxes start more slowly:", s.TemplateProblem)
+	}
 	add("language", string(s.Language), s.Version, s.Interpreter)
 	if s.Shell != "" {
 		add("shell", string(s.Shell), choose(s.Shell == ShellIPython, s.ShellVersion, ""))

@@ -85,6 +85,7 @@ func (b *Box) Admit(ctx context.Context, send func(Invitation) error, arrival fu
 	}
 	select {
 	case <-v.ready:
+		b.cgroup.FitPids(b.caps.Pids, b.procs)
 		return nil
 	case <-b.ended:
 		return errEnded

@@ -103,6 +103,8 @@ func newBox(started engine.Started, files *boxFiles, caps watch.Caps, stores []w
 	b.inside = join.New(b.procs.OpenInit)
 	if started.InitPid != 0 {
 		b.cgroup = watch.FindCgroup(started.InitPid, &b.caps)
+	}
+	if empty == nil { // a nested box's reaper has yet to start its threads
 		b.cgroup.FitPids(caps.Pids, b.procs)
 	}
 	b.init, b.main = b.newProcess(1), b.newProcess(started.MainPid)

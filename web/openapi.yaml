@@ -909,6 +909,7 @@ components:
         shell_version: { type: string }
         engine: { enum: [kern, builtin] }
         engine_note: { type: string, description: "Why --engine auto has not taken kern, though it was found." }
+        template_problem: { type: string, description: "Why the latest box had to start cold, if a template failed." }
         from_template: { type: boolean, description: "The interpreter was forked from a template, or descends from one that was." }
         image: { type: string }
         workspace: { type: string }

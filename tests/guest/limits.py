@@ -104,7 +104,8 @@ def test_each_fork_has_a_group_of_its_own():
     with Server(user, "--require-limits", "--memory", "64m", "--pids", "5", "--prewarm", "0") as s:
         s.call("PUT", "parent")
         s.run("parent", "x = 42")
-        assert s.call("GET", "parent")["status"]["from_template"]
+        status = s.call("GET", "parent")["status"]
+        assert status["from_template"], status
         s.call("POST", "parent/fork", names=["greedy", "calm"])
         said = s.run("calm", FORK_ALL + "print(open('/proc/self/cgroup').read())")["stdout"]
         assert said.split() == ["4", "0::/"], said

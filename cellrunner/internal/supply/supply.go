@@ -196,6 +196,8 @@ func (s *Supply) StartProgram(argv []string, sink interp.Sink) *Boot {
 type Description struct {
 	// Engine is that of the next box, and FirstChoice what makes those that are neither forked nor to be.
 	Engine, FirstChoice warmbox.Engine
+	// TemplateProblem is why the latest box started cold, if a template failed it.
+	TemplateProblem error
 	// Limits says how each is enforced only once a box has started.
 	Limits warmbox.Limits
 	// Interpreter is the program that runs cells. Version is empty for an image.
@@ -209,6 +211,9 @@ func (s *Supply) Describe(l *language.Language) Description {
 	d := Description{Engine: s.launcher.Engine(), FirstChoice: s.launcher.Engine()}
 	if s.usesTemplate(l) && (s.opts.Forks || s.opts.Spares > 0 || s.opts.Origin != nil || s.templates.asked.Load() > 0) {
 		d.Engine = warmbox.EngineBuiltin
+	}
+	if problem := s.templates.problem.Load(); problem != nil {
+		d.TemplateProblem = *problem
 	}
 	d.Limits = warmbox.Limits{Pids: cmp.Or(s.opts.Policy.Pids, 256), CPUs: s.opts.Policy.CPUs}
 	if limits := s.limits.Load(); limits != nil {

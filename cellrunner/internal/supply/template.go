@@ -37,6 +37,7 @@ type templates struct {
 	asked atomic.Int64 // how many boxes have needed one
 	// borrowed is the oldest of the origin's templates that a spare may have come from.
 	borrowed atomic.Pointer[template]
+	problem  atomic.Pointer[error] // why the latest of them started cold, if a template failed it
 
 	mu      sync.Mutex // taken before the supply's
 	current *template
@@ -81,21 +82,21 @@ func (s *Supply) fromTemplate(ctx context.Context, l *language.Language, command
 	if t == nil || t.failures.Load() >= maxFailures || await(ctx, t.boot.Done()) != nil {
 		return nil
 	}
+	var started interp.Interpreter
 	source, err := t.boot.Wait()
-	if err != nil {
-		return nil
+	if err == nil {
+		started, _, err = s.copyOf(ctx, source, l, command, t.turns, func(ctx context.Context, box *warmbox.Box) error {
+			_, err := box.CopyPrivateFolders(ctx) // an import may have left a file that it needs
+			return err
+		})
 	}
-	started, _, err := s.copyOf(ctx, source, l, command, t.turns, func(ctx context.Context, box *warmbox.Box) error {
-		_, err := box.CopyPrivateFolders(ctx) // an import may have left a file that it needs
-		return err
-	})
-	if err != nil {
-		if ctx.Err() == nil {
-			t.failures.Add(1)
-		}
-		return nil
+	if err == nil {
+		t.failures.Store(0)
+		s.templates.problem.Store(nil)
+	} else if ctx.Err() == nil {
+		t.failures.Add(1)
+		s.templates.problem.Store(&err)
 	}
-	t.failures.Store(0)
 	return started
 }
 
@@ -148,7 +149,7 @@ func (s *Supply) startTemplate(ctx context.Context, t *template, l *language.Lan
 		facts := started.Hello().Template
 		if facts == nil || !canHost || facts.Unfit != "" && !slices.Contains(opts.Shim.Preload, facts.Unfit) {
 			started.Close(0)
-			return nil, interp.ErrCannotFork
+			return nil, whyNoTemplate(facts)
 		} else if facts.Unfit == "" {
 			t.sources = facts.Sources[:min(len(facts.Sources), maxSources)]
 			t.stamp = started.Stamp(t.sources)
@@ -158,6 +159,13 @@ func (s *Supply) startTemplate(ctx context.Context, t *template, l *language.Lan
 		opts.Shim.Preload = slices.DeleteFunc(slices.Clone(opts.Shim.Preload), func(name string) bool { return name == facts.Unfit })
 		t.notes = append(t.notes, fmt.Sprintf("The preloaded module %s is imported in each box, and not once for all, because %.200s.", facts.Unfit, facts.Why))
 	}
+}
+
+func whyNoTemplate(facts *interp.TemplateFacts) error {
+	if facts != nil && facts.Unfit != "" {
+		return fmt.Errorf("the interpreter cannot be one, because %.200s", facts.Why)
+	}
+	return interp.ErrCannotFork
 }
 
 // isStale reports whether a new interpreter would differ from t, or t is due to be tried again.

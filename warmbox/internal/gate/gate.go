@@ -7,6 +7,10 @@
 //     namespaces at once. It then has every capability there, and each child that it makes is in that box.
 //  2. With no namespace, once it has dropped those capabilities. The host checks that it has none, and
 //     that the new box is still empty. So none is left to anything that runs there.
+//
+// The gate cannot see which pidfd is passed. A hostile process can so enter an older box that its own
+// hosts, and leave a child with capabilities there. Linux gives it those over that box anyway; the
+// child stays under the filter and the watchdog.
 package gate
 
 import (
