@@ -11,7 +11,7 @@ from support.page import Ui, chromium
 from support.serve import Server
 
 expect.set_options(timeout=60_000)
-WINDOW = {"width": 1280, "height": 900}
+WINDOW = {"width": 900, "height": 560}  # painting is much of the cost
 
 
 @pytest.fixture(scope="package")

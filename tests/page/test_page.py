@@ -27,6 +27,7 @@ def test_the_token_is_asked_for_and_leaves_the_address(page, server):
     assert all(url.startswith(server.url) and server.token not in url for url in requested)
 
 
+@pytest.mark.full
 def test_a_quick_cell_shows_the_time_that_it_took(ui):
     expect(ui.run("import time").locator(".count")).to_have_text("[1]")
     cell = ui.run("time.sleep(0.015)")

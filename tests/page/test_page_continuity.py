@@ -92,9 +92,11 @@ def test_output_that_the_server_did_not_keep_is_marked(ui):
     expect(cell.locator(".count")).not_to_have_text("[*]")
 
 
-def test_a_reload_keeps_a_notebook_of_10_mb(ui):
+def test_a_reload_keeps_a_notebook_of_10_mb(ui, tmp_path):
     bulk = [showing({"text/plain": f"part {i}", "application/x": "x" * 2**20}) for i in range(10)]
-    ui.load(*bulk, "")
+    (tmp_path / "big.ipynb").write_bytes(notebook_of(*bulk, ""))
+    ui.page.set_input_files("#open-file", tmp_path / "big.ipynb")
+    expect(ui.cells).to_have_count(11)
     cell = ui.run(f"{COUNT}'done'")
     expect(cell.locator(".output")).to_contain_text("3")
     ui.keyboard.type("typed = 1")
