@@ -18,6 +18,7 @@ class Worker(Server):
         self.state = user.base / f"state-{uuid.uuid4().hex[:8]}"
         self.flags = ["--engine=builtin", "--shell=plain", "--prewarm=0", *flags]
         super().__init__(user, "--state-dir", self.state, *self.flags, **options)
+        self.call("GET", "/readyz")  # or a router would pass it over at first
 
     def kill(self):
         self.process.kill()
@@ -36,6 +37,7 @@ class Worker(Server):
             return True
 
         wait_for(started, "the worker to start again")
+        self.call("GET", "/readyz")
 
     def names(self, user="default"):
         """Return the sandboxes on its disk."""
