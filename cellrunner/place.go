@@ -18,6 +18,7 @@ import (
 	"github.com/kern-kernel/kern-kernel/cellrunner/internal/supply"
 	"github.com/kern-kernel/kern-kernel/internal/grant"
 	"github.com/kern-kernel/kern-kernel/internal/quickcall"
+	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
 // place follows the workspace's folder, which the user may move, replace or delete under a running sandbox.
@@ -26,7 +27,8 @@ type place struct {
 
 	mu      sync.Mutex
 	boxes   *supply.Supply
-	folder  *os.File // nil once it is closed; it finds the folder under any name
+	folder  *os.File // finds the folder under any name; nil where the sandbox's Workspace has it open anyway
+	closed  bool
 	was     fs.FileInfo
 	disk    quickcall.Disk
 	path    string // real
@@ -34,7 +36,7 @@ type place struct {
 	notes   []string
 }
 
-func (p *place) open(dir string) error {
+func (p *place) open(dir string, hold bool) error {
 	path, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return err
@@ -46,6 +48,10 @@ func (p *place) open(dir string) error {
 	was, err := folder.Stat()
 	if err != nil {
 		return errors.Join(err, folder.Close())
+	}
+	if !hold {
+		folder.Close()
+		folder = nil
 	}
 	p.folder.Close()
 	p.folder, p.was, p.path, p.missing = folder, was, path, false
@@ -65,7 +71,7 @@ func (p *place) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.folder.Close()
-	p.folder = nil
+	p.closed = true
 }
 
 // current returns where the workspace is, given where it was at first.
@@ -91,8 +97,11 @@ func (p *place) supply() *supply.Supply {
 }
 
 // movedTo returns the folder's path now, or "" if it has none.
-func (p *place) movedTo() string {
-	path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(p.folder.Fd()))) // "" names nothing
+func (p *place) movedTo(workspace *warmbox.Workspace) string {
+	path := workspace.Whereabouts()
+	if p.folder != nil {
+		path, _ = os.Readlink("/proc/self/fd/" + strconv.Itoa(int(p.folder.Fd()))) // "" names nothing
+	}
 	if now, err := os.Lstat(path); err != nil || !os.SameFile(now, p.was) {
 		return ""
 	}
@@ -105,7 +114,7 @@ func (sb *Sandbox) followWorkspace() {
 	p := &sb.place
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.folder == nil || p.boxes == nil {
+	if p.closed || p.boxes == nil {
 		return
 	}
 	if p.isInPlace() {
@@ -132,7 +141,7 @@ func (sb *Sandbox) findWorkspace(replaced bool) (note string, err error) {
 	const restart = " A kernel that was running then cannot save files there until `%kern restart`."
 	p := &sb.place
 	old := p.path
-	switch moved := p.movedTo(); {
+	switch moved := p.movedTo(sb.workspace); {
 	case replaced:
 		note = "The workspace " + old + " was replaced by another folder." + restart
 	case sb.scratch != nil:
@@ -151,7 +160,7 @@ func (sb *Sandbox) findWorkspace(replaced bool) (note string, err error) {
 	}
 	err = p.boxes.Launcher().FollowWorkspace(context.Background(), old)
 	if err == nil {
-		err = p.open(old)
+		err = p.open(old, sb.layer != nil)
 	}
 	if err != nil {
 		return "", fmt.Errorf("the workspace was replaced, and cannot be used (%w)", err)

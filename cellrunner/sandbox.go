@@ -92,7 +92,7 @@ func (sb *Sandbox) prepare(ctx context.Context) error {
 	if err := sb.openWorkspace(ctx); err != nil {
 		return err
 	}
-	if err := sb.place.open(sb.cfg.Workspace); err != nil {
+	if err := sb.place.open(sb.cfg.Workspace, sb.layer != nil); err != nil {
 		return err
 	}
 	sb.workspace.SetLimit(sb.cfg.Disk)

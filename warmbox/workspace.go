@@ -50,6 +50,9 @@ func OpenWorkspace(dir string) (*Workspace, error) {
 // Dir returns the workspace's absolute path on the host.
 func (w *Workspace) Dir() string { return w.files.Dir() }
 
+// Whereabouts returns the folder's real path now, after any move. If it was deleted, that leads elsewhere.
+func (w *Workspace) Whereabouts() string { return w.files.Whereabouts() }
+
 // Reopen makes w stand for the folder at dir, after the one that it had open was deleted or replaced.
 func (w *Workspace) Reopen(dir string) error { return w.files.Reopen(dir) }
 

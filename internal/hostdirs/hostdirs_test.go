@@ -42,6 +42,34 @@ func TestSweepRemovesOnlyAbandonedScratch(t *testing.T) {
 	}
 }
 
+func TestManyScratchFoldersShareLocksAndLeaveNothing(t *testing.T) {
+	base := t.TempDir()
+	var all []*Scratch
+	for range 3 * maxLocks {
+		s, err := newScratch(base, "workspace")
+		if err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, s)
+	}
+	if holders, _ := os.ReadDir(base); len(holders) > maxLocks {
+		t.Errorf("there are %d locks", len(holders))
+	}
+	for _, s := range all {
+		sweep(base)
+		if _, err := os.Stat(s.Path); err != nil {
+			t.Fatalf("a folder went with another: %v", err)
+		} else if s.Remove() != nil || s.Remove() != nil {
+			t.Fatal("a folder was not removed")
+		} else if _, err := os.Stat(s.Path); err == nil {
+			t.Fatalf("%s is left", s.Path)
+		}
+	}
+	if left, _ := os.ReadDir(base); len(left) > 0 {
+		t.Errorf("%v are left", left)
+	}
+}
+
 func TestAPlantedTempFolderIsRefused(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	dir, err := Temp()

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,9 +17,26 @@ type Scratch struct {
 	// Path is an empty folder for the owner to use.
 	Path string
 
-	holder string // Path's parent; locked instead of Path, which a box may be given
-	lock   *os.File
+	*holding
+	removed bool // under holdings.mu
 }
+
+// holding is the parent of one or more scratch folders. It is locked instead of them, as a box may be given one.
+type holding struct {
+	holder string
+	// The rest is under holdings.mu.
+	lock        *os.File
+	users, made int
+}
+
+// maxLocks is how many holdings a process has before its scratch folders share them, to save descriptors.
+const maxLocks = 64
+
+var holdings = struct {
+	mu     sync.Mutex
+	count  int
+	latest map[string]*holding // by the folder that has it, while it is in use
+}{latest: map[string]*holding{}}
 
 // BoxTemp is the name of the folder, in Temp or Mounted, that holds what NewBoxTemp makes.
 const BoxTemp = "boxes"
@@ -67,6 +85,12 @@ func newScratch(base, name string) (*Scratch, error) {
 	if _, done := swept.LoadOrStore(base, true); !done {
 		sweep(base)
 	}
+	if s := shareHolding(base, name); s != nil {
+		if os.Mkdir(s.Path, 0o700) == nil {
+			return s, nil
+		}
+		_ = s.Remove() // something has deleted the holding
+	}
 
 	// A sweep in another process must not see the folder between its creation and its lock.
 	guard, err := lock(base, syscall.LOCK_SH)
@@ -78,15 +102,32 @@ func newScratch(base, name string) (*Scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scratch{Path: filepath.Join(holder, name), holder: holder}
-	s.lock, err = lock(holder, syscall.LOCK_EX)
+	held, err := lock(holder, syscall.LOCK_EX)
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(holder))
 	}
+	s := &Scratch{Path: filepath.Join(holder, name), holding: &holding{holder: holder, lock: held, users: 1}}
+	holdings.mu.Lock()
+	holdings.count++
+	holdings.latest[base] = s.holding
+	holdings.mu.Unlock()
 	if err := os.Mkdir(s.Path, 0o700); err != nil {
 		return nil, errors.Join(err, s.Remove())
 	}
 	return s, nil
+}
+
+// shareHolding returns nil if the caller is to make a holding. No path is ever given out twice.
+func shareHolding(base, name string) *Scratch {
+	holdings.mu.Lock()
+	defer holdings.mu.Unlock()
+	h := holdings.latest[base]
+	if h == nil || holdings.count < maxLocks {
+		return nil
+	}
+	h.users++
+	h.made++
+	return &Scratch{Path: filepath.Join(h.holder, name+"-"+strconv.Itoa(h.made)), holding: h}
 }
 
 // Remake makes the folder again, at the same path, after something has deleted it. It must not be
@@ -109,16 +150,41 @@ func (s *Scratch) Remake() error {
 		if err != nil {
 			return err
 		}
+		holdings.mu.Lock()
 		s.lock.Close()
 		s.lock = held
+		holdings.mu.Unlock()
 	}
 	return os.MkdirAll(s.Path, 0o700)
 }
 
 // Remove deletes the folder and all that it holds.
 func (s *Scratch) Remove() error {
+	err := RemoveAll(s.Path) // first, so that no two callers remove the same files
+	if !s.leave() {
+		return err
+	}
 	defer s.lock.Close()
 	return RemoveAll(s.holder)
+}
+
+// leave reports whether s was the last in its holding.
+func (s *Scratch) leave() bool {
+	holdings.mu.Lock()
+	defer holdings.mu.Unlock()
+	if s.removed {
+		return false
+	}
+	s.removed = true
+	s.users--
+	if s.users > 0 {
+		return false
+	}
+	holdings.count--
+	if base := filepath.Dir(s.holder); holdings.latest[base] == s.holding {
+		delete(holdings.latest, base)
+	}
+	return true
 }
 
 func isInMemory(dir string) bool {
@@ -133,16 +199,17 @@ func sweep(base string) {
 		return
 	}
 	names, _ := guard.Readdirnames(0)
-	var abandoned []Scratch
+	var abandoned []holding
 	for _, name := range names {
 		holder := filepath.Join(base, name)
 		if held, err := lock(holder, syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			abandoned = append(abandoned, Scratch{holder: holder, lock: held})
+			abandoned = append(abandoned, holding{holder: holder, lock: held})
 		}
 	}
 	guard.Close()
-	for _, s := range abandoned {
-		_ = s.Remove() // the next start tries again
+	for _, h := range abandoned {
+		_ = RemoveAll(h.holder) // the next start tries again
+		h.lock.Close()
 	}
 }
 

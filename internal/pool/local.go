@@ -87,6 +87,7 @@ func Open(ctx context.Context, config Config) (Pool, error) {
 		p.logSpareError(err)
 		return spareKernel{k}, err
 	})
+	p.checkDescriptors()
 	p.startOrigins()
 	p.culler.Go(p.cull)
 	return p, nil

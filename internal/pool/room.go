@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
@@ -35,6 +36,16 @@ func (p *local) guardMemory() (err error) {
 		p.config.Logger.Info("the server and its boxes share a memory limit", "limit", units.DescribeSize(limit))
 	}
 	return err
+}
+
+// checkDescriptors warns of a limit that would be reached before Config.MaxKernels is.
+func (p *local) checkDescriptors() {
+	const perKernel, besides = 19, 256
+	var files syscall.Rlimit
+	needed := uint64(p.config.MaxKernels)*perKernel + besides
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil && files.Max < needed && !p.config.Library {
+		p.config.Logger.Warn("the limit on open files is too low for --max-kernels; raise `ulimit -Hn`", "limit", files.Max, "needed", needed)
+	}
 }
 
 // room refuses a new box while the container is nearly full. Call it before anything is created.

@@ -22,9 +22,51 @@ import (
 // mount would.
 type Skeletons struct {
 	mu   sync.Mutex
-	etc  []string            // the host's entries to copy
-	from string              // what they were when the first box started
-	held map[string]*os.File // by path; a shared lock keeps other processes from pruning it
+	etc  []string        // the host's entries to copy
+	from string          // what they were when the first box started
+	held map[string]bool // the paths that it has locked
+}
+
+// skeletonLock keeps other processes from pruning a skeleton. It is shared, to save a server's descriptors.
+type skeletonLock struct {
+	folder *os.File
+	users  int
+}
+
+// skeletonLocks has the lock of each path in use. Its mutex is taken after that of a Skeletons.
+var skeletonLocks = struct {
+	sync.Mutex
+	byPath map[string]*skeletonLock
+}{byPath: map[string]*skeletonLock{}}
+
+func lockSkeleton(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	_ = unix.Flock(int(folder.Fd()), unix.LOCK_SH) // some file systems have no locks
+	skeletonLocks.Lock()
+	defer skeletonLocks.Unlock()
+	lock := skeletonLocks.byPath[dir]
+	if lock == nil {
+		lock = &skeletonLock{}
+		skeletonLocks.byPath[dir] = lock
+	}
+	lock.folder.Close() // it may be on a folder that has been deleted since
+	lock.folder = folder
+	lock.users++
+	return nil
+}
+
+func unlockSkeleton(dir string) {
+	skeletonLocks.Lock()
+	defer skeletonLocks.Unlock()
+	lock := skeletonLocks.byPath[dir]
+	lock.users--
+	if lock.users == 0 {
+		lock.folder.Close()
+		delete(skeletonLocks.byPath, dir)
+	}
 }
 
 const boxHosts = "127.0.0.1\tlocalhost\n::1\tip6-localhost ip6-loopback\n127.0.0.1\t" + reaper.Hostname + "\n"
@@ -58,7 +100,7 @@ func (s *Skeletons) Get(p *Plan, links []reaper.Link) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.held == nil {
-		s.etc, s.held = hostEtc(), map[string]*os.File{}
+		s.etc, s.held = hostEtc(), map[string]bool{}
 		s.from = fmt.Sprint(skeletonDirs(), sysFiles()) + hostfs.Stamp(s.etc...)
 	}
 	dir, err := hostfs.MountedPath("roots", s.from+key)
@@ -71,12 +113,11 @@ func (s *Skeletons) Get(p *Plan, links []reaper.Link) (string, error) {
 			return "", fmt.Errorf("cannot prepare the box's root in %s: %w", dir, err)
 		}
 	}
-	if s.held[dir] == nil {
-		s.held[dir], err = os.Open(dir)
-		if err != nil {
+	if !s.held[dir] {
+		if err := lockSkeleton(dir); err != nil {
 			return "", err
 		}
-		_ = unix.Flock(int(s.held[dir].Fd()), unix.LOCK_SH) // some file systems have no locks
+		s.held[dir] = true
 	}
 	return dir, nil
 }
@@ -85,8 +126,8 @@ func (s *Skeletons) Get(p *Plan, links []reaper.Link) (string, error) {
 func (s *Skeletons) Release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, lock := range s.held {
-		lock.Close()
+	for dir := range s.held {
+		unlockSkeleton(dir)
 	}
 	s.held = nil
 }

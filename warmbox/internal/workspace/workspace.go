@@ -89,6 +89,15 @@ func (w *Workspace) Reopen(dir string) error {
 // Dir returns the workspace's absolute path on the host.
 func (w *Workspace) Dir() string { return w.dir }
 
+// Whereabouts returns the path that the system has for the folder now. It may lead elsewhere, or be "".
+func (w *Workspace) Whereabouts() (path string) {
+	_ = w.changes.withTop(func(top int) (err error) {
+		path, err = os.Readlink(fmt.Sprint("/proc/self/fd/", top))
+		return err
+	})
+	return path
+}
+
 // SetOwn says whether the host runs nothing from the workspace, so that .git needs no guard.
 func (w *Workspace) SetOwn(own bool) { w.own.Store(own) }
 
