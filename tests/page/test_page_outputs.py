@@ -104,11 +104,16 @@ def test_a_rich_notebook_in_the_report(page, results, requested):
 
 def test_the_report_of_an_untrusted_run_has_no_script(page_user):
     chart = {"application/vnd.plotly.v1+json": {"data": []}}
-    cells = [{"cell_type": "markdown", "source": "$a*b*c$"}, f"display({chart}, raw=True)"]
+    styled = {"text/html": "<style>td { color: red }</style><table><td>shown<script></script>"}
+    cells = [
+        {"cell_type": "markdown", "source": "$a*b*c$"},
+        f"display({chart}, {styled}, raw=True)",
+    ]
     (page_user.work / "theirs.ipynb").write_bytes(notebook_of(*cells))
     page_user.kern_kernel("run", "theirs.ipynb", "--untrusted", "--shell=plain", "-o", "x.html")
     report = (page_user.work / "x.html").read_text()
     assert "$a*b*c$" in report and "<script" not in report and "script-src" not in report
+    assert "<td>shown" in report and "<iframe" not in report
 
 
 def test_html_that_fills_its_page_or_needs_another_site(ui, requested, other_site):

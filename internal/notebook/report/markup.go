@@ -49,12 +49,28 @@ func (m *markup) markdown(source string, cell *notebook.Cell) string {
 func (m *markup) styledHTML(source string) string {
 	clean := m.html(source, nil)
 	if clean == "" {
+		source = framedHTML(source)
+		clean = m.html(source, nil)
+	}
+	if clean == "" {
 		return ""
 	}
 	if sheet := scopedSheet(source); sheet != "" {
 		return "<div>" + sheet + clean + "</div>" // a sheet can style its parent, so that is not the output's own box
 	}
 	return clean
+}
+
+// framedHTML returns what the first frame of source holds, or "". --untrusted puts styled HTML in one.
+func framedHTML(source string) string {
+	for z := html.NewTokenizer(strings.NewReader(source)); z.Next() != html.ErrorToken; {
+		for _, attr := range z.Token().Attr {
+			if attr.Key == "srcdoc" {
+				return attr.Val
+			}
+		}
+	}
+	return ""
 }
 
 // html returns source sanitised, or "" if nothing of it is left to see. Parsing the result again
