@@ -4,7 +4,6 @@ import io
 import json
 import re
 import tarfile
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -86,7 +85,7 @@ def test_every_route_answers_as_it_does_at_the_worker(router, other, workers):
         ("PUT", "/api/sandboxes/a.fork-" + "0" * 20, {}, 400, "bad_request"),
         ("DELETE", "/api/sandboxes/a/files/%2E%2E", {}, 400, "bad_path"),
         ("POST", "/api/sandboxes/absent/execute", {"Kern-Ticket": "x"}, 404, "no_sandbox"),
-        ("GET", f"/api/kernels/{uuid.uuid4()}", {}, 404, "no_kernel"),
+        ("GET", "/api/kernels/c3654f79-15d7-4ce1-b6c8-c05d14226544", {}, 404, "no_kernel"),
         ("GET", "/api/sessions/x", {}, 404, "no_session"),
         ("GET", f"/ports/80-{'a' * 20}-{'a' * 26}/", {}, 404, "no_port"),
         ("GET", "/ports/x/", {}, 404, "no_port"),
