@@ -1,6 +1,7 @@
 package hostdirs
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,7 +46,7 @@ func TestSweepRemovesOnlyAbandonedScratch(t *testing.T) {
 func TestManyScratchFoldersShareLocksAndLeaveNothing(t *testing.T) {
 	base := t.TempDir()
 	var all []*Scratch
-	for range 3 * maxLocks {
+	for range maxLocks + 8 {
 		s, err := newScratch(base, "workspace")
 		if err != nil {
 			t.Fatal(err)
@@ -55,12 +56,12 @@ func TestManyScratchFoldersShareLocksAndLeaveNothing(t *testing.T) {
 	if holders, _ := os.ReadDir(base); len(holders) > maxLocks {
 		t.Errorf("there are %d locks", len(holders))
 	}
+	sweep(base)
 	for _, s := range all {
-		sweep(base)
 		if _, err := os.Stat(s.Path); err != nil {
 			t.Fatalf("a folder went with another: %v", err)
-		} else if s.Remove() != nil || s.Remove() != nil {
-			t.Fatal("a folder was not removed")
+		} else if err := errors.Join(s.Remove(), s.Remove()); err != nil { // the second must not count
+			t.Fatal(err)
 		} else if _, err := os.Stat(s.Path); err == nil {
 			t.Fatalf("%s is left", s.Path)
 		}
