@@ -25,6 +25,8 @@ const lastShownOutputs = 10;
 // change. Without that, a loop that shows HTML would keep the browser making frames that are never seen.
 const framesAtOnce = 8;
 const timeToLoad = 500;
+/** While more outputs than this come in that time, none is drawn. */
+const floodSize = 50;
 
 const imageTypes = ["image/svg+xml", "image/png", "image/jpeg", "image/gif", "image/webp"];
 
@@ -78,12 +80,20 @@ export class Outputs {
     setChildren(this.node, hidden > 0 ? nodes.toSpliced(this.#shown, 0, this.#more) : nodes);
     if (frames < framesAtOnce) this.#drawnVersion = version;
     this.#held = frames > 0;
-    if (this.#held) setTimeout(() => this.#release(), timeToLoad);
+    if (this.#held) this.#releaseLater(outputs.length);
   }
 
-  #release() {
-    this.#held = false;
-    this.draw();
+  /**
+   * Goes on after a while, or once a flood of outputs has passed.
+   * @param {number} count of the outputs now
+   */
+  #releaseLater(count) {
+    setTimeout(() => {
+      const now = this.#area.outputs.length;
+      if (now > count + floodSize) return this.#releaseLater(now);
+      this.#held = false;
+      this.draw();
+    }, timeToLoad);
   }
 
   /**
