@@ -21,7 +21,9 @@ BODIES = {
 
 @pytest.fixture
 def servers(user, old, new):
-    return [Server(user, "--shell", "plain", binary=binary) for binary in (old, new)]
+    # The answers name the engine, and for a box from a template `auto` now takes the built-in one.
+    flags = "--shell", "plain", "--engine", "builtin"
+    return [Server(user, *flags, binary=binary) for binary in (old, new)]
 
 
 def answer(response):
