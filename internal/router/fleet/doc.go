@@ -37,7 +37,7 @@
 //     aside, on disk. A seal lapses, and then its copy can never be chosen, and is discarded.
 //  2. The old worker decides, on disk, for that one copy, and never serves the sandbox again.
 //  3. The new worker accepts the copy, which it can do only once.
-//  4. The record is changed, if there are records.
+//  4. The record is changed, if there are records. Only then may the sandbox move again.
 //  5. The old worker drops the original.
 //
 // A router that asks the new worker before step 3 and the old one after step 5 would miss the sandbox.

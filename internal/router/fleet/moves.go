@@ -10,6 +10,7 @@ import (
 	mathrand "math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,8 +71,13 @@ func (f *Fleet) isReleased(ctx context.Context, w *Worker) bool {
 
 // move tries each worker that has room. A stopped sandbox needs no memory, so a full worker will do too.
 func (f *Fleet) move(ctx context.Context, from *Worker, key clusterapi.Key) error {
+	if err := f.checkArrived(ctx, from, key); err != nil {
+		return err
+	}
+	family := key // MCP finds a sandbox's forks only on its worker
+	family.Name, _, _ = strings.Cut(key.Name, clusterapi.ForkMark)
 	err := ErrNoRoom
-	for to := range f.Ranked(key.Place()) {
+	for to := range f.Ranked(family.Place()) {
 		if status := to.Status(); status.Retiring || status.Stopping {
 			continue
 		} else if from.Status().Lasts && !status.Lasts {
@@ -87,6 +93,19 @@ func (f *Fleet) move(ctx context.Context, from *Worker, key clusterapi.Key) erro
 			break
 		}
 		_ = from.call(context.WithoutCancel(ctx), clusterapi.CallUnseal, clusterapi.Request{Move: move}, nil) // the seal lapses anyway
+	}
+	return err
+}
+
+// checkArrived fails while the record still names the worker that the sandbox came from. If the sandbox
+// moved on now, that earlier move would then have the record name a worker that no longer has it.
+func (f *Fleet) checkArrived(ctx context.Context, w *Worker, key clusterapi.Key) error {
+	if f.config.Records == nil {
+		return nil
+	}
+	at, err := f.lookUp(ctx, NameOf(key))
+	if err == nil && at.worker != w && at.holding == clusterapi.Leaving {
+		return ErrChanged
 	}
 	return err
 }
