@@ -134,6 +134,9 @@ type serverStatus struct {
 	LastActivity string `json:"last_activity"`
 	Kernels      int    `json:"kernels"`
 	Connections  int    `json:"connections"`
+
+	KeepsFiles     bool `json:"keeps_files"`
+	KeepsSandboxes bool `json:"keeps_sandboxes"`
 }
 
 func (x *exchange) status() (*http.Response, error) {
@@ -146,6 +149,7 @@ func (x *exchange) status() (*http.Response, error) {
 		all.Started, all.LastActivity = min(all.Started, part.Started), max(all.LastActivity, part.LastActivity)
 		all.Kernels += part.Kernels
 		all.Connections += part.Connections
+		all.KeepsFiles, all.KeepsSandboxes = all.KeepsFiles && part.KeepsFiles, all.KeepsSandboxes && part.KeepsSandboxes
 	}
 	return withJSON(response, all)
 }

@@ -118,6 +118,8 @@ def test_listings_span_the_workers(router, other, workers):
     assert [box["name"] for box in found["sandboxes"]] == ["n11", "n13", "n15"]
     assert found["total"] == 5 and "missing" not in found
     assert other.metric("kern_kernel_sandboxes") == 30
+    routed, direct = (server.call("GET", "/api/status").json() for server in (other, workers[0]))
+    assert routed.keys() == direct.keys() and routed["keeps_sandboxes"] is True
 
 
 def test_routers_that_race_create_each_name_once(router, other, workers):
