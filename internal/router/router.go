@@ -77,7 +77,7 @@ var ways = map[string]way{
 	"DELETE /api/sandboxes/{sandbox}":    {send: (*exchange).remove},
 	"GET /api/sandboxes/{sandbox}/link":  {send: (*exchange).link},
 	"POST /api/sandboxes/{sandbox}/fork": {send: (*exchange).fork},
-	"POST /mcp/{sandbox}":                {send: (*exchange).create},
+	"POST /mcp/{sandbox}":                {send: (*exchange).mcp},
 }
 
 // Start makes the router ready.

@@ -78,6 +78,22 @@ func (x *exchange) create() (*http.Response, error) {
 	return x.toSandbox(x.name(), true, x.fleet.Claim)
 }
 
+// mcp makes no guess for a call of the tool "fork", which needs the user's count on the other workers.
+func (x *exchange) mcp() (*http.Response, error) {
+	var call struct {
+		Params struct {
+			Name      string
+			Arguments struct{ Count json.Number }
+		}
+	}
+	_ = json.Unmarshal(x.body, &call) // the worker refuses a bad one
+	isFork := call.Params.Name == "fork"
+	if count, err := call.Params.Arguments.Count.Int64(); isFork && err == nil {
+		x.adding = int(min(count, maxForks))
+	}
+	return x.toSandbox(x.name(), !isFork, x.fleet.Claim)
+}
+
 // link may create its sandbox, by its first message.
 func (x *exchange) link() (*http.Response, error) {
 	if !strings.EqualFold(x.out.Header.Get("Upgrade"), "websocket") {

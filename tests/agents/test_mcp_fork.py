@@ -1,22 +1,7 @@
 """The MCP tools that fork, over stdio and over HTTP."""
 
-import re
-
-import httpx2
-from mcp.client.streamable_http import streamable_http_client
-
-from support.mcp import connect, serve
+from support.mcp import fork, over_http, serve
 from support.serve import Server
-
-
-def over_http(server, name):
-    headers = {"Authorization": f"Bearer {server.token}"}
-    http = httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False)
-    return connect(streamable_http_client(f"{server.url}/mcp/{name}", http_client=http))
-
-
-def fork(mcp, **arguments):
-    return re.match(r"Made (.*?)\. ", mcp.text("fork", **arguments))[1].split(", ")
 
 
 def try_ideas(mcp):

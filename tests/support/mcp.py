@@ -1,9 +1,12 @@
 """The official Python MCP client, for tests that are not coroutines."""
 
 import contextlib
+import re
 
+import httpx2
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 
 class Server:
@@ -44,3 +47,13 @@ def connect(transport, mode="auto"):
     with start_blocking_portal() as portal:
         with portal.wrap_async_context_manager(Client(transport, mode=mode)) as client:
             yield Server(portal, client)
+
+
+def over_http(server, name):
+    headers = {"Authorization": f"Bearer {server.token}"}
+    http = httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False)
+    return connect(streamable_http_client(f"{server.url}/mcp/{name}", http_client=http))
+
+
+def fork(mcp, **arguments):
+    return re.match(r"Made (.*?)\. ", mcp.text("fork", **arguments))[1].split(", ")
