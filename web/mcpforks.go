@@ -51,19 +51,7 @@ func (t mcpTarget) InFork(id string) (mcpserver.Target, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	leave, err := fork.Enter()
-	if err != nil {
-		return nil, nil, err
-	}
-	target, release, err := t.server.openMCPTarget(t.request, fork)
-	if err != nil {
-		leave()
-		return nil, nil, err
-	}
-	return target, func() {
-		release()
-		leave()
-	}, nil
+	return t.server.openMCPTarget(t.request, fork)
 }
 
 func (t mcpTarget) Fork(ctx context.Context, id string, count int) (ids, warnings []string, err error) {

@@ -8,10 +8,15 @@ import (
 
 // This file gives the host a sandbox's files, with no box.
 
-// Files is Browse for a use of the sandbox, which does not idle until release is called.
+// Files is Browse for a use of the sandbox, which neither idles nor moves until release is called.
 func (s *Sandbox) Files() (files *warmbox.Workspace, release func(), err error) {
+	leave, err := s.Enter()
+	if err != nil {
+		return nil, nil, err
+	}
 	files, err = s.Browse()
 	if err != nil {
+		leave()
 		return nil, nil, err
 	}
 	s.mu.Lock()
@@ -20,6 +25,7 @@ func (s *Sandbox) Files() (files *warmbox.Workspace, release func(), err error) 
 	return files, func() {
 		_ = files.Close() // it holds nothing unwritten
 		s.release()
+		leave()
 	}, nil
 }
 

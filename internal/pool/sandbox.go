@@ -188,6 +188,8 @@ func (s *Sandbox) Change(change Settings) error {
 	defer s.turn.Unlock()
 	if !s.present {
 		return errNoSandbox(s.Name)
+	} else if s.isLeaving() {
+		return errMoving
 	}
 	if err := cmp.Or(s.pool.Err(), s.pool.ceiling.check(change)); err != nil {
 		return err

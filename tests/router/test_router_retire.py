@@ -85,8 +85,9 @@ def test_a_move_is_safe_whichever_step_everything_crashes_after(user, router_bin
         worker.kill()
         worker.start()
     old.call("PUT", "/api/sandboxes/import/files/file", 204, data=b"newer than the copy")
-    routed = {"Kern-Worker": ids["from"]}
-    old.call("PUT", "/api/sandboxes/decide/files/file", 503, headers=routed)
+    for headers in {"Kern-Worker": ids["from"]}, {}:  # with a router and without
+        old.call("PUT", "/api/sandboxes/decide/files/file", 503, headers=headers)
+        old.call("PATCH", "/api/sandboxes/decide", 503, headers=headers, json={"idle_s": 9})
 
     router = Router(user, router_binary, workers)
     wait_for(lambda: not any(w.cluster_call("status").json()["moves"] for w in workers), "the end")
