@@ -225,3 +225,7 @@ func (sb *Sandbox) StartTemplate(ctx context.Context) []string {
 	boxes.StartTemplate(ctx, language.Named(sb.cfg.Language))
 	return boxes.TemplateNotes()
 }
+
+// HasOldModules reports whether the sandbox's first box came from the template of Config.Origin, and a
+// new one could differ from it in the modules of Config.Preload. A sandbox that is kept as a spare is then of no use.
+func (sb *Sandbox) HasOldModules() bool { return sb.place.supply().HasOldModules() }

@@ -93,6 +93,9 @@ func (k *Kernel) close() error {
 // spareKernel is a kernel that has not been handed out.
 type spareKernel struct{ *Kernel }
 
-func (k spareKernel) Alive() bool   { return k.Status().State != cellrunner.StateStopped }
+func (k spareKernel) Alive() bool {
+	return k.Status().State != cellrunner.StateStopped && !k.sandbox.HasOldModules()
+}
+
 func (k spareKernel) isReady() bool { return k.State() == jupyter.StateIdle }
 func (k spareKernel) Close() error  { return k.close() }

@@ -36,7 +36,7 @@ type spareRun struct {
 	box     *cellrunner.Reservation
 }
 
-func (s spareRun) Alive() bool { return s.box.Alive() }
+func (s spareRun) Alive() bool { return s.box.Alive() && !s.sandbox.HasOldModules() }
 
 func (s spareRun) Close() error { return errors.Join(s.box.Close(), s.sandbox.Close()) }
 

@@ -56,10 +56,11 @@ def test_a_template_has_the_set_up_and_no_users_folder(user):
 
 
 def test_a_template_is_on_the_workspace_that_all_share(user):
-    (user.work / ".deps/__pycache__").mkdir(parents=True)
+    (user.work / ".deps").mkdir()
     (user.work / ".deps/lib.py").write_text("import os; imported = os.urandom(8).hex()")
     server = Server(user, "--shell=plain", "--preload=lib", "--workspace", user.work)
     show = "import lib; lib.imported"
     assert value(server.execute(server.start_kernel(), show)) == value(server.run(show))
+    wait_for(lambda: server.metric("kern_kernel_kernels_spare"), "a spare kernel")
     (user.work / ".deps/lib.py").write_text("imported = 1")
-    assert value(server.run(show)) == "1"
+    assert value(server.run(show)) == value(server.execute(server.start_kernel(), show)) == "1"

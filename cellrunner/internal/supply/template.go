@@ -209,6 +209,12 @@ func (s *Supply) dropIfStale() {
 	}
 }
 
+// HasOldModules reports whether a box came from a template of the origin's whose preloaded modules have changed since.
+func (s *Supply) HasOldModules() bool {
+	t := s.templates.borrowed.Load()
+	return t != nil && len(s.opts.Preload) > 0 && s.opts.Origin.isStale(t)
+}
+
 // StartTemplate returns when the template for boxes of l has started, or failed to.
 func (s *Supply) StartTemplate(ctx context.Context, l *language.Language) {
 	s.templates.asked.Add(1)
@@ -242,24 +248,43 @@ func (s *Supply) depsKey() string {
 	if err != nil {
 		return ""
 	}
-	own := fmt.Sprint(dir, info.Sys().(*syscall.Stat_t).Ino, info.ModTime())
+	own := fmt.Sprint(dir, info.Sys().(*syscall.Stat_t).Ino)
 	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
-		return own
+		return fmt.Sprint(own, info.ModTime())
 	}
 	defer folder.Close()
-	names, _ := folder.Readdirnames(maxDepsEntries) // an error leaves none
-	var links []string
-	for _, name := range names {
-		if name[0] == '.' || name == "__pycache__" || name == "bin" || name == "node_modules" {
-			continue
-		}
-		target, err := os.Readlink(filepath.Join(dir, name))
-		if err != nil || len(names) == maxDepsEntries {
-			return own
-		}
-		links = append(links, name+"\x00"+target)
+	entries, _ := folder.ReadDir(maxDepsEntries) // an error leaves none
+	if len(entries) == maxDepsEntries {
+		return fmt.Sprint(own, info.ModTime())
 	}
-	slices.Sort(links)
-	return strings.Join(links, "\x00")
+	var marks []string
+	hasOwn := false
+	for _, entry := range entries {
+		if name := entry.Name(); name[0] != '.' && name != "__pycache__" && name != "bin" && name != "node_modules" {
+			marks = append(marks, name+"\x00"+markOf(dir, entry))
+			hasOwn = hasOwn || entry.Type() != os.ModeSymlink
+		}
+	}
+	if hasOwn {
+		marks = append(marks, own)
+	}
+	slices.Sort(marks)
+	return strings.Join(marks, "\x00")
+}
+
+// markOf changes when an entry of .deps is replaced. The time of a package's folder, or of .deps, will
+// not do, as the first import adds a __pycache__ to it.
+func markOf(dir string, entry os.DirEntry) string {
+	if entry.Type() == os.ModeSymlink {
+		target, _ := os.Readlink(filepath.Join(dir, entry.Name())) // it has just gone
+		return target
+	} else if entry.IsDir() && !strings.HasSuffix(entry.Name(), "-info") {
+		return ""
+	}
+	info, err := entry.Info()
+	if err != nil {
+		return ""
+	}
+	return info.ModTime().String()
 }
