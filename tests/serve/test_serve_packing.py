@@ -82,6 +82,7 @@ def test_a_full_server_starts_nothing_and_serves_what_it_has(server: Server, pod
         ("POST", "/api/run", cell),
         ("PUT", "/api/sandboxes/new", {}),
         ("POST", f"{cold.path}/execute", cell),
+        ("POST", f"{warm.path}/fork", {"count": 2}),
     ]:
         refusal = server.call(method, path, 503, json=body)
         assert refusal.json()["reason"] == "memory_full" and refusal.headers["Retry-After"]
