@@ -6,7 +6,7 @@ NODE := $(TOOLS)/node-oldest/bin/node
 SOURCES = find $(1) -name '.?*' -prune -o -name node_modules -prune -o $(2) -print
 
 GO_TEST_FLAGS ?=
-PYTEST_FLAGS ?= -n 2
+PYTEST_FLAGS ?= -n 3
 # The seed of the property tests; 0 draws a new one.
 RAPID_SEED ?= 1
 FUZZ_TIME ?= 20s
@@ -60,11 +60,14 @@ pins: tools
 		--omit-lockfile-registry-resolved --no-audit --no-fund
 	cp $(TOOLS)/npm/package-lock.json .
 
-test: test-go test-node test-python
+# The parts overlap, as each spends much of its time waiting.
+test: tools
+	@$(MAKE) --no-print-directory --keep-going --jobs --output-sync=target test-go test-node test-python
 
-# `lint` runs vet.
+# `lint` runs vet, and compiles the packages that have no test of their own.
 test-go: tools
-	RAPID_SEED=$(RAPID_SEED) go test -race -vet=off $(GO_TEST_FLAGS) ./...
+	RAPID_SEED=$(RAPID_SEED) go test -race -vet=off $(GO_TEST_FLAGS) \
+		$$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 
 test-node: tools
 	$(NODE) --test --test-reporter=spec $$($(call SOURCES,.,-name '*.test.*js'))

@@ -93,9 +93,10 @@ def test_names():
         *conformance.glob("cases/python/*"),
         *SHIM.glob("tests/*.py"),
         *conformance.parent.glob("*/*.py"),
+        *SHIM.parents[1].glob("cellrunner/*_test.go"),
     ]
     text = "".join(file.read_text() for file in files)
-    return set(re.findall(r'(?m)^(?:name = "|def (?=test_))([\w-]+)', text))
+    return set(re.findall(r'(?m)^(?:name = "|def (?=test_)|func (?=Test))([\w-]+)', text))
 
 
 def test_each_patch_gives_its_reason_and_its_test(test_names):

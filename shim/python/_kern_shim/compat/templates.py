@@ -121,7 +121,7 @@ class _Seeds:
     def stop(self) -> list[Callable[[], object]]:
         """Return what seeds them again. A seed that a module chose stays.
 
-        Test: test_each_box_from_a_template_has_its_own_random_numbers
+        Test: TestEachBoxFromATemplateHasItsOwnRandomNumbers
         """
         self._class.seed = self._seed  # type: ignore[method-assign]
         reseeds: list[Callable[[], object]] = [each.seed for each in self._from_system.values()]
@@ -137,7 +137,7 @@ class _Seeds:
 def patch_temporary_names() -> None:
     """`tempfile` keeps a generator of its own.
 
-    Test: test_each_box_from_a_template_has_its_own_random_numbers
+    Test: TestEachBoxFromATemplateHasItsOwnRandomNumbers
     """
     if "tempfile" in _MODULES:
         _MODULES["tempfile"]._name_sequence = None
@@ -146,7 +146,7 @@ def patch_temporary_names() -> None:
 def patch_openssl() -> None:
     """OpenSSL notices a fork by the pid, which two boxes can have in common.
 
-    Test: test_each_box_from_a_template_has_its_own_random_numbers
+    Test: TestEachBoxFromATemplateHasItsOwnRandomNumbers
     """
     if "_ssl" in _MODULES:
         _MODULES["_ssl"].RAND_add(os.urandom(32), 32)
