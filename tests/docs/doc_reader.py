@@ -78,6 +78,7 @@ class Reader(contextlib.ExitStack):
             "PATH": f"{programs}:{user.env['PATH']}:{go['GOROOT']}/bin",
             "PYTHONPATH": str(ROOT / "clients/python"),
             "KERN_KERNEL_LISTEN": self.with_free_ports(DEFAULT_ADDRESS),
+            "KERN_ROUTER_LISTEN": self.with_free_ports(DEFAULT_ADDRESS),
         }
 
     def with_free_ports(self, text: str) -> str:
