@@ -1,7 +1,10 @@
 """Every code block of the README and the manual runs, or says why it cannot."""
 
+import fnmatch
+import re
+
 import pytest
-from doc_checks import FLAG, check_commands, flags
+from doc_checks import check_commands, flags
 from doc_pages import MANUAL, OTHERS, blocks, inline, parse, tokens
 from doc_reader import Reader
 
@@ -41,7 +44,8 @@ def test_commands_and_flags_in_the_text_exist(programs):
             if code.startswith(("kern-kernel ", "kern-router ", "make ")):
                 check_commands(code, programs)
             elif code.startswith("--"):
-                assert FLAG.match(code)[0] in known, f"{name}: no command has {code}"
+                pattern = re.match(r"[\w*-]+", code)[0]
+                assert fnmatch.filter(known, pattern), f"{name}: no command has {code}"
 
 
 def test_pages_that_are_wrong_fail(user, programs):
