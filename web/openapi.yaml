@@ -80,7 +80,7 @@ paths:
       operationId: listSharedFiles
       tags: [files]
       summary: List the files that the caller's kernels share, with no kernel
-      description: These routes answer 404 unless /api/status has `keeps_files`.
+      description: These routes answer 404 unless /api/status has `keeps_files`, which it never has behind a router.
       responses:
         "200": { $ref: "#/components/responses/Files" }
         default: { $ref: "#/components/responses/Problem" }

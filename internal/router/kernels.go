@@ -37,6 +37,11 @@ func (x *exchange) toNone() (*http.Response, error) {
 	return nil, &fleet.Refusal{Status: http.StatusNotFound, Reason: "not_found", Message: "A router does not pass this route on."}
 }
 
+func (x *exchange) refuseSharedFiles() (*http.Response, error) {
+	return nil, &fleet.Refusal{Status: http.StatusNotFound, Reason: "no_workspace",
+		Message: "The kernels behind a router share no folder. Use /api/sandboxes/NAME/files or /api/kernels/ID/files."}
+}
+
 func (x *exchange) run() (*http.Response, error) {
 	workers, hasQuota := x.fleet.ForRun(x.user)
 	if hasQuota { // of which a 429 tells

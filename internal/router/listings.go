@@ -134,7 +134,7 @@ type serverStatus struct {
 	LastActivity string `json:"last_activity"`
 	Kernels      int    `json:"kernels"`
 	Connections  int    `json:"connections"`
-
+	// KeepsFiles is always false, since a user's next kernel may be on a worker with another folder.
 	KeepsFiles     bool `json:"keeps_files"`
 	KeepsSandboxes bool `json:"keeps_sandboxes"`
 }
@@ -145,11 +145,12 @@ func (x *exchange) status() (*http.Response, error) {
 		return response, err
 	}
 	all := parts[0]
+	all.KeepsFiles = false
 	for _, part := range parts[1:] { // the times have one layout, and sort as text
 		all.Started, all.LastActivity = min(all.Started, part.Started), max(all.LastActivity, part.LastActivity)
 		all.Kernels += part.Kernels
 		all.Connections += part.Connections
-		all.KeepsFiles, all.KeepsSandboxes = all.KeepsFiles && part.KeepsFiles, all.KeepsSandboxes && part.KeepsSandboxes
+		all.KeepsSandboxes = all.KeepsSandboxes && part.KeepsSandboxes
 	}
 	return withJSON(response, all)
 }

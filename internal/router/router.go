@@ -61,6 +61,8 @@ var ways = map[string]way{
 	clusterapi.Prefix:                    {send: (*exchange).toNone, public: true},
 	"POST /api/run":                      {send: (*exchange).run},
 	"GET /api/status":                    {send: (*exchange).status},
+	"/api/files":                         {send: (*exchange).refuseSharedFiles},
+	"/api/files/":                        {send: (*exchange).refuseSharedFiles},
 	"GET /metrics":                       {send: (*exchange).metrics},
 	"GET /api/kernels":                   {send: (*exchange).joinLists},
 	"POST /api/kernels":                  {send: (*exchange).startKernel},

@@ -156,6 +156,14 @@ def test_kernels_go_where_there_is_room(router, other, workers):
     assert router.run("print(1)")["stdout"] == "1\n"
 
 
+def test_only_sandboxes_keep_files(router: Router) -> None:
+    status = router.call("GET", "/api/status").json()
+    assert (status["keeps_files"], status["keeps_sandboxes"]) == (False, True)
+    for method, path in [("GET", "/api/files"), ("PUT", "/api/files/a.txt")]:
+        refusal = router.call(method, path, 404).json()
+        assert refusal["reason"] == "no_workspace" and "router" in refusal["message"]
+
+
 def test_a_path_has_one_session(router, other, workers):
     def create(front, path, **more):
         return front.call("POST", "/api/sessions", 201, json={"path": path, **more}).json()
