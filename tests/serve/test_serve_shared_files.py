@@ -18,11 +18,14 @@ def test_each_user_reaches_only_their_own_folder(user):
     assert bob.call("GET", "/api/files").json() == []
     (user.work / "bob" / "link").symlink_to("../ada/a.txt")
     assert b"hers" not in bob.http.get(f"{server.url}/api/files/link").content
-    entry = json.loads((user.base / "audit").read_text().splitlines()[0])
-    assert (entry["user"], entry["action"], entry["path"]) == ("ada", "uploaded", "a.txt")
-    assert ada.execute(ada.start_kernel(), "print(open('a.txt').read())")["stdout"] == "hers\n"
+    ada.call("PUT", "/api/files/.git/config", 400)
+    kernel = ada.start_kernel()
+    assert ada.execute(kernel, "print(open('a.txt').read())")["stdout"] == "hers\n"
     ada.call("DELETE", "/api/files/a.txt", 204)
-    assert not (user.work / "ada" / "a.txt").exists()
+    assert ada.execute(kernel, "import os; print(os.path.exists('a.txt'))")["stdout"] == "False\n"
+    entries = map(json.loads, (user.base / "audit").read_text().splitlines())
+    changes = [(e["user"], e["action"], e["path"]) for e in entries if e["event"] == "file"]
+    assert changes == [("ada", "uploaded", "a.txt"), ("ada", "deleted", "a.txt")]
 
 
 @pytest.mark.parametrize("flags", [[], ["--untrusted", "--workspace=."]])
