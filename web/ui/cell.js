@@ -153,10 +153,9 @@ export class Cell {
   receive(message, channel) {
     const { msg_type: type, date } = message.header;
     const run = this.state.runs.find(({ id }) => id === message.parent_header.msg_id);
-    if (type === "execute_input" && run) this.#begin(Object.assign(run, { started: Date.parse(date) }));
-    else if (type === "input_request") this.#ask(message, channel);
-    // A run is shown before its execute_input only if that was lost, or if the kernel refuses it.
-    else if (run && !run.started) this.#begin(Object.assign(run, { started: Date.parse(date) })).receive(message);
+    // A run begins with whatever comes first, and only once: after a gap, its execute_input may be lost or come again.
+    if (run && !run.started) this.#begin(Object.assign(run, { started: Date.parse(date) }));
+    if (type === "input_request") this.#ask(message, channel);
     else if (message.parent_header.msg_id === this.state.shown?.id) this.area.receive(message);
   }
 
@@ -177,7 +176,6 @@ export class Cell {
     this.#refresh();
     this.#notebook.redrawSoon();
     this.#notebook.changed();
-    return this.area;
   }
 
   /**
