@@ -142,6 +142,9 @@ export function setChildren(parent, nodes) {
   }
 }
 
+/** There is one dialog, so a question waits for the last one's answer. */
+let lastAnswer = Promise.resolve(false);
+
 /**
  * Asks before something is lost.
  * @param {string} title
@@ -149,11 +152,14 @@ export function setChildren(parent, nodes) {
  * @param {string} verb
  * @returns {Promise<boolean>}
  */
-export async function confirmLoss(title, text, verb) {
-  part("confirm-title", HTMLElement).textContent = title;
-  part("confirm-text", HTMLElement).textContent = text;
-  part("confirm-yes", HTMLElement).textContent = verb;
-  return (await showDialog("confirm")) === "yes";
+export function confirmLoss(title, text, verb) {
+  const ask = async () => {
+    part("confirm-title", HTMLElement).textContent = title;
+    part("confirm-text", HTMLElement).textContent = text;
+    part("confirm-yes", HTMLElement).textContent = verb;
+    return (await showDialog("confirm")) === "yes";
+  };
+  return (lastAnswer = lastAnswer.then(ask));
 }
 
 /**

@@ -111,6 +111,8 @@ export class Files {
    * @returns {Promise<FileInfo | undefined>} the file, if it was written
    */
   async write(place, path, content, seen) {
+    // Such a path is not in the list under that name, so it would replace a file with no question.
+    if (path.split("/").some((name) => ["", ".", ".."].includes(name))) throw new Error('Write its name as folder/name, with no "." or ".." and no extra slash.');
     const find = async () => (await list(place)).find((file) => file.path === path);
     const there = await find();
     const why = seen ? "It has changed since this page opened or saved it." : "The workspace has a file of that name.";
