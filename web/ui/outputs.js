@@ -1,6 +1,7 @@
 // Draws an area's outputs. Messages only change the area, and drawing catches up a few times a second.
 
 import { appendText, renderAnsi } from "./ansi.js";
+import { messageOf } from "./api.js";
 import { element, setChildren } from "./dom.js";
 import { leadingObject, numberOf, stringifyExactly } from "./exactjson.js";
 import { joinLines } from "./ipynb.js";
@@ -102,8 +103,8 @@ export class Outputs {
    */
   #view(output) {
     const kind = output.output_type === "error" ? " error" : output.name === "stderr" ? " stderr" : "";
-    const view = output.output_type === "stream" ? streamView(output) : this.#widgetView(Object(output.data)) ?? { node: render(output) };
-    return { ...view, node: element("div", { class: `output${kind}` }, view.node) };
+    const make = () => (output.output_type === "stream" ? streamView(output) : this.#widgetView(Object(output.data)) ?? { node: render(output) });
+    return contained(element("div", { class: `output${kind}` }), make);
   }
 
   /** @param {Record<string, any>} data */
@@ -113,6 +114,28 @@ export class Outputs {
     const outputsOf = (/** @type {Area} */ area, /** @type {Set<string>} */ within) => new Outputs(area, this.#widgets, within);
     return widgetView(String(data[viewType]?.model_id), joinLines(data["text/plain"]), { widgets: this.#widgets, outputsOf }, new Set(this.#within));
   }
+}
+
+/**
+ * Puts a view in a node. If it fails, the node says so, and the rest of the notebook is still drawn.
+ * @param {HTMLElement} node
+ * @param {() => View} make
+ * @returns {View}
+ */
+function contained(node, make) {
+  /** @type {View | undefined} */
+  let view;
+  /** @param {() => void} step */
+  const attempt = (step) => {
+    try {
+      step();
+    } catch (error) {
+      view = undefined;
+      node.replaceChildren(element("p", { class: "muted" }, `This output cannot be drawn: ${messageOf(error)}`));
+    }
+  };
+  attempt(() => node.append((view = make()).node));
+  return { node, draw: () => attempt(() => view?.draw?.()) };
 }
 
 /**

@@ -8,6 +8,8 @@ const maxBytes = 32 << 20;
 
 /** @type {{folder: string, files: FileInfo[], read: (path: string) => Promise<Blob>} | undefined} */
 let workspace;
+/** @type {Map<string, Promise<string>>} Data URLs by path, since a short text can name a large picture many times. */
+const recent = new Map();
 
 /**
  * @param {HTMLImageElement} image
@@ -26,6 +28,7 @@ export function showPicture(image, address) {
  */
 export function refreshPictures(folder, files, read) {
   workspace = { folder, files, read };
+  recent.clear();
   for (const image of document.images) if (image.dataset.address) void load(image);
 }
 
@@ -39,12 +42,23 @@ async function load(image) {
   const type = types[file?.path.split(".").at(-1)?.toLowerCase() ?? ""];
   if (!file || !type || file.size > maxBytes || image.dataset.modified === file.modified) return;
   image.dataset.modified = file.modified;
-  // A data URL, unlike a blob's, has no origin even when it is opened in a tab.
-  const reader = Object.assign(new FileReader(), { onload: () => (image.src = String(reader.result)) });
-  await read(file.path).then(
-    (content) => reader.readAsDataURL(new Blob([content], { type: `image/${type}` })),
+  const url = recent.get(file.path) ?? read(file.path).then((content) => dataURL(new Blob([content], { type: `image/${type}` })));
+  recent.set(file.path, url);
+  await url.then(
+    (src) => (image.src = src),
     () => delete image.dataset.modified, // the next refresh tries again
   );
+}
+
+/**
+ * A data URL, unlike a blob's, has no origin even when it is opened in a tab.
+ * @param {Blob} content
+ * @returns {Promise<string>}
+ */
+function dataURL(content) {
+  const reader = new FileReader();
+  reader.readAsDataURL(content);
+  return new Promise((resolve, onerror) => Object.assign(reader, { onload: () => resolve(String(reader.result)), onerror }));
 }
 
 /**
