@@ -19,6 +19,7 @@ export class Card {
   #memory = element("span", { class: "muted" });
   #level = element("div");
   #chips = element("div", { class: "chips" });
+  #advice = element("p", { class: "muted advice" }, "To grant what was refused, start the server with --allow KIND=VALUE.");
 
   /**
    * @param {Model} model
@@ -41,12 +42,18 @@ export class Card {
       element("div", { class: "row usage" }, this.#state, this.#memory),
       element("div", { class: "gauge" }, this.#level),
       this.#chips,
+      this.#advice,
     );
   }
 
   /** @param {string} state */
   showState(state) {
     this.#state.textContent = this.#state.dataset.state = state;
+  }
+
+  /** Makes the kernel's state unknown until the next update. */
+  forgetState() {
+    this.model.execution_state = "unknown";
   }
 
   /** @param {Model} model */
@@ -75,5 +82,6 @@ export class Card {
       ...(status.checkpoints ?? []).map((/** @type {string} */ name) => `checkpoint ${name}`),
     ];
     this.#chips.replaceChildren(...facts.filter(Boolean).map((fact) => element("span", { title: fact }, fact)));
+    this.#advice.hidden = refused.length === 0;
   }
 }

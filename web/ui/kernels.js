@@ -107,11 +107,15 @@ export class Kernels {
     if (this.#specs.length === 0) await this.#loadSpecs();
     const turn = ++this.#refreshes;
     const { sandbox } = this;
+    const response = await request("GET", "api/kernels?status=1");
     /** @type {Model[]} */
-    const models = await requestJSON("GET", "api/kernels?status=1");
+    const models = await response.json();
     if (turn !== this.#refreshes) return;
     for (const address of new Set([...this.#cards.keys(), ...this.#channels.keys()])) {
-      if (address.startsWith(kernelAddress("")) && !models.some((model) => kernelAddress(model.id) === address)) this.#lose(address);
+      if (!address.startsWith(kernelAddress("")) || models.some((model) => kernelAddress(model.id) === address)) continue;
+      // A router's list lacks the kernels of a worker that does not answer, and they may still be running.
+      if (response.headers.has("Kern-Missing-Workers")) this.#cards.get(address)?.forgetState();
+      else this.#lose(address);
     }
     for (const model of models) this.#show(model);
     this.#showState();

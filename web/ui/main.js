@@ -1,6 +1,6 @@
 // Wires the page's parts together, follows the server, and owns the theme.
 
-import { messageOf, Refusal, request, takeToken, Unreachable } from "./api.js";
+import { messageOf, Refusal, request, takeToken } from "./api.js";
 import { shortName } from "./card.js";
 import { Document } from "./document.js";
 import { announce, glyph, onSingleClick, part, showDialog, throttled, toast } from "./dom.js";
@@ -14,6 +14,7 @@ import { themeFrames } from "./untrusted.js";
 /** @import { Place } from "./files.js" */
 
 const themeKey = "kern-kernel.theme";
+const temporaryLabel = "kern-kernel/temporary";
 // In milliseconds.
 const pollInterval = 2000;
 const pollPatience = 15000;
@@ -82,6 +83,7 @@ function warnOfLanguage() {
 /** @returns {Place | undefined} */
 function place() {
   const { address, sandbox } = kernels;
+  if (address && sandbox && temporaryLabel in sandbox.labels) return { address, endsWhen: "the program that made this sandbox ends" };
   if (address && sandbox) return server.keeps_sandboxes === false ? { address, endsWhen: "the server stops" } : { address };
   if (server.keeps_files) return { address: "api" };
   return address ? { address, endsWhen: "the kernel stops, as it may once no page is open" } : undefined;
@@ -103,8 +105,8 @@ async function poll() {
   let online = true;
   try {
     server = await (await request("GET", "api/status", undefined, pollPatience)).json();
-  } catch (error) {
-    online = !(error instanceof Unreachable);
+  } catch {
+    online = false; // also when a proxy or a router answers in the server's place
   }
   if (online) await Promise.allSettled([kernels.refresh(), refreshFiles(), sandboxes.refresh()]);
   else sandboxes.showUnknown();

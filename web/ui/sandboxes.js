@@ -29,8 +29,8 @@ export class Sandboxes {
   async refresh() {
     const turn = ++this.#refreshes;
     const search = this.#search.value.trim();
-    /** @type {{sandboxes: Sandbox[], total: number}} */
-    const { sandboxes, total } = await requestJSON("GET", `api/sandboxes?${new URLSearchParams({ search, limit: String(maxListed) })}`);
+    /** @type {{sandboxes: Sandbox[], total: number, missing?: string[]}} */
+    const { sandboxes, total, missing } = await requestJSON("GET", `api/sandboxes?${new URLSearchParams({ search, limit: String(maxListed) })}`);
     if (turn !== this.#refreshes) return;
     const earlier = this.#rows;
     this.#rows = new Map(sandboxes.map((sandbox) => [sandbox.name, earlier.get(sandbox.name) ?? new Row(sandbox, this.#host)]));
@@ -46,16 +46,16 @@ export class Sandboxes {
       const row = this.#rows.get(sandbox.name);
       if (!row || nodes.has(row.node)) return;
       const own = forks.get(sandbox.name) ?? [];
-      row.update(sandbox, underParent, total > sandboxes.length || search ? 0 : own.length);
+      row.update(sandbox, underParent, total > sandboxes.length || search || missing ? 0 : own.length);
       nodes.add(row.node);
       for (const fork of own) list(fork, true);
     };
     for (const sandbox of sandboxes) if (!this.#rows.has(sandbox.parent ?? "")) list(sandbox, false);
     for (const sandbox of sandboxes) list(sandbox, false);
     setChildren(part("sandboxes", HTMLElement), [...nodes]);
-    const count = total.toLocaleString("en");
+    const count = total.toLocaleString("en") + (missing ? " (a worker does not answer)" : "");
     part("sandbox-count", HTMLElement).textContent = total > sandboxes.length ? `first ${sandboxes.length} of ${count}` : count;
-    if (!search) part("sandbox-panel", HTMLElement).hidden = total === 0 && document.activeElement !== this.#search;
+    if (!search) part("sandbox-panel", HTMLElement).hidden = total === 0 && !missing && document.activeElement !== this.#search;
     this.markCurrent();
   }
 
