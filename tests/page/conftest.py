@@ -1,10 +1,12 @@
 """The page's tests share one browser, one tab and one server, since each is costly to start."""
 
 import threading
+from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Browser, Page, expect
 
 from support import User
 from support.page import Ui, chromium
@@ -15,24 +17,24 @@ WINDOW = {"width": 900, "height": 560}  # painting is much of the cost
 
 
 @pytest.fixture(scope="package")
-def browser():
+def browser() -> Iterator[Browser]:
     with chromium() as browser:
         yield browser
 
 
 @pytest.fixture(scope="package")
-def page_user(binary):
+def page_user(binary: Path) -> Iterator[User]:
     with User(binary) as user:
         yield user
 
 
 @pytest.fixture(scope="package")
-def server(page_user):
+def server(page_user: User) -> Server:
     return Server(page_user, "--shell", "plain", "--prewarm", "0", "--max-upload", "1m")
 
 
 @pytest.fixture(scope="package")
-def shared_tab(browser):
+def shared_tab(browser: Browser) -> Iterator[Page]:
     # The certificate is that of a test's own proxy. Animations would keep the browser painting.
     options = {"viewport": WINDOW, "ignore_https_errors": True, "reduced_motion": "reduce"}
     with browser.new_context(**options) as context:
@@ -43,7 +45,7 @@ def shared_tab(browser):
 
 
 @pytest.fixture
-def page(shared_tab):
+def page(shared_tab: Page) -> Iterator[Page]:
     """The tab, with nothing left of the last test. An error in a script fails the test."""
     errors = []
 
@@ -64,7 +66,7 @@ def page(shared_tab):
 
 
 @pytest.fixture
-def ui(server, page):
+def ui(server: Server, page: Page) -> Iterator[Ui]:
     yield Ui(page, server).visit()
     title = page.title()
     server.stop_kernels()
@@ -72,7 +74,7 @@ def ui(server, page):
 
 
 @pytest.fixture
-def other_site():
+def other_site() -> Iterator[tuple[str, list[str]]]:
     """A loopback server of the test's own, and the paths that it was asked for."""
     asked = []
 

@@ -1,15 +1,18 @@
 """The page loses nothing, and claims nothing false, across reloads, switches and outages."""
 
 import json
+from pathlib import Path
+from typing import Any
 
 import pytest
 import requests
-from playwright.sync_api import expect
+from playwright.sync_api import Page, expect
 
-from support import ROOT, program, wait_for
+from support import ROOT, User, program, wait_for
 from support.page import Ui, notebook_of, showing
 from support.paths import NODE_NEWEST
 from support.processes import free_port, stop
+from support.router import Router, Worker
 from support.serve import Server, wait_for_file
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -20,14 +23,20 @@ n = 0
 while not os.path.exists('go'): print(n); n += 1; time.sleep(0.03)
 print(n)
 """
+# Ends after the writes to the browser's copy of a large notebook that have begun.
+AWAIT_COPY = """() => new Promise((done) => {
+  indexedDB.open("kern-kernel").onsuccess = ({ target: { result } }) => {
+    result.transaction("drafts").objectStore("drafts").count().onsuccess = () => done();
+  };
+})"""
 
 
-def assert_counted(cell):
+def assert_counted(cell: dict[str, Any]) -> None:
     numbers = "".join(cell["outputs"][0]["text"]).split()
     assert numbers == list(map(str, range(len(numbers))))
 
 
-def test_a_reload_during_a_cell_and_at_a_prompt(ui):
+def test_a_reload_during_a_cell_and_at_a_prompt(ui: Ui) -> None:
     shown = "shown = display('old', display_id=True)"
     ui.load(shown, f"{COUNT}shown.update(input('Name? ')); 1 / 0", "print('queued')")
     ui.button("Run all").click()
@@ -50,7 +59,7 @@ def test_a_reload_during_a_cell_and_at_a_prompt(ui):
     assert_counted(saved)
 
 
-def test_a_switch_of_kernels_drops_no_line(ui):
+def test_a_switch_of_kernels_drops_no_line(ui: Ui) -> None:
     thread = f"{wait_for_file('late')}print('late'); open('printed', 'w')"
     late = f"import threading; threading.Thread(target=exec, args=[{thread!r}, {{}}]).start()"
     cell = ui.run(COUNT + late)
@@ -76,7 +85,7 @@ def test_a_switch_of_kernels_drops_no_line(ui):
     expect(ui.notice).to_contain_text('Another client ran "%kern restart"')
 
 
-def test_output_that_the_server_did_not_keep_is_marked(ui):
+def test_output_that_the_server_did_not_keep_is_marked(ui: Ui) -> None:
     cell = ui.run(f"print('before')\n{wait_for_file('go')}print('lost')")
     expect(cell.locator(".output")).to_have_text("before")
     kernel = ui.kernel
@@ -92,13 +101,30 @@ def test_output_that_the_server_did_not_keep_is_marked(ui):
     expect(cell.locator(".count")).not_to_have_text("[*]")
 
 
-def test_a_reload_keeps_a_notebook_of_10_mb(ui, tmp_path):
+@pytest.mark.full
+def test_a_backlog_that_overflows_leaves_what_the_cell_had_shown(ui: Ui) -> None:
+    flood = "for name in 'stdout', 'stderr': getattr(sys, name).write('x' * 34 * 2**20)"
+    cell = ui.run(f"import sys; display('before')\n{wait_for_file('go')}{flood}")
+    expect(cell.locator(".output")).to_have_text("'before'")
+    kernel = ui.kernel
+    ui.page.goto("about:blank")
+    ui.server.wait_for_connections(kernel, 0)
+    ui.server.put(kernel, "go")
+    ui.server.execute(kernel, "'after the flood'")
+    ui.visit()
+    expect(cell.locator(".count")).to_have_text("[1]")
+    expect(cell.locator(".output").first).to_have_text("'before'")
+    expect(cell.locator(".output").nth(1)).to_contain_text("Output may be missing here")
+
+
+def test_a_reload_keeps_a_notebook_of_10_mb(ui: Ui, tmp_path: Path) -> None:
     bulk = [showing({"text/plain": f"part {i}", "application/x": "x" * 2**20}) for i in range(10)]
     (tmp_path / "big.ipynb").write_bytes(notebook_of(*bulk, ""))
     ui.page.set_input_files("#open-file", tmp_path / "big.ipynb")
     expect(ui.cells).to_have_count(11)
     cell = ui.run(f"{COUNT}'done'")
     expect(cell.locator(".output")).to_contain_text("3")
+    ui.page.evaluate(AWAIT_COPY)
     ui.keyboard.type("typed = 1")
     ui.reload()
     expect(ui.cells.last.locator("textarea")).to_have_value("typed = 1")
@@ -110,17 +136,49 @@ def test_a_reload_keeps_a_notebook_of_10_mb(ui, tmp_path):
     assert cells[10]["outputs"][1]["data"] == {"text/plain": "'done'"}
 
 
-def test_a_temporary_workspace_is_not_called_saved(ui):
+def test_a_temporary_workspace_is_not_called_saved(ui: Ui) -> None:
     ui.cells.first.locator("textarea").fill("precious")
     assert b"precious" in ui.download("Save the notebook in the workspace")
-    expect(ui.page.locator(".toast")).to_contain_text("until the kernel stops")
+    ui.expect_toast("until the kernel stops")
     expect(ui.page.locator("#temporary")).to_contain_text("These files are deleted when")
     ui.server.stop_kernels()
     expect(ui.notice).to_contain_text("Its variables and files are gone")
     assert b"precious" in ui.download("Save notebook")
 
 
-def test_a_server_behind_a_tls_proxy_stops_and_returns(page, page_user):
+def test_a_router_that_cannot_reach_its_worker(
+    page: Page, page_user: User, router_binary: Path
+) -> None:
+    workers = [Worker(page_user) for _ in range(2)]
+    router = Router(page_user, router_binary, workers)
+    ui = Ui(page, router).visit()
+    cell = ui.run(f"{COUNT}'done'")
+    expect(cell.locator(".output")).to_contain_text("3")
+    ui.reload()
+    router.put(ui.kernel, "go")
+    expect(cell.locator(".count")).to_have_text("[1]")
+    assert_counted(ui.saved()["cells"][0])
+    expect(ui.notice).to_be_hidden()
+
+    router.sandbox("lasting")
+    router.sandbox("brief", labels={"kern-kernel/temporary": ""})
+    page.locator(".sandbox", has_text="brief").click()
+    assert b"done" in ui.download("Save the notebook in the workspace")
+    expect(page.locator("#temporary")).to_contain_text("the program that made this sandbox")
+    page.locator(".sandbox", has_text="lasting").click()
+    ui.button("Save the notebook in the workspace").click()
+    ui.expect_toast("is saved in the workspace")
+
+    holder, other = sorted(workers, key=lambda worker: not worker.kernels())
+    holder.kill()
+    expect(page.locator(".kernel .state")).to_have_text("unknown")
+    expect(page.locator("#sandbox-count")).to_contain_text("a worker does not answer")
+    other.kill()
+    expect(ui.state).to_have_text("No server")
+    router.process.kill()
+
+
+def test_a_server_behind_a_tls_proxy_stops_and_returns(page: Page, page_user: User) -> None:
     folder, port, outer, api = page_user.work / "kept", free_port(), free_port(), free_port()
     (folder / "sub").mkdir(parents=True)
     file = folder / "sub" / "a.ipynb"

@@ -1,13 +1,17 @@
 """Formulas, charts, styled tables and widgets, on the page and in a report."""
 
+from __future__ import annotations
+
 import json
+from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import FrameLocator, Page, expect
 
-from support import wait_for
-from support.page import notebook_of, showing
-from support.serve import wait_for_file
+from support import User, wait_for
+from support.page import Ui, notebook_of, showing
+from support.serve import Server, wait_for_file
 
 pytestmark = pytest.mark.xdist_group("page")
 
@@ -42,7 +46,7 @@ CELLS = [
 
 
 @pytest.fixture(scope="module")
-def results(page_user):
+def results(page_user: User) -> Path:
     """The folder with the notebook and the report of one run of CELLS."""
     folder = page_user.work / "rich"
     folder.mkdir()
@@ -53,7 +57,7 @@ def results(page_user):
 
 
 @pytest.fixture
-def requested(page):
+def requested(page: Page) -> Iterator[list[str]]:
     """The addresses that the tab asks for."""
     addresses = []
 
@@ -66,7 +70,7 @@ def requested(page):
     page.remove_listener("request", note)
 
 
-def assert_all_is_drawn(page, table):
+def assert_all_is_drawn(page: Page, table: Page | FrameLocator) -> None:
     typed = page.locator(".katex annotation")
     expect(typed).to_contain_text(["a*b*c", r"\{x\}", r"1 \\ - 2", r"\half"])
     expect(page.locator(".katex .mfrac")).to_have_count(1)
@@ -87,7 +91,9 @@ def assert_all_is_drawn(page, table):
     expect(page.get_by_text("This widget needs JupyterLab")).to_have_count(1)
 
 
-def test_a_rich_notebook_on_the_page_in_the_dark(ui, results, requested):
+def test_a_rich_notebook_on_the_page_in_the_dark(
+    ui: Ui, results: Path, requested: list[str]
+) -> None:
     ui.button("Switch between light and dark").click()
     ui.open("out.ipynb", (results / "out.ipynb").read_bytes())
     ui.page.set_input_files("#upload-file", results / "fig.svg")
@@ -95,14 +101,14 @@ def test_a_rich_notebook_on_the_page_in_the_dark(ui, results, requested):
     assert all(address.startswith(ui.server.url) for address in requested)
 
 
-def test_a_rich_notebook_in_the_report(page, results, requested):
+def test_a_rich_notebook_in_the_report(page: Page, results: Path, requested: list[str]) -> None:
     address = (results / "out.html").as_uri()
     page.goto(address)
     assert_all_is_drawn(page, page)
     assert set(requested) <= {address}
 
 
-def test_the_report_of_an_untrusted_run_has_no_script(page_user):
+def test_the_report_of_an_untrusted_run_has_no_script(page_user: User) -> None:
     chart = {"application/vnd.plotly.v1+json": {"data": []}}
     styled = {"text/html": "<style>td { color: red }</style><table><td>shown<script></script>"}
     cells = [
@@ -116,7 +122,9 @@ def test_the_report_of_an_untrusted_run_has_no_script(page_user):
     assert "<td>shown" in report and "<iframe" not in report
 
 
-def test_html_that_fills_its_page_or_needs_another_site(ui, requested, other_site):
+def test_html_that_fills_its_page_or_needs_another_site(
+    ui: Ui, requested: list[str], other_site: tuple[str, list[str]]
+) -> None:
     site, asked = other_site
     pages = [
         "<div style='height: 100%'>a</div>",
@@ -135,7 +143,22 @@ def test_html_that_fills_its_page_or_needs_another_site(ui, requested, other_sit
     expect(cell.frame_locator("iframe").locator("body")).to_contain_text("cannot be drawn")
 
 
-def test_progress_bars_move_and_widgets_keep_to_their_own_output(ui, server):
+def test_an_output_that_cannot_be_drawn_spoils_nothing_else(ui: Ui) -> None:
+    odd = {"text/html": "<img src=a.png><form><input name=childNodes></form>"}
+    ui.load(showing(odd, {"text/plain": "next"}), "")
+    expect(ui.cells).to_have_count(2)
+    expect(ui.page.locator(".output")).to_contain_text(["cannot be drawn", "next"])
+
+
+def test_a_picture_is_read_once_however_often_it_is_named(ui: Ui, requested: list[str]) -> None:
+    ui.load({"cell_type": "markdown", "source": 3 * "![dot](fig.svg) "})
+    ui.page.set_input_files("#upload-file", {"name": "fig.svg", "mimeType": "a/b", "buffer": DOT})
+    for index in range(3):
+        expect(ui.page.get_by_alt_text("dot").nth(index)).to_have_js_property("naturalWidth", 7)
+    assert sum(address.endswith("/fig.svg") for address in requested) == 2  # with the upload
+
+
+def test_progress_bars_move_and_widgets_keep_to_their_own_output(ui: Ui, server: Server) -> None:
     box = server.sandbox("widgets", shell="ipython")
     ui.page.locator(".sandbox").click()
     cell = ui.run(

@@ -45,6 +45,15 @@ def showing(*bundles):
     return {"source": "shown", "outputs": outputs}
 
 
+# A toast that is no failure goes after a few seconds, which a test on a loaded machine may miss.
+RECORD_TOASTS = """() => {
+  window.toasted = "";
+  const note = ({ addedNodes }) => addedNodes.forEach((node) => (toasted += node.textContent));
+  const observer = new MutationObserver((changes) => changes.forEach(note));
+  observer.observe(document.getElementById("toasts"), { childList: true });
+}"""
+
+
 class Ui:
     def __init__(self, page, server):
         self.page, self.server, self.keyboard = page, server, page.keyboard
@@ -54,12 +63,20 @@ class Ui:
     def visit(self, url=None):
         """Load the page. The query makes that a load even if the tab is there already."""
         self.page.goto(f"{url or self.server.url}/ui/?new#token={self.server.token}")
-        expect(self.page.locator("#starters button")).to_have_count(2)
+        self._await_load()
         return self
+
+    def _await_load(self) -> None:
+        expect(self.page.locator("#starters button")).to_have_count(2)
+        self.page.evaluate(RECORD_TOASTS)
+
+    def expect_toast(self, words: str) -> None:
+        """Wait until some toast since the last load has had these words."""
+        wait_for(lambda: words in self.page.evaluate("() => toasted"), f"a toast with {words!r}")
 
     def reload(self):
         self.page.reload()
-        expect(self.page.locator("#starters button")).to_have_count(2)
+        self._await_load()
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
