@@ -57,7 +57,7 @@ def _become_template(interpreter: Interpreter) -> Fields:
 
     facts = templates.prepare(interpreter)
     interpreter.template = fork.Template(interpreter)
-    gc.freeze()  # a collection writes to each object, and so every box would copy them all
+    gc.collect()  # now, since a collection writes to each object, which every box would then copy
     return facts
 
 

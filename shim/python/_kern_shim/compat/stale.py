@@ -29,7 +29,6 @@ def instances(module: str, name: str) -> list[Any]:
     kind = getattr(_MODULES.get(module), name, None)
     if not isinstance(kind, type):
         return []
-    gc.unfreeze()  # or it would leave out what came from a template
     found = gc.get_objects()
     if not kind.__flags__ & (1 << 14):  # the collector knows only of what refers to these
         found += [part for whole in found for part in gc.get_referents(whole)]
