@@ -62,7 +62,7 @@ func TestThePagesQuoteTheFastestPeerAndKeepEveryRow(t *testing.T) {
 		page: {
 			"above\n<!--headlines-->", "| quick: 1.00 ms | 5.00× (≥2) |", "- setting\n", "| <peer>: 2.00 ms | 10.0× (≥12, **missed**) |",
 			"| 10.0× as much (≤1.5, **missed**) |", "| adds 2.00 ms (≤3 ms) |",
-			"| e | 2.00 ms [0.200 ms] |  | (≤1 ms, **missed**) |\n\n<!--/rows-->\nbelow\n",
+			"| e | 2.00 ms |  | (≤1 ms, **missed**) |\n| e, `builtin` | 0.200 ms |  | (≤1 ms) |\n\n<!--/rows-->\nbelow\n",
 		},
 	} {
 		text, _ := os.ReadFile(path)

@@ -84,21 +84,10 @@ func headlineTable(rows []row, forReadme bool) (table string, rest []row) {
 	return markdownTable(lines), rest
 }
 
-// fullTable gives rows of the same work one line, and puts the builtin engine's figure in brackets.
 func fullTable(rows []row) string {
 	lines := [][]string{{"Work", "kern-kernel", "Beside", "Ratio"}}
-	for i, r := range rows {
-		last := lines[len(lines)-1]
-		switch {
-		case i > 0 && r.work == rows[i-1].work:
-			last[2], last[3] = last[2]+"; "+r.other.labelled(), last[3]+"; "+r.verdict()
-		case r.work == last[0]+onBuiltin && r.met():
-			last[1] += " [" + r.ours.String() + "]"
-		case r.work == last[0]+onBuiltin:
-			last[1] += " [" + r.ours.String() + ", **missed**]"
-		default:
-			lines = append(lines, []string{r.work, r.ours.String(), r.other.labelled(), r.verdict()})
-		}
+	for _, r := range rows {
+		lines = append(lines, []string{r.work, r.ours.String(), r.other.labelled(), r.verdict()})
 	}
 	return markdownTable(lines)
 }

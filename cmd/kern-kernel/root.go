@@ -31,7 +31,7 @@ func newRootCommand() *cobra.Command {
 workspace. It is a Jupyter kernel, a notebook runner, a server, and a tool for agents.
 
 Exit codes: 1 a cell failed, 2 bad usage, 124 timeout, 125 the box did not start, 137 out of memory or
-killed, 159 a forbidden system call.`,
+killed, 153 a full workspace, 159 a forbidden system call.`,
 		Example: `  kern-kernel install                    add the kernels to Jupyter
   kern-kernel run analysis.ipynb         run a notebook in a box
   kern-kernel exec -c 'print(6 * 7)'     run code in a fresh box

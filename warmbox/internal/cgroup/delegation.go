@@ -41,7 +41,7 @@ func hasController(dir, name string) bool {
 // findDelegated returns the group that this program may divide: its own, or else the one above that.
 func findDelegated() (string, error) {
 	if !IsV2() {
-		return "", errors.New("this host does not have cgroup v2 alone")
+		return "", errors.New("this host uses cgroup v1, and only v2 can be delegated")
 	}
 	own := Of("self")
 	if filepath.Base(own) == hostLeaf {
