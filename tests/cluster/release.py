@@ -56,8 +56,9 @@ def settle(workers: int = 2) -> None:
 
 
 def upgrade(*settings: str) -> None:
-    """Change the release, with `--set` for each setting, and do not wait."""
-    command("helm", "upgrade", NAME, CHART, "--reuse-values", *(f"--set={s}" for s in settings))
+    """Give the release the tests' values, with `--set` for each setting, and do not wait."""
+    values = ["--values", Path(__file__).with_name("values.yaml")]
+    command("helm", "upgrade", "--install", NAME, CHART, *values, *(f"--set={s}" for s in settings))
 
 
 def install() -> None:
@@ -66,8 +67,7 @@ def install() -> None:
     keys = [f"--from-literal=token={OPERATOR}", f"--from-literal=tokens={users}"]
     if not kubectl("get", "secret", NAME, "--ignore-not-found"):
         kubectl("create", "secret", "generic", NAME, *keys)
-    values = Path(__file__).with_name("values.yaml")
-    command("helm", "upgrade", "--install", NAME, CHART, "--values", values)
+    upgrade()
     settle()
 
 

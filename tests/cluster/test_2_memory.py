@@ -81,21 +81,19 @@ def test_a_worker_fills_up_and_then_refuses(together: list[Sandbox], shell: str)
     """It prints the capacity that docs/deploy.md gives. Memory, unlike time, is true in a guest."""
     service, worker = together[0].server, release.workers("memory")[WORKER]
     metric = worker.as_user(release.OPERATOR).metric
-    for sandbox in together:
-        sandbox.call("POST", "/stop")
-    names = [f"{shell}-{number}" for number in range(240)]
-    for name in names:
-        service.sandbox(name, shell=shell)
-    ended, used = metric("kern_kernel_boxes_crowded_out_total"), []
-    for name in sorted(worker.sandboxes().keys() & set(names)):
-        path = f"{service.url}/api/sandboxes/{name}/execute"
-        answer = service.http.post(path, json={"code": "1"}, timeout=release.PATIENCE)
-        if not answer.ok:
-            break
-        assert answer.json()["success"]
-        used.append(metric("kern_kernel_memory_used_bytes") / MIB)
-    print(f"{len(used)} running, with {(used[-1] - used[0]) / (len(used) - 1):.1f} MiB each")
-    assert answer.status_code == 503 and answer.json()["reason"] == "memory_full"
-    assert metric("kern_kernel_boxes_crowded_out_total") == ended
-    for name in names:
-        service.call("DELETE", f"/api/sandboxes/{name}", 204)
+    ballast = int(560 * MIB - metric("kern_kernel_memory_used_bytes"))
+    together[0].value(f"ballast = b'x' * {ballast}; 1")  # which saves starting a hundred more
+    ended, made, used = metric("kern_kernel_boxes_crowded_out_total"), [], []
+    try:
+        while worker.http.get(f"{worker.url}/readyz").ok:
+            made.append(service.sandbox(f"{shell}-{len(made)}", shell=shell))
+            if made[-1].name in worker.sandboxes():
+                assert made[-1].value("1") == "1"
+                used.append(metric("kern_kernel_memory_used_bytes") / MIB)
+        print(f"{len(used)} more ran, with {(used[-1] - used[1]) / (len(used) - 2):.1f} MiB each")
+        assert worker.call("POST", "/api/kernels", 503).json()["reason"] == "memory_full"
+        assert metric("kern_kernel_boxes_crowded_out_total") == ended
+    finally:
+        together[0].execute("del ballast")
+        for sandbox in made:
+            sandbox.call("DELETE", status=204)

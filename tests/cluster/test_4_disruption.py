@@ -73,7 +73,7 @@ def test_scaling_to_three_workers_and_back() -> None:
 
 
 def test_a_rolling_update() -> None:
-    """The new workers have the project's seccomp profile, so the tests after this one try that."""
+    """The new workers have the project's seccomp profile, so the load tries that too."""
     profile = "worker.securityContext.seccompProfile"
     with steady_load() as load:
         before = identities()

@@ -12,10 +12,10 @@ PROFILE = "worker.securityContext.seccompProfile"
 @pytest.mark.parametrize(
     "settings",
     [
+        f"{PROFILE}.type=Unconfined",
         f"{PROFILE}.type=Localhost,{PROFILE}.localhostProfile=kern-kernel.json",
-        f"{PROFILE}.type=Unconfined,{PROFILE}.localhostProfile=null",
     ],
-    ids=["the project's profile", "unconfined"],
+    ids=["unconfined", "the project's profile"],
 )
 def test_a_sandbox_forks_in_a_pod(installed: None, settings: str) -> None:
     release.upgrade(settings)
