@@ -23,11 +23,11 @@ service:
 worker:
   replicas: 2
   # Any flag of `kern-kernel serve`, by its name. A list repeats the flag.
-  # With tokens.users, user-kernels, user-runs and user-sandboxes count over all workers.
+  # With tokens.users, user-kernels (default: half of max-kernels) and user-sandboxes count over all workers.
   flags:
     engine: builtin
     memory: 1g
-    max-kernels: 256
+    max-kernels: 1000
   # Variables, in a container's form.
   env: []
   # The request for memory defaults to the limit, which a worker fills to 80%.
@@ -78,7 +78,8 @@ router:
   env: []
   resources:
     requests: { cpu: 250m, memory: 128Mi }
-    limits: { memory: 1Gi }
+    # A router that starts takes 10 kB for each sandbox.
+    limits: { memory: 2Gi }
   # How long a router that stops lets requests go on.
   drainSeconds: 30
   autoscaling:
