@@ -16,10 +16,11 @@ func containerChecks(cellsRun bool) (checks []check) {
 		checks = append(checks, check{"pod", checkNote, "boxes need settings that a pod lacks by default", pod.Settings + "."})
 	}
 	container, err := warmbox.GuardContainer(func(int64, int64) {}) // no box is left to end
+	if err != nil {
+		return append(checks, check{"total", checkNote, "`serve` cannot start", err.Error()})
+	}
 	defer container.Close()
 	switch used, limit := container.Memory(); {
-	case err != nil:
-		checks = append(checks, check{"total", checkNote, "`serve` cannot start", err.Error()})
 	case limit > 0:
 		detail := fmt.Sprintf("%s of memory for all boxes together, of which %s is in use", units.DescribeSize(limit), units.DescribeSize(used))
 		checks = append(checks, check{"total", checkOK, detail, ""})
