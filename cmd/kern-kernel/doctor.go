@@ -17,8 +17,8 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [flags]",
 		Short: "Start a real box, and report what works and how to fix the rest",
-		Long: `Start a box for each language, run a cell in it, and report the engine, the interpreters, the shell
-and how each limit is enforced. It exits 1 if cells in the chosen language cannot run.`,
+		Long: `Start a box for each language, run a cell in it, and report the engine, the interpreters, the shell,
+how each limit is enforced and whether kernels can be forked. It exits 1 if cells in the chosen language cannot run.`,
 		Example: `  kern-kernel doctor
   kern-kernel doctor --python .venv/bin/python --json`,
 		Args: cobra.NoArgs,

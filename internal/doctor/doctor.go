@@ -66,6 +66,9 @@ func Run(ctx context.Context, cfg cellrunner.Config, version string) (Report, er
 	if box != nil {
 		d.Engine, d.Checks = box.Engine, boxChecks(ctx, *box, cfg)
 	}
+	if d.OK {
+		languages = append(languages, forkChecks(ctx, cfg)...)
+	}
 	d.Checks = slices.Concat(d.Checks, languages, containerChecks(d.OK), homeChecks())
 	d.Checks = append(d.Checks, gpuChecks(warmbox.GPUs(), box)...)
 	return d, nil
@@ -78,6 +81,7 @@ func tryLanguage(ctx context.Context, cfg cellrunner.Config, lang *language.Lang
 		cfg.Setup = "" // it would run again for each, and its failure would hide theirs
 	}
 	cfg.Language, cfg.Ephemeral, cfg.Rollback, cfg.Prewarm, cfg.SkipFiles = name, false, false, 0, true
+	cfg.OneRun = true // it is never forked, and so gets the engine that a notebook gets
 	sandbox, err := cellrunner.Open(ctx, cfg)
 	if err != nil {
 		return cellrunner.Status{}, nil, err
@@ -87,19 +91,25 @@ func tryLanguage(ctx context.Context, cfg cellrunner.Config, lang *language.Lang
 	if err != nil {
 		return cellrunner.Status{}, nil, err
 	}
-	result, err := kernel.Run(ctx, cellrunner.Cell{Code: lang.Probe})
-	switch {
-	case err != nil:
-	case result.Fault != nil:
-		err = result.Fault
-	case result.Stdout != "42\n":
-		err = fmt.Errorf("a test cell printed %q and %q instead of 42; check the interpreter outside the box", result.Stdout, result.Stderr)
-	}
+	err = probe(ctx, kernel, lang)
 	status := kernel.Status()
 	if err != nil || !lang.Warm() || lang.Shim.FindUncompiled == "" || cfg.Image != "" {
 		return status, nil, err
 	}
 	return status, bytecodeChecks(ctx, kernel, lang.Shim, status.Interpreter), nil
+}
+
+func probe(ctx context.Context, kernel *cellrunner.Kernel, lang *language.Language) error {
+	result, err := kernel.Run(ctx, cellrunner.Cell{Code: lang.Probe})
+	switch {
+	case err != nil:
+		return err
+	case result.Fault != nil:
+		return result.Fault
+	case result.Stdout != "42\n":
+		return fmt.Errorf("a test cell printed %q and %q instead of 42; check the interpreter outside the box", result.Stdout, result.Stderr)
+	}
+	return nil
 }
 
 // bytecodeChecks notes packages that every box has to compile again, since it cannot write beside them.
