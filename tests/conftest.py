@@ -106,9 +106,7 @@ def each_user(request, binary):
 @pytest.fixture
 def install_kernel(user, monkeypatch):
     """`user.install`, with this process in that user's place so that jupyter_client finds it."""
-    for name, value in user.env.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.chdir(user.work)
+    user.take_place(monkeypatch)
     return user.install
 
 
@@ -134,7 +132,5 @@ def module_kernels(module_user):
     """Install the default kernelspecs, where clients in this process find them."""
     module_user.kern_kernel("install", "--user")
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in module_user.env.items():
-            patch.setenv(name, value)
-        patch.chdir(module_user.work)
+        module_user.take_place(patch)
         yield

@@ -8,10 +8,8 @@ from support.serve import Server
 @pytest.fixture(scope="module", autouse=True)
 def as_module_user(module_user):
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in module_user.env.items():
-            patch.setenv(name, value)
+        module_user.take_place(patch)
         patch.setenv("KERN_KERNEL_BIN", str(module_user.binary))
-        patch.chdir(module_user.work)
         yield
 
 

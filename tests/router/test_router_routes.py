@@ -43,7 +43,8 @@ def other(routers):
 def test_every_route_answers_as_it_does_at_the_worker(router, other, workers):
     """openapi.yaml is held to serve's route table, so a new route is tried here too."""
     paths = yaml.safe_load((ROOT / "web/openapi.yaml").read_text())["paths"]
-    del paths["/api/cluster/{call}"]
+    for refused in ("/api/cluster/{call}", "/api/files", "/api/files/{path}"):
+        del paths[refused]  # each has a test below
     routes = [(m.upper(), p) for p, item in paths.items() for m in item if m != "parameters"]
     assert len(routes) > 45
     # A request that is sent to just any worker fails for one of the two, all but surely.

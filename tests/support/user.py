@@ -73,6 +73,14 @@ class User:
             subprocess.run(["chown", "-hR", f"{NOBODY}:{NOBODY}", path], check=True)
         return path
 
+    def take_place(self, patch):
+        """Put this process in the user's place. XDG's variables would lead out of their home."""
+        for name in [name for name in os.environ if name.startswith("XDG_")]:
+            patch.delenv(name)
+        for name, value in self.env.items():
+            patch.setenv(name, value)
+        patch.chdir(self.work)
+
     def _options(self, env, options):
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
