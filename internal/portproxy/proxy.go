@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/kern-kernel/kern-kernel/internal/duplex"
 )
 
 // ErrFromServersPage refuses a page of the server's own, whose policy would trust a port's scripts.
@@ -73,7 +75,7 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, target Target, dia
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
 	}
-	proxy.ServeHTTP(finalOnly{w}, r.WithContext(context.WithValue(r.Context(), dialKey{}, dial)))
+	duplex.Serve(&proxy, finalOnly{w}, r.WithContext(context.WithValue(r.Context(), dialKey{}, dial)))
 	return err
 }
 

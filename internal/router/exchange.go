@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/internal/clusterapi"
+	"github.com/kern-kernel/kern-kernel/internal/duplex"
 	"github.com/kern-kernel/kern-kernel/internal/router/fleet"
 	"github.com/kern-kernel/kern-kernel/internal/stall"
 )
@@ -82,7 +83,7 @@ func (x *exchange) relay(w http.ResponseWriter, send func(*exchange) (*http.Resp
 		}
 		x.fleet.ReleaseSoon(x.unsure)
 	}()
-	proxy.ServeHTTP(&clientResponse{w, control, x}, x.in)
+	duplex.Serve(&proxy, &clientResponse{w, control, x}, x.in)
 	return err
 }
 

@@ -56,7 +56,7 @@ var layers = [][]string{
 		"internal/spares", "internal/stall", "internal/term/ansi", "internal/term/lineedit", "internal/textfile",
 		"internal/pod", "internal/units", "internal/usage", "internal/clusterapi", "internal/secretargs",
 	},
-	{"internal/quickcall"},
+	{"internal/quickcall", "internal/duplex"},
 }
 
 // strangers lists what a package must not reach even through another, though it lies lower.

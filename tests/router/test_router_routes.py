@@ -13,7 +13,7 @@ import yaml
 import kern_kernel
 from support import ROOT
 from support.router import Router, Worker
-from support.serve import Sandbox, text_of, wait_for_file
+from support.serve import Sandbox, talk_while_uploading, text_of, wait_for_file
 
 
 @pytest.fixture(scope="module")
@@ -202,6 +202,7 @@ def test_ports_are_found_from_their_labels(router, other, workers):
     for domain in ["localhost", "ports.example"]:
         assert stranger.call("GET", "/", headers={"Host": f"{label}.{domain}"}).text == by_path
     assert "kern-" not in stranger.call("GET", f"/ports/{label}/echo").text.lower()
+    talk_while_uploading(addresses["url"])
 
 
 def test_mcp_and_a_library_create_their_sandboxes(router, other):

@@ -8,7 +8,7 @@ import pytest
 import websocket
 
 from support import NODE, program, wait_for
-from support.serve import DEV_SERVER, Server
+from support.serve import DEV_SERVER, Server, talk_while_uploading
 
 BROWSER = {"User-Agent": "Mozilla/5.0"}
 NAVIGATION = {**BROWSER, "Sec-Fetch-Mode": "navigate"}
@@ -35,6 +35,10 @@ def port(site):
 
 def own_host(port):
     return {"Host": urlsplit(port["browser_url"]).netloc}
+
+
+def test_an_answer_can_begin_before_the_body_has_ended(port):
+    talk_while_uploading(port["url"])
 
 
 def test_plain_clients_use_the_url_as_given(module_user, site, port, client):

@@ -23,6 +23,8 @@ class Handler(SimpleHTTPRequestHandler):
 
     def do_POST(self):
         """Echo the request. Its query's `set` fields are the answer's headers, as NAME:VALUE."""
+        if self.path == "/lines":
+            return self.echo_lines()
         body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
         text = json.dumps({"path": self.path, "headers": dict(self.headers), "body": body}).encode()
         self.send_response(200)
@@ -32,6 +34,14 @@ class Handler(SimpleHTTPRequestHandler):
         self.send_header("Content-Length", str(len(text)))
         self.end_headers()
         self.wfile.write(text)
+
+    def echo_lines(self):
+        """Answer each line as it comes, up to the line `stop`."""
+        self.send_response(200)
+        self.send_header("Connection", "close")
+        self.end_headers()
+        for line in iter(self.rfile.readline, b"stop\n"):
+            self.wfile.write(line)
 
     def report_changes(self):
         """Send what the file `version` holds, whenever that changes."""

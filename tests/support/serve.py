@@ -1,7 +1,9 @@
 """A running `kern-kernel serve`, and plain HTTP and WebSocket clients for it."""
 
+import contextlib
 import copy
 import fcntl
+import http.client
 import json
 import re
 import socket
@@ -20,6 +22,19 @@ V1 = "v1.kernel.websocket.jupyter.org"
 SIOCOUTQNSD = 0x894B
 DEV_SERVER = Path(__file__).parent / "dev_server.py"
 PARTS = ["header", "parent_header", "metadata", "content"]
+
+
+def talk_while_uploading(url):
+    """Check that DEV_SERVER's answer passes while a long body is under way, and ends before it."""
+    address, line = urlsplit(url), b"x" * 99_999 + b"\n"
+    with contextlib.closing(http.client.HTTPConnection(address.netloc, timeout=20)) as connection:
+        connection.request("POST", f"{address.path}lines", line, {"Content-Length": 330_000})
+        with connection.sock.dup() as upload:
+            answer = connection.getresponse()
+            # A proxy may hold back the last few kilobytes of a body that has not ended.
+            upload.sendall(line + line + b"stop\n" + b"x" * 20_000)
+            assert answer.read() == line * 3
+            assert upload.recv(1) == b""
 
 
 class Server:
