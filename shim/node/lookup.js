@@ -13,7 +13,8 @@ const IDENTIFIER = /^[\p{ID_Start}$_][\p{ID_Continue}$\u200c\u200d]*$/u;
 const STEP = /\s*\??\.\s*([\p{ID_Continue}$]+)|(?:\?\.)?\[(?:(\d+)|"([^"\\]*)"|'([^'\\]*)')\]/uy;
 const OPENERS = /** @type {Record<string, string>} */ ({ ")": "(", "]": "[", "}": "{" });
 const MAX_EXPRESSION = 2000;
-const EVALUATION_MS = 250;
+// By the clock, so it must allow for a busy machine.
+const EVALUATION_MS = 1000;
 const HANDOVER = "kern-kernel:found";
 
 /**
