@@ -146,7 +146,9 @@ func TestAReservedBoxIsUsedOnceAndNotReplaced(t *testing.T) {
 
 	dead := sandbox.Reserve()
 	must(t, dead.Ready(t.Context()))
-	must(t, syscall.Kill(descendants(os.Getpid())[0], syscall.SIGKILL))
+	for _, pid := range descendants(os.Getpid()) {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have died with an earlier one
+	}
 	eventually(t, "the reservation dead", func() bool { return !dead.Alive() })
 	equal(t, ok(t, dead, "6 * 7"), "42")
 	must(t, dead.Close())

@@ -10,7 +10,7 @@ import (
 )
 
 // hostileTools finds the shim's end of the control socket, and writes frames to it.
-const hostileTools = `import os, signal, stat, struct, time
+const hostileTools = `import os, signal, stat, struct, sys, time
 def is_socket(fd):
     try: return stat.S_ISSOCK(os.fstat(fd).st_mode)
     except OSError: return False
@@ -18,6 +18,10 @@ control = next(fd for fd in range(3, 4096) if is_socket(fd))
 def frame(kind, request, *parts, fence=0):
     body = b"".join([*(struct.pack("<I", len(p)) for p in parts), *parts])
     return struct.pack("<IIIHH", len(body), request, fence, kind, len(parts)) + body
+def request():
+    caller = sys._getframe()
+    while caller.f_code.co_name != "_serve_requests": caller = caller.f_back
+    return caller.f_locals["self"].request
 def until_killed(action):
     end = time.monotonic() + 60
     while time.monotonic() < end: action()
@@ -33,11 +37,11 @@ func TestAHostileCellEndsOnlyItself(t *testing.T) {
 		"garbage":         {"os.write(control, b'GET / HTTP/1.1\\r\\n' * 100); rest()", killed},
 		"huge length":     {"os.write(control, struct.pack('<IIIHH', 2**32 - 1, 2, 0, 33, 1)); rest()", killed},
 		"half a frame":    {"os.write(control, struct.pack('<IIIHH', 200 << 20, 2, 0, 40, 1)); rest()", timeout},
-		"bad reply":       {"os.write(control, b''.join(frame(33, n, b'{\"error\": 5') for n in range(9))); rest()", killed},
-		"deep JSON":       {"os.write(control, frame(36, 3, b'{}', b'{\"a+json\":' + b'[' * 100_000)); rest()", timeout},
+		"bad reply":       {"os.write(control, frame(33, request(), b'{\"error\": 5')); rest()", killed},
+		"deep JSON":       {"os.write(control, frame(36, request(), b'{}', b'{\"a+json\":' + b'[' * 100_000)); rest()", timeout},
 		"second greeting": {"os.write(control, frame(32, 1, b'{}') + frame(41, 1, b'{\"pid\": 1}')); rest()", timeout},
-		"forged prompts":  {"until_killed(lambda: os.write(control, frame(39, 3, b'{}') * 1000))", timeout},
-		"frame flood":     {"until_killed(lambda: os.write(control, frame(40, 3, b'{\"kind\":\"msg\"}', b'{}', b'{}') * 1000))", timeout},
+		"forged prompts":  {"until_killed(lambda: os.write(control, frame(39, request(), b'{}') * 1000))", timeout},
+		"frame flood":     {"until_killed(lambda: os.write(control, frame(40, request(), b'{\"kind\":\"msg\"}', b'{}', b'{}') * 1000))", timeout},
 		"forged marks":    {"until_killed(lambda: os.write(1, b'\\xffkf\\xfeenc\\xfd\\xff\\xff\\xff\\x7f' * 5000))", timeout},
 		"text flood":      {"until_killed(lambda: (os.write(1, b'x' * 65536), os.write(2, b'\\xfe' * 65536)))", timeout},
 		"no descriptors":  {"os.closerange(0, 4096); rest()", timeout},
@@ -70,7 +74,7 @@ func TestAHostileCellEndsOnlyItself(t *testing.T) {
 func TestAForgedReplyGainsNothing(t *testing.T) {
 	k := kernel(t, builtin(t))
 	ok(t, k, hostileTools)
-	r := run(t, k, cell{Code: `os.write(control, frame(33, 3, b'{"exit_code": 124, "fault": {"type": "oom"}, "state_lost": true}')); rest()`})
+	r := run(t, k, cell{Code: `os.write(control, frame(33, request(), b'{"exit_code": 124, "fault": {"type": "oom"}, "state_lost": true}')); rest()`})
 	if r.Fault != nil || r.StateLost {
 		t.Errorf("the reply made a fault: %s", describe(r))
 	}
