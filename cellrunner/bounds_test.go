@@ -40,7 +40,7 @@ func TestAllOfAFrameCountsAgainstTheLimit(t *testing.T) {
 	cfg.MaxOutput = 1 << 20
 	k := kernel(t, cfg)
 	ok(t, k, hostileTools+"import socket\nsend = socket.socket(fileno=os.dup(control)).sendall")
-	r := run(t, k, cell{Code: `for _ in range(20): send(frame(36, 3, b'{}', b'{"text/plain": "1"' + b' ' * 400_000 + b'}'))`})
+	r := run(t, k, cell{Code: `for _ in range(20): send(frame(36, request(), b'{}', b'{"text/plain": "1"' + b' ' * 400_000 + b'}'))`})
 	equal(t, len(r.Results), 2)
 	equal(t, r.Truncated, true)
 }
@@ -49,7 +49,7 @@ func TestAStreamOfPromptsDoesNotHoldTheClock(t *testing.T) {
 	k := kernel(t, builtin(t))
 	ok(t, k, hostileTools)
 	r := run(t, k, cell{
-		Code: "until_killed(lambda: os.write(control, frame(39, 3, b'{}')))", Timeout: 200 * time.Millisecond,
+		Code: "until_killed(lambda: os.write(control, frame(39, request(), b'{}')))", Timeout: 200 * time.Millisecond,
 		Input: func(ctx context.Context, _ cellrunner.Prompt) (string, error) {
 			<-ctx.Done()
 			return "", ctx.Err()

@@ -31,9 +31,9 @@ type Box struct {
 	private  []int         // the folders of plan.Private, which procs owns
 	cgroup   *watch.Cgroup // nil where none caps the box
 	watchdog *watch.Watchdog
-	disk     *diskGuard // nil without Policy.Disk
-	caps     watch.Caps // as it started; the watchdog has the memory limit of now
-	init     *Process
+	disk     *diskGuard    // nil without Policy.Disk
+	caps     watch.Caps    // as it started; the watchdog has the memory limit of now
+	init     *Process      // nil in a nested box, whose child has a descriptor of PID 1 already
 	ended    chan struct{} // closed when listen, the box's one goroutine, returns
 	swept    chan struct{}
 	onEnd    func() // called by Close once every process has gone
@@ -107,10 +107,10 @@ func newBox(started engine.Started, files *boxFiles, caps watch.Caps, stores []w
 	if empty == nil { // a nested box's reaper has yet to start its threads
 		b.cgroup.FitPids(caps.Pids, b.procs)
 	}
-	b.init, b.main = b.newProcess(1), b.newProcess(started.MainPid)
+	b.main = b.newProcess(started.MainPid)
 	b.tracked = map[int]*Process{}
 	if empty == nil {
-		b.tracked[started.MainPid] = b.main
+		b.init, b.tracked[started.MainPid] = b.newProcess(1), b.main
 	}
 	b.watchdog = watch.NewWatchdog(enforcer{b}, b.procs, b.caps)
 	b.procs.SetStores(stores)
@@ -316,7 +316,13 @@ func (b *Box) Kill() {
 
 // killInit also ends the nested boxes.
 func (b *Box) killInit() {
-	if b.init.signal(syscall.SIGKILL) != nil {
+	var err error
+	if b.init != nil {
+		err = b.init.signal(syscall.SIGKILL)
+	} else {
+		err = b.child.KillNested()
+	}
+	if err != nil {
 		b.child.Disconnect()
 	}
 }
@@ -374,7 +380,9 @@ func (b *Box) releaseHostSide() {
 }
 
 func (b *Box) releaseInit() {
-	b.init.release()
+	if b.init != nil {
+		b.init.release()
+	}
 	b.procs.Close()
 	b.onGone()
 	if host := b.nesting.host; host != nil {

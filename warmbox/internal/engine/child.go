@@ -186,7 +186,7 @@ func (c *Child) kill() {
 	if c.pid != 0 {
 		_ = unix.Kill(-c.pid, unix.SIGKILL)
 	} else if c.init != nil {
-		_ = unix.PidfdSendSignal(c.Door(), unix.SIGKILL, nil, 0)
+		_ = c.KillNested()
 	}
 }
 

@@ -172,6 +172,17 @@ func (c *Child) initPid(how Launch) int {
 	return max(pid, 0)
 }
 
+// KillNested sends SIGKILL to the PID 1 of a nested box. It may be called along with Close.
+func (c *Child) KillNested() error {
+	raw, err := c.init.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var failure error
+	err = raw.Control(func(fd uintptr) { failure = unix.PidfdSendSignal(int(fd), unix.SIGKILL, nil, 0) })
+	return errors.Join(err, failure)
+}
+
 // Door returns the pidfd by which a process joins a nested box. It is valid until Close.
 func (c *Child) Door() (fd int) {
 	if raw, err := c.init.SyscallConn(); err == nil {
