@@ -144,6 +144,6 @@ func forkMany(l *lab) ([]row, error) {
 	f, err := l.race(schedule{2, 1}, forks.forks(ours), boxes.coldBoxes(peer, builtin))
 	return []row{
 		{forksWork, f[ours], f[peer], ahead, 3},
-		{"Memory of each such fork", figure{unit: bytesOfMemory, value: forks.each}, figure{name: "a cold box", unit: bytesOfMemory, value: boxes.each}, below, 8e6},
+		{"Memory of each of 100 forks", figure{unit: bytesOfMemory, value: forks.each}, figure{name: "a cold box", unit: bytesOfMemory, value: boxes.each}, below, 8e6},
 	}, err
 }
