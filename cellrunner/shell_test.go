@@ -88,6 +88,11 @@ func TestTheShellOutlastsItsCells(t *testing.T) {
 	r := run(t, k, bash("exec echo replaced"))
 	equal(t, fmt.Sprint(r.Stdout, r.StateLost, r.ExitCode), "replaced\ntrue 0")
 	equal(t, ok(t, k, "x=1; echo $PWD$E"), "/workspace\n")
+	// Neither half of a saved state nor what a child saves is taken for the shell's last state.
+	for _, code := range []string{`__kern_save | head -c -20 >"$__kern_saved"`, "(__kern_exiting)"} {
+		equal(t, run(t, k, bash("x=2; "+code+"; exec true")).StateLost, true)
+		equal(t, ok(t, k, "echo $PWD$x; x=1"), "/workspace\n")
+	}
 	must(t, k.Restart(t.Context()))
 	equal(t, ok(t, k, "echo $x; "+sleepers), "\n0\n")
 }

@@ -20,7 +20,7 @@ __kern_begin() {
     builtin local traps options
     traps=$(builtin trap -p ERR EXIT)$'\n'
     [[ $traps == *$' ERR\n'* ]] || builtin trap -- '{ __kern_failed "$?"; } 2>/dev/null' ERR
-    [[ $traps == *$' EXIT\n'* ]] || builtin trap -- '{ __kern_save >|"$__kern_saved"; } 2>/dev/null' EXIT
+    [[ $traps == *$' EXIT\n'* ]] || builtin trap -- '{ __kern_exiting; } 2>/dev/null' EXIT
     builtin trap -- '{ __kern_leave 130; } 2>/dev/null' URG
     builtin ulimit -S -x "$1"
     options=${__kern_options//e/}
@@ -69,6 +69,11 @@ exit() {
     builtin exit "$status"
 }
 
+# A child that is interrupted just after its fork still has the shell's traps.
+__kern_exiting() {
+    if [[ $BASHPID == "$$" ]]; then __kern_save >|"$__kern_saved"; fi
+}
+
 # Prints the commands that give another shell this one's state.
 __kern_save() {
     __kern_pause
@@ -113,6 +118,7 @@ __kern_check() {
 # The status says whether this shell has the whole state of the one before.
 __kern_status=1
 if [[ -s $__kern_saved ]]; then
-    builtin source "$__kern_saved"
+    # A shell that was killed while it saved has left only a part.
+    if [[ $(<"$__kern_saved") == *$'\n__kern_status=0' ]]; then builtin source "$__kern_saved"; fi
     builtin : >|"$__kern_saved"
 fi
