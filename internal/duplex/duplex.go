@@ -57,7 +57,8 @@ func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func (w *response) WriteHeader(status int) {
 	if status >= http.StatusOK {
 		_ = w.control.EnableFullDuplex() // HTTP/2 has it already
-		if w.isEarly = !w.body.ended.Load(); w.isEarly {
+		w.isEarly = !w.body.ended.Load()
+		if w.isEarly {
 			w.Header().Set("Connection", "close") // the rest may never be read
 		}
 	}

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 from subprocess import PIPE
 
 import pytest
@@ -204,15 +205,27 @@ kept = open('began', 'w').close()
 while not os.path.exists('stopped'): time.sleep(0.001)
 threading.Timer(1.3, lambda: open('late', 'w').close()).start()
 """
-    for _ in range(3):
+
+    def stop_past_the_deadline():
+        """Return both results, or None if a busy machine let the deadline come first."""
         for name in ("began", "stopped", "late"):
             (user.work / name).unlink(missing_ok=True)
+        sent = time.monotonic()
         send(code=cell, timeout_s=1)
-        wait_for((user.work / "began").exists, "the cell")
+        wait_for(lambda: (user.work / "began").exists() or time.monotonic() > sent + 1, "the cell")
         repl.send_signal(signal.SIGSTOP)
+        in_time = time.monotonic() < sent + 0.8
         (user.work / "stopped").touch()
-        wait_for((user.work / "late").exists, "the deadline")
+        if in_time:
+            wait_for((user.work / "late").exists, "the deadline")
         repl.send_signal(signal.SIGCONT)
         send(code="kept")
-        first, second = (json.loads(repl.stdout.readline()) for _ in range(2))
+        results = [json.loads(repl.stdout.readline()) for _ in range(2)]
+        if not in_time:
+            send(code="import threading\nfor t in threading.enumerate()[1:]: t.join()")
+            repl.stdout.readline()
+        return results if in_time else None
+
+    for _ in range(3):
+        first, second = wait_for(stop_past_the_deadline, "a host that is stopped in time")
         assert (first["fault"], second["state_lost"], second["error"]) == (None, False, None)
