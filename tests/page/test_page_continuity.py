@@ -29,6 +29,12 @@ AWAIT_COPY = """() => new Promise((done) => {
     result.transaction("drafts").objectStore("drafts").count().onsuccess = () => done();
   };
 })"""
+# No timer runs any more, and what is written once the page has begun to go does not land.
+CUT_SHORT = """() => {
+  for (let id = setTimeout(() => {}); id > 0; id--) clearTimeout(id);
+  window.setTimeout = () => {};
+  addEventListener("beforeunload", () => (Storage.prototype.setItem = () => {}));
+}"""
 
 
 def assert_counted(cell: dict[str, Any]) -> None:
@@ -99,6 +105,13 @@ def test_output_that_the_server_did_not_keep_is_marked(ui: Ui) -> None:
     ui.visit()
     expect(cell.locator(".outputs")).to_contain_text("Output may be missing here")
     expect(cell.locator(".count")).not_to_have_text("[*]")
+
+
+def test_the_last_edit_is_kept_when_the_browser_cuts_the_page_short(ui: Ui) -> None:
+    ui.page.evaluate(CUT_SHORT)
+    ui.cells.first.locator("textarea").fill("typed = 'last'")
+    ui.reload()
+    expect(ui.cells.first.locator("textarea")).to_have_value("typed = 'last'")
 
 
 @pytest.mark.full

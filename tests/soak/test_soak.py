@@ -105,11 +105,19 @@ class Soak:
             assert [r.printed for r in behind] == [f"{n}\n" for n in range(len(behind))]
 
     def footprint(self):
-        """Return the host's descriptors, processes and MiB, with no grant in force."""
+        """Return the host's descriptors, processes and MiB, with no grant in force.
+
+        They are counted during a cell, since a rollback's copy is replaced between cells.
+        """
         self.batch("restart")
         self.batch(None)
+        running = self.execute(f"print('go'); {SLEEP}")
+        self.listen(lambda: running.printed)
         host = psutil.Process(self.door.process.pid)
-        return host.num_fds(), len(descendants(host.pid)), host.memory_info().rss >> 20
+        counts = host.num_fds(), len(descendants(host.pid)), host.memory_info().rss >> 20
+        self.expect(self.door.interrupt())
+        self.settle()
+        return counts
 
 
 @pytest.mark.timeout(300 + CELLS // 50)
@@ -126,7 +134,8 @@ def test_every_request_gets_one_reply_and_one_idle(user, door, engine, rollback)
     batches = CELLS // BATCH // (20 if rollback else 1)
     for event in kinds * 2:
         soak.batch(event)
-    descriptors, processes, memory = soak.footprint()
+    # Work in the background makes one count a little high or low.
+    descriptors, processes, memory = map(max, *(soak.footprint() for _ in range(3)))
 
     def nothing_leaked():
         now = soak.footprint()

@@ -182,7 +182,10 @@ addEventListener("pagehide", () => {
 });
 // A page that the browser has set aside and brings back is live again.
 addEventListener("pageshow", (event) => (restored ||= event.persisted));
+// A browser waits for this event, but may cut pagehide short on a busy machine.
 addEventListener("beforeunload", (event) => {
+  keep(true);
+  keepSoon(); // in case the page stays
   if (file.state.edited) event.preventDefault();
 });
 addEventListener("keydown", (event) => {
