@@ -120,6 +120,9 @@ func (g *diskGuard) measure(afterCell bool) (now DiskBreach, ran bool) {
 		g.files.SetDeleted(g, g.box.procs.Deleted(g.dirs))
 		now.Size, now.Unread = g.files.Size()
 	}
+	if !ran && now.isPast(g.allowed) { // it may have written while the workspace was measured
+		ran = g.box.procs.Activity() != activity
+	}
 	return now, ran
 }
 
