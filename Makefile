@@ -6,7 +6,8 @@ NODE := $(TOOLS)/node-oldest/bin/node
 SOURCES = find $(1) -name '.?*' -prune -o -name node_modules -prune -o $(2) -print
 
 GO_TEST_FLAGS ?=
-PYTEST_FLAGS ?= -n 3
+# CI gives its own flags, and so runs the slow tests too.
+PYTEST_FLAGS ?= -n 3 $(if $(FULL_MATRIX),,-m "not slow")
 # The seed of the property tests; 0 draws a new one.
 RAPID_SEED ?= 1
 FUZZ_TIME ?= 20s

@@ -56,6 +56,7 @@ def test_the_python_client_keeps_variables_between_connections(server, mode):
     [(NODE, "mcp_client.cjs"), (TOOLS / "agents/bin/python", "mcp_langchain.py")],
     ids=["typescript", "langchain"],
 )
+@pytest.mark.slow
 def test_other_clients_keep_variables(server, module_user, program, script):
     url = f"{server.url}/mcp/{Path(script).stem}"
     assert module_user.run(program, HERE / script, url, server.token).stdout == "42\n"

@@ -82,6 +82,7 @@ def source(tmp_path_factory):
     return copy
 
 
+@pytest.mark.slow
 def test_wheel_installs_without_go_and_runs_the_tour(source, ordinary_user):
     user = ordinary_user
     host(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", user.work, ".", cwd=source)
@@ -145,6 +146,7 @@ def test_pip_says_what_is_missing(tmp_path, setup, message):
 
 
 @pytest.mark.parametrize("system", ["darwin", "windows"])
+@pytest.mark.slow
 def test_go_points_other_systems_to_linux(system):
     build = ["go", "build", "-o", os.devnull, "./cmd/kern-kernel"]
     errors = host(*build, env={"GOOS": system}, cwd=ROOT, status=1).stderr

@@ -3,6 +3,7 @@
 import functools
 import re
 
+import pytest
 from playwright.sync_api import expect
 from real_lab import keep_picture, open_notebook, run_cell, start_lab
 
@@ -92,6 +93,7 @@ def test_a_session_in_jupyterlab(user, page):
     assert_gone(processes)
 
 
+@pytest.mark.slow
 def test_a_hint_leads_to_a_grant_and_no_variable_is_lost(user, page):
     for folder in ("shop/data", "shop/notebooks", "shop/.git"):
         (user.work / folder).mkdir(parents=True)

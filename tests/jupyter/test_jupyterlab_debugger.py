@@ -3,6 +3,7 @@
 import re
 import time
 
+import pytest
 from playwright.sync_api import expect
 from real_lab import keep_picture, open_notebook, run_cell, start_lab
 
@@ -14,6 +15,7 @@ total = price * 7
 print("The total is", total)"""
 
 
+@pytest.mark.slow
 def test_stopping_at_a_breakpoint_for_longer_than_the_deadline(user, page):
     address, _ = start_lab(user, "orders.ipynb", [CELL, "%kern restart"])
     page.set_viewport_size({"width": 1100, "height": 720})

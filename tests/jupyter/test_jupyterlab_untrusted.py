@@ -73,6 +73,7 @@ w.interact(lambda day=30: display(HTML(f"<b>day {day}</b>")), day=(0, 89));"""
 
 
 @pytest.mark.parametrize("kernel", ["kern-python", "kern-python-untrusted"])
+@pytest.mark.slow
 def test_outputs_reach_the_api_only_from_the_ordinary_kernel(user, page, kernel):
     address, _ = start_lab(user, "theirs.ipynb", [])
     origin = address.partition("/lab/")[0]

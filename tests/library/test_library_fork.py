@@ -133,6 +133,7 @@ with kern_kernel.Sandbox() as box, box.kernel() as kernel:
     assert not list(ordinary_user.base.rglob("shut"))
 
 
+@pytest.mark.slow
 def test_the_example_goes_on_from_the_best_of_eight(user):
     env = {"PYTHONPATH": ROOT / "clients/python"}
     done = user.run(PYTHON, ROOT / "examples/best_of_eight.py", 15, env=env)

@@ -151,6 +151,7 @@ def test_cells_run_on_the_callers_own_python(module_user):
     assert done.stdout == "True\n"
 
 
+@pytest.mark.slow
 def test_the_agent_examples(module_user):
     script = Path(__file__).with_name("scripted_agents.py")
     env = {"PYTHONPATH": f"{LIBRARY}:{EXAMPLES / 'agents'}"}

@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from support import NODE, ROOT, VENV_BIN
 
 OFFLINE = ["--offline", "--no-audit", "--no-fund", "--no-update-notifier"]
@@ -33,6 +35,7 @@ def give_matplotlib(user):
     del user.env["KERN_BIN"]
 
 
+@pytest.mark.slow
 def test_a_packed_tarball_runs_the_readme(ordinary_user, tmp_path):
     user, project = ordinary_user, ordinary_user.work / "my app"
     project.mkdir()

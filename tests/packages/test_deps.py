@@ -73,6 +73,7 @@ def test_conda_keeps_its_numpy_and_another_python_gets_its_own_wheels(user, inde
 
 
 @pytest.mark.parametrize("pip", ["%pip", "!uv pip"])
+@pytest.mark.slow
 def test_only_a_named_version_hides_an_installed_one(user, index, pip):
     give_uv(user)
     cell = box(user, index)

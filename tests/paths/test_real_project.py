@@ -95,6 +95,7 @@ def expected(module_user, project, environment):
     return outputs_on(module_user, project, "reference", first_cells)
 
 
+@pytest.mark.slow
 def test_a_project_runs_as_on_ipykernel(module_user, project, environment, expected, engine):
     python, first_cells = environment
     # A cell could have written the project's tools.pth, so what that names needs a grant.

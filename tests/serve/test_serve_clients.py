@@ -67,6 +67,7 @@ def lab(module_user, shared_server):
     ],
     ids=["python", "node"],
 )
+@pytest.mark.slow
 def test_jupyterlab_runs_cells_through_the_gateway(lab, server, module_user, page, name, code):
     cell = {
         "cell_type": "code",
@@ -91,6 +92,7 @@ def test_jupyterlab_runs_cells_through_the_gateway(lab, server, module_user, pag
     assert server.kernels() == []
 
 
+@pytest.mark.slow
 def test_a_matplotlib_widget_is_drawn_through_the_gateway(lab, module_user, page):
     code = "%matplotlib widget\nimport matplotlib.pyplot as plt\nplt.figure(facecolor='red');"
     metadata = {"kernelspec": {"name": "kern-python", "display_name": "Python"}}

@@ -4,12 +4,15 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
 from support import TOOLS
 from support.serve import Server
 
 AGENTS = TOOLS / "agents/bin"
 
 
+@pytest.mark.slow
 def test_autogen_and_ag2_work_with_their_defaults(user):
     server = Server(user, "--prewarm", "0", "--shell", "plain")
     script = Path(__file__).with_name("agent_executors.py")
@@ -23,6 +26,7 @@ def test_autogen_and_ag2_work_with_their_defaults(user):
     assert server.kernels() == []
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(user):
     """For a longer run, set FUZZ_EXAMPLES and FUZZ_SEED."""
     limits = ("--timeout", "2s", "--max-kernels", "16", "--prewarm", "0", "--engine", "builtin")

@@ -125,6 +125,7 @@ class Soak:
     ("door", "engine", "rollback"),
     [(ZeroMQDoor, "kern", False), (WebSocketDoor, "builtin", False), (ZeroMQDoor, "builtin", True)],
 )
+@pytest.mark.slow
 def test_every_request_gets_one_reply_and_one_idle(user, door, engine, rollback):
     seed = int(os.environ.get("SOAK_SEED", "1"))
     flags = ["--shell", "plain", "--engine", engine, f"--rollback={rollback}"]
