@@ -5,8 +5,8 @@ VENV := $(TOOLS)/venv/bin
 NODE := $(TOOLS)/node-oldest/bin/node
 SOURCES = find $(1) -name '.?*' -prune -o -name node_modules -prune -o $(2) -print
 
-GO_TEST_FLAGS ?=
 # CI gives its own flags, and so runs the slow tests too.
+GO_TEST_FLAGS ?= $(if $(FULL_MATRIX),,-short)
 PYTEST_FLAGS ?= -n 3 $(if $(FULL_MATRIX),,-m "not slow")
 # The seed of the property tests; 0 draws a new one.
 RAPID_SEED ?= 1
@@ -65,9 +65,9 @@ pins: tools
 test: tools
 	@$(MAKE) --no-print-directory --keep-going --jobs --output-sync=target test-go test-node test-python
 
-# `lint` runs vet, and compiles the packages that have no test of their own.
+# `lint` runs vet, and compiles the packages that have no test of their own. The longest starts first.
 test-go: tools
-	RAPID_SEED=$(RAPID_SEED) go test -race -vet=off $(GO_TEST_FLAGS) \
+	RAPID_SEED=$(RAPID_SEED) go test -race -vet=off $(GO_TEST_FLAGS) ./warmbox \
 		$$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 
 test-node: tools

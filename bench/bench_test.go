@@ -14,6 +14,7 @@ import (
 
 // This checks answers and never speed. The row needs no peer, and runs both languages over ZeroMQ.
 func TestTheQuickestRowGetsRightAnswers(t *testing.T) {
+	testenv.Slow(t)
 	o := options{root: testenv.Root(), binary: filepath.Join(t.TempDir(), "kern-kernel"), only: "node", quick: true}
 	build := exec.Command("go", "build", "-trimpath", "-o", o.binary, "../cmd/kern-kernel")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")

@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 )
 
 func TestAnErrorIsCutAndNeverLost(t *testing.T) {
+	testenv.Slow(t)
 	cfg := builtin(t)
 	cfg.MaxOutput = 1000
 	k := kernel(t, cfg)

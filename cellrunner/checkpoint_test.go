@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
@@ -131,6 +132,7 @@ func TestOtherKernelsRefuseCheckpoints(t *testing.T) {
 }
 
 func TestAThousandCellsUnderRollbackStayFlat(t *testing.T) {
+	testenv.Slow(t)
 	cfg := configFor(t, warmbox.EngineKern)
 	cfg.Rollback = true
 	k := kernel(t, cfg)

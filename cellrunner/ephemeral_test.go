@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
@@ -90,6 +91,7 @@ func TestEachSpareIsUsedOnce(t *testing.T) {
 }
 
 func TestAHundredRunsAtOnceLeaveNothing(t *testing.T) {
+	testenv.Slow(t)
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
 	leftovers := func() (names []string) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kern-kernel/kern-kernel/cellrunner"
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/warmbox"
 )
 
@@ -153,6 +154,7 @@ func TestTimeoutLeavesNoProcess(t *testing.T) {
 }
 
 func TestAFloodIsCutAndTheHostStaysBounded(t *testing.T) {
+	testenv.Slow(t)
 	for _, engine := range []warmbox.Engine{warmbox.EngineBuiltin, warmbox.EngineKern} {
 		cfg := configFor(t, engine)
 		cfg.MaxOutput = 1 << 20

@@ -231,6 +231,7 @@ func TestAnNVIDIACardInABox(t *testing.T) {
 }
 
 func TestAnImageGetsTheDriversLibraries(t *testing.T) {
+	testenv.Slow(t)
 	l, host := kernLauncher(t, Policy{Image: testenv.PythonImage(t)}), nvidiaMachine(t)
 	inRunningAndLaterBoxes(t, l, func() error { return l.allowGPU(t.Context(), host) }, `
 assert open("/usr/lib/libcuda.so.1").read() == "/usr/lib64/libcuda.so.580.1"

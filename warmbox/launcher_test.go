@@ -42,6 +42,7 @@ func TestTheFontListReachesOnlyBoxesOnTheSameWorkspace(t *testing.T) {
 }
 
 func TestManyStartsLeaveNothing(t *testing.T) {
+	testenv.Slow(t)
 	onBothEngines(t, func(t *testing.T, engine Engine) {
 		outputOf(t, launcherFor(t, Policy{Engine: engine}), shellCommand("true")) // the runtime opens its own descriptors once
 		state := t.TempDir()

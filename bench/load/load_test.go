@@ -14,6 +14,7 @@ import (
 // The server is in this process, so that the race detector sees it under load. That also makes its
 // memory meaningless, so only the command checks that.
 func TestSmallLoad(t *testing.T) {
+	testenv.Slow(t)
 	for _, engine := range []warmbox.Engine{warmbox.EngineBuiltin, warmbox.EngineKern} {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Setenv("KERN_BIN", testenv.Kern(t))

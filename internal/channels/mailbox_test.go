@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/kernelproto"
 )
 
@@ -124,6 +125,7 @@ func TestAbsentClientsAreBounded(t *testing.T) {
 }
 
 func TestOversizedMessagesKeepWhatAGatewayWaitsFor(t *testing.T) {
+	testenv.Slow(t)
 	session := kernelproto.NewSession()
 	content := []byte(`{"status":"ok","execution_count":7,"transient":{"display_id":"d"},"x":"` + strings.Repeat("x", 10<<20) + `"}`)
 	for kind, want := range map[kernelproto.Type]string{

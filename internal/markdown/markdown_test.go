@@ -3,6 +3,8 @@ package markdown
 import (
 	"strings"
 	"testing"
+
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 )
 
 func TestWhatWouldGrowStaysText(t *testing.T) {
@@ -23,6 +25,7 @@ func TestWhatWouldGrowStaysText(t *testing.T) {
 func fill(unit string) string { return strings.Repeat(unit, 120_000/len(unit)) }
 
 func TestWhatWouldTakeQuadraticTimeStaysText(t *testing.T) {
+	testenv.Slow(t)
 	sources := []string{"|a|\n|-|\n" + fill("|`\\|`|\n")}
 	for _, unit := range []string{"[a](", "[a](<", "[", "![[]()", "*a_ ", "a**b c* ", "x <!--", "x <?", "`a ``", ">", "- ", "1. ", "[a]: b\n"} {
 		sources = append(sources, "x\n\n"+fill(unit)+"a")
@@ -35,6 +38,7 @@ func TestWhatWouldTakeQuadraticTimeStaysText(t *testing.T) {
 }
 
 func TestLongOrdinaryMarkdownIsRendered(t *testing.T) {
+	testenv.Slow(t)
 	const sentence = "Some *text* with a [link](https://example.org/a_b), `code`, $x_1$ and <b>HTML</b>. "
 	for _, source := range []string{
 		fill(strings.Repeat(sentence, 20) + "\n\n"), fill("- " + sentence + "\n"), "|a|b|\n|-|-|\n" + fill("|1|"+sentence+"|\n"),

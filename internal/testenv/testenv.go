@@ -48,6 +48,14 @@ func Engines[E any](t testing.TB, both ...E) []E {
 	return both[turn : turn+1]
 }
 
+// Slow skips t under -short, as in `make test`. CI runs it.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it is slow")
+	}
+}
+
 // Kern returns the real kern binary. It sits beside Python, where the kern engine looks for it.
 func Kern(t testing.TB) string { return Tool(t, "venv/bin/kern") }
 

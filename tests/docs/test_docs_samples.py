@@ -10,6 +10,8 @@ from doc_reader import Reader
 
 from support import program
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = ["allow", "exec", "install", "kernel", "repl", "run", "serve", "trust"]
 OTHER_PROGRAMS_FLAGS = {
     "--ExecutePreprocessor",

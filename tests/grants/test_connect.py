@@ -102,6 +102,7 @@ REFUSED = ["session.get('https://secret.test/page')", "session.get('http://inner
 
 
 @both_users
+@pytest.mark.slow
 def test_python_clients_use_a_grant_that_came_after_them(user, engine, prefix, web):
     early = "session.get('https://site.test/page')"
     grants = ["%kern allow connect site.test", "%kern allow connect *.wild.test"]

@@ -16,7 +16,7 @@ import pytest
 import kern_kernel
 from support import KERN, ROOT
 
-pytestmark = pytest.mark.xdist_group("library-agrees")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("library-agrees")]
 
 PNG = b"\x89PNG\r\n\x1a\n not a real picture"
 RICH = f"""

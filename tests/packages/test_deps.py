@@ -8,6 +8,8 @@ from package_index import BREAD, FLOUR, PASSWORD, make_venv, site_of, wheel
 
 from support import PYTHON, PYTHON_NEWEST, PYTHON_OLDEST, VENV_BIN
 
+pytestmark = pytest.mark.slow
+
 VERSIONS = "import bread, flour, jam; print(flour.VERSION, jam.VERSION)"
 
 
@@ -73,7 +75,6 @@ def test_conda_keeps_its_numpy_and_another_python_gets_its_own_wheels(user, inde
 
 
 @pytest.mark.parametrize("pip", ["%pip", "!uv pip"])
-@pytest.mark.slow
 def test_only_a_named_version_hides_an_installed_one(user, index, pip):
     give_uv(user)
     cell = box(user, index)

@@ -63,6 +63,7 @@ def start_kernel(user, index, install_kernel):
         manager.shutdown_kernel(now=True)
 
 
+@pytest.mark.slow
 def test_a_notebook_allows_it_and_goes_on(start_kernel, index, engine):
     manager, cell = start_kernel("--engine", engine, "--python", PYTHON, "--rollback")
     cell("kept = 42")
@@ -167,6 +168,7 @@ def test_a_folder_stays_suspect_when_a_cell_makes_it_look_sensitive(user, index)
 
 
 @pytest.mark.parametrize("flags", [["--network"], ["--allow", "install"]])
+@pytest.mark.slow
 def test_a_token_in_the_path_of_an_index_stays_out_of_cells(user, index, flags):
     token = "kQ7xZp2LmN9vRt4B"
     python = use(user, index)

@@ -159,6 +159,7 @@ def test_a_temporary_workspace_is_not_called_saved(ui: Ui) -> None:
     assert b"precious" in ui.download("Save notebook")
 
 
+@pytest.mark.slow
 def test_a_router_that_cannot_reach_its_worker(
     page: Page, page_user: User, router_binary: Path
 ) -> None:
@@ -191,6 +192,7 @@ def test_a_router_that_cannot_reach_its_worker(
     router.process.kill()
 
 
+@pytest.mark.slow
 def test_a_server_behind_a_tls_proxy_stops_and_returns(page: Page, page_user: User) -> None:
     folder, port, outer, api = page_user.work / "kept", free_port(), free_port(), free_port()
     (folder / "sub").mkdir(parents=True)

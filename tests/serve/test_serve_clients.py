@@ -21,6 +21,7 @@ def shared_server(module_user):
 
 
 @pytest.mark.parametrize("framing", ["v1", "legacy"])
+@pytest.mark.slow
 def test_jupyterlab_services(server, module_user, framing):
     script = Path(__file__).with_name("services_client.cjs")
     lines = module_user.run(NODE, script, server.url, server.token, framing).stdout.splitlines()

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 )
 
 // shown returns the forms that are left of one text, and the notes.
@@ -75,6 +77,7 @@ func TestOtherHTMLGoesInAFrame(t *testing.T) {
 }
 
 func TestCostlyMarkupIsRefused(t *testing.T) {
+	testenv.Slow(t)
 	var attributes strings.Builder
 	for i := range 100_000 {
 		fmt.Fprintf(&attributes, " a%d", i)
