@@ -13,8 +13,8 @@ const IDENTIFIER = /^[\p{ID_Start}$_][\p{ID_Continue}$\u200c\u200d]*$/u;
 const STEP = /\s*\??\.\s*([\p{ID_Continue}$]+)|(?:\?\.)?\[(?:(\d+)|"([^"\\]*)"|'([^'\\]*)')\]/uy;
 const OPENERS = /** @type {Record<string, string>} */ ({ ")": "(", "]": "[", "}": "{" });
 const MAX_EXPRESSION = 2000;
-// By the clock, so it must allow for a busy machine.
-const EVALUATION_MS = 1000;
+// V8 gives up by the clock. On a busy machine it is asked again, until it has had this much CPU time.
+const EVALUATION_MS = 500;
 const HANDOVER = "kern-kernel:found";
 
 /**
@@ -129,6 +129,12 @@ function follow(bindings, expression) {
   return found;
 }
 
+/** @param {NodeJS.CpuUsage} start */
+function cpuMillisecondsSince(start) {
+  const { user, system } = process.cpuUsage(start);
+  return (user + system) / 1000;
+}
+
 /**
  * Has V8 evaluate an expression, which it abandons at the first side effect.
  * @param {string} expression
@@ -150,12 +156,17 @@ function evaluatePurely(expression) {
       silent: true,
       timeout: EVALUATION_MS,
     };
-    // A session on the same thread answers before `post` returns.
-    session.post("Runtime.evaluate", request, (error, /** @type {any} */ reply) => {
-      if (error || reply.exceptionDetails) return;
-      const functionDeclaration = `function () { (function () { return this })()["${HANDOVER}"](this[0]) }`;
-      session.post("Runtime.callFunctionOn", { objectId: reply.result.objectId, functionDeclaration });
-    });
+    const start = process.cpuUsage();
+    let timedOut;
+    do {
+      // A session on the same thread answers before `post` returns.
+      session.post("Runtime.evaluate", request, (error, /** @type {any} */ reply) => {
+        timedOut = error?.message.includes("terminated");
+        if (error || reply.exceptionDetails) return;
+        const functionDeclaration = `function () { (function () { return this })()["${HANDOVER}"](this[0]) }`;
+        session.post("Runtime.callFunctionOn", { objectId: reply.result.objectId, functionDeclaration });
+      });
+    } while (timedOut && cpuMillisecondsSince(start) < EVALUATION_MS);
   } finally {
     Reflect.deleteProperty(global, HANDOVER);
     session.disconnect();
