@@ -13,8 +13,8 @@ const IDENTIFIER = /^[\p{ID_Start}$_][\p{ID_Continue}$\u200c\u200d]*$/u;
 const STEP = /\s*\??\.\s*([\p{ID_Continue}$]+)|(?:\?\.)?\[(?:(\d+)|"([^"\\]*)"|'([^'\\]*)')\]/uy;
 const OPENERS = /** @type {Record<string, string>} */ ({ ")": "(", "]": "[", "}": "{" });
 const MAX_EXPRESSION = 2000;
-// V8 gives up by the clock. On a busy machine it is asked again, until it has had this much CPU time.
-const EVALUATION_MS = 500;
+// V8 gives up by the clock. On a busy machine it is asked again, until it has had half as much CPU time.
+const EVALUATION_MS = 1000;
 const HANDOVER = "kern-kernel:found";
 
 /**
@@ -166,7 +166,7 @@ function evaluatePurely(expression) {
         const functionDeclaration = `function () { (function () { return this })()["${HANDOVER}"](this[0]) }`;
         session.post("Runtime.callFunctionOn", { objectId: reply.result.objectId, functionDeclaration });
       });
-    } while (timedOut && cpuMillisecondsSince(start) < EVALUATION_MS);
+    } while (timedOut && cpuMillisecondsSince(start) < EVALUATION_MS / 2);
   } finally {
     Reflect.deleteProperty(global, HANDOVER);
     session.disconnect();
