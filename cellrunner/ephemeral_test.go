@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -24,7 +25,7 @@ func TestFilesLastAndVariablesDoNot(t *testing.T) {
 		r = run(t, sandbox, cell{Language: cellrunner.Node, Code: "setTimeout(() => require('fs').appendFileSync('log', 'node\\n'), 1); 6 * 7"})
 		equal(t, fmt.Sprint(r.Files, r.Results[0].Text("text/plain")), "[{log 12 modified}]42")
 		r = run(t, sandbox, cell{Language: cellrunner.Bash, Code: "cat - log\necho \"it's $# args\" >&2\nls /tmp\nexit 3"})
-		equal(t, fmt.Sprint(r.Stdout, r.Stderr, r.ExitCode), "python\nnode\nit's 0 args\n3")
+		equal(t, fmt.Sprint(r.Stdout, r.Stderr, r.ExitCode), "python\nnode\n"+inNewTmp("%s\n")+"it's 0 args\n3")
 		r = run(t, sandbox, cell{Argv: []string{"mv", "log", "a b; c"}})
 		equal(t, fmt.Sprint(r.Files), "[{a b; c 12 created} {log 0 deleted}]")
 		equal(t, ok(t, sandbox, "'never_closed' in globals()"), "False")
@@ -78,13 +79,24 @@ func TestCancellingKillsAnEphemeralRun(t *testing.T) {
 // templateProcesses are a template's reaper and interpreter, and the builder.
 const templateProcesses = 3
 
+// inNewTmp formats the one name in a new box's /tmp, or is "" if there is none. A checkout
+// below /tmp puts a folder there, since the interpreters keep their paths.
+func inNewTmp(format string) string {
+	below, found := strings.CutPrefix(testenv.Root(), "/tmp/")
+	if !found {
+		return ""
+	}
+	name, _, _ := strings.Cut(below, "/")
+	return fmt.Sprintf(format, name)
+}
+
 func TestEachSpareIsUsedOnce(t *testing.T) {
 	cfg := configFor(t, warmbox.EngineBuiltin)
 	cfg.Prewarm = 2
 	sandbox := open(t, cfg)
 	for range 4 {
 		eventually(t, "two spares, of a reaper and an interpreter each", func() bool { return len(descendants(os.Getpid())) == templateProcesses+4 })
-		equal(t, ok(t, sandbox, "import os\nseen = 'used' in globals(), os.listdir('/tmp')\nused = open('/tmp/used', 'w')\nseen"), "(False, [])")
+		equal(t, ok(t, sandbox, "import os\nseen = 'used' in globals(), os.listdir('/tmp')\nused = open('/tmp/used', 'w')\nseen"), "(False, ["+inNewTmp("'%s'")+"])")
 	}
 	must(t, sandbox.Close())
 	equal(t, len(descendants(os.Getpid())), 0)

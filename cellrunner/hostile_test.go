@@ -96,7 +96,7 @@ func TestFillingTmpIsBounded(t *testing.T) {
 		r := run(t, k, cell{Code: "import contextlib, os, time\nfor folder in '/dev/shm', os.environ['HOME']:\n" +
 			"    with contextlib.suppress(OSError): fill(folder)\ntime.sleep(20)"})
 		wantFault(t, r, cellrunner.FaultOOM, 137)
-		equal(t, ok(t, k, "import os\nos.listdir('/tmp')"), "[]")
+		equal(t, ok(t, k, "import os\nos.listdir('/tmp')"), "["+inNewTmp("'%s'")+"]")
 	})
 }
 

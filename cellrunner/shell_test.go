@@ -103,7 +103,7 @@ func TestTheShellIsInTheKernelsBox(t *testing.T) {
 		k := kernel(t, cfg)
 		ok(t, k, "x = open('/tmp/x', 'w').write('shared')\n%kern checkpoint a")
 		equal(t, run(t, k, bash("y=1; cat /tmp/x")).Stdout, "shared")
-		equal(t, run(t, k, bash("%%kern ephemeral\necho $y; ls /tmp")).Stdout, "\n")
+		equal(t, run(t, k, bash("%%kern ephemeral\necho $y; ls /tmp")).Stdout, "\n"+inNewTmp("%s\n"))
 		late := bash("sleep 100")
 		late.Timeout = 100 * time.Millisecond
 		wantFault(t, run(t, k, late), cellrunner.FaultTimeout, 124)

@@ -123,7 +123,7 @@ def test_notes_name_arguments_and_not_flags(where):
         cut = kernel.run_code("print('x' * 3000)", on_stderr=streamed.append)
         assert b"Raise it with max_output_bytes." in b"".join(streamed)
         assert cut.truncated and "passed max_output_bytes" in cut.for_model()
-        hinted = kernel.run_code(f"open('{ROOT}/go.mod')")
+        hinted = kernel.run_code("open('/srv/data/sales.csv')")
         for text in (hinted.stderr, hinted.for_model()):
             assert re.search(r'To allow it, add "[^"]+" to the allow option\.', text)
             assert ("The server needs `--allow " in text) == ("url" in where)
