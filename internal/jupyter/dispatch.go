@@ -73,6 +73,7 @@ type request struct {
 	handler handler
 	msg     *kernelproto.Message // nil for Restart
 	size    int
+	arrival int // a cell's number in the order of arrival, from 1
 
 	// A message has a channel and a client; a call has done, which gets its error.
 	channel kernelproto.Channel

@@ -31,6 +31,7 @@
 //     its text has await, async for or async with.
 //   - With stop_on_error, a failure answers the waiting cells with "aborted" and count 0. It is reported
 //     only once no cell has arrived for 20 ms, or else a quick failure would outrun the rest of Run All.
+//     A cell that arrives after the error was published runs, even if the failed one has had no reply yet.
 //   - A cell's busy and execute_input wait up to 20 ms, so that a quick cell's messages leave together.
 //     Their date is still when the cell began, and they precede its output, prompts and reply.
 //   - Text is merged for up to 20 ms, and never passes another message. Output from a thread may follow its

@@ -40,14 +40,27 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 		cell.Input = func(ctx context.Context, p cellrunner.Prompt) (string, error) { return k.prompt(ctx, r, p) }
 	}
 
+	// A failure aborts only the cells that were sent before a client could see its error.
+	stops, lastUnaware := ask.StopOnError && !ask.Silent, 0
+	if stops {
+		cell.OnEvent = func(e cellrunner.Event) {
+			if e.Kind == cellrunner.EventError {
+				lastUnaware = k.queue.awaitBurst()
+			}
+		}
+	}
+
 	k.announce(r, &cell)
 	var result *cellrunner.Result
 	err := applyMetadata(&cell, r.msg.Metadata)
 	if err == nil {
 		result, err = k.run(ctx, r, cell)
 	}
-	if ask.StopOnError && !ask.Silent && (result == nil || result.Failure() != nil) {
-		k.queue.abortCells()
+	if stops && (result == nil || result.Failure() != nil) {
+		if lastUnaware == 0 || result == nil { // the error is yet to be published
+			lastUnaware = k.queue.awaitBurst()
+		}
+		k.queue.abortCells(lastUnaware)
 	}
 	if result == nil {
 		if ctx.Err() != nil {
@@ -87,16 +100,16 @@ func (k *Kernel) announce(r *request, cell *cellrunner.Cell) {
 	}
 }
 
-// run runs a cell that has been announced, and publishes its events.
+// run runs a cell that has been announced, and publishes each event after cell.OnEvent has seen it.
 func (k *Kernel) run(ctx context.Context, r *request, cell cellrunner.Cell) (*cellrunner.Result, error) {
 	r.setOrigin()
 	cell.Origin = r.origin
 	alsoTell := cell.OnEvent
 	cell.OnEvent = func(e cellrunner.Event) {
-		k.publishEvent(r, e)
 		if alsoTell != nil {
 			alsoTell(e)
 		}
+		k.publishEvent(r, e)
 	}
 	stage := inBox
 	if mayAwait(cell.Code) {

@@ -2,6 +2,7 @@ package jupyter_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,6 +64,28 @@ func TestAFailureAbortsTheCellsBehindIt(t *testing.T) {
 			same(t, f.run("'ran' in globals()").result(), "False")
 		}
 	}
+}
+
+// AutoGen and AG2 send their next cell as soon as they see the error, without waiting for the reply.
+func TestACellSentInAnswerToAnErrorIsNotAborted(t *testing.T) {
+	for _, shell := range []cellrunner.Shell{cellrunner.ShellPlain, cellrunner.ShellIPython} {
+		f := start(t, cellrunner.Config{Shell: shell}, jupyter.Options{})
+		for _, code := range slices.Repeat([]string{"1 / 0", "raise SystemExit(3)", "%kern nonsense", "import os; os._exit(1)"}, 3) {
+			f.run("pass") // starts the timer that publishes what is held
+			f.await(f.shell.Send(cell(code)), "error")
+			same(t, []any{code, f.run("6").result()}, []any{code, "6"})
+		}
+	}
+}
+
+func TestAnErrorThatACellOnlyShowsDoesNotSpareTheCellsBehindIt(t *testing.T) {
+	f := start(t, cellrunner.Config{Shell: cellrunner.ShellIPython}, jupyter.Options{})
+	failing := f.shell.Send(cell("try: 1 / 0\nexcept Exception: get_ipython().showtraceback()\n" + untilGateOpens + "1 / 0"))
+	f.await(failing, "error")
+	behind := f.shell.Send(cell("2"))
+	f.sync()
+	f.openGate()
+	same(t, f.finish(behind).reply["status"], "aborted")
 }
 
 func TestSomeFailuresAbortNothing(t *testing.T) {

@@ -41,6 +41,7 @@ type queue struct {
 	waiting      []*request
 	waitingBytes int
 	lastCellAt   time.Time
+	cells        int // how many have arrived
 
 	cell        cellStage
 	interrupted bool // an interrupt came while cell was announced
@@ -78,7 +79,8 @@ func (q *queue) add(r *request) error {
 	q.waitingBytes += r.size
 	switch r.handler.lane {
 	case cellLane:
-		q.lastCellAt = time.Now()
+		q.cells++
+		r.arrival, q.lastCellAt = q.cells, time.Now()
 	case commLane:
 		q.startComms()
 	}
@@ -181,8 +183,8 @@ func (q *queue) noteInterrupt() {
 	q.interrupted = q.cell == announced
 }
 
-// abortCells refuses the cells that clients sent before they could know that the current one failed.
-func (q *queue) abortCells() {
+// awaitBurst waits until cells stop arriving, and returns the arrival of the last one.
+func (q *queue) awaitBurst() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for start := time.Now(); time.Since(start) < maxBurstWait; {
@@ -194,8 +196,15 @@ func (q *queue) abortCells() {
 		time.Sleep(wait)
 		q.mu.Lock()
 	}
+	return q.cells
+}
+
+// abortCells refuses the waiting cells of clients, up to the one with that arrival.
+func (q *queue) abortCells(last int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	for _, r := range q.waiting {
-		if r.handler.lane == cellLane && r.from != nil {
+		if r.handler.lane == cellLane && r.from != nil && r.arrival <= last {
 			r.refusal = errAborted
 		}
 	}
