@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-zeromq/zmq4"
 
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/internal/wiretest"
 )
 
@@ -37,12 +38,7 @@ func ipcConnection(t *testing.T) Connection {
 func tcpConnection(t *testing.T) Connection {
 	c := Connection{Transport: "tcp", IP: "127.0.0.1", Key: wiretest.Key, SignatureScheme: "hmac-sha256"}
 	for _, port := range []*int{&c.ShellPort, &c.IOPubPort, &c.StdinPort, &c.ControlPort, &c.HeartbeatPort} {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer listener.Close()
-		*port = int(listener.Addr().(*net.TCPAddr).AddrPort().Port())
+		*port = testenv.FreePort(t)
 	}
 	return c
 }

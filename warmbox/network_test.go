@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/kern-kernel/kern-kernel/internal/testenv"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/boxtest"
 	"github.com/kern-kernel/kern-kernel/warmbox/internal/hostfs"
 )
@@ -64,12 +65,6 @@ func serveOn(t *testing.T, address string, handle func(*net.TCPConn)) int {
 func echoAtEnd(conn *net.TCPConn) {
 	data, _ := io.ReadAll(conn)
 	_, _ = conn.Write(data)
-}
-
-func freePort() int {
-	listener := boxtest.Must(net.Listen("tcp", "localhost:0"))
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 func askHost(host string, port int) (string, error) {
@@ -208,7 +203,7 @@ func TestConnectDeliversWhatABoxSentLast(t *testing.T) {
 
 func TestExposeLeadsToTheBoxThatListens(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
-		port := freePort()
+		port := testenv.FreePort(t)
 		spare, l := launcherFor(t, Policy{Engine: engine}), launcherFor(t, Policy{Engine: engine})
 		startClient(t, spare)
 		startClient(t, l)
@@ -245,7 +240,7 @@ func TestBadNetworkGrants(t *testing.T) {
 	} {
 		wantRefused(t, l.AllowConnect(t.Context(), target), words)
 	}
-	taken, free := serveOn(t, "127.0.0.1:0", echoAtEnd), freePort()
+	taken, free := serveOn(t, "127.0.0.1:0", echoAtEnd), testenv.FreePort(t)
 	for port, words := range map[int]string{0: "not a port", 1 << 16: "not a port", taken: "is in use on this machine"} {
 		wantRefused(t, l.Expose(t.Context(), port), words)
 	}
@@ -260,7 +255,7 @@ func TestBadNetworkGrants(t *testing.T) {
 
 func TestNetworkGrantsAddNothingToTheHostsNetwork(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, engine Engine) {
-		l, port := launcherFor(t, Policy{Engine: engine, Network: true}), freePort()
+		l, port := launcherFor(t, Policy{Engine: engine, Network: true}), testenv.FreePort(t)
 		r := startClient(t, l)
 		allowConnect(t, l, fmt.Sprintf("localhost:%d", port))
 		boxtest.RequireOK(t, l.Expose(t.Context(), port))

@@ -2,11 +2,13 @@
 package testenv
 
 import (
+	"errors"
 	"hash/crc32"
 	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"syscall"
 	"testing"
 )
 
@@ -54,6 +56,25 @@ func Slow(t testing.TB) {
 	if testing.Short() {
 		t.Skip("it is slow")
 	}
+}
+
+// FreePort returns a loopback port that the system gives to nobody else until t ends. It stays bound but
+// does not listen, so a server with SO_REUSEADDR, as Go's are, can take it.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	holder, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = syscall.Close(holder) })
+	reuseErr := syscall.SetsockoptInt(holder, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
+	bindErr := syscall.Bind(holder, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}})
+	address, err := syscall.Getsockname(holder)
+	bound, ok := address.(*syscall.SockaddrInet4)
+	if err := errors.Join(reuseErr, bindErr, err); err != nil || !ok {
+		t.Fatalf("cannot hold a port: %v", err)
+	}
+	return bound.Port
 }
 
 // Kern returns the real kern binary. It sits beside Python, where the kern engine looks for it.

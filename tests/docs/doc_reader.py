@@ -20,7 +20,17 @@ from doc_pages import Block
 from jupyter_client import BlockingKernelClient, KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
-from support import NODE_NEWEST, PYTHON, PYTHON_OLDEST, ROOT, TOOLS, User, free_port, wait_for
+from support import (
+    NODE_NEWEST,
+    PYTHON,
+    PYTHON_OLDEST,
+    ROOT,
+    TOOLS,
+    User,
+    free_port,
+    kernel_ports,
+    wait_for,
+)
 from support.mcp import serve
 
 PYTHONS = {"": PYTHON, "oldest": PYTHON_OLDEST, "agents": TOOLS / "agents/bin/python"}
@@ -196,7 +206,9 @@ class Reader(contextlib.ExitStack):
             if not (folder / name).exists():
                 self.user.kern_kernel("install")
             specs = KernelSpecManager(kernel_dirs=[str(folder)])
-            manager = KernelManager(kernel_name=name, kernel_spec_manager=specs)
+            manager = KernelManager(
+                kernel_name=name, kernel_spec_manager=specs, cache_ports=False, **kernel_ports()
+            )
             manager.start_kernel(**self.place())
             self.callback(manager.shutdown_kernel)
             client = self.kernels[name] = manager.client()

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from willing_person import NOT_ROOT, notebook
 
-from support import PYTHON, TOOLS, User, free_port, program, wait_for
+from support import PYTHON, TOOLS, User, free_port, kernel_ports, program, wait_for
 
 both_users = pytest.mark.parametrize("prefix", [[], NOT_ROOT], ids=["self", "not-root"])
 TRUST = "SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS".split()
@@ -38,7 +38,7 @@ def test_one_grant_reaches_postgresql_and_no_second_port(
     port, second = postgresql
     address = f"postgresql://me@localhost:{port}/postgres"
     query = f"psycopg.connect('{address}').execute('select 6 * %s', [kept]).fetchone()"
-    with notebook(install_kernel("--engine", engine), prefix) as run:
+    with notebook(install_kernel("--engine", engine), prefix, **kernel_ports()) as run:
         assert run("import psycopg, socket; kept = 7") == ("ok", "")
         assert run(query)[0] == "error"
         assert run(f"%kern allow connect localhost:{port}")[0] == "ok"

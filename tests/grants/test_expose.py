@@ -6,7 +6,7 @@ import socket
 import pytest
 from willing_person import notebook
 
-from support import free_port
+from support import free_port, kernel_ports
 from support.serve import Server
 
 # The server is a process of its own, which a rollback ends.
@@ -30,7 +30,7 @@ def page(port, host="localhost"):
 
 def test_a_running_server_opens_once_it_is_allowed(install_kernel, engine):
     port = free_port()
-    with notebook(install_kernel("--engine", engine)) as run:
+    with notebook(install_kernel("--engine", engine), **kernel_ports()) as run:
         assert run(SERVE.format(word="hello", port=port))[0] == "ok"
         with pytest.raises(ConnectionRefusedError):
             page(port)

@@ -9,9 +9,9 @@ NOT_ROOT = ["unshare", "--map-user=1000", "--map-group=1000"]
 
 
 @contextlib.contextmanager
-def notebook(kernel_name, prefix=()):
+def notebook(kernel_name, prefix=(), **ports):
     """Start a kernel. Yield a function that runs a cell, and returns its status and its text."""
-    manager = KernelManager(kernel_name=kernel_name)
+    manager = KernelManager(kernel_name=kernel_name, cache_ports=False, **ports)
     manager.kernel_spec.argv[:0] = prefix
     manager.start_kernel()
     client = manager.client()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import psutil
 from jupyter_client import BlockingKernelClient, KernelManager
 
-from support import descendants
+from support import descendants, kernel_ports
 
 PATIENCE = 60
 
@@ -110,7 +110,7 @@ def attached(connection_file):
 @contextlib.contextmanager
 def launched(name, extra_arguments=(), cwd=None, **settings):
     """Start a kernelspec as Jupyter does. settings are KernelManager's."""
-    manager = KernelManager(kernel_name=name, **settings)
+    manager = KernelManager(kernel_name=name, cache_ports=False, **kernel_ports(), **settings)
     with tempfile.NamedTemporaryFile() as log:
         manager.start_kernel(extra_arguments=list(extra_arguments), cwd=cwd, stderr=log)
         client = manager.client()

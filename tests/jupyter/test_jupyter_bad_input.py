@@ -9,12 +9,14 @@ from jupyter_client.connect import write_connection_file
 from jupyter_client.session import Session
 from stock_client import attached, launched
 
-from support import wait_for
+from support import kernel_ports, wait_for
 
 
 @pytest.fixture
 def connection(user):
-    path, info = write_connection_file(str(user.home / "kernel.json"), ip="127.0.0.1", key=b"k")
+    path, info = write_connection_file(
+        str(user.home / "kernel.json"), ip="127.0.0.1", key=b"k", **kernel_ports()
+    )
     return path, info
 
 

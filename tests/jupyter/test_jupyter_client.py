@@ -8,7 +8,7 @@ import zmq
 from jupyter_client.connect import write_connection_file
 from stock_client import PATIENCE, attached, launched
 
-from support import PYTHON, assert_gone, descendants, wait_for
+from support import PYTHON, assert_gone, descendants, kernel_ports, wait_for
 
 FAREWELL = "import atexit, pathlib; _ = atexit.register(pathlib.Path('farewell').touch)"
 CHILD = "import subprocess; child = subprocess.Popen(['sleep', '300'], start_new_session=True)"
@@ -118,7 +118,9 @@ def test_the_kernel_ends_with_its_launcher(plain, user):
 def test_a_cell_cannot_reach_the_connection_file_or_the_sockets(each_user, engine, transport):
     key, connection = "the key", each_user.work / "kernel.json"
     ip = "127.0.0.1" if transport == "tcp" else str(each_user.work / "ipc")
-    _, info = write_connection_file(str(connection), ip=ip, key=key.encode(), transport=transport)
+    _, info = write_connection_file(
+        str(connection), ip=ip, key=key.encode(), transport=transport, **kernel_ports()
+    )
     if transport == "ipc":
         family, address = "AF_UNIX", f"ipc-{info['shell_port']}"
     else:

@@ -16,7 +16,7 @@ from debug_client import Debugger
 from jupyter_client.connect import write_connection_file
 from stock_client import PATIENCE, attached, is_listening, launched
 
-from support import PYTHON_OLDEST, assert_gone, descendants, wait_for
+from support import PYTHON_OLDEST, assert_gone, descendants, kernel_ports, wait_for
 
 WIDGETS_VERSION = "import ipywidgets as _w; print('widgets', _w.__version__); del _w"
 
@@ -101,7 +101,9 @@ def vscode(user, engine):
     name = user.install("--engine", engine)
     spec = json.loads((user.jupyter_data / "kernels" / name / "kernel.json").read_text())
     assert os.path.isabs(spec["argv"][0]) and "interpreter" not in spec["metadata"]
-    path, info = write_connection_file(str(user.home / "kernel v3.json"), ip="127.0.0.1", key=b"k")
+    path, info = write_connection_file(
+        str(user.home / "kernel v3.json"), ip="127.0.0.1", key=b"k", **kernel_ports()
+    )
     argv = [path if arg == "{connection_file}" else arg for arg in spec["argv"]]
     with open(user.home / "log", "w") as log:
         process = user.popen(*argv, stderr=log)

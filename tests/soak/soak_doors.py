@@ -7,7 +7,7 @@ import zmq
 from jupyter_client.connect import write_connection_file
 from jupyter_client.session import Session
 
-from support import wait_for
+from support import kernel_ports, wait_for
 from support.serve import Server
 
 PATIENCE_MS = 120_000
@@ -23,7 +23,9 @@ class ZeroMQDoor:
     can_grant = True
 
     def __init__(self, user, flags):
-        path, self.info = write_connection_file(str(user.tmp / "kernel.json"), key=b"soak")
+        path, self.info = write_connection_file(
+            str(user.tmp / "kernel.json"), key=b"soak", **kernel_ports()
+        )
         self.process = user.popen(user.binary, "kernel", "-f", path, *flags)
         self.session = Session(key=b"soak")
         self.context = zmq.Context()

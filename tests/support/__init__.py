@@ -17,7 +17,7 @@ from .paths import (
     VENV_BIN,
     program,
 )
-from .processes import assert_gone, descendants, free_port, stop, wait_for
+from .processes import assert_gone, descendants, free_port, kernel_ports, stop, wait_for
 from .user import User
 
 __all__ = [
@@ -39,6 +39,7 @@ __all__ = [
     "assert_gone",
     "descendants",
     "free_port",
+    "kernel_ports",
     "program",
     "stop",
     "wait_for",

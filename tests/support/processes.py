@@ -1,5 +1,6 @@
 """Waiting for processes, and checking that the ones a test started have ended."""
 
+import collections
 import contextlib
 import socket
 import subprocess
@@ -66,8 +67,23 @@ def stop(process, timeout=20):
     _kill(below)
 
 
+_held_ports = collections.deque()
+
+
 def free_port():
-    """Return a loopback port that was free a moment ago."""
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """Return a loopback port that the system gives to nobody else, for the next 100 calls.
+
+    It stays bound, but does not listen. A server can take it with SO_REUSEADDR, as is usual.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    _held_ports.append(holder)
+    if len(_held_ports) > 100:
+        _held_ports.popleft().close()
+    return holder.getsockname()[1]
+
+
+def kernel_ports():
+    """Return ports for jupyter_client, whose own can be taken before the kernel starts."""
+    return {f"{name}_port": free_port() for name in ("shell", "iopub", "stdin", "control", "hb")}
