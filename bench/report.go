@@ -25,7 +25,7 @@ func headlines() []headline {
 		{launchWork + "IPython", "Launch, IPython", "lean Go", true},
 		{newKernelWork, "New IPython kernel in `serve`", "lean Go", false},
 		{notebookWork + "IPython", "Notebook of 200 cells, IPython", "command line", true},
-		{libraryWork, "Small cell", "Python library", true},
+		{libraryWork, "Small cell, back to back", "Python library", true},
 		{freshWork, "Fresh run, back to back", "Python library", true},
 		{pandasWork, "Fresh run using pandas", "Python library", true},
 		{forksWork, forksWork, "Go API", false},

@@ -43,8 +43,24 @@ func (l *lab) ourLibrary(work string, p pace) contender {
 }
 
 func libraryCell(l *lab) ([]row, error) {
-	f, err := l.race(schedule{20, 200}, l.ourLibrary("warm", pace{}), l.kernSandbox(sandboxPeer, "warm", 0, pace{}))
-	return []row{{libraryWork, f[us], f[sandboxPeer], ahead, 1}}, err
+	var rows []row
+	for _, each := range []struct {
+		work     string
+		pace     pace
+		schedule schedule
+	}{
+		{libraryWork, pace{}, schedule{20, 200}},
+		// The processors fall idle in the pause, and our library then does not poll.
+		{libraryWork + ", after a pause", pace{pause: 10 * time.Millisecond}, schedule{10, 20}},
+	} {
+		f, err := l.race(each.schedule, l.ourLibrary("warm", each.pace), l.kernSandbox(sandboxPeer, "warm", 0, each.pace))
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, row{each.work, f[us], f[sandboxPeer], ahead, 1})
+		l.stopAll()
+	}
+	return rows, nil
 }
 
 func freshRun(l *lab) ([]row, error) {

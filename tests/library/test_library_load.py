@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -51,3 +52,12 @@ def test_100_calls_at_once_leave_nothing(run_all, is_remote, user, monkeypatch):
     results = run_all(options, [f"same({n})" for n in range(100)])
     assert [result.for_model() for result in results] == [str(n) for n in range(100)] * 2
     wait_for(lambda: held() <= before, "all to be given back")
+
+
+def test_a_long_cell_after_many_small_ones_costs_the_caller_no_processor():
+    with Sandbox(engine="builtin") as box, box.kernel() as kernel:
+        for n in range(500):
+            assert kernel.run_code(f"{n} + 1").results[0].text == str(n + 1)
+        before = time.thread_time()
+        assert kernel.run_code("import time; time.sleep(1)")
+        assert time.thread_time() - before < 0.1

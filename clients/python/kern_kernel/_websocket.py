@@ -11,6 +11,8 @@ import sys
 import threading
 from typing import Any, Callable
 
+from ._waiter import Waiter
+
 _TEXT, _CLOSE, _PING, _FINAL, _MASKED = 1, 8, 9, 0x80, 0x80
 _CHUNK = 1 << 16
 # A server pings every 30 seconds, so after this long it is gone.
@@ -30,9 +32,7 @@ class WebSocket:
         """A frame was sent in part, so no other can follow."""
         # TLS allows one call at a time, so a remote socket is waited for outside its calls.
         connection.setblocking(is_private)
-        waiter = select.poll()
-        waiter.register(connection, select.POLLIN)
-        self._await_data = waiter.poll
+        self._await_data = Waiter(connection).wait
 
     def _retry(self, call: Callable[[Any], Any], argument: object, event: int) -> Any:
         ssl = sys.modules.get("ssl")
