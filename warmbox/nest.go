@@ -188,7 +188,7 @@ func (b *Box) whenGuestsHaveGone(do func()) {
 func (b *Box) sweepGently(keep []int) bool {
 	for round := range gentleRounds {
 		left := slices.DeleteFunc(b.procs.Pids(), func(pid int) bool { return slices.Contains(keep, pid) })
-		if len(left) == 0 {
+		if len(left) == 0 && b.procs.HasOnly(keep) {
 			return true
 		}
 		for _, pid := range left {

@@ -214,17 +214,39 @@ if watcher == 0:
 	runIn(t, host, `open("stop", "w").close(); assert os.waitpid(watcher, 0)[1] == 0`)
 }
 
-func TestAHostThatEndsKeepsOnlyItsInitUntilItsGuestsHaveGone(t *testing.T) {
-	l, other := launcherFor(t, Policy{Engine: EngineBuiltin}), launcherFor(t, Policy{Engine: EngineBuiltin})
-	host := startIn(t, l, carrierCommand(false))
-	guest := startInside(t, other, host, carrierCommand(false))
-	// A chain of forks, which killing one by one cannot catch. It ends by itself.
-	runIn(t, host, `
+// chainOfForks is what killing one by one cannot catch. It has a few processes at a time, and ends by itself.
+const chainOfForks = `
 if os.fork() == 0:
     end = __import__("time").time() + 20
     while __import__("time").time() < end and os.fork() == 0:
         pass
-    os._exit(0)`)
+    os._exit(0)`
+
+func TestAChainOfForksCannotHideFromTheSweepOfAHost(t *testing.T) {
+	l := launcherFor(t, Policy{Engine: EngineBuiltin})
+	for range 4 {
+		host := startIn(t, l, carrierCommand(false))
+		guest := startInside(t, l, host, carrierCommand(false))
+		// While the status of each of these is read, the chain leaves the numbers that were listed.
+		runIn(t, guest, `[os.posix_spawnp("sleep", ["sleep", "60"], {}) for _ in range(150)]`)
+		runIn(t, host, chainOfForks)
+		boxtest.RequireOK(t, host.Sweep(t.Context()))
+		// Each link of the chain holds this pipe.
+		pipe := []unix.PollFd{{Fd: int32(host.Stdout)}}
+		if _, err := unix.Poll(pipe, 0); pipe[0].Revents&unix.POLLHUP == 0 {
+			t.Fatalf("a process outlived the sweep (%v)", err)
+		}
+		runIn(t, guest, "")
+		guest.close()
+		host.close()
+	}
+}
+
+func TestAHostThatEndsKeepsOnlyItsInitUntilItsGuestsHaveGone(t *testing.T) {
+	l, other := launcherFor(t, Policy{Engine: EngineBuiltin}), launcherFor(t, Policy{Engine: EngineBuiltin})
+	host := startIn(t, l, carrierCommand(false))
+	guest := startInside(t, other, host, carrierCommand(false))
+	runIn(t, host, chainOfForks)
 	if err := l.Close(); err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,21 @@ func (f *Procfs) SetSpawner(pid int) { f.spawner.Store(int64(pid)) }
 // Spawner returns what SetSpawner was given.
 func (f *Procfs) Spawner() int { return int(f.spawner.Load()) }
 
+// HasOnly reports whether the box surely has no process of its own but those. A listed process that has gone
+// before it is read may have left a child, and one listing can miss a child when the numbers start over.
+func (f *Procfs) HasOnly(pids []int) bool {
+	mayBeAnother := func(pid int) bool {
+		s, found := f.status(pid)
+		return !found || f.owns(s) && !slices.Contains(pids, pid)
+	}
+	for range 2 {
+		if slices.ContainsFunc(f.visible(), mayBeAnother) {
+			return false
+		}
+	}
+	return true
+}
+
 // Tagged lists the live processes whose soft limit on file locks is tag.
 func (f *Procfs) Tagged(tag uint64) []int {
 	return pidsOf(slices.DeleteFunc(f.list(), func(s status) bool {
