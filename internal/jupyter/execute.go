@@ -41,11 +41,13 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 	}
 
 	// A failure aborts only the cells that were sent before a client could see its error.
-	stops, lastUnaware := ask.StopOnError && !ask.Silent, 0
+	stops := ask.StopOnError && !ask.Silent
+	var shown *cellrunner.CellError
+	var lastUnaware int
 	if stops {
 		cell.OnEvent = func(e cellrunner.Event) {
 			if e.Kind == cellrunner.EventError {
-				lastUnaware = k.queue.awaitBurst()
+				shown, lastUnaware = e.Error, k.queue.awaitBurst()
 			}
 		}
 	}
@@ -57,7 +59,7 @@ func (k *Kernel) execute(ctx context.Context, r *request) (object, error) {
 		result, err = k.run(ctx, r, cell)
 	}
 	if stops && (result == nil || result.Failure() != nil) {
-		if lastUnaware == 0 || result == nil { // the error is yet to be published
+		if shown == nil || result == nil || shown.Name != result.Failure().Name { // no client has seen this failure
 			lastUnaware = k.queue.awaitBurst()
 		}
 		k.queue.abortCells(lastUnaware)

@@ -80,12 +80,15 @@ func TestACellSentInAnswerToAnErrorIsNotAborted(t *testing.T) {
 
 func TestAnErrorThatACellOnlyShowsDoesNotSpareTheCellsBehindIt(t *testing.T) {
 	f := start(t, cellrunner.Config{Shell: cellrunner.ShellIPython}, jupyter.Options{})
-	failing := f.shell.Send(cell("try: 1 / 0\nexcept Exception: get_ipython().showtraceback()\n" + untilGateOpens + "1 / 0"))
-	f.await(failing, "error")
-	behind := f.shell.Send(cell("2"))
-	f.sync()
-	f.openGate()
-	same(t, f.finish(behind).reply["status"], "aborted")
+	const shows = "try: 1 / 0\nexcept Exception: get_ipython().showtraceback()\n" + untilGateOpens + "os.remove('gate')\n"
+	for _, code := range []string{"1 / 0", "%nonsense"} { // IPython publishes no error for the second
+		failing := f.shell.Send(cell(shows + code))
+		f.await(failing, "error")
+		behind := f.shell.Send(cell("2"))
+		f.sync()
+		f.openGate()
+		same(t, []any{code, f.finish(behind).reply["status"]}, []any{code, "aborted"})
+	}
 }
 
 func TestSomeFailuresAbortNothing(t *testing.T) {
