@@ -280,7 +280,7 @@ func (b *Box) sweep(ctx context.Context, keep []int) error {
 			return ctx.Err()
 		}
 		time.Sleep(pause)
-		if !slices.ContainsFunc(b.procs.Pids(), func(pid int) bool { return !slices.Contains(keep, pid) }) {
+		if b.procs.HasOnly(keep) { // a fork that was under way can slip past the reaper's list
 			return nil
 		}
 	}

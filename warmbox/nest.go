@@ -188,8 +188,11 @@ func (b *Box) whenGuestsHaveGone(do func()) {
 func (b *Box) sweepGently(keep []int) bool {
 	for round := range gentleRounds {
 		left := slices.DeleteFunc(b.procs.Pids(), func(pid int) bool { return slices.Contains(keep, pid) })
-		if len(left) == 0 && b.procs.HasOnly(keep) {
-			return true
+		if len(left) == 0 {
+			if b.procs.HasOnly(keep) {
+				return true
+			}
+			continue
 		}
 		for _, pid := range left {
 			b.procs.Signal(pid, syscall.SIGKILL)

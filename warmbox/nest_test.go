@@ -242,6 +242,21 @@ func TestAChainOfForksCannotHideFromTheSweepOfAHost(t *testing.T) {
 	}
 }
 
+func TestTheSweepOfAHostDoesNotStopABusyGuest(t *testing.T) {
+	l := launcherFor(t, Policy{Engine: EngineBuiltin})
+	host := startIn(t, l, carrierCommand(false))
+	guest := startInside(t, l, host, carrierCommand(false))
+	boxtest.RequireOK(t, host.Sweep(t.Context())) // which may stop the guest, if the host's process is slow to go
+	runIn(t, guest, `
+[os.posix_spawnp("sleep", ["sleep", "60"], {}) for _ in range(100)]
+os.posix_spawnp("timeout", ["timeout", "20", "sh", "-c", "while :; do /bin/true; done"], os.environ)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])`)
+	for range 20 {
+		boxtest.RequireOK(t, host.Sweep(t.Context()))
+	}
+	runIn(t, guest, "assert signal.SIGCONT not in signal.sigpending()")
+}
+
 func TestAHostThatEndsKeepsOnlyItsInitUntilItsGuestsHaveGone(t *testing.T) {
 	l, other := launcherFor(t, Policy{Engine: EngineBuiltin}), launcherFor(t, Policy{Engine: EngineBuiltin})
 	host := startIn(t, l, carrierCommand(false))

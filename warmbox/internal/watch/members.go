@@ -24,7 +24,9 @@ func (f *Procfs) HasOnly(pids []int) bool {
 		return !found || f.owns(s) && !slices.Contains(pids, pid)
 	}
 	for range 2 {
-		if slices.ContainsFunc(f.visible(), mayBeAnother) {
+		listed := f.visible()
+		slices.Reverse(listed) // a guest's newest processes are the likeliest to go before they are read
+		if slices.ContainsFunc(listed, mayBeAnother) {
 			return false
 		}
 	}
