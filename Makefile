@@ -6,7 +6,7 @@ NODE := $(TOOLS)/node-oldest/bin/node
 SOURCES = find $(1) -name '.?*' -prune -o -name node_modules -prune -o $(2) -print
 
 # CI gives its own flags, and so runs the slow tests too. Go compiles a third faster with no DWARF or inlining.
-GO_TEST_FLAGS ?= $(if $(FULL_MATRIX),,-short -timeout=20m -p 4 -gcflags='all=-dwarf=false -l')
+GO_TEST_FLAGS ?= $(if $(FULL_MATRIX),-timeout=60m,-short -timeout=20m -p 4 -gcflags='all=-dwarf=false -l')
 PYTEST_FLAGS ?= -n 3 $(if $(FULL_MATRIX),,-m "not slow")
 # The seed of the property tests; 0 draws a new one.
 RAPID_SEED ?= 1

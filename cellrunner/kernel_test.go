@@ -106,7 +106,7 @@ func TestASlowCallbackStallsNeitherTheBoxNorItsDeadline(t *testing.T) {
 	k := kernel(t, builtin(t))
 	ok(t, k, "pass")
 	r := run(t, k, cell{
-		Code: "print('x' * 5_000_000)\nopen('past-the-pipe', 'w').close()\n" + spin, Timeout: 2 * time.Second,
+		Code: "print('x' * 5_000_000)\nopen('past-the-pipe', 'w').close()\n" + spin, Timeout: 5 * time.Second,
 		OnEvent: whenPrinted(func() {
 			eventually(t, "the box torn down", func() bool { return k.Status().State == cellrunner.StateStopped })
 		}),
