@@ -6,8 +6,8 @@ const { setTimeout: sleep } = require("node:timers/promises");
 const { parentPort, workerData } = require("node:worker_threads");
 const { signalListener } = require("./internals.js");
 
-/** @type {{ state: Int32Array, State: Record<string, number>, expression: string }} */
-const { state, State, expression } = workerData;
+/** @type {{ state: Int32Array, State: Record<string, number>, probeCount: Int32Array, expression: string }} */
+const { state, State, probeCount, expression } = workerData;
 const RETRY_MS = 2;
 const RECOVERY_MS = 50;
 const POLL_MS = 200;
@@ -21,6 +21,7 @@ let signalled = false;
  */
 async function probe(session) {
   Atomics.store(state, 0, State.asked);
+  Atomics.add(probeCount, 0, 1);
   const answered = new Promise((resolve) =>
     session.post("Runtime.evaluate", { expression, silent: true }, resolve),
   );
@@ -32,6 +33,7 @@ async function probe(session) {
     Atomics.store(state, 0, State.terminating);
   }
   await answered;
+  Atomics.add(probeCount, 0, 1);
   return verdict;
 }
 

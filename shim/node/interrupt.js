@@ -18,7 +18,16 @@ const State = { asked: 0, settled: 1, askAgain: 2, terminate: 3, terminating: 4 
 const PATIENCE = 25;
 const HANDSHAKE_MS = 5000;
 
+/** The worker adds one as it begins a probe, and one when that has been answered. */
+const probeCount = new Int32Array(new SharedArrayBuffer(4));
+
 const ignore = () => {};
+
+/** @returns {() => boolean} tells whether a probe may have broken in since this call */
+function watchProbes() {
+  const before = Atomics.load(probeCount, 0);
+  return () => before % 2 !== 0 || Atomics.load(probeCount, 0) !== before;
+}
 
 class Interrupter {
   #kernel;
@@ -70,6 +79,7 @@ class Interrupter {
         workerData: {
           state: this.#state,
           State,
+          probeCount,
           expression: `this["${PROBE}"]() //# sourceURL=${PROBE_FILE}`,
         },
         // Before Node 20.18, a worker that is given `env` inherits no flags.
@@ -130,4 +140,4 @@ function framesBelowProbe() {
   return files.slice(files.indexOf(PROBE_FILE) + 1);
 }
 
-module.exports = { Interrupter };
+module.exports = { Interrupter, watchProbes };

@@ -3,6 +3,7 @@
 
 const fs = require("node:fs");
 const { isProxy } = require("node:util").types;
+const { watchProbes } = require("./interrupt.js");
 const { builtinNames, global } = require("./world.js");
 
 /** @typedef {InstanceType<typeof import("./bindings.js").Bindings>} Bindings */
@@ -157,8 +158,9 @@ function evaluatePurely(expression) {
       timeout: EVALUATION_MS,
     };
     const start = process.cpuUsage();
-    let timedOut;
+    let timedOut, wasProbed;
     do {
+      wasProbed = watchProbes(); // V8 takes a probe for a side effect of the expression
       // A session on the same thread answers before `post` returns.
       session.post("Runtime.evaluate", request, (error, /** @type {any} */ reply) => {
         timedOut = error?.message.includes("terminated");
@@ -166,7 +168,7 @@ function evaluatePurely(expression) {
         const functionDeclaration = `function () { (function () { return this })()["${HANDOVER}"](this[0]) }`;
         session.post("Runtime.callFunctionOn", { objectId: reply.result.objectId, functionDeclaration });
       });
-    } while (timedOut && cpuMillisecondsSince(start) < EVALUATION_MS / 2);
+    } while (!found && (timedOut || wasProbed()) && cpuMillisecondsSince(start) < EVALUATION_MS / 2);
   } finally {
     Reflect.deleteProperty(global, HANDOVER);
     session.disconnect();

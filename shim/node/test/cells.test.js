@@ -231,6 +231,17 @@ const COMPLETIONS = [
   ["'🌾'; 𠮷|", ["𠮷野"]],
 ];
 
+test("completion is not upset by the probe that looks for an interrupt", options, async (t) => {
+  const host = new Host(t);
+  await host.run("function slow() { let n = 0; while (n < 1e4) n++; return ''; }");
+  const stray = setInterval(() => host.child.kill("SIGINT"), 10);
+  t.after(() => clearInterval(stray));
+  for (let i = 0; i < 200; i++) {
+    const { matches } = await host.request(Type.complete, { code: "slow().toUp", cursor_pos: 11 });
+    assert.deepEqual(matches, ["toUpperCase"]);
+  }
+});
+
 test("completion and inspection run no side effect", options, async (t) => {
   const host = new Host(t);
   await host.run(`
