@@ -161,6 +161,7 @@ func TestAFloodIsCutAndTheHostStaysBounded(t *testing.T) {
 		k := kernel(t, cfg)
 		notices := ""
 		var peak uint64
+		runtime.GC() // or the first sample has the garbage of earlier tests
 		stop := make(chan struct{})
 		sampled := make(chan struct{})
 		go func() {
@@ -175,7 +176,6 @@ func TestAFloodIsCutAndTheHostStaysBounded(t *testing.T) {
 				}
 			}
 		}()
-		runtime.GC()
 		r := run(t, k, cell{
 			Code: "for _ in range(200):\n    print('é' * 500_000)\nclass Big:\n    def _repr_html_(self): return 'x' * 50_000_000\ndisplay(Big())\n'after'",
 			OnEvent: func(e cellrunner.Event) {
