@@ -42,13 +42,16 @@ func (l *lab) ourLibrary(work string, p pace) contender {
 	})
 }
 
+// pacedWork is one of the paces at which an experiment is timed.
+type pacedWork struct {
+	work     string
+	pace     pace
+	schedule schedule
+}
+
 func libraryCell(l *lab) ([]row, error) {
 	var rows []row
-	for _, each := range []struct {
-		work     string
-		pace     pace
-		schedule schedule
-	}{
+	for _, each := range []pacedWork{
 		{libraryWork, pace{}, schedule{20, 200}},
 		// The processors fall idle in the pause, and our library then does not poll.
 		{libraryWork + ", after a pause", pace{pause: 10 * time.Millisecond}, schedule{10, 20}},
@@ -65,11 +68,7 @@ func libraryCell(l *lab) ([]row, error) {
 
 func freshRun(l *lab) ([]row, error) {
 	var rows []row
-	for _, each := range []struct {
-		work     string
-		pace     pace
-		schedule schedule
-	}{
+	for _, each := range []pacedWork{
 		// The pause is a model's turn, in which the next spare starts. With none, each run waits for its box.
 		{"Fresh run, library, after a pause", pace{pause: 120 * time.Millisecond}, schedule{7, 1}},
 		{freshWork, pace{}, schedule{3, 20}},
