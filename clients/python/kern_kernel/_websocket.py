@@ -32,7 +32,7 @@ class WebSocket:
         """A frame was sent in part, so no other can follow."""
         # TLS allows one call at a time, so a remote socket is waited for outside its calls.
         connection.setblocking(is_private)
-        self._await_data = Waiter(connection).wait
+        self._waiter = Waiter(connection) if is_private else None
 
     def _retry(self, call: Callable[[Any], Any], argument: object, event: int) -> Any:
         ssl = sys.modules.get("ssl")
@@ -88,9 +88,9 @@ class WebSocket:
         """Wait for some bytes, and return the next message if it is whole."""
         if self._unread and (message := self._parse()) is not None:
             return message
-        if self._is_private:
+        if self._waiter:
             # A thread that waits in `recv` is also woken, in vain, when the server reads.
-            self._await_data()
+            self._waiter.wait()
             data = self._socket.recv(_CHUNK)
         else:
             data = self._retry(self._socket.recv, _CHUNK, select.POLLIN)
