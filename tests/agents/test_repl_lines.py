@@ -220,7 +220,9 @@ threading.Timer(1.3, lambda: open('late', 'w').close()).start()
             wait_for((user.work / "late").exists, "the deadline")
         repl.send_signal(signal.SIGCONT)
         send(code="kept")
-        results = [json.loads(repl.stdout.readline()) for _ in range(2)]
+        lines = [repl.stdout.readline() for _ in range(2)]
+        assert all(lines), f"the host exited with {repl.wait(60)}; in time: {in_time}; {lines}"
+        results = list(map(json.loads, lines))
         if not in_time:
             send(code="import threading\nfor t in threading.enumerate()[1:]: t.join()")
             repl.stdout.readline()
